@@ -1,0 +1,1 @@
+"""The algorithms that ship with stepstones, one subpackage per plugin."""

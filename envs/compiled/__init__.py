@@ -1,0 +1,1 @@
+"""What compiled code is built from: the cached decorator, SIMD lanes and controllers."""

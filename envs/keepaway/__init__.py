@@ -1,0 +1,5 @@
+"""Registration."""
+
+
+def register() -> None:
+    """Register the ids."""
