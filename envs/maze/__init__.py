@@ -1,5 +1,16 @@
-"""Registration."""
+"""The deceptive mazes of Lehman & Stanley, as Gymnasium environments."""
+
+import gymnasium
+
+_MAZES = {"MazeMedium": {"name": "medium"}, "MazeHard": {"name": "hard"}, "Maze": {}}
 
 
 def register() -> None:
-    """Register the ids."""
+    """Add the maze ids to Gymnasium's registry."""
+    for name, arguments in _MAZES.items():
+        gymnasium.register(
+            f"stepstones/{name}-v0",
+            entry_point="stepstones.envs.maze.env:MazeEnv",
+            vector_entry_point="stepstones.envs.maze.vector:MazeVectorEnv",
+            kwargs=arguments,
+        )

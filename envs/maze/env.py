@@ -1,0 +1,54 @@
+"""A maze as a Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.envs.maze import robots
+from stepstones.envs.maze.catalogue import find_maze
+from stepstones.envs.maze.episodes import POSITION, REWARD
+from stepstones.envs.maze.layout import EPISODE_STEPS
+from stepstones.envs.maze.simulation import SENSORS, Floats
+
+
+class MazeEnv(gymnasium.Env[Floats, Floats]):
+    """One robot in a maze. `docs/mazes.md` has the spaces, the reward and the arguments."""
+
+    metadata = robots.METADATA
+
+    def __init__(
+        self, *, max_steps: int = EPISODE_STEPS, render_mode: str | None = None, **maze: Any
+    ) -> None:
+        """`maze` holds the arguments of `catalogue.find_maze`."""
+        self.maze = find_maze(**maze)
+        self.render_mode = render_mode
+        self.observation_space = robots.observation_space()
+        self.action_space = robots.action_space()
+        self._robots = robots.Robots(self.maze, 1, max_steps, render_mode)
+        self._nobody = np.zeros(1, np.bool_)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._robots.restart(~self._nobody)
+        report = self._robots.reports[0]
+        return report[:SENSORS].astype(np.float32), {"position": report[POSITION].copy()}
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        self._robots.step(action, (2,), self._nobody)
+        report = self._robots.reports[0]
+        reward, terminated, truncated = report[REWARD:].tolist()
+        info: dict[str, Any] = {"position": report[POSITION].copy()}
+        if terminated or truncated:
+            x, y = report[POSITION].tolist()
+            info.update(is_success=bool(terminated), measures={"x": x, "y": y})
+        return report[:SENSORS].astype(np.float32), reward, bool(terminated), bool(truncated), info
+
+    def render(self) -> NDArray[np.uint8] | None:  # type: ignore[override]
+        return self._robots.frame(range(1)) if self.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        self._robots.close()

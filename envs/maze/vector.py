@@ -1,0 +1,110 @@
+"""A maze as a native Gymnasium vector environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from stepstones.envs.compiled.controller import Controller, Played
+from stepstones.envs.compiled.lanes import WIDTH
+from stepstones.envs.maze import episodes, robots
+from stepstones.envs.maze.catalogue import find_maze
+from stepstones.envs.maze.layout import EPISODE_STEPS
+from stepstones.envs.maze.simulation import SENSORS, Floats
+from stepstones.envs.vector import (
+    MAX_ENVS,
+    checked_autoreset_mode,
+    masked_info,
+    reset_mask,
+    slot_seeds,
+    whole_number,
+)
+
+Flags = NDArray[np.bool_]
+
+
+class MazeVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
+    """`num_envs` robots in one maze, stepped by one compiled call."""
+
+    metadata = robots.METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    controller_width = WIDTH
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_steps: int = EPISODE_STEPS,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **maze: Any,
+    ) -> None:
+        """The arguments of `MazeEnv`. `max_episode_steps` cuts episodes short, as in `gym.make`."""
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        self.metadata = self.metadata | {"autoreset_mode": checked_autoreset_mode(autoreset_mode)}
+        self.maze = find_maze(**maze)
+        self.render_mode = render_mode
+        self.single_observation_space = robots.observation_space()
+        self.single_action_space = robots.action_space()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        if max_episode_steps is not None:
+            max_steps = min(max_steps, max_episode_steps)
+        self._robots = robots.Robots(self.maze, num_envs, max_steps, render_mode)
+        self._ended = np.zeros(num_envs, np.bool_)
+
+    def reset(
+        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=slot_seeds(seed, self.num_envs)[0])
+        chosen = reset_mask(options, self.num_envs)
+        self._robots.restart(chosen)
+        self._ended &= ~chosen
+        return self._observe()
+
+    def step(
+        self, actions: Floats
+    ) -> tuple[Floats, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        restarts = self._ended & (self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP)
+        self._robots.step(actions, (self.num_envs, 2), restarts)
+        reports = self._robots.reports
+        terminated = reports[:, episodes.TERMINATED] > 0
+        truncated = reports[:, episodes.TRUNCATED] > 0
+        just_ended = (terminated | truncated) & ~self._ended
+        self._ended = terminated | truncated
+        observations, info = self._observe()
+        if just_ended.any():
+            x, y = info["position"].T * just_ended
+            final = {"is_success": terminated & just_ended, "measures": {"x": x, "y": y}}
+            info |= masked_info(final, just_ended)
+        return observations, reports[:, episodes.REWARD].copy(), terminated, truncated, info
+
+    def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        """See `stepstones.envs.compiled.controller`. Nothing is random, so seeds play alike."""
+        results = episodes.play(self._robots.table, controller, np.empty((0, 0, 2), np.float32))
+        returns, successes, steps, x, y = np.repeat(results[..., None], len(seeds), axis=2)
+        return Played(returns, successes > 0, steps.astype(np.int64), {"x": x, "y": y})
+
+    def paths(self, controller: Controller) -> Floats:
+        """(agents, max_steps + 1, 2): where each of a controller's robots is at every step."""
+        shape = (len(controller.starts) * WIDTH, self._robots.max_steps + 1, 2)
+        paths = np.empty(shape, np.float32)
+        episodes.play(self._robots.table, controller, paths)
+        return paths
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode != "rgb_array":
+            return None
+        return tuple(self._robots.frame(range(r, r + 1)) for r in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._robots.close()
+
+    def _observe(self) -> tuple[Floats, dict[str, Any]]:
+        reports = self._robots.reports
+        position = {"position": reports[:, episodes.POSITION].copy()}
+        everyone = np.ones(self.num_envs, np.bool_)
+        return reports[:, :SENSORS].astype(np.float32), masked_info(position, everyone)
