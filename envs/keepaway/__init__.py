@@ -1,5 +1,31 @@
-"""Registration."""
+"""Keep-away soccer (Stone, Sutton & Kuhlmann, 2005), as Breytenbach's 2024 thesis simulates it."""
+
+import gymnasium
+import pettingzoo
+
+_FAMILIES = {"Keepaway": "thesis", "KeepawayStrict": "strict"}
+
+# Each id's arguments.
+TASKS = {
+    f"stepstones/{family}-{keepers}v{keepers - 1}-v0": {
+        "keepers": keepers,
+        "takers": keepers - 1,
+        "rules": rules,
+    }
+    for family, rules in _FAMILIES.items()
+    for keepers in range(3, 7)
+}
 
 
 def register() -> None:
-    """Register the ids."""
+    """Add the Keep-away ids to Gymnasium's registry and to both of PettingZoo's."""
+    for task, arguments in TASKS.items():
+        gymnasium.register(
+            task,
+            entry_point="stepstones.envs.keepaway.env:KeepawayEnv",
+            vector_entry_point="stepstones.envs.keepaway.vector:KeepawayVectorEnv",
+            kwargs=dict(arguments),
+        )
+        for kind, maker in (("aec", "env"), ("parallel", "parallel_env")):
+            entry_point = f"stepstones.envs.keepaway_v0:{maker}"
+            pettingzoo.register(kind, task, entry_point=entry_point, kwargs=dict(arguments))

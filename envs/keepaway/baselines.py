@@ -1,0 +1,98 @@
+"""Fixed policies to compare with.
+
+Each function here makes a policy for one task. The policy takes a "features" observation and
+returns an action, or takes a batch of shape (n, features) and returns n actions. The PettingZoo
+forms' extra entry, `has_ball`, may be left on.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stepstones.envs.keepaway.constants import STANDARD_FIELD
+from stepstones.envs.keepaway.settings import Settings
+
+Policy = Callable[[ArrayLike], Any]
+
+_HOLD = 0
+_SAFE_DISTANCE = 5.0  # Metres, as in the thesis's hand-coded policy.
+
+
+class PolicyFactory(Protocol):
+    def __call__(
+        self,
+        *,
+        keepers: int = ...,
+        takers: int = ...,
+        field_size: float = ...,
+        seed: int | None = ...,
+    ) -> Policy: ...
+
+
+def _policy(settings: Settings, choose: Callable[[NDArray[Any]], NDArray[Any]]) -> Policy:
+    size = settings.flat_size
+
+    def policy(observation: ArrayLike) -> Any:
+        features = np.asarray(observation)
+        if features.ndim not in (1, 2) or features.shape[-1] not in (size, size + 1):
+            raise ValueError(
+                f"observation must be the {size} features of {settings.keepers} v "
+                f"{settings.takers}, or a batch of them, not an array of shape {features.shape}"
+            )
+        actions = choose(features[..., :size])
+        if features.shape[-1] > size:
+            actions = np.where(features[..., size] > 0, actions, _HOLD)
+        return int(actions) if features.ndim == 1 else actions
+
+    return policy
+
+
+def always_hold(
+    *,
+    keepers: int = 3,
+    takers: int = 2,
+    field_size: float = STANDARD_FIELD,
+    seed: int | None = None,
+) -> Policy:
+    """Never pass."""
+    settings = Settings(keepers=keepers, takers=takers, field_size=field_size)
+    return _policy(settings, lambda features: np.full(features.shape[:-1], _HOLD))
+
+
+def random(
+    *,
+    keepers: int = 3,
+    takers: int = 2,
+    field_size: float = STANDARD_FIELD,
+    seed: int | None = None,
+) -> Policy:
+    """Choose evenly among holding and each pass, from a generator seeded with `seed`."""
+    settings = Settings(keepers=keepers, takers=takers, field_size=field_size)
+    generator = np.random.default_rng(seed)
+    return _policy(settings, lambda features: generator.integers(keepers, size=features.shape[:-1]))
+
+
+def threshold(
+    *,
+    keepers: int = 3,
+    takers: int = 2,
+    field_size: float = STANDARD_FIELD,
+    seed: int | None = None,
+) -> Policy:
+    """Hold until a taker is within 5 m, then pass to the teammate with the widest opening."""
+    nearest_taker = 2 * keepers + takers - 1
+
+    def choose(features: NDArray[Any]) -> NDArray[Any]:
+        widest = 1 + features[..., 1 - keepers :].argmax(axis=-1)
+        return np.where(features[..., nearest_taker] * field_size > _SAFE_DISTANCE, _HOLD, widest)
+
+    return _policy(Settings(keepers=keepers, takers=takers, field_size=field_size), choose)
+
+
+BASELINES: dict[str, PolicyFactory] = {
+    "always_hold": always_hold,
+    "random": random,
+    "threshold": threshold,
+}

@@ -1,0 +1,95 @@
+"""The arguments that every form of Keep-away takes, and the spaces that follow from them."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from stepstones.envs.keepaway.constants import (
+    CYCLES_PER_SECOND,
+    GRID_CELLS,
+    GRID_SIDE,
+    LONGEST_DISTANCE,
+    MAX_TEAM,
+    OBSERVER_VALUE,
+    STANDARD_FIELD,
+    TAKER_VALUE,
+    TEAMMATE_VALUE,
+)
+from stepstones.envs.vector import one_of, whole_number
+
+Observation = NDArray[np.float32] | dict[str, NDArray[Any]]
+
+
+def _check_range(name: str, value: Any, low: float, high: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low:,} to {high:,}, not {value!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A Keep-away task. A bad value raises a ValueError."""
+
+    keepers: int = 3
+    takers: int = 2
+    rules: str = "thesis"  # Or "strict": takers forecast well, and running and turning are noisy.
+    observation: str = "features"  # Or "bev", the bird's-eye view.
+    field_size: float = STANDARD_FIELD  # The side of the field, in metres.
+    max_seconds: float = 450  # The thesis's Table 6. Rounded up to a whole cycle.
+
+    def __post_init__(self) -> None:
+        whole_number("keepers", self.keepers, 2, MAX_TEAM)
+        whole_number("takers", self.takers, 1, MAX_TEAM)
+        one_of("rules", self.rules, ("thesis", "strict"))
+        one_of("observation", self.observation, ("features", "bev"))
+        _check_range("field_size", self.field_size, 10, 50)
+        _check_range("max_seconds", self.max_seconds, 1 / CYCLES_PER_SECOND, 1_000_000)
+
+    @property
+    def max_cycles(self) -> int:
+        return math.ceil(round(self.max_seconds * CYCLES_PER_SECOND, 6))
+
+    @property
+    def flat_size(self) -> int:
+        """The length of a flattened observation."""
+        if self.observation == "bev":
+            return GRID_CELLS + 2 * self.keepers
+        return 4 * self.keepers + 2 * self.takers - 3
+
+    def observation_space(self, *, has_ball: bool = False) -> spaces.Space[Any]:
+        """With `has_ball`, the space of one keeper rather than of the team."""
+        teammates = self.keepers - 1
+        if self.observation == "features":
+            high = np.ones(self.flat_size + has_ball, np.float32)
+            high[: self.flat_size - teammates] = LONGEST_DISTANCE
+            return spaces.Box(np.zeros_like(high), high)
+        # At the bounds, a whole team and all the paths to it fall in one cell.
+        lowest = self.takers * (TAKER_VALUE - 1)
+        highest = OBSERVER_VALUE + teammates * (TEAMMATE_VALUE + 1)
+        view = spaces.Dict(
+            grid=spaces.Box(lowest, highest, (GRID_SIDE, GRID_SIDE), np.float32),
+            keeper_cells=spaces.Box(0, GRID_SIDE - 1, (self.keepers, 2), np.int64),
+        )
+        if has_ball:
+            view["has_ball"] = spaces.Box(0, 1, (1,), np.float32)
+        return view
+
+    def state_space(self) -> spaces.Box:
+        """Six values for each player and four for the ball, as `Match.state` lays them out."""
+        place = [LONGEST_DISTANCE] * 2
+        high = np.array([*place, 1, 1, 1, 1] * (self.keepers + self.takers) + [*place, 1, 1])
+        return spaces.Box(-high.astype(np.float32), high.astype(np.float32))
+
+    def unflatten(self, flat: NDArray[np.float32]) -> Observation:
+        """Fresh observations from flat ones of shape (..., flat_size)."""
+        if self.observation == "features":
+            return flat.copy()
+        batch = flat.shape[:-1]
+        return {
+            "grid": flat[..., :GRID_CELLS].copy().reshape(*batch, GRID_SIDE, GRID_SIDE),
+            "keeper_cells": flat[..., GRID_CELLS:].astype(np.int64).reshape(*batch, -1, 2),
+        }

@@ -1,0 +1,133 @@
+"""Keep-away as a native Gymnasium vector environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from stepstones.envs.compiled.controller import Controller, Played
+from stepstones.envs.keepaway.constants import CYCLES_PER_SECOND, OUT, TAKEN, TIMEOUT
+from stepstones.envs.keepaway.drawing import draw
+from stepstones.envs.keepaway.games import MAX_SEED, Games, play
+from stepstones.envs.keepaway.settings import Observation, Settings
+from stepstones.envs.keepaway.simulation import IDLE, RESTART
+from stepstones.envs.vector import (
+    checked_autoreset_mode,
+    masked_info,
+    one_of,
+    reset_mask,
+    slot_seeds,
+    whole_number,
+)
+
+MAX_GAMES = 100_000  # A game's record takes about 5 kB.
+
+Flags = NDArray[np.bool_]
+
+
+class KeepawayVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
+    """`num_envs` games of `KeepawayEnv`, stepped by one compiled call.
+
+    With `autoreset_mode=DISABLED`, a finished slot repeats its last observation and flags with
+    reward 0 until it is reset. `settings` are the fields of `Settings`.
+    """
+
+    controller_width = 1
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        if max_episode_steps is not None:
+            raise ValueError(
+                f"max_episode_steps must be None, not {max_episode_steps!r}: use max_seconds"
+            )
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
+        self.settings = Settings(**settings)
+        self.render_mode = one_of("render_mode", render_mode, (None, "rgb_array"))
+        self.metadata = {
+            "render_modes": ["rgb_array"],
+            "render_fps": CYCLES_PER_SECOND,
+            "autoreset_mode": checked_autoreset_mode(autoreset_mode),
+        }
+        self.single_observation_space = self.settings.observation_space()
+        self.single_action_space = spaces.Discrete(self.settings.keepers)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._games = Games(self.settings, self.num_envs)
+        self._ended = np.zeros(self.num_envs, np.bool_)
+        self._started = False
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observation, dict[str, Any]]:
+        chosen = reset_mask(options, self.num_envs)
+        if not (self._started or chosen.all()):
+            raise ResetNeeded("the first reset must cover every slot")
+        if seed is not None and np.ndim(seed) == 0:  # type: ignore[arg-type]
+            super().reset(seed=whole_number("seed", seed, 0, MAX_SEED))
+        for slot, slot_seed in enumerate(slot_seeds(seed, self.num_envs)):
+            if slot_seed is not None and chosen[slot]:
+                self._games.seed(slot, slot_seed)
+        self._games.advance(np.where(chosen, RESTART, IDLE))
+        self._ended &= ~chosen
+        self._started = True
+        return self.settings.unflatten(self._games.observations), {}
+
+    def step(
+        self, actions: NDArray[np.int64]
+    ) -> tuple[Observation, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        self._require_start()
+        orders = self._checked(actions)
+        restarts = self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP
+        orders[self._ended] = RESTART if restarts else IDLE
+        rewards = self._games.advance(orders)
+        # An episode that ends before its first decision still gets one step.
+        outcomes = self._games.records["outcome"] * (orders != RESTART)
+        terminated, truncated = (outcomes == TAKEN) | (outcomes == OUT), outcomes == TIMEOUT
+        just_ended = (terminated | truncated) & ~self._ended
+        self._ended = terminated | truncated
+        info = masked_info(self._games.results(just_ended), just_ended) if just_ended.any() else {}
+        observations = self.settings.unflatten(self._games.observations)
+        return observations, rewards, terminated, truncated, info
+
+    def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        """See `stepstones.envs.compiled.controller`. The slots' own games are left alone."""
+        return play(self.settings, controller, seeds)
+
+    def render(self) -> tuple[Any, ...] | None:
+        self._require_start()
+        return tuple(map(draw, self._games.records)) if self.render_mode else None
+
+    def _require_start(self) -> None:
+        if not self._started:
+            raise ResetNeeded("there are no episodes yet: call reset() first")
+
+    def _checked(self, actions: Any) -> NDArray[np.int64]:
+        given = np.asarray(actions)
+        if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
+            raise ValueError(
+                f"actions must be integers of shape ({self.num_envs},), "
+                f"not {given.dtype} of shape {given.shape}"
+            )
+        outside = (given < 0) | (given >= self.settings.keepers)
+        if outside.any():
+            slot = outside.argmax()
+            raise ValueError(
+                f"actions must be from 0 to {self.settings.keepers - 1}, "
+                f"not {given[slot]} in slot {slot}"
+            )
+        return given.astype(np.int64)
