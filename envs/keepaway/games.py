@@ -11,7 +11,7 @@ from stepstones.envs.keepaway.constants import CYCLES_PER_SECOND, OUTCOMES
 from stepstones.envs.keepaway.measures import measures_of
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.simulation import NO_LIMIT, advance, play_programs
-from stepstones.envs.keepaway.state import GAME_DTYPE
+from stepstones.envs.keepaway.state import GAME_DTYPE, SPOT_SLOTS
 from stepstones.envs.vector import whole_number
 
 MAX_SEED = 2**63 - 1
@@ -30,6 +30,7 @@ class Games:
         self.records["strict"] = settings.rules == "strict"
         self.records["max_cycles"] = settings.max_cycles
         self.records["birds_eye"] = settings.observation == "bev"
+        self.records["spot_slots"] = SPOT_SLOTS
         self.records["next_seed"] = np.frombuffer(secrets.token_bytes(8 * count), np.uint64)
         self.observations = np.zeros((count, settings.flat_size), np.float32)
 

@@ -5,6 +5,7 @@ import math
 from stepstones.envs.compiled.jit import inlined
 
 EAST = 1 + 0j
+_TINY = 1e-300  # The least squared length that is safe to divide by.
 
 
 @inlined
@@ -44,14 +45,15 @@ def within(vector: complex, radius: float) -> bool:
 @inlined
 def direction(vector: complex) -> complex:
     """The unit vector along `vector`. That of the zero vector is east."""
-    size = length(vector)
-    return scaled(vector, 1.0 / size) if size > 0.0 else EAST
+    size = squared(vector)
+    # Written so that the root and the division, both slow, need not wait for each other.
+    return scaled(vector, math.sqrt(size) * (1.0 / size)) if size > _TINY else EAST
 
 
 @inlined
 def capped(vector: complex, limit: float) -> complex:
     size = squared(vector)
-    return scaled(vector, limit / math.sqrt(size)) if size > limit * limit else vector
+    return scaled(vector, math.sqrt(size) * (limit / size)) if size > limit * limit else vector
 
 
 @inlined

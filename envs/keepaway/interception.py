@@ -139,17 +139,18 @@ def _meeting_time(game: Game, player: Body, mind: Mind, forecast: Forecast) -> i
     closest_miss, drift = math.inf, _PLAN_DRIFT
     for cycles in range(HORIZON + 1):
         target = ball_in(forecast, cycles)
-        if cycles > first + 20 or max(abs(target.real), abs(target.imag)) >= game.half_side:
+        if max(abs(target.real), abs(target.imag)) >= game.half_side:
+            break
+        if not within(target - pose.position, PLAYER_TOP_SPEED * cycles + REACH):
+            continue
+        improvable = closest_miss > REACH / 2.0 and cycles <= max(closest, kept) + 3
+        if cycles > first + 20 or (cycles > last_chance and not improvable):
             break
         keepable = (
             cycles <= last_chance
             and within(target - mind.meeting_point, drift)
             and _is_fast(forecast, cycles)
         )
-        improvable = closest_miss > REACH / 2.0 and cycles <= max(closest, kept) + 3
-        # After the first meeting, a later one matters only through a plan that is kept.
-        if first != NEVER and cycles > last_chance and (kept == _UNSET or not improvable):
-            break
         run = target - coasted(pose, min(cycles, COAST_HORIZON))
         if not (keepable or improvable) or not within(run, PLAYER_TOP_SPEED * (cycles + REACH)):
             continue
@@ -164,6 +165,8 @@ def _meeting_time(game: Game, player: Body, mind: Mind, forecast: Forecast) -> i
             closest, closest_miss = cycles, miss
             if kept == cycles - 1:
                 kept = cycles
+        if cycles >= last_chance and kept == _UNSET:
+            break  # After the first meeting, a later one matters only through a plan that is kept.
     return kept if closest <= kept + 2 else first
 
 

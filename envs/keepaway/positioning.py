@@ -14,10 +14,10 @@ from stepstones.envs.keepaway.steering import face, go_to, pose_of
 
 # Keepers run to the points of a 5 × 5 lattice, given in halves of the field's side.
 _LATTICE = np.linspace(-0.7, 0.7, 5)
-_SPOTS = (_LATTICE[:, None] + 1j * _LATTICE).ravel()
-_SPOT_COUNT = len(_SPOTS)
-_SPOT_X = np.resize(_SPOTS.real, SPOT_SLOTS).astype(np.float32)
-_SPOT_Y = np.resize(_SPOTS.imag, SPOT_SLOTS).astype(np.float32)
+_SPOTS = np.resize(_LATTICE[:, None] + 1j * _LATTICE, SPOT_SLOTS)
+_SPOT_X = _SPOTS.real.astype(np.float32)
+_SPOT_Y = _SPOTS.imag.astype(np.float32)
+_ALL_BLOCKED = int(np.float32(math.inf).view(np.int32)) * SPOT_SLOTS
 
 _LANE_SLOPE = np.float32(0.3)
 _AT_SPOT = 1.5
@@ -62,11 +62,11 @@ def _open_spot(game: Game, index: int, pass_origin: complex) -> complex:
             distance = np.sqrt((spot_x - x) * (spot_x - x) + (spot_y - y) * (spot_y - y))
             blocks = _in_lane(x - origin_x, y - origin_y, spot_x - origin_x, spot_y - origin_y)
             crowding[spot] += np.float32(1.0) / distance + (lane_cost if blocks else np.float32(0))
-    best, least = _SPOT_COUNT // 2, np.float32(math.inf)
-    for spot in range(_SPOT_COUNT):
-        if crowding[spot] < least:
-            best, least = spot, crowding[spot]
-    return scaled(_SPOTS[best], game.half_side)
+    # Positive floats sort as their bits do, so one integer minimum finds the least and its place.
+    least = _ALL_BLOCKED
+    for spot in range(game.spot_slots):
+        least = min(least, int(np.float32(crowding[spot]).view(np.int32)) * SPOT_SLOTS + spot)
+    return 0j if least == _ALL_BLOCKED else scaled(_SPOTS[least % SPOT_SLOTS], game.half_side)
 
 
 @helper

@@ -28,8 +28,8 @@ class Forecast(NamedTuple):
 
 
 @helper
-def watch_ball(game: Game) -> None:
-    """Let every player note where the ball is and whether it has changed direction."""
+def track_ball(game: Game) -> bool:
+    """Add the ball's position to its trail, and say whether it has changed direction."""
     ball = ball_of(game)
     for age in range(TRAIL_LENGTH - 1, 0, -1):
         game.ball_trail[age] = game.ball_trail[age - 1]
@@ -38,10 +38,13 @@ def watch_ball(game: Game) -> None:
     course = direction(ball.velocity)
     bent = dot(course, game.ball_direction) < _UNBENT
     game.ball_direction = course
-    for index in range(game.players):
-        mind = game.minds[index]
-        mind.bends = mind.bends + 1 if bent else 0
-        mind.steady = 0 if bent else mind.steady + 1
+    return bent
+
+
+@inlined
+def note_ball(mind: Mind, bent: bool) -> None:
+    mind.bends = mind.bends + 1 if bent else 0
+    mind.steady = 0 if bent else mind.steady + 1
 
 
 @inlined
@@ -64,8 +67,8 @@ def ball_in(forecast: Forecast, cycles: int) -> complex:
     return forecast.position + scaled(velocity, _ROLL[cycles])
 
 
-@helper
-def nearest(game: Game, point: complex, start: int, stop: int) -> int:
+@inlined
+def _nearest(game: Game, point: complex, start: int, stop: int) -> int:
     """Which of the players in `range(start, stop)` is nearest to `point`. The first wins a tie."""
     found, least = start, math.inf
     for index in range(start, stop):
@@ -75,33 +78,43 @@ def nearest(game: Game, point: complex, start: int, stop: int) -> int:
     return found
 
 
-@inlined
+@helper
 def nearest_keeper(game: Game, point: complex) -> int:
-    return nearest(game, point, int(np.int64(0)), game.keepers)
-
-
-@inlined
-def nearest_taker(game: Game, point: complex) -> int:
-    return nearest(game, point, game.keepers, game.players)
+    return _nearest(game, point, 0, game.keepers)
 
 
 @helper
-def cycles_to_reach(player: Body, target: complex, is_self: bool, limit: int) -> int:
-    """Cycles until `target` is within the player's reach, or `limit` if that is fewer.
+def nearest_taker(game: Game, point: complex) -> int:
+    return _nearest(game, point, game.keepers, game.players)
 
-    A player imagines each of its own commands, but only the opening turns of anybody else.
-    """
+
+@helper
+def _cycles_for_self(player: Body, target: complex) -> int:
+    """Cycles until `target` is within reach, found by imagining every command."""
     pose = pose_of(player)
-    bearing = direction(target - pose.position)
-    for cycles in range(limit):
+    for cycles in range(NEVER):
         if within(target - pose.position, REACH):
             return cycles
-        command = steer(player, pose, target, 1)
-        if not is_self and (command.kind != TURN or dot(pose.heading, bearing) >= _ON_BEARING):
-            run = math.ceil((length(target - pose.position) - REACH) / PLAYER_TOP_SPEED)
-            return min(cycles + run, limit)
-        pose = after(pose, command)
-    return limit
+        pose = after(pose, steer(player, pose, target, 1))
+    return NEVER
+
+
+@helper
+def _cycles_for_other(player: Body, target: complex) -> int:
+    """The same for somebody else, who is taken to turn and then run at top speed."""
+    pose = pose_of(player)
+    start = target - pose.position
+    for turns in range(NEVER):
+        gap = target - pose.position
+        if within(gap, REACH):
+            return turns
+        if dot(pose.heading, start) < _ON_BEARING * length(start):
+            command = steer(player, pose, target, 1)
+            if command.kind == TURN:
+                pose = after(pose, command)
+                continue
+        return min(turns + math.ceil((length(gap) - REACH) / PLAYER_TOP_SPEED), NEVER)
+    return NEVER
 
 
 @helper
@@ -113,7 +126,10 @@ def fastest_keeper(game: Game, forecast: Forecast, observer: int) -> int:
         for index in range(game.keepers):
             keeper = game.bodies[index]
             if within(target - keeper.position, PLAYER_TOP_SPEED * min(best, cycles + 1)):
-                needed = cycles_to_reach(keeper, target, index == observer, best)
+                if index == observer:
+                    needed = _cycles_for_self(keeper, target)
+                else:
+                    needed = _cycles_for_other(keeper, target)
                 if needed < best:
                     fastest, best = index, needed
         if best <= cycles:
@@ -128,12 +144,12 @@ def next_pass_origin(game: Game, mind: Mind, forecast: Forecast, fastest: int) -
         return ball_in(forecast, HORIZON + 1)
     keeper = game.bodies[fastest]
     if within(forecast.velocity, 0.01) or mind.bends > 1:
-        return ball_in(forecast, cycles_to_reach(keeper, forecast.position, False, NEVER))
+        return ball_in(forecast, _cycles_for_other(keeper, forecast.position))
     arrival, previous = NEVER, forecast.position
     for cycles in range(1, HORIZON + 1):
         target = ball_in(forecast, cycles)
         if within(target - keeper.position, PLAYER_TOP_SPEED * (cycles + 1)):
-            arrival = cycles_to_reach(keeper, target, False, NEVER)
+            arrival = _cycles_for_other(keeper, target)
         if cycles > arrival or within(target - previous, 0.01):
             break
         previous = target

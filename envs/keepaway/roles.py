@@ -14,7 +14,8 @@ from stepstones.envs.keepaway.prediction import (
     nearest_keeper,
     nearest_taker,
     next_pass_origin,
-    watch_ball,
+    note_ball,
+    track_ball,
 )
 from stepstones.envs.keepaway.state import HOLDING, PASSING, RECEIVING, Game, Mind, ball_of
 from stepstones.envs.keepaway.steering import face, pose_of
@@ -43,7 +44,7 @@ def _takers_nearer(game: Game, index: int) -> int:
     return count
 
 
-@inlined
+@helper
 def _play_taker(game: Game, index: int) -> None:
     taker, mind, ball = game.bodies[index], game.minds[index], ball_of(game)
     leader = nearest_taker(game, ball.position)
@@ -62,7 +63,7 @@ def _play_taker(game: Game, index: int) -> None:
         give(game, taker, intercept(game, index, forecast))
 
 
-@inlined
+@helper
 def _play_on_ball(game: Game, index: int) -> None:
     """Go on controlling or passing the ball, or else leave the choice to the policy."""
     keeper, mind = game.bodies[index], game.minds[index]
@@ -81,7 +82,7 @@ def _play_on_ball(game: Game, index: int) -> None:
         mind.undecided = True
 
 
-@inlined
+@helper
 def _play_keeper(game: Game, index: int) -> None:
     keeper, mind = game.bodies[index], game.minds[index]
     on_ball = within(ball_of(game).position - keeper.position, REACH)
@@ -112,11 +113,13 @@ def first_undecided(game: Game) -> int:
 @helper
 def choose_commands(game: Game) -> None:
     """Let everybody choose on the same state. Keepers who need the policy are left undecided."""
-    watch_ball(game)
-    for index in range(game.keepers):
-        _play_keeper(game, index)
-    for index in range(game.keepers, game.players):
-        _play_taker(game, index)
+    bent = track_ball(game)
+    for index in range(game.players):
+        note_ball(game.minds[index], bent)
+        if index < game.keepers:
+            _play_keeper(game, index)
+        else:
+            _play_taker(game, index)
 
 
 @helper

@@ -25,8 +25,11 @@ def _run(game: Game, order: int, cycle_limit: int) -> None:
     if order == RESTART:
         start_episode(game)
     elif order >= 0 and game.outcome == PLAYING:
-        rank_players(game, game.on_ball)
-        decide(game, game.on_ball, game.ranking[order])
+        receiver = game.on_ball
+        if order > 0:
+            rank_players(game, game.on_ball)
+            receiver = game.ranking[order]
+        decide(game, game.on_ball, receiver)
     while game.outcome == PLAYING:
         if not game.commands_chosen:
             choose_commands(game)
@@ -95,7 +98,7 @@ def play_programs(
         game.next_seed = seeds[episode % len(seeds)]
         for index in range(len(memory)):
             memory[index] = 0.0
-        order = int(np.int64(RESTART))
+        order = int(np.int64(RESTART))  # numba would compile `_run` again for a constant.
         while True:
             _run(game, order, int(np.int64(NO_LIMIT)))
             if game.outcome != PLAYING:

@@ -74,6 +74,7 @@ class Game:
     strict: bool
     max_cycles: int
     birds_eye: bool
+    spot_slots: int  # `SPOT_SLOTS`, for a loop that LLVM would unroll if it knew the count.
 
     next_seed: np.uint64  # Of the episode that the next restart begins.
     random_state: np.uint64

@@ -67,10 +67,12 @@ def turn_along(pose: Pose, wanted: complex) -> Command:
     heading = direction(wanted)
     agreement = dot(pose.heading, heading)
     if agreement < _ALWAYS_TURNABLE:
-        widest = unit(math.pi / turn_inertia(pose.velocity))
-        if agreement < widest.real:
-            leftwards = cross(pose.heading, heading) >= 0.0
-            heading = pose.heading * (widest if leftwards else widest.conjugate())
+        widest = math.pi / turn_inertia(pose.velocity)
+        # The parabola lies above the cosine, and settles most turns of a slow player without it.
+        if agreement < (math.pi - widest) ** 2 / 2.0 - 1.0:
+            rotation = unit(math.copysign(widest, cross(pose.heading, heading)))
+            if agreement < rotation.real:
+                heading = pose.heading * rotation
     return Command(TURN, 0.0, heading)
 
 

@@ -9,7 +9,8 @@ from stepstones.envs.keepaway.baselines import threshold
 from stepstones.envs.keepaway.constants import NOBODY
 from stepstones.envs.keepaway.games import Games
 from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.simulation import CARRY_ON, RESTART
+from stepstones.envs.keepaway.simulation import CARRY_ON
+from stepstones.envs.keepaway.state import LONG_AGO
 
 TRACES = Path(__file__).parents[2] / "data" / "keepaway_traces"
 
@@ -19,9 +20,9 @@ def replay(keepers, takers):
     rows = np.loadtxt(TRACES / f"threshold_{keepers}v{takers}.csv.gz", delimiter=",", skiprows=1)
     policy = threshold(keepers=keepers, takers=takers)
     games = Games(Settings(keepers=keepers, takers=takers))
-    games.seed(0, 0)
-    games.advance(np.array([RESTART]), cycle_limit=0)
     game = games.records[0]
+    game["minds"]["planned_at"] = game["minds"]["intent_at"] = LONG_AGO
+    game["ball_direction"] = 1
     players, ball = game["bodies"][: keepers + takers], game["bodies"][keepers + takers]
     commands, kicks = [], []
     for row in rows:

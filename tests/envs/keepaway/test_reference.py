@@ -1,0 +1,75 @@
+"""The baseline policies' results against reference measurements."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode
+
+from stepstones.envs.keepaway.baselines import BASELINES
+
+# Mean cycles, its standard error and the share of episodes that end out, for 3 v 2, 4 v 3 and
+# 5 v 4. Thesis rules were measured on the thesis's simulator. Strict rules have no original, and
+# were measured on a separate, plain implementation.
+REFERENCE = {
+    ("thesis", "always_hold"): [(39.5, 0.1, 0.35), (39.0, 0.2, 0.32), (38.5, 0.2, 0.33)],
+    ("thesis", "random"): [(54.1, 0.3, 0.67), (41.5, 0.4, 0.62), (36.1, 0.4, 0.62)],
+    ("thesis", "threshold"): [(1723, 29, None), (87.8, 1.3, 0.76), (68.4, 0.7, 0.76)],
+    ("strict", "always_hold"): [(41.6, 0.2, None), (40.7, 0.1, None), (40.4, 0.1, None)],
+    ("strict", "random"): [(59.4, 0.3, None), (45.3, 0.3, None), (39.9, 0.3, None)],
+    ("strict", "threshold"): [(258, 3, None), (80.4, 0.8, None), (68.1, 0.5, None)],
+}
+PASSES_AT_3V2 = {"always_hold": 0.02, "random": 4.03}
+THRESHOLD_TIMEOUTS_AT_3V2 = 0.10
+
+# Our episodes start afresh and the original's do not, which moves means by up to about 5 %.
+MEAN_TOLERANCE = 0.06
+SHARE_TOLERANCE = 0.06
+
+
+def play(rules, baseline, keepers, episodes):
+    teams = {"keepers": keepers, "takers": keepers - 1}
+    envs = gym.make_vec(
+        "stepstones/Keepaway-3v2-v0",
+        episodes,
+        autoreset_mode=AutoresetMode.DISABLED,
+        rules=rules,
+        **teams,
+    )
+    policy = BASELINES[baseline](seed=0, **teams)
+    observations, _ = envs.reset(seed=0)
+    cycles, passes, outcomes = [], [], []
+    while len(cycles) < episodes:
+        observations, *_, info = envs.step(policy(observations))
+        if info:
+            ended = info["_cycles"]
+            cycles.extend(info["cycles"][ended])
+            passes.extend(info["measures"]["passes"][ended])
+            outcomes.extend(info["outcome"][ended])
+    return np.array(cycles), np.array(passes), np.array(outcomes)
+
+
+def standard_error(values):
+    return values.std(ddof=1) / np.sqrt(len(values))
+
+
+@pytest.mark.parametrize("keepers", [3, 4, 5])
+@pytest.mark.parametrize(("rules", "baseline"), REFERENCE)
+def test_baselines_hold_the_ball_as_long_as_in_the_reference(rules, baseline, keepers):
+    mean, error, out_share = REFERENCE[rules, baseline][keepers - 3]
+    cycles, passes, outcomes = play(rules, baseline, keepers, 1000 if mean > 200 else 4000)
+    outs, timeouts = np.mean(outcomes == "out"), np.mean(outcomes == "timeout")
+    print(
+        f"{rules} {baseline} {keepers}v{keepers - 1}: {cycles.mean():.1f} cycles against {mean}, "
+        f"out {outs:.3f} against {out_share}, timeouts {timeouts:.3f}, passes {passes.mean():.2f}"
+    )
+
+    slack = 3 * np.hypot(error, standard_error(cycles))
+    assert cycles.mean() == pytest.approx(mean, abs=MEAN_TOLERANCE * mean + slack)
+    if out_share is not None:
+        assert outs == pytest.approx(out_share, abs=SHARE_TOLERANCE)
+    if (rules, keepers, baseline) == ("thesis", 3, "threshold"):
+        assert timeouts == pytest.approx(THRESHOLD_TIMEOUTS_AT_3V2, abs=SHARE_TOLERANCE)
+    elif (rules, keepers) == ("thesis", 3):
+        expected = PASSES_AT_3V2[baseline]
+        slack = 3 * standard_error(passes) + 0.005  # The reference is rounded to hundredths.
+        assert passes.mean() == pytest.approx(expected, abs=MEAN_TOLERANCE * expected + slack)
