@@ -157,12 +157,26 @@ def power_of_two(typing_context: Any, exponent: Any) -> Any:
 
 
 @intrinsic
-def any_lane(typing_context: Any, mask: Any) -> Any:
-    def test(builder: Any, bits: Any) -> Any:
-        word = ir.IntType(WIDTH)
-        return builder.icmp_unsigned("!=", builder.bitcast(bits, word), word(0))
+def mask_bits(typing_context: Any, mask: Any) -> Any:
+    """An integer with bit i set where lane i is true."""
 
-    return _operation(types.boolean, (mask,), test)
+    def gather(builder: Any, bits: Any) -> Any:
+        return builder.zext(builder.bitcast(bits, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return _operation(types.int64, (mask,), gather)
+
+
+@intrinsic
+def total(typing_context: Any, value: Any) -> Any:
+    """The sum of the lanes, added pairwise."""
+
+    def fold(builder: Any, vector: Any) -> Any:
+        for shift in (8, 4, 2, 1):
+            partners = _INTS([lane ^ shift for lane in range(WIDTH)])
+            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, partners))
+        return builder.extract_element(vector, _INT(0))
+
+    return _operation(types.float32, (value,), fold)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -190,3 +204,13 @@ def store(typing_context: Any, buffer: Any, start: Any, value: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
     return types.void(buffer, types.intp, _LANES), emit
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, bits: Any) -> Any:
+    """The position of the lowest set bit of an integer that is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), emit

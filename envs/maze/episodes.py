@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stepstones.envs.compiled.controller import Controller, control
 from stepstones.envs.compiled.jit import inlined, kernel
-from stepstones.envs.compiled.lanes import WIDTH, any_lane, load
+from stepstones.envs.compiled.lanes import WIDTH, load, mask_bits
 from stepstones.envs.maze.simulation import (
     BLOCK_SIZE,
     DISTANCE,
@@ -68,11 +68,14 @@ def step(
         block, first = blocks[index], index * WIDTH
         lanes = min(WIDTH, len(reports) - first)
         for lane in range(lanes):
-            commands[0, lane], commands[1, lane] = actions[first + lane, 0], actions[first + lane, 1]
+            commands[0, lane], commands[1, lane] = (
+                actions[first + lane, 0],
+                actions[first + lane, 1],
+            )
             chosen[lane], before[lane] = restarts[first + lane], block[DISTANCE + lane]
             reports[first + lane, REWARD] = 0.0
-        restarting = any_lane(load(chosen, 0) > 0.5)
-        if moving and any_lane(load(block, RUNNING) > 0.5):
+        restarting = mask_bits(load(chosen, 0) > 0.5) != 0
+        if moving and mask_bits(load(block, RUNNING) > 0.5):
             move(world, block, commands)
         elif not restarting:
             continue
@@ -114,7 +117,7 @@ def play(table: Floats, controller: Controller, paths: Floats) -> NDArray[np.flo
                 for lane in range(WIDTH):
                     paths[program * WIDTH + lane, tick, 0] = block[X + lane]
                     paths[program * WIDTH + lane, tick, 1] = block[Y + lane]
-            if any_lane(load(block, RUNNING) > 0.5):
+            if mask_bits(load(block, RUNNING) > 0.5):
                 sense(world, block, sensors)
                 control(controller, program, memory, sensors, actions)
                 move(world, block, actions)

@@ -38,7 +38,9 @@ class Robots:
         self._started = False
         self._render_mode = one_of("render_mode", render_mode, [None, *METADATA["render_modes"]])
         self._window = Window("Maze", METADATA["render_fps"])
-        self._trails: list[list[NDArray[np.float64]]] = [[] for _ in range(count * bool(render_mode))]
+        self._trails: list[list[NDArray[np.float64]]] = [
+            [] for _ in range(count * bool(render_mode))
+        ]
 
     def restart(self, chosen: NDArray[np.bool_]) -> None:
         """Put the chosen robots, (count,), at the start."""

@@ -33,7 +33,9 @@ SENSOR_RANGE = 100.0
 SENSORS = 10
 
 # A block is a flat float32 array; each of these offsets starts one value for each of 16 robots.
-X, Y, HEADING, SINE, COSINE, SPEED, TURN_RATE, DISTANCE, STEPS, RUNNING = range(0, 10 * WIDTH, WIDTH)
+X, Y, HEADING, SINE, COSINE, SPEED, TURN_RATE, DISTANCE, STEPS, RUNNING = range(
+    0, 10 * WIDTH, WIDTH
+)
 BLOCK_SIZE = RUNNING + WIDTH
 
 Floats = NDArray[np.float32]

@@ -52,7 +52,9 @@ def test_free_running_replay_in_both_forms(path):
         actions = others.uniform(-1, 1, (19, 2))
         actions[17] = action(row)
         *batches, infos = vector.step(actions)
-        for batch, single in zip(batches, (observation, reward, terminated, truncated), strict=True):
+        for batch, single in zip(
+            batches, (observation, reward, terminated, truncated), strict=True
+        ):
             np.testing.assert_array_equal(batch[17], single)
         np.testing.assert_array_equal(infos["position"][17], info["position"])
     assert info["is_success"] == infos["is_success"][17] == rows[-1]["reached"]
@@ -79,4 +81,6 @@ def test_single_steps_from_recorded_states(path):
         block[simulation.SINE], block[simulation.COSINE] = np.sin(radians), np.cos(radians)
         observation, *_, info = env.step(action(row))
         assert_matches(row, observation, info["position"], 1e-4)
-        np.testing.assert_allclose(block[list(fields.values())], row[list(fields)].tolist(), atol=1e-4)
+        np.testing.assert_allclose(
+            block[list(fields.values())], row[list(fields)].tolist(), atol=1e-4
+        )

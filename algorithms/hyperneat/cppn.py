@@ -1,0 +1,63 @@
+"""From CPPNs to weights. A CPPN's inputs are (source x, source y, target x, target y)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.compiled import inlined, kernel, lanes
+from stepstones.networks import packing
+from stepstones.networks.genes import Genes
+from stepstones.networks.policy import joined
+from stepstones.networks.running import propagate
+
+INPUTS = 4
+FUNCTIONS = ("identity", "gaussian", "bipolar", "abs", "sine")  # The thesis's Table 6.
+WIDTH = lanes.WIDTH
+
+Floats = NDArray[np.float32]
+
+
+@inlined
+def weight_of(output: lanes.Lanes, threshold: float, limit: float) -> lanes.Lanes:
+    """0 within ± threshold, and from there linear, up to ± limit at an output of ± 1."""
+    excess = lanes.maximum(lanes.minimum(lanes.absolute(output), 1.0) - threshold, 0.0)
+    return excess * lanes.where(output < 0.0, -limit / (1 - threshold), limit / (1 - threshold))
+
+
+def weights(
+    genomes: Sequence[Genes], outputs: int, queries: NDArray[np.floating], rule: tuple[float, float]
+) -> Floats:
+    """(genomes, outputs, queries) for (queries, 4) coordinates. `rule` is (threshold, limit)."""
+    padded = np.zeros((INPUTS, -(-len(queries) // WIDTH) * WIDTH), np.float32)
+    padded[:, : len(queries)] = queries.T
+    prefix = np.array(rule, np.float32)
+    code, numbers, starts, slots = packing.pack(
+        *joined(genomes), (1, INPUTS, outputs), False, prefix
+    )
+    result = np.empty((len(genomes), outputs, padded.shape[1]), np.float32)
+    _query(code, numbers, starts, padded, np.empty((INPUTS + slots) * WIDTH, np.float32), result)
+    return result[..., : len(queries)]
+
+
+@kernel
+def _query(
+    code: NDArray[np.int32],
+    numbers: Floats,
+    starts: NDArray[np.int64],
+    queries: Floats,
+    values: Floats,
+    result: Floats,
+) -> None:
+    genomes, outputs, count = result.shape
+    for genome in range(genomes):
+        own_code, own_numbers = code[starts[genome, 0] :], numbers[starts[genome, 1] :]
+        for at in range(0, count, WIDTH):
+            for index in range(INPUTS):
+                lanes.store(values, index * WIDTH, lanes.load(queries, index * count + at))
+            first = propagate(own_code, own_numbers, 2, values, WIDTH)
+            for index in range(outputs):
+                weight = weight_of(
+                    lanes.load(values, first + index * WIDTH), numbers[0], numbers[1]
+                )
+                lanes.store(result, (genome * outputs + index) * count + at, weight)

@@ -1,0 +1,132 @@
+"""A grid of elites."""
+
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.algorithms.map_elites.settings import CellSettings, GridSettings
+from stepstones.batch import Batch
+from stepstones.contracts import Algorithm, Context, EliteMap, Floats, State
+
+MAX_CELLS = 10_000_000
+
+Own = TypeVar("Own", bound=CellSettings)
+
+
+class Grid(EliteMap[Own]):
+    """Equal cells over the scaled behaviours. What falls outside goes to the edge, and is counted."""
+
+    def __init__(self, settings: Own, context: Context, algorithm: Algorithm[Any]) -> None:
+        super().__init__(settings, context, algorithm)
+        if settings.cells ** len(self.shape) > MAX_CELLS:
+            raise ValueError(
+                f"variant.map.cells={settings.cells} on {len(self.shape)} axes makes more than "
+                f"{MAX_CELLS:,} cells"
+            )
+        self.outside = 0  # Of the last batch.
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.settings.cells,) * len(self.task.axes)
+
+    @cached_property
+    def archive(self) -> Any:
+        """The pyribs archive. Its solutions are genomes' ids."""
+        return self.new_archive()
+
+    def new_archive(self, **options: Any) -> Any:
+        from ribs.archives import GridArchive  # It takes seconds, so only once it is needed.
+
+        ranges = [(0, 1)] * len(self.shape)
+        return GridArchive(
+            solution_dim=(), solution_dtype=np.int64, dims=self.shape, ranges=ranges, **options
+        )
+
+    def cells(self, batch: Batch) -> NDArray[np.intp]:
+        return np.asarray(self.archive.index_of(batch.behaviours.clip(0, 1)), np.intp)
+
+    def count_outside(self, batch: Batch) -> None:
+        self.outside = int(((batch.behaviours < 0) | (batch.behaviours > 1)).any(axis=1).sum())
+
+    def objectives(self) -> Floats:
+        return self.elites().objectives
+
+    def statistics(self) -> dict[str, float]:
+        objectives = self.objectives()
+        return {
+            "map_cells": len(objectives),
+            "map_coverage": len(objectives) / self.settings.cells ** len(self.shape),
+            "map_best": objectives.max(),
+            "qd_score": (objectives - (self.task.floor or 0)).sum(),
+            "map_outside": self.outside,
+        }
+
+
+class GridMap(Grid[GridSettings]):
+    """Each cell keeps the genome with the best objective ever seen in it."""
+
+    def __init__(self, settings: GridSettings, context: Context, algorithm: Algorithm[Any]) -> None:
+        super().__init__(settings, context, algorithm)
+        self._anneals = settings.learning_rate < 1 and context.variant.map_share > 0
+        if self._anneals and self.task.floor is None:
+            raise ValueError("variant.map.learning_rate below 1 needs env.floor, the lowest return")
+        # The archive holds ids only, so this has every elite, and some that were since beaten.
+        self._kept = Batch.empty(len(self.task.measures), len(self.task.axes))
+        self._thresholds: dict[int, float] = {}
+
+    def add(self, batch: Batch) -> Floats:
+        self.count_outside(batch)
+        outcome = self.archive.add(batch.ids, batch.objectives, batch.behaviours.clip(0, 1))
+        if outcome["status"].any():
+            self._kept += batch.take(np.flatnonzero(outcome["status"]))
+        if len(self._kept) > 1.25 * len(self.archive):
+            self._kept = self._kept.take(np.sort(self._elite_rows()))
+        if self._anneals:
+            return self._anneal(batch)
+        is_new = outcome["status"] == 2  # For these, pyribs counts from 0.
+        return np.asarray(outcome["value"] - is_new * (self.task.floor or 0))
+
+    def elites(self) -> Batch:
+        return self._kept.take(self._elite_rows())
+
+    def sample(self, count: int) -> list[Any]:
+        if not (count and len(self._kept)):
+            return []
+        rows = self.rng.choice(self._elite_rows(), count)
+        return [self._kept.genomes[row] for row in rows.tolist()]
+
+    def objectives(self) -> Floats:
+        return np.sort(self.archive.data("objective"))  # A restored archive has another order.
+
+    def state(self) -> State:
+        return {
+            "elites": self.algorithm.pack_batch(self.elites()),
+            "threshold_cells": np.array(list(self._thresholds), np.int64),
+            "thresholds": np.array(list(self._thresholds.values())),
+        }
+
+    def restore(self, state: State) -> None:
+        elites = self.algorithm.unpack_batch(state["elites"])
+        self._kept = elites.take(np.argsort(elites.ids))
+        self.archive.add(elites.ids, elites.objectives, elites.behaviours.clip(0, 1))
+        saved = state["threshold_cells"].tolist(), state["thresholds"].tolist()
+        self._thresholds = dict(zip(*saved, strict=True))
+
+    def _elite_rows(self) -> NDArray[np.intp]:
+        """Where in `_kept`, which is sorted by id, each cell's elite is."""
+        cells, ids = self.archive.data(["index", "solution"], "tuple")
+        return np.asarray(np.searchsorted(self._kept.ids, ids[np.argsort(cells)]))
+
+    def _anneal(self, batch: Batch) -> Floats:
+        """CMA-MAE's batch update (Fontaine & Nikolaidis 2023). pyribs has one but can't restore it."""
+        cells = self.cells(batch)
+        before = np.array([self._thresholds.get(cell, self.task.floor) for cell in cells.tolist()])
+        above = batch.objectives > before
+        for cell in np.unique(cells[above]).tolist():
+            chosen = above & (cells == cell)
+            kept = (1 - self.settings.learning_rate) ** chosen.sum()
+            mean = batch.objectives[chosen].mean()
+            self._thresholds[cell] = float(kept * before[chosen][0] + (1 - kept) * mean)
+        return np.asarray(batch.objectives - before)

@@ -1,0 +1,8 @@
+"""NEAT (Stanley & Miikkulainen 2002), on neat-python."""
+
+from stepstones.algorithms.neat.settings import NeatSettings
+from stepstones.registry import Registrar
+
+
+def register(registrar: Registrar) -> None:
+    registrar.algorithm("neat", "stepstones.algorithms.neat.algorithm:Neat", NeatSettings)

@@ -1,0 +1,247 @@
+"""neat-python's crossover, mutation and distance, compiled for genes kept in one sorted array.
+
+Links are matched by their two ends, which stands in for innovation numbers. `stream` is a uint64
+array of one element: the state of a SplitMix64 generator (Steele, Lea & Flood 2014).
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.compiled import helper, inlined, kernel
+from stepstones.networks.genes import FLAG, MAX_NODES, NODE, SOURCE, TARGET, VALUE, Genes
+
+Stream = NDArray[np.uint64]
+
+# What `mutate` reads. `activations` has a bit set for each one that a new node may take.
+RULES = np.dtype(
+    [(name, np.int64) for name in ("inputs", "outputs", "recurrent", "activations", "next_node")]
+    + [(name, np.float64) for name in ("initial_weight", "weight_limit", "mutate_rate")]
+    + [(name, np.float64) for name in ("mutate_power", "replace_rate", "toggle_rate")]
+    + [(name, np.float64) for name in ("add_link", "add_node", "delete_link", "delete_node")]
+)
+
+
+@inlined
+def _uniform(stream: Stream) -> float:
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = (stream[0] ^ (stream[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def _normal(stream: Stream) -> float:
+    """By Marsaglia's polar method."""
+    while True:
+        first, second = 2 * _uniform(stream) - 1, 2 * _uniform(stream) - 1
+        square = first * first + second * second
+        if 0 < square < 1:
+            return first * math.sqrt(-2 * math.log(square) / square)
+
+
+@inlined
+def _new_weight(rules: np.void, stream: Stream) -> float:
+    return float((2 * _uniform(stream) - 1) * min(rules["initial_weight"], rules["weight_limit"]))
+
+
+@inlined
+def _key(genes: Genes, row: int) -> int:
+    """A number that sorts as the rows do."""
+    return (int(genes[row, TARGET]) << 32) + int(genes[row, SOURCE])
+
+
+@kernel
+def cross(fitter: Genes, other: Genes, stream: Stream) -> Genes:
+    """The fitter parent's structure; each attribute of a matching gene from either parent."""
+    child, match = fitter.copy(), 0
+    for row in range(len(child)):
+        while match < len(other) and _key(other, match) < _key(child, row):
+            match += 1
+        if match < len(other) and _key(other, match) == _key(child, row):
+            disabled = child[row, SOURCE] != NODE and not (child[row, FLAG] and other[match, FLAG])
+            coins = int(_uniform(stream) * 16)
+            child[row, VALUE] = other[match, VALUE] if coins & 1 else child[row, VALUE]
+            child[row, FLAG] = other[match, FLAG] if coins & 2 else child[row, FLAG]
+            if disabled and coins & 12:  # Three times in four.
+                child[row, FLAG] = 0
+    return child
+
+
+@helper
+def _rows_of(genes: Genes, nodes: bool) -> NDArray[np.int64]:
+    rows, count = np.empty(len(genes), np.int64), 0
+    for row in range(len(genes)):
+        rows[count] = row
+        count += (genes[row, SOURCE] == NODE) == nodes
+    return rows[:count]
+
+
+@helper
+def _with_gene(genes: Genes, gene: tuple[float, float, float, float]) -> Genes:
+    """A copy with one more gene, in its place."""
+    grown, key, place = np.empty((len(genes) + 1, 4)), (int(gene[0]) << 32) + int(gene[1]), 0
+    for row in range(len(genes)):
+        before = _key(genes, row) < key
+        place += before
+        for column in range(4):
+            grown[row + (not before), column] = genes[row, column]
+    for column in range(4):
+        grown[place, column] = gene[column]
+    return grown
+
+
+@helper
+def _without(genes: Genes, link_row: int, node: float) -> Genes:
+    """A copy without one row, and without a node and its links."""
+    kept, count = np.empty(genes.shape), 0
+    for row in range(len(genes)):
+        for column in range(4):
+            kept[count, column] = genes[row, column]
+        count += row != link_row and genes[row, TARGET] != node and genes[row, SOURCE] != node
+    return kept[:count]
+
+
+@helper
+def _add_node(genes: Genes, rules: np.void, stream: Stream) -> Genes:
+    links = _rows_of(genes, False)
+    if not len(links) or len(genes) - len(links) >= MAX_NODES:
+        return genes
+    row, node = links[int(_uniform(stream) * len(links))], float(rules["next_node"])
+    rules["next_node"] += 1  # type: ignore[index]
+    activation = int(_uniform(stream) * 16)
+    while not rules["activations"] >> activation & 1:
+        activation = int(_uniform(stream) * 16)
+    genes[row, FLAG] = 0
+    target, source, weight = genes[row, TARGET], genes[row, SOURCE], genes[row, VALUE]
+    genes = _with_gene(genes, (node, NODE, 0.0, float(activation)))
+    genes = _with_gene(genes, (node, source, 1.0, 1.0))
+    return _with_gene(genes, (target, node, weight, 1.0))
+
+
+@helper
+def _feeds(genes: Genes, start: float, end: float) -> bool:
+    """Whether `start` is `end` or has a path to it, over enabled and disabled links."""
+    upstream, count, done = np.empty(len(genes) + 1), 1, 0
+    upstream[0] = end
+    while done < count:
+        if upstream[done] == start:
+            return True
+        for row in range(len(genes)):
+            if genes[row, TARGET] == upstream[done] and genes[row, SOURCE] >= 0:
+                seen = 0
+                upstream[count] = genes[row, SOURCE]
+                while upstream[seen] != upstream[count]:
+                    seen += 1
+                count += seen == count
+        done += 1
+    return False
+
+
+@helper
+def _add_link(genes: Genes, rules: np.void, stream: Stream) -> Genes:
+    """One try, from an input or a hidden node to any node."""
+    nodes, inputs, outputs = _rows_of(genes, True), rules["inputs"], rules["outputs"]
+    target = genes[nodes[int(_uniform(stream) * len(nodes))], TARGET]
+    pick = int(_uniform(stream) * (inputs + len(nodes) - outputs))
+    source = -1.0 - pick if pick < inputs else genes[nodes[outputs + pick - inputs], TARGET]
+    for row in range(len(genes)):
+        if genes[row, TARGET] == target and genes[row, SOURCE] == source:
+            return genes
+    if not rules["recurrent"] and _feeds(genes, target, source):
+        return genes
+    return _with_gene(genes, (target, source, _new_weight(rules, stream), 1.0))
+
+
+@kernel
+def mutate(genes: Genes, rule_table: NDArray[np.void], stream: Stream) -> Genes:
+    """Mutate structure and then values. May change `genes` itself; use only what is returned."""
+    rules = rule_table[0]
+    if _uniform(stream) < rules["add_node"]:
+        genes = _add_node(genes, rules, stream)
+    if _uniform(stream) < rules["delete_node"]:
+        hidden = _rows_of(genes, True)[rules["outputs"] :]
+        if len(hidden):
+            node = genes[hidden[int(_uniform(stream) * len(hidden))], TARGET]
+            genes = _without(genes, np.int64(-1), node)  # type: ignore[arg-type]
+    if _uniform(stream) < rules["add_link"]:
+        genes = _add_link(genes, rules, stream)
+    if _uniform(stream) < rules["delete_link"]:
+        links = _rows_of(genes, False)
+        if len(links):
+            genes = _without(genes, links[int(_uniform(stream) * len(links))], math.nan)
+
+    limit = rules["weight_limit"]
+    for row in range(len(genes)):
+        chance = _uniform(stream)
+        if chance < rules["mutate_rate"]:
+            value = genes[row, VALUE] + rules["mutate_power"] * _normal(stream)
+            genes[row, VALUE] = min(max(value, -limit), limit)
+        elif chance < rules["mutate_rate"] + rules["replace_rate"]:
+            genes[row, VALUE] = _new_weight(rules, stream)
+        if genes[row, SOURCE] != NODE and _uniform(stream) < rules["toggle_rate"]:
+            genes[row, FLAG] = _uniform(stream) < 0.5
+    return genes
+
+
+@helper
+def _by_kind(
+    genes: Genes, bounds: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Every row's key, and each genome's number of nodes."""
+    keys, nodes = np.empty(len(genes), np.int64), np.zeros(len(bounds) - 1, np.int64)
+    for genome in range(len(nodes)):
+        for row in range(bounds[genome], bounds[genome + 1]):
+            keys[row] = _key(genes, row)
+            nodes[genome] += genes[row, SOURCE] == NODE
+    return keys, nodes
+
+
+@kernel
+def distances(
+    genes: Genes,
+    bounds: NDArray[np.int64],
+    others: Genes,
+    other_bounds: NDArray[np.int64],
+    coefficients: tuple[float, float],
+) -> NDArray[np.float64]:
+    """(genomes, others): `DefaultGenome.distance`, a term for nodes plus a term for links.
+
+    Both sets of genomes are as `joined` gives them. `coefficients` are (disjoint, weight).
+    """
+    keys, node_counts = _by_kind(genes, bounds)
+    other_keys, other_node_counts = _by_kind(others, other_bounds)
+    result = np.empty((len(node_counts), len(other_node_counts)))
+    for first in range(len(node_counts)):
+        for second in range(len(other_node_counts)):
+            row, end = np.uint64(bounds[first]), np.uint64(bounds[first + 1])
+            match, match_end = np.uint64(other_bounds[second]), np.uint64(other_bounds[second + 1])
+            nodes, other_nodes = node_counts[first], other_node_counts[second]
+            links, other_links = int(end - row) - nodes, int(match_end - match) - other_nodes
+            node_gap = link_gap = 0.0
+            shared_nodes = shared_links = 0
+            while row < end and match < match_end:
+                key, other_key = keys[row], other_keys[match]
+                if key == other_key:
+                    gap = abs(genes[row, VALUE] - others[match, VALUE])
+                    gap += genes[row, FLAG] != others[match, FLAG]
+                    if genes[row, SOURCE] == NODE:
+                        node_gap, shared_nodes = node_gap + gap, shared_nodes + 1
+                    else:
+                        link_gap, shared_links = link_gap + gap, shared_links + 1
+                row += np.uint64(key <= other_key)
+                match += np.uint64(other_key <= key)
+            node_term = _term(node_gap, shared_nodes, nodes, other_nodes, coefficients)
+            result[first, second] = node_term + _term(
+                link_gap, shared_links, links, other_links, coefficients
+            )
+    return result
+
+
+@inlined
+def _term(
+    gap: float, shared: int, count: int, other_count: int, coefficients: tuple[float, float]
+) -> float:
+    unmatched = count + other_count - 2 * shared
+    return (coefficients[0] * unmatched + coefficients[1] * gap) / max(count, other_count, 1)

@@ -1,0 +1,68 @@
+"""Nearest neighbours among behaviours.
+
+Points are sorted along their first axis, and a search walks outward from its query until that axis
+alone puts the rest too far away. So it visits about the square root of a two-dimensional archive.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.compiled import inlined, kernel
+from stepstones.contracts import Floats
+
+
+def nearest_distances(queries: Floats, points: Floats, count: int) -> Floats:
+    """(queries, count): each query's distances to its nearest points, ascending; inf if too few."""
+    ordered = points[np.argsort(points[:, 0])]
+    starts = np.searchsorted(ordered[:, 0], queries[:, 0])
+    return _walk(np.ascontiguousarray(queries), ordered, starts, count)
+
+
+@inlined
+def _square_distance(first: Floats, row: int, second: Floats, other_row: int) -> float:
+    total = 0.0
+    for axis in range(first.shape[1]):
+        total += (first[row, axis] - second[other_row, axis]) ** 2
+    return total
+
+
+@kernel
+def _walk(queries: Floats, points: Floats, starts: NDArray[np.intp], count: int) -> Floats:
+    squares = np.full((len(queries), count), np.inf)
+    for query in range(len(queries)):
+        nearest, worst = squares[query], math.inf
+        below, above = starts[query] - 1, starts[query]
+        while below >= 0 or above < len(points):
+            for point in (below, above):
+                if 0 <= point < len(points):
+                    square = _square_distance(queries, query, points, point)
+                    if square < worst:
+                        for place in range(count):  # An insertion without branches.
+                            nearest[place], square = (
+                                min(nearest[place], square),
+                                max(nearest[place], square),
+                            )
+                        worst = nearest[count - 1]
+            if below >= 0 and (queries[query, 0] - points[below, 0]) ** 2 >= worst:
+                below = 0
+            if above < len(points) and (queries[query, 0] - points[above, 0]) ** 2 >= worst:
+                above = len(points)
+            below, above = below - 1, above + 1
+        for place in range(count):
+            nearest[place] = math.sqrt(nearest[place])
+    return squares
+
+
+@kernel
+def spaced(points: Floats, spacing: float) -> NDArray[np.int64]:
+    """The rows kept if each in turn must be over `spacing` from all those kept before it."""
+    kept, count = np.empty(len(points), np.int64), 0
+    for row in range(len(points)):
+        other = 0
+        while other < count and _square_distance(points, row, points, kept[other]) > spacing**2:
+            other += 1
+        kept[count] = row
+        count += other == count
+    return kept[:count]

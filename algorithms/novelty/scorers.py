@@ -1,0 +1,75 @@
+"""Scores by the novelty of behaviour."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stepstones.algorithms.novelty.neighbours import nearest_distances, spaced
+from stepstones.algorithms.novelty.settings import HybridSettings, NoveltySettings
+from stepstones.batch import Batch
+from stepstones.contracts import Algorithm, Context, Floats, Scorer, State
+
+# The adaptive threshold of Lehman's Novelty Search C++ v1.0; its floor is 0.25 of 200 units.
+_MANY_ADMISSIONS, _RAISE = 4, 1.2
+_PATIENCE, _LOWER, _LOWEST_THRESHOLD = 10, 0.95, 0.25 / 200
+
+Own = TypeVar("Own", bound=NoveltySettings)
+
+
+def mixed(objectives: Floats, novelties: Floats, rho: float) -> Floats:
+    """ρ objective + (1 - ρ) novelty, each scaled to [0, 1] within the generation."""
+    objective, novelty = ((v - v.min()) / (np.ptp(v) or 1) for v in (objectives, novelties))
+    return np.asarray(rho * objective + (1 - rho) * novelty)
+
+
+class Novelty(Scorer[Own]):
+    """The mean distance to the nearest behaviours in the archive and the rest of the population."""
+
+    needs_measures = True
+
+    def __init__(self, settings: Own, context: Context, algorithm: Algorithm[Any]) -> None:
+        super().__init__(settings, context, algorithm)
+        self.archive = np.empty((0, len(self.task.axes)))  # The oldest first.
+        self.threshold = settings.threshold
+        self._barren_generations = 0
+
+    def score(self, batch: Batch) -> Floats:
+        points = np.concatenate([self.archive, batch.behaviours])
+        count = min(self.settings.neighbours + 1, len(points))
+        # The nearest point is the genome itself.
+        novelties = nearest_distances(batch.behaviours, points, count)[:, 1:].mean(axis=1)
+        self._admit(batch.behaviours)
+        return np.asarray(novelties)
+
+    def statistics(self) -> dict[str, float]:
+        return {"archive_size": len(self.archive), "archive_threshold": self.threshold}
+
+    def state(self) -> State:
+        return {
+            "archive": self.archive,
+            "threshold": self.threshold,
+            "barren": self._barren_generations,
+        }
+
+    def restore(self, state: State) -> None:
+        self.archive, self.threshold = state["archive"], state["threshold"]
+        self._barren_generations = state["barren"]
+
+    def _admit(self, behaviours: Floats) -> None:
+        new = behaviours[nearest_distances(behaviours, self.archive, 1)[:, 0] > self.threshold]
+        new = new[spaced(new, self.threshold)]
+        self.archive = np.concatenate([self.archive, new])[-(self.settings.archive_size or 0) :]
+        if self.settings.adapt_threshold:
+            self._barren_generations = 0 if len(new) else self._barren_generations + 1
+            if len(new) > _MANY_ADMISSIONS:
+                self.threshold *= _RAISE
+            elif self._barren_generations == _PATIENCE:
+                self.threshold = max(self.threshold * _LOWER, _LOWEST_THRESHOLD)
+                self._barren_generations = 0
+
+
+class Hybrid(Novelty[HybridSettings]):
+    """Novelty mixed with the objective."""
+
+    def score(self, batch: Batch) -> Floats:
+        return mixed(batch.objectives, super().score(batch), self.settings.rho)

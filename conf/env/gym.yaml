@@ -1,0 +1,2 @@
+# Needs env.id=, such as CartPole-v1.
+kind: gym

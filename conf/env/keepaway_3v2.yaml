@@ -1,0 +1,3 @@
+kind: keepaway
+keepers: 3
+takers: 2

@@ -1,0 +1,3 @@
+kind: keepaway
+keepers: 4
+takers: 3

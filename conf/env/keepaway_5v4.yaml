@@ -1,0 +1,3 @@
+kind: keepaway
+keepers: 5
+takers: 4

@@ -1,0 +1,3 @@
+kind: keepaway
+keepers: 6
+takers: 5

@@ -1,0 +1,2 @@
+# Needs env.path=, a maze file.
+kind: maze

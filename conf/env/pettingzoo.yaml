@@ -1,0 +1,2 @@
+# Needs env.id=, a parallel environment.
+kind: pettingzoo

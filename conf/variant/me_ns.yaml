@@ -1,0 +1,4 @@
+# Novelty search, partly bred from the map.
+scorer:
+  name: novelty
+map_share: 0.6

@@ -1,0 +1,4 @@
+# Objective search, partly bred from the map.
+scorer:
+  name: objective
+map_share: 0.6

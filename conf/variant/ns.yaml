@@ -1,0 +1,3 @@
+# Novelty search.
+scorer:
+  name: novelty

@@ -1,0 +1,3 @@
+# The objective mixed with novelty.
+scorer:
+  name: hybrid

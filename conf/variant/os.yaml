@@ -1,0 +1,3 @@
+# Objective search.
+scorer:
+  name: objective

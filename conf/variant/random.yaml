@@ -1,0 +1,3 @@
+# The control: scores are noise.
+scorer:
+  name: random

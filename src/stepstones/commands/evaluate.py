@@ -1,0 +1,39 @@
+"""`stepstones evaluate`."""
+
+import json
+from argparse import Namespace
+
+from stepstones.retest import other_env, retest, stored_env
+from stepstones.runs.stored import Run
+from stepstones.sweeps.notices import compile_notice
+from stepstones.tasks.base import EnvSettings
+
+
+def chosen_env(run: Run, arguments: Namespace) -> EnvSettings:
+    """The run's environment, as changed by `--env` and overrides."""
+    if arguments.env:
+        return other_env(
+            run.champion, run.config.get("env", {}), arguments.env, arguments.overrides
+        )
+    env = stored_env(run, trust=arguments.trust)
+    if arguments.overrides:
+        return other_env(run.champion, env.model_dump(), None, arguments.overrides)
+    return env
+
+
+def main(arguments: Namespace) -> int:
+    run = Run(arguments.folder)
+    env = chosen_env(run, arguments)
+    with compile_notice():
+        score = retest(run.champion, env, arguments.episodes, arguments.seed)
+    if arguments.json:
+        print(json.dumps({"env": env.name, **score._asdict()}))
+        return 0
+    print(
+        f"{env.name}: {score.objective:.2f} ± {score.se:.2f} over {score.episodes} fresh episodes"
+    )
+    if score.success:
+        print(f"  solved: {score.success:.0%}")
+    for name, value in score.measures.items():
+        print(f"  {name}: {value:.2f}")
+    return 0

@@ -1,0 +1,96 @@
+"""`stepstones list`, and the options in `--help`."""
+
+import sys
+import textwrap
+from argparse import Namespace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from stepstones.errors import unknown
+from stepstones.registry import registry
+
+_GROUPS = ("env", "algorithm", "variant", "study")
+
+
+def options(config_dir: str | None = None) -> dict[str, dict[str, str]]:
+    """Per group, each option and where it comes from."""
+    found: dict[str, dict[str, str]] = {}
+    for group in (*_GROUPS, "scorer", "map"):
+        entries = registry().entries.get(group, {})
+        found[group] = {name: entry.package for name, entry in entries.items()}
+        roots: dict[str, Any] = {"stepstones": files("stepstones.conf")}
+        roots |= {config_dir: Path(config_dir)} if config_dir else {}
+        for source, root in roots.items():
+            for file in (root / group).iterdir() if (root / group).is_dir() else ():
+                if file.name.endswith(".yaml"):
+                    found[group][file.name.removesuffix(".yaml")] = source
+    return {group: dict(sorted(names.items())) for group, names in found.items()}
+
+
+def overview() -> str:
+    found = options()
+    lines = [f"{group}: {', '.join(found[group])}" for group in _GROUPS]
+    lines += [f"warning: {problem}" for problem in registry().problems]
+    return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+
+
+def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -> list[str]:
+    lines = []
+    for name, field in model.model_fields.items():
+        if name in ("name", "kind", *skip):
+            continue
+        default = (
+            "(required)" if field.is_required() else field.get_default(call_default_factory=True)
+        )
+        if isinstance(default, BaseModel):
+            lines += _describe(type(default), f"{prefix}{name}.")
+        else:
+            shown = list(default) if isinstance(default, tuple) else default
+            lines.append(f"{prefix}{name}={'null' if shown is None else shown}")
+            lines += [f"    {field.description}"] if field.description else []
+    return lines
+
+
+def _settings(topic: str) -> str:
+    from stepstones.run_settings import RunSettings, Variant
+
+    entries = registry().entries
+    prefixes = {
+        "environment": "env.",
+        "algorithm": "algorithm.",
+        "scorer": "variant.scorer.",
+        "map": "variant.map.",
+    }
+    lines = []
+    if topic == "settings":
+        lines = _describe(RunSettings, "", _GROUPS) + _describe(
+            Variant, "variant.", ("scorer", "map")
+        )
+    for kind, prefix in prefixes.items():
+        name = topic.partition("_")[0] if kind == "environment" else topic
+        if name in entries[kind]:
+            lines += _describe(entries[kind][name].settings, prefix) or [
+                f"The {kind} {name} has no settings."
+            ]
+    if not lines:
+        raise ValueError(
+            unknown("topic", topic, ["settings", *(n for k in prefixes for n in entries[k])])
+        )
+    advice = (
+        "An env may bring other defaults: `stepstones run --cfg job env=...` prints those in force."
+    )
+    return "\n".join([*lines, "", advice])
+
+
+def main(arguments: Namespace) -> int:
+    if arguments.topic:
+        print(_settings(arguments.topic))
+        return 0
+    for group, names in options(arguments.config_dir).items():
+        print(group, *(f"  {name:<22}{source}" for name, source in names.items()), sep="\n")
+    for problem in registry().problems:
+        print(f"warning: {problem}", file=sys.stderr)
+    return 0

@@ -1,0 +1,1 @@
+"""Compiled neural networks of any topology, for algorithms to share."""

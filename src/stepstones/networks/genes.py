@@ -1,0 +1,99 @@
+"""A network as one array.
+
+Genes are a float64 array of shape (rows, 4), sorted by target and then by source, so that each
+node's row is followed by the links into it:
+
+    node: its id,  NODE,   bias,   index into ACTIVATIONS
+    link: target,  source, weight, 1 if enabled
+
+As in neat-python, inputs are -1, -2, ..., outputs are 0, 1, ..., and hidden nodes come after.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stepstones.contracts import Diagram
+
+Genes: TypeAlias = NDArray[np.float64]
+
+TARGET, SOURCE, VALUE, FLAG = range(4)
+NODE = -1e6  # Below every input's id.
+MAX_NODES = 2_000
+MAX_GENES = 1_000_000
+MAX_WEIGHT = 1e6
+
+# Stored genomes refer to these by position: only ever append.
+ACTIVATIONS = ("sigmoid", "tanh", "relu", "identity", "gaussian", "bipolar", "abs", "sine")
+
+
+def assemble(nodes: ArrayLike, links: ArrayLike) -> Genes:
+    """Genes from nodes, (id, bias, activation), and links, (source, target, weight, enabled)."""
+    node_rows = np.asarray(nodes, np.float64).reshape(-1, 3)
+    genes = np.concatenate(
+        [node_rows[:, [0, 0, 1, 2]], np.reshape(links, (-1, 4))[:, [1, 0, 2, 3]]]
+    )
+    genes[: len(node_rows), SOURCE] = NODE
+    return genes[np.lexsort((genes[:, SOURCE], genes[:, TARGET]))]
+
+
+def split(genes: Genes) -> dict[str, NDArray[np.float64]]:
+    """Undo `assemble`."""
+    is_node = genes[:, SOURCE] == NODE
+    return {"nodes": genes[is_node][:, [0, 2, 3]], "links": genes[~is_node][:, [1, 0, 2, 3]]}
+
+
+def checked(
+    arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int, *, recurrent: bool
+) -> Genes:
+    """`assemble` for arrays from a file. Kernels check no bounds, so this checks everything."""
+    from stepstones.networks.packing import fault
+
+    nodes, links = arrays["nodes"], arrays["links"]
+    if nodes.shape[1:] != (3,) or (links.size and links.shape[1:] != (4,)):
+        raise ValueError("a node needs 3 numbers and a link 4")
+    if len(nodes) > MAX_NODES or len(links) > MAX_GENES:
+        raise ValueError(f"a genome may have {MAX_NODES:,} nodes and {MAX_GENES:,} links at most")
+    genes = assemble(nodes, links)
+    if problem := fault(genes, inputs, outputs, recurrent):
+        kind = "recurrent" if recurrent else "feed-forward"
+        raise ValueError(
+            f"not a {kind} network of {inputs} inputs and {outputs} outputs: {problem}"
+        )
+    return genes
+
+
+def layered(sizes: Sequence[int], hidden: str, output: str) -> Genes:
+    """Fully linked layers, inputs first, with zero weights and the given activations.
+
+    Its rows run over the output nodes and then over the hidden ones, layer by layer.
+    """
+    hidden_ids = sizes[-1] + np.arange(sum(sizes[1:-1]))
+    between = np.split(hidden_ids, np.cumsum(sizes[1:-1]))[:-1]
+    layers = [-1 - np.arange(sizes[0]), *between, np.arange(sizes[-1])]
+    count = sum(len(a) * len(b) for a, b in zip(layers, layers[1:], strict=False))  # noqa: RUF007
+    if sum(sizes[1:]) > MAX_NODES or count > MAX_GENES:
+        raise ValueError(
+            f"layers of {list(sizes)} are too large: a network may have {MAX_NODES:,} nodes and "
+            f"{MAX_GENES:,} links at most"
+        )
+    nodes = [(node, 0, ACTIVATIONS.index(hidden)) for node in hidden_ids]
+    nodes += [(node, 0, ACTIVATIONS.index(output)) for node in layers[-1]]
+    links = [
+        (s, t, 0, 1) for depth, layer in enumerate(layers[1:]) for s in layers[depth] for t in layer
+    ]
+    return assemble(nodes, links)
+
+
+def diagram(genes: Genes, inputs: int, outputs: int) -> Diagram:
+    nodes, links = split(genes).values()
+    return Diagram(
+        title="Network",
+        inputs=[f"in {index}" for index in range(inputs)],
+        outputs=[f"out {index}" for index in range(outputs)],
+        functions={int(node): ACTIVATIONS[int(kind)] for node, _, kind in nodes},
+        links=[(int(source), int(target), float(w)) for source, target, w, on in links if on],
+        patterns={},
+    )

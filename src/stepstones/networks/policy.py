@@ -1,0 +1,72 @@
+"""Networks as policies."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.compiled import Controller, address_of, lanes
+from stepstones.contracts import Policy
+from stepstones.networks import packing, running
+from stepstones.networks.genes import Genes
+
+
+def joined(genomes: Sequence[Genes]) -> tuple[Genes, NDArray[np.int64]]:
+    """Genomes end to end, and the (genomes + 1,) rows at which they begin and end."""
+    return np.concatenate(genomes), np.cumsum([0, *map(len, genomes)])
+
+
+class CompiledPolicy(Policy):
+    """A policy that is a controller, and so plays alike whether it is stepped or fused."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        self.inputs, self.outputs = inputs, outputs
+
+    @abstractmethod
+    def controller(self, width: int) -> Controller | None: ...
+
+    def start(self, owners: NDArray[np.intp]) -> None:
+        super().start(owners)
+        controller = self.controller(1)
+        assert controller is not None, "every compiled policy has a controller of width 1"
+        self._controller = controller
+        self._memories = np.zeros((len(owners), controller.memory_size), np.float32)
+
+    def act(
+        self, observations: NDArray[np.float32], slots: NDArray[np.intp]
+    ) -> NDArray[np.float32]:
+        rows = np.ascontiguousarray(observations, np.float32)
+        if rows.shape != (len(slots), self.inputs):
+            raise ValueError(f"observations must be {(len(slots), self.inputs)}, not {rows.shape}")
+        outputs = np.empty((len(slots), self.outputs), np.float32)
+        running.act(self._controller, self.owners, slots, self._memories, rows, outputs)
+        return outputs
+
+
+class NetworkPolicy(CompiledPolicy):
+    """Each genome is the network that acts. With `unipolar`, outputs in [0, 1] become [-1, 1]."""
+
+    def __init__(
+        self,
+        genomes: Sequence[Genes],
+        inputs: int,
+        outputs: int,
+        *,
+        recurrent: bool = False,
+        unipolar: bool = False,
+    ) -> None:
+        super().__init__(inputs, outputs)
+        self._genes, self._bounds = joined(genomes)
+        self._recurrent = recurrent
+        self._scaling = np.array((2, -1) if unipolar else (1, 0), np.float32)
+
+    def controller(self, width: int) -> Controller:
+        shape = (width, self.inputs, self.outputs)
+        code, numbers, starts, slots = packing.pack(
+            self._genes, self._bounds, shape, self._recurrent, self._scaling
+        )
+        memory_size = (self.inputs + 2 * slots) * lanes.WIDTH
+        return Controller(
+            address_of(running.network_controller), code, numbers, starts, memory_size
+        )

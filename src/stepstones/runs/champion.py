@@ -1,0 +1,130 @@
+"""`champion.json`: a genome that loads and acts with no other file."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stepstones.contracts import Algorithm, Context, Policy
+from stepstones.envs.vector import whole_number
+from stepstones.interface import Interface
+from stepstones.registry import registry
+from stepstones.resolve import part_settings
+from stepstones.run_settings import MAX_POPULATION, Variant
+from stepstones.runs import files
+from stepstones.settings import PartSettings, validated
+from stepstones.task import Task
+
+FILE = "champion.json"
+
+
+class Player:
+    """A genome as a plain function from one observation to one action.
+
+    A recurrent network remembers earlier calls: call `reset()` before each episode.
+    """
+
+    def __init__(self, policy: Policy, interface: Interface) -> None:
+        self._policy = policy
+        self._interface = interface
+        self._slot = np.zeros(1, np.intp)
+        self.reset()
+
+    def reset(self) -> None:
+        self._policy.start(self._slot)
+
+    def __call__(self, observation: Any) -> Any:
+        inputs = self._interface.flatten(observation, None)
+        action = self._interface.actions(self._policy.act(inputs, self._slot))[0]
+        return int(action) if self._interface.action.choices else action
+
+
+@dataclass(frozen=True)
+class Champion:
+    """A stored genome, with the algorithm's settings and the task that it was evolved for."""
+
+    path: Path
+    algorithm: dict[str, Any]
+    population: int
+    task: Task
+    arrays: dict[str, Any]
+
+    @property
+    def digest(self) -> str:
+        genome = {name: array.tolist() for name, array in self.arrays.items()}
+        return hashlib.sha256(json.dumps(genome, sort_keys=True).encode()).hexdigest()[:16]
+
+    def algorithm_settings(self) -> PartSettings:
+        return part_settings("algorithm", {"algorithm": self.algorithm}, "algorithm")
+
+    def new_algorithm(self, task: Task | None = None) -> Algorithm[Any]:
+        """The genome's algorithm, for its own task or another. It must be installed."""
+        settings = self.algorithm_settings()
+        variant = Variant(name="os", scorer=PartSettings(name="objective"))
+        context = Context(task or self.task, self.population, variant, np.random.default_rng(0))
+        algorithm: Algorithm[Any] = (
+            registry().find("algorithm", settings.name).load()(settings, context)
+        )
+        return algorithm
+
+    def genome_for(self, algorithm: Algorithm[Any]) -> Any:
+        """The genome as `algorithm` would hold it, or a ValueError that says why it can't."""
+        wanted = algorithm.settings.model_dump(mode="json")
+        for key in ("name", *algorithm.phenotype_settings):
+            if self.algorithm.get(key) != wanted[key]:
+                raise ValueError(
+                    f"{self.path} was evolved with algorithm.{key}={self.algorithm.get(key)}, and "
+                    f"would not act the same with {wanted[key]}"
+                )
+        had, has = self.task.interface, algorithm.task.interface
+        if not algorithm.fits(had):
+            raise ValueError(
+                f"{self.path} does not fit this environment: it has {had.inputs} inputs and "
+                f"{had.outputs} outputs, and {has.inputs} and {has.outputs} are needed"
+            )
+        with files.reading(self.path):
+            return algorithm.decode(self.arrays)
+
+    def player(self) -> Player:
+        algorithm = self.new_algorithm()
+        return Player(algorithm.policy([self.genome_for(algorithm)]), self.task.interface)
+
+
+def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
+    arrays = algorithm.encode(genome)
+    content = {
+        "algorithm": algorithm.settings.model_dump(mode="json"),
+        "population": algorithm.context.population,
+        "task": algorithm.task.model_dump(mode="json"),
+        "genome": {name: array.tolist() for name, array in arrays.items()},
+        "dtypes": {name: array.dtype.name for name, array in arrays.items()},
+    }
+    files.write_json(path, content, indent=None)
+
+
+def read_champion(path: str | os.PathLike[str]) -> Champion:
+    """`path` is a champion file or a run's folder."""
+    file = Path(path).expanduser()
+    file = file / FILE if file.is_dir() else file
+    content = files.read_json(file)
+    with files.reading(file):
+        arrays = {}
+        for name, values in content["genome"].items():
+            dtype = np.dtype(content["dtypes"][name])
+            if dtype.kind not in "biuf":
+                raise ValueError(f"the genome's {name} is not numeric")
+            arrays[name] = np.array(values, dtype)
+            if not np.isfinite(arrays[name]).all():
+                raise ValueError(f"the genome's {name} is not finite")
+        task = validated(Task, content["task"])
+        population = whole_number("population", content["population"], 2, MAX_POPULATION)
+        return Champion(file, dict(content["algorithm"]), population, task, arrays)
+
+
+def load_policy(path: str | os.PathLike[str]) -> Player:
+    """The champion of a run's folder, or of a champion file, as a callable policy."""
+    return read_champion(path).player()

@@ -1,0 +1,153 @@
+"""Writes files atomically, and reads files that may be a stranger's."""
+
+import csv
+import io
+import json
+import math
+import os
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from stepstones.contracts import State
+
+FORMAT = 1
+MAX_TEXT_BYTES = 64_000_000
+MAX_ARRAY_BYTES = 4_000_000_000
+_ARRAY = "__array__"
+
+
+class DamagedError(ValueError):
+    """A stored file is torn, or is not what its name says."""
+
+
+def write(path: Path, content: str | bytes, *, keep_old_as: Path | None = None) -> None:
+    """Replace a file, so that a kill or a full disk leaves the old content whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        if keep_old_as and path.exists():
+            path.replace(keep_old_as)
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from None
+
+
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
+    write(path, json.dumps({"format": FORMAT, **content}, indent=indent, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    write(path, text.getvalue())
+
+
+def write_state(path: Path, state: State, *, keep_old_as: Path | None = None) -> None:
+    """An npz file: `state.json` has the tree, in which each array is replaced by its name."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            raise ValueError(f"a state may hold numeric arrays and JSON values, not {value!r:.80}")
+        arrays[str(len(arrays))] = value
+        return {_ARRAY: str(len(arrays) - 1)}
+
+    tree = json.dumps({"format": FORMAT, **state}, default=set_aside)
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("state.json", tree)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+    write(path, content.getvalue(), keep_old_as=keep_old_as)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever a missing or malformed file raises into one error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise DamagedError(f"cannot read {path}: {error.strerror or error}") from None
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        EOFError,
+        OverflowError,
+        RecursionError,
+        NotImplementedError,
+        yaml.YAMLError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise DamagedError(f"{path} is damaged: {cause}") from None
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_TEXT_BYTES or not path.is_file():
+        raise ValueError(f"it is not a file of at most {MAX_TEXT_BYTES:,} bytes")
+    return path.read_text("utf-8-sig")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
+        content = json.loads(read_text(path))
+        stored_format = int(content["format"])
+    _check_format(path, stored_format)
+    return dict(content)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    with reading(path):
+        text = read_text(path)
+        # We write no aliases, and a few nested ones can stand for gigabytes.
+        if "*" in text and any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
+            raise ValueError("it has YAML aliases")
+        return dict(yaml.safe_load(text))
+
+
+def read_state(path: Path) -> State:
+    with reading(path), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_ARRAY_BYTES:,} bytes")
+
+        def put_back(node: dict[str, Any]) -> Any:
+            return _array(archive.read(f"{node[_ARRAY]}.npy")) if _ARRAY in node else node
+
+        state: State = json.loads(archive.read("state.json"), object_hook=put_back)
+        stored_format = int(state.pop("format"))
+    _check_format(path, stored_format)
+    return state
+
+
+def _array(content: bytes) -> Any:
+    file = io.BytesIO(content)
+    np.lib.format.read_magic(file)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    if math.prod(shape) * dtype.itemsize > len(content):  # NumPy would allocate it first.
+        raise ValueError(f"an array claims the shape {shape}")
+    return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def _check_format(path: Path, stored_format: int) -> None:
+    if stored_format > FORMAT:
+        raise ValueError(
+            f"{path} has format {stored_format}, and this stepstones reads formats up to {FORMAT}. "
+            "Upgrade stepstones to open it"
+        )

@@ -1,0 +1,1 @@
+"""Plans many runs, hands them to a Hydra launcher, and watches them."""

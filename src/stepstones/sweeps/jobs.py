@@ -1,0 +1,91 @@
+"""A run as a job."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from stepstones.run_settings import RunSettings
+from stepstones.runs.execution import execute
+from stepstones.runs.folder import PROGRESS, RunFolder
+from stepstones.runs.stored import SUMMARY
+from stepstones.search import Search
+from stepstones.sweeps.launch import Job, Launcher
+
+
+class ProgressFile:
+    """How far a job has come, for a progress bar in another process. It is never relied on."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._written_at = 0.0
+
+    def write(self, share: float) -> None:
+        if time.monotonic() - self._written_at > 0.5:
+            self._written_at = time.monotonic()
+            with contextlib.suppress(OSError):
+                self._path.write_text(f"{share:.4f}")
+
+    def read(self) -> float | None:
+        try:
+            return float(self._path.read_text() or 0)
+        except (OSError, ValueError):
+            return None
+
+
+def modified(path: Path) -> float:
+    """When a file last changed, or 0 if there is none."""
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+@dataclass(frozen=True)
+class RunJob(Job):
+    settings: RunSettings
+    command: str | None = None
+
+    @cached_property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.settings)
+
+    @property
+    def label(self) -> str:
+        return str(self.folder.path)
+
+    def run(self) -> None:
+        file, settings = ProgressFile(self.folder.path / PROGRESS), self.settings
+        file.write(0)
+
+        def watch(search: Search) -> None:
+            by_ticks = search.evaluator.ticks / settings.ticks if settings.ticks else 0
+            file.write(min(max(search.generation / settings.generations, by_ticks), 0.99))
+
+        execute(settings, watcher=watch, command=self.command)
+
+    def is_finished(self) -> bool:
+        return self.folder.is_finished()
+
+    def progress(self) -> float | None:
+        return ProgressFile(self.folder.path / PROGRESS).read()
+
+    def stamp(self) -> float:
+        return modified(self.folder.path / SUMMARY)
+
+    def note_failure(self, message: str) -> None:
+        with self.folder.locked():
+            self.folder.log(message)
+            self.folder.write_summary("failed", None, error=message)
+
+
+def run_all(
+    launcher: Launcher, runs: Sequence[RunSettings], description: str, command: str | None
+) -> dict[str, str]:
+    """Announce the runs and finish them. Returns the errors, by folder."""
+    jobs = [RunJob(settings, command) for settings in runs]
+    for job in jobs:
+        job.folder.plan()
+    return launcher.run(jobs, description)

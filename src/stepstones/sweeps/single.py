@@ -1,0 +1,32 @@
+"""One run in this process, with a progress bar."""
+
+from joblib import cpu_count
+from tqdm import tqdm
+
+from stepstones.run_settings import RunSettings
+from stepstones.runs.execution import execute
+from stepstones.runs.stored import Run
+from stepstones.search import Search
+from stepstones.sweeps.notices import compile_notice, refresh_seconds
+
+
+def run_here(settings: RunSettings, *, progress: bool = True, command: str | None = None) -> Run:
+    label = f"{settings.env.name} {settings.algorithm.name} {settings.variant.name}"
+    bar = tqdm(
+        desc=label,
+        total=settings.generations,
+        unit="gen",
+        disable=not progress,
+        delay=0.5,
+        leave=False,
+        mininterval=refresh_seconds(),
+    )
+
+    def watch(search: Search) -> None:
+        if search.done:
+            bar.set_postfix_str("testing the champion", refresh=bool(bar.n))
+        bar.update(search.generation - bar.n)
+
+    with bar, compile_notice():
+        execute(settings, threads=settings.jobs or cpu_count(), watcher=watch, command=command)
+    return Run(settings.folder)

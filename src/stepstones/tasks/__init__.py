@@ -1,0 +1,1 @@
+"""Adapters that present each kind of environment to the search."""

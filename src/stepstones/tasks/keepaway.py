@@ -1,0 +1,75 @@
+"""Keep-away, for the search."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, Self
+
+import gymnasium
+from gymnasium.vector import AutoresetMode
+
+from stepstones.interface import Interface
+from stepstones.task import Task
+from stepstones.tasks.base import AnyVectorEnv, EnvSettings
+
+_ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
+
+
+class KeepawaySettings(EnvSettings):
+    """`env.kind=keepaway`."""
+
+    preset_file: ClassVar[str] = "keepaway"
+
+    measures: tuple[str, ...] = ("passes", "ball_distance", "dispersion")
+    """By default the thesis's three."""
+    keepers: int = 3
+    takers: int = 2
+    rules: Literal["thesis", "strict"] = "thesis"
+    observation: Literal["features", "bev"] | None = None
+    """By default, the one that the algorithm asks for."""
+    field_size: float = 20.0
+    """The field's side in metres."""
+    max_seconds: float = 450.0
+    """When an episode is cut short."""
+
+    def completed(self, observation: str | None) -> Self:
+        chosen = self.observation or ("bev" if observation == "bev" else "features")
+        return EnvSettings.completed(self.model_copy(update={"observation": chosen}), observation)
+
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        """Ours: they hold what random and evolved keepers do. `docs/variants.md` has the shares."""
+        side, cycles = self.field_size, self.max_seconds * 10
+        return {
+            "passes": {"low": 0, "high": cycles / 15, "log": True},
+            "ball_touches": {"low": 0, "high": cycles / 2, "log": True},
+            "dispersion": {"low": 0.4 * side, "high": 0.8 * side, "unit": "m"},
+            "ball_distance": {"low": 0.2 * side, "high": 0.5 * side, "unit": "m"},
+            "distance_travelled": {"low": 0, "high": cycles / 2, "log": True, "unit": "m"},
+            "pass_length": {"low": 0, "high": side, "unit": "m"},
+            "pass_opening": {"low": 0, "high": 120, "unit": "degrees"},
+        }
+
+    def task(self) -> Task:
+        env = self.make()
+        return Task(
+            interface=Interface.of(env.observation_space, env.action_space, scale=False),
+            measures=tuple(self.default_axes()),
+            axes=self.axes,
+            floor=0.0,
+            objective="hold time (s)",
+        )
+
+    def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+        return gymnasium.make(_ID, render_mode=render_mode, **self._arguments())
+
+    def make_vector(self, num_envs: int) -> AnyVectorEnv:
+        return gymnasium.make_vec(
+            _ID, num_envs, autoreset_mode=AutoresetMode.DISABLED, **self._arguments()
+        )
+
+    def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
+        from stepstones.envs.keepaway.baselines import BASELINES
+
+        game = self.model_dump(include={"keepers", "takers", "field_size"})
+        return {name: factory(**game, seed=seed) for name, factory in BASELINES.items()}
+
+    def _arguments(self) -> dict[str, Any]:
+        return self.model_dump(exclude=set(EnvSettings.model_fields), exclude_none=True)

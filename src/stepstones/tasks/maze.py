@@ -1,0 +1,84 @@
+"""The mazes, for the search."""
+
+from typing import Any, ClassVar, Self
+
+import gymnasium
+from gymnasium.vector import AutoresetMode
+from pydantic import Field
+
+from stepstones.envs.maze.catalogue import find_maze
+from stepstones.envs.maze.files import format_maze
+from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
+from stepstones.interface import Interface
+from stepstones.task import Task
+from stepstones.tasks.base import AnyVectorEnv, EnvSettings
+
+
+class MazeSettings(EnvSettings):
+    """`env.kind=maze`."""
+
+    preset_file: ClassVar[str] = "maze"
+
+    measures: tuple[str, ...] = ("x", "y")
+    """Of the robot's last position."""
+    maze: str | None = None
+    """A maze that ships with the package."""
+    goal: str | None = None
+    """In the Large Maze, "A" to "N", or null for no goal."""
+    path: str | None = None
+    """A maze file."""
+    text: str | None = None
+    """The content of `path`, filled in for you, so that a stored run needs no other file."""
+    max_steps: int = Field(EPISODE_STEPS, ge=1, le=100_000)
+    """The length of an episode."""
+
+    def layout(self) -> Maze:
+        return find_maze(**self._maze_arguments())
+
+    def completed(self, observation: str | None) -> Self:
+        if self.maze is not None and (self.path or self.text):
+            raise ValueError("env.path goes with env=maze_file")
+        settings = self
+        if self.maze is None and self.text is None:
+            if self.path is None:
+                raise ValueError("env=maze_file needs env.path=, a maze file")
+            settings = self.model_copy(update={"text": format_maze(find_maze(path=self.path))})
+        return EnvSettings.completed(settings, observation)
+
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        ranges = zip("xy", self.layout().bounds.T.tolist(), strict=True)
+        return {
+            name: {"low": low, "high": max(high, low + 1), "unit": "maze units"}
+            for name, (low, high) in ranges
+        }
+
+    def task(self) -> Task:
+        env, maze = self.make(), self.layout()
+        return Task(
+            interface=Interface.of(env.observation_space, env.action_space, scale=False),
+            measures=("x", "y"),
+            axes=self.axes,
+            floor=-maze.diagonal,
+            noisy=False,
+            solvable=maze.goal_counts,
+            objective="progress to the goal (maze units)",
+        )
+
+    def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+        from stepstones.envs.maze.env import MazeEnv
+
+        return MazeEnv(max_steps=self.max_steps, render_mode=render_mode, **self._maze_arguments())
+
+    def make_vector(self, num_envs: int) -> AnyVectorEnv:
+        from stepstones.envs.maze.vector import MazeVectorEnv
+
+        return MazeVectorEnv(
+            num_envs,
+            autoreset_mode=AutoresetMode.DISABLED,
+            max_steps=self.max_steps,
+            **self._maze_arguments(),
+        )
+
+    def _maze_arguments(self) -> dict[str, Any]:
+        goal = {"goal": self.goal} if self.maze == "large" or self.goal else {}
+        return {"name": self.maze, "text": self.text, **goal}
