@@ -1,12 +1,14 @@
 """Keep-away soccer (Stone, Sutton & Kuhlmann, 2005), as Breytenbach's 2024 thesis simulates it."""
 
+from typing import Any
+
 import gymnasium
 import pettingzoo
 
 _FAMILIES = {"Keepaway": "thesis", "KeepawayStrict": "strict"}
 
 # Each id's arguments.
-TASKS = {
+TASKS: dict[str, dict[str, Any]] = {
     f"stepstones/{family}-{keepers}v{keepers - 1}-v0": {
         "keepers": keepers,
         "takers": keepers - 1,

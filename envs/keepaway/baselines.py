@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from stepstones.envs.keepaway.constants import STANDARD_FIELD
 from stepstones.envs.keepaway.settings import Settings
 
-Policy = Callable[[ArrayLike], Any]
+Policy = Callable[[Any], Any]
 
 _HOLD = 0
 _SAFE_DISTANCE = 5.0  # Metres, as in the thesis's hand-coded policy.

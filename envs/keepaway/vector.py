@@ -25,7 +25,7 @@ from stepstones.envs.vector import (
     whole_number,
 )
 
-MAX_GAMES = 100_000  # A game's record takes about 5 kB.
+MAX_GAMES = 100_000  # A game's record takes about 6 kB.
 
 Flags = NDArray[np.bool_]
 

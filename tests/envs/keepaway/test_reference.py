@@ -6,6 +6,10 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 from stepstones.envs.keepaway.baselines import BASELINES
+from stepstones.envs.keepaway.constants import OUT, PLAYING
+from stepstones.envs.keepaway.games import Games
+from stepstones.envs.keepaway.settings import Settings
+from stepstones.envs.keepaway.simulation import CARRY_ON, RESTART
 
 # Mean cycles, its standard error and the share of episodes that end out, for 3 v 2, 4 v 3 and
 # 5 v 4. Thesis rules were measured on the thesis's simulator. Strict rules have no original, and
@@ -73,3 +77,43 @@ def test_baselines_hold_the_ball_as_long_as_in_the_reference(rules, baseline, ke
         expected = PASSES_AT_3V2[baseline]
         slack = 3 * standard_error(passes) + 0.005  # The reference is rounded to hundredths.
         assert passes.mean() == pytest.approx(expected, abs=MEAN_TOLERANCE * expected + slack)
+
+
+def play_carrying_over(keepers, slots, rounds):
+    """Random play in which, as in the original, headings and memories outlast an episode."""
+    teams = {"keepers": keepers, "takers": keepers - 1}
+    games, policy = Games(Settings(**teams), slots), BASELINES["random"](seed=0, **teams)
+    records, results = games.records, []
+    for slot in range(slots):
+        games.seed(slot, slot)
+    for round_ in range(rounds + 1):
+        before = records.copy()
+        games.advance(np.full(slots, RESTART), cycle_limit=0)
+        if round_ > 0:
+            bodies = records["bodies"]
+            bodies["heading"] = bodies["next_heading"] = before["bodies"]["heading"]
+            bodies["acceleration"] = 0
+            records["minds"] = before["minds"]
+            records["commands_chosen"] = False
+        games.advance(np.full(slots, CARRY_ON))
+        while (records["outcome"] == PLAYING).any():
+            games.advance(policy(games.observations))
+        passes = records["tally"]["passes"]
+        results.append(np.array([records["cycles"], records["outcome"] == OUT, passes]))
+    return np.concatenate(results[1:], axis=1)
+
+
+@pytest.mark.parametrize("keepers", [3, 4, 5])
+def test_the_fresh_start_accounts_for_the_gap_to_the_original(keepers):
+    mean, error, out_share = REFERENCE["thesis", "random"][keepers - 3]
+    cycles, outs, passes = play_carrying_over(keepers, slots=200, rounds=20)
+    print(
+        f"carried over, random {keepers}v{keepers - 1}: {cycles.mean():.1f} cycles against {mean}, "
+        f"out {outs.mean():.3f} against {out_share}, passes {passes.mean():.2f}"
+    )
+    # The reference's errors on shares and passes are taken to be as large as ours.
+    assert cycles.mean() == pytest.approx(mean, abs=3 * np.hypot(error, standard_error(cycles)))
+    assert outs.mean() == pytest.approx(out_share, abs=3 * np.sqrt(2) * standard_error(outs))
+    if keepers == 3:
+        slack = 3 * np.sqrt(2) * standard_error(passes)
+        assert passes.mean() == pytest.approx(PASSES_AT_3V2["random"], abs=slack)
