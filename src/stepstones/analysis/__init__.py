@@ -1,0 +1,1 @@
+"""Statistics, figures and reports. It reads run folders and knows no algorithm."""

@@ -1,0 +1,182 @@
+"""Intervals and tests on one value per run.
+
+Infinity is a value like any other: give it to a run that never solved its task, and that run ranks
+last. NaN is refused, so that no run is dropped unnoticed.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+from statsmodels.stats.diagnostic import lilliefors
+from statsmodels.stats.multitest import multipletests
+
+from stepstones.errors import unknown
+
+ALPHA = 0.05
+RESAMPLES = 10_000
+_FEWEST_FOR_LILLIEFORS = 4
+
+Floats = NDArray[np.float64]
+
+
+def require_columns(table: pd.DataFrame, *names: str) -> None:
+    """Raise a ValueError that names the first column that the table lacks."""
+    for name in names:
+        if name not in table:
+            raise ValueError(unknown("column", name, map(str, table.columns)))
+
+
+def median_interval(values: ArrayLike, *, seed: int = 0) -> tuple[float, float, float]:
+    """The median, and the ends of its 95 % percentile bootstrap interval."""
+    sample = _sample(values)
+    resamples = np.random.default_rng(seed).choice(sample, (RESAMPLES, len(sample)))
+    return float(np.median(sample)), *_central(np.median(resamples, axis=1))
+
+
+def a12(first: ArrayLike, second: ArrayLike) -> float:
+    """The chance that a value of `first` exceeds one of `second`, with ties counted as half.
+
+    This is Vargha and Delaney's effect size: 0.5 means no difference.
+    """
+    return float(_wins(first, second).mean())
+
+
+def a12_interval(first: ArrayLike, second: ArrayLike, *, seed: int = 0) -> tuple[float, float]:
+    """The 95 % percentile bootstrap interval of `a12`. It has no width if no values overlap."""
+    wins, rng = _wins(first, second), np.random.default_rng(seed)
+    rows, columns = (rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) for n in wins.shape)
+    return _central(((rows @ wins) * columns).sum(axis=1) / wins.size)
+
+
+def smallest_p(first_runs: int, second_runs: int) -> float:
+    """The least p that a two-sided Mann-Whitney test can give for samples of these sizes."""
+    return min(1.0, 2 / math.comb(first_runs + second_runs, first_runs))
+
+
+def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
+    """The two-sided p of SciPy's test, but at least `smallest_p`.
+
+    With ties SciPy uses the normal approximation, which in tiny samples can go below that.
+    """
+    one, other = _sample(first), _sample(second)
+    distinct, ranks = np.unique(np.concatenate([one, other]), return_inverse=True)
+    if len(distinct) == 1:
+        return 1.0
+    p = stats.mannwhitneyu(ranks[: len(one)], ranks[len(one) :], alternative="two-sided").pvalue
+    return max(float(p), smallest_p(len(one), len(other)))
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """(tests,): p-values corrected by Holm's method, in the order given."""
+    p = np.asarray(p_values, np.float64)
+    if p.ndim != 1 or not ((p >= 0) & (p <= 1)).all():
+        raise ValueError(f"p_values must be a list of numbers from 0 to 1, not {p_values}")
+    if len(p) == 0:
+        return p
+    return np.asarray(multipletests(p, method="holm")[1])
+
+
+def can_be_significant(sizes: Sequence[int], alpha: float = ALPHA) -> bool:
+    """Whether any pair among groups of these sizes could differ after Holm's correction."""
+    least = [smallest_p(*pair) for pair in itertools.combinations(sizes, 2)]
+    return bool(least) and min(least) * len(least) < alpha
+
+
+def samples(table: pd.DataFrame, value: str, group: str) -> dict[Any, Floats]:
+    """Each group's sorted values. Groups are in the order in which they first appear."""
+    require_columns(table, value, group)
+    groups = table.groupby(group, sort=False, observed=True, dropna=False)[value]
+    return {name: _sample(values, f"{value} of {name}") for name, values in groups}
+
+
+def medians(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
+    """A row per group: the group, `runs`, and the `median`, `low` and `high` of `value`."""
+    groups = samples(table, value, group)
+    rows = [(name, len(values), *median_interval(values)) for name, values in groups.items()]
+    return pd.DataFrame(rows, columns=[group, "runs", "median", "low", "high"])
+
+
+def pairwise_tests(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
+    """A row per pair of groups: `first`, `second`, `p`, `p_holm`, `a12`, `a12_low`, `a12_high`.
+
+    The test is `mann_whitney`. An A12 above 0.5 says that `first` tends to have higher values.
+    """
+    pairs = itertools.combinations(samples(table, value, group).items(), 2)
+    rows = [
+        (first, second, mann_whitney(one, other), a12(one, other), *a12_interval(one, other))
+        for (first, one), (second, other) in pairs
+    ]
+    return _corrected(rows, ["first", "second", "p", "a12", "a12_low", "a12_high"])
+
+
+def fisher(first: ArrayLike, second: ArrayLike) -> float:
+    """The two-sided p of Fisher's exact test, from a truth value per run."""
+    counts = [[np.sum(s != 0), np.sum(s == 0)] for s in (_sample(first), _sample(second))]
+    return min(1.0, float(stats.fisher_exact(counts).pvalue))
+
+
+def fisher_tests(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
+    """A row per pair of groups: `first`, `second`, `p`, `p_holm`, `first_rate`, `second_rate`.
+
+    `value` is a column of truth values, such as whether each run solved its task.
+    """
+    groups = samples(table, value, group)
+    if not table[value].isin([0, 1, False, True]).all():
+        raise ValueError(f"column {value} must hold only true and false")
+    rows = [
+        (first, second, fisher(one, other), one.mean(), other.mean())
+        for (first, one), (second, other) in itertools.combinations(groups.items(), 2)
+    ]
+    return _corrected(rows, ["first", "second", "p", "first_rate", "second_rate"])
+
+
+def lilliefors_tests(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
+    """A row per group: the group, `runs`, `statistic` and `p`. A small p speaks against normality.
+
+    Both are NaN unless the group has four or more values, all finite and not all equal. The p
+    comes from statsmodels' table, which spans 0.001 to 0.99.
+    """
+    rows = []
+    for name, values in samples(table, value, group).items():
+        testable = (
+            len(values) >= _FEWEST_FOR_LILLIEFORS and np.isfinite(values).all() and np.ptp(values)
+        )
+        rows.append((name, len(values), *(lilliefors(values) if testable else (np.nan, np.nan))))
+    return pd.DataFrame(rows, columns=[group, "runs", "statistic", "p"])
+
+
+def _sample(values: ArrayLike, name: str = "values") -> Floats:
+    """Sorted, so that a seeded interval does not depend on the order of the runs."""
+    try:
+        sample = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numbers") from None
+    if sample.ndim != 1 or len(sample) == 0:
+        raise ValueError(f"{name} must be a list of one or more numbers, not shape {sample.shape}")
+    if np.isnan(sample).any():
+        raise ValueError(f"{name} must not be NaN or None; give an unsolved run infinity")
+    return np.sort(sample)
+
+
+def _wins(first: ArrayLike, second: ArrayLike) -> Floats:
+    """(first, second): 1 where the first is greater, and 0.5 for a tie."""
+    one, other = _sample(first)[:, None], _sample(second)
+    return np.asarray((one > other) + 0.5 * (one == other))
+
+
+def _central(estimates: Floats) -> tuple[float, float]:
+    # This method never interpolates, which between infinities would give NaN.
+    low, high = np.quantile(estimates, [ALPHA / 2, 1 - ALPHA / 2], method="inverted_cdf")
+    return float(low), float(high)
+
+
+def _corrected(rows: Sequence[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
+    tests = pd.DataFrame(list(rows), columns=columns)
+    tests.insert(3, "p_holm", holm(tests["p"]))
+    return tests
