@@ -1,5 +1,5 @@
-# Defaults on the mazes. The population, the one hidden node, the weight range and the rates of
-# mutation are those of Lehman's Novelty Search C++ v1.0; direct links and self-loops are ours.
+# Defaults on the mazes. The population, the species, the one hidden node, the weight range and the
+# rates of mutation are those of Lehman's Novelty Search C++ v1.0. The direct links are ours.
 run:
   population: 250
   generations: 400
@@ -7,7 +7,7 @@ algorithm:
   neat:
     activation: sigmoid
     recurrent: true
-    self_loops: true
+    species: 16
     hidden: 1
     weight_limit: 3.0
     replace_rate: 0.0

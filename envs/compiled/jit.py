@@ -53,7 +53,8 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Without a Python wrapper it compiles sooner."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    # Unless it is given, `forceinline` is inherited from whichever caller compiles this first.
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": False}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 

@@ -2,7 +2,12 @@
 
 import gymnasium
 
-_MAZES = {"MazeMedium": {"name": "medium"}, "MazeHard": {"name": "hard"}, "Maze": {}}
+_MAZES = {
+    "MazeMedium": {"name": "medium"},
+    "MazeHard": {"name": "hard"},
+    "MazeLarge": {"name": "large"},
+    "Maze": {},
+}
 
 
 def register() -> None:

@@ -37,10 +37,15 @@ class KeepawaySettings(EnvSettings):
     def default_axes(self) -> dict[str, dict[str, Any]]:
         """Ours: they hold what random and evolved keepers do. `docs/variants.md` has the shares."""
         side, cycles = self.field_size, self.max_seconds * 10
+        spread = side * (0.25 + 1.5 / max(self.keepers, 3))  # More keepers stand closer together.
         return {
-            "passes": {"low": 0, "high": cycles / 15, "log": True},
-            "ball_touches": {"low": 0, "high": cycles / 2, "log": True},
-            "dispersion": {"low": 0.4 * side, "high": 0.8 * side, "unit": "m"},
+            "passes": {"low": 0, "high": cycles / 10, "log": True},
+            "ball_touches": {"low": 0, "high": cycles, "log": True},
+            "dispersion": {
+                "low": round(spread - 0.1 * side, 3),
+                "high": round(spread + 0.1 * side, 3),
+                "unit": "m",
+            },
             "ball_distance": {"low": 0.2 * side, "high": 0.5 * side, "unit": "m"},
             "distance_travelled": {"low": 0, "high": cycles / 2, "log": True, "unit": "m"},
             "pass_length": {"low": 0, "high": side, "unit": "m"},

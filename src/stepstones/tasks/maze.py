@@ -6,7 +6,7 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 from pydantic import Field
 
-from stepstones.envs.maze.catalogue import find_maze
+from stepstones.envs.maze.catalogue import DEFAULT_GOAL, find_maze
 from stepstones.envs.maze.files import format_maze
 from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
 from stepstones.interface import Interface
@@ -23,8 +23,8 @@ class MazeSettings(EnvSettings):
     """Of the robot's last position."""
     maze: str | None = None
     """A maze that ships with the package."""
-    goal: str | None = None
-    """In the Large Maze, "A" to "N", or null for no goal."""
+    goal: str | None = DEFAULT_GOAL
+    """In the Large Maze, "A" to "N". In any maze, null for no goal."""
     path: str | None = None
     """A maze file."""
     text: str | None = None
@@ -80,5 +80,4 @@ class MazeSettings(EnvSettings):
         )
 
     def _maze_arguments(self) -> dict[str, Any]:
-        goal = {"goal": self.goal} if self.maze == "large" or self.goal else {}
-        return {"name": self.maze, "text": self.text, **goal}
+        return {"name": self.maze, "text": self.text, "goal": self.goal}

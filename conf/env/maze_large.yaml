@@ -1,0 +1,2 @@
+kind: maze
+maze: large

@@ -1,0 +1,59 @@
+"""Shortest paths through a maze, on a grid."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import dijkstra
+
+from stepstones.envs.maze.layout import Maze, wall_distances
+
+CELL = 5.0  # Maze units: Velez & Clune's 90 × 90 grid on the Large Maze.
+# A step between neighbours that crosses a wall has an end within half a diagonal of it. So with
+# at least this clearance no path leaks, and a robot, 8 from every wall, is always in an open cell.
+_LEAST_CLEARANCE = CELL / math.sqrt(2) + 1e-6
+
+
+class Routes:
+    """The shortest paths from a maze's start over cells whose centres clear every wall."""
+
+    def __init__(self, maze: Maze, clearance: float = 0.0) -> None:
+        self._origin, far_corner = maze.bounds
+        self._shape = tuple(np.maximum(np.ceil((far_corner - self._origin) / CELL), 1).astype(int))
+        self._centres = self._origin + CELL * (np.indices(self._shape).reshape(2, -1).T + 0.5)
+        is_open = np.ones(len(self._centres), np.bool_)
+        for wall in maze.walls:
+            is_open &= wall_distances(wall[None], self._centres)[:, 0] > max(
+                clearance, _LEAST_CLEARANCE
+            )
+
+        cells = np.arange(len(self._centres)).reshape(self._shape)
+        pairs = [
+            (cells[:-1], cells[1:]),
+            (cells[:, :-1], cells[:, 1:]),
+            (cells[:-1, :-1], cells[1:, 1:]),
+            (cells[:-1, 1:], cells[1:, :-1]),
+        ]
+        ends = np.hstack([np.reshape(pair, (2, -1)) for pair in pairs])
+        first, second = ends[:, is_open[ends].all(axis=0)]
+        steps = np.linalg.norm(self._centres[first] - self._centres[second], axis=1)
+        graph = coo_array((steps, (first, second)), shape=(cells.size, cells.size))
+        self._lengths, self._previous = dijkstra(
+            graph, directed=False, indices=self._cell(maze.start), return_predecessors=True
+        )
+
+    def lengths(self, points: ArrayLike) -> NDArray[np.float64]:
+        """(...,): the path's length to each of the (..., 2) points, or inf if there is none."""
+        return np.asarray(self._lengths[self._cell(points)])
+
+    def path(self, point: ArrayLike) -> NDArray[np.float64]:
+        """(cells, 2): the centres of the cells from the start to a point that can be reached."""
+        cells = [int(self._cell(point))]
+        while self._previous[cells[-1]] >= 0:
+            cells.append(self._previous[cells[-1]])
+        return np.asarray(self._centres[cells[::-1]])
+
+    def _cell(self, points: ArrayLike) -> NDArray[np.intp]:
+        indices = ((np.asarray(points) - self._origin) // CELL).astype(np.intp)
+        return np.asarray(np.ravel_multi_index(np.moveaxis(indices, -1, 0), self._shape, "clip"))  # type: ignore[call-overload]
