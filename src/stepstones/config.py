@@ -108,6 +108,14 @@ class Composer:
         overrides = [f"{group}={option}" for group, option in options.items() if option]
         return merged(self.config(overrides), chosen)
 
+    def values(self, overrides: Sequence[str]) -> dict[str, Any]:
+        """What overrides set, other than for Hydra itself, as nested dicts."""
+        parsed = self._parser.parse_overrides(list(overrides))
+        chosen = {
+            o.key_or_group: o.value() for o in parsed if not o.key_or_group.startswith("hydra")
+        }
+        return nested(chosen)
+
     def expand(self, arguments: Sequence[str], *, multirun: bool) -> list[list[str]]:
         """The overrides of each run that the arguments ask for."""
         choices: dict[str, list[str]] = {}

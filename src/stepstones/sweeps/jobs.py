@@ -57,7 +57,10 @@ class RunJob(Job):
         return str(self.folder.path)
 
     def run(self) -> None:
-        file, settings = ProgressFile(self.folder.path / PROGRESS), self.settings
+        self.run_with(ProgressFile(self.folder.path / PROGRESS))
+
+    def run_with(self, file: ProgressFile) -> None:
+        settings = self.settings
         file.write(0)
 
         def watch(search: Search) -> None:
