@@ -91,7 +91,7 @@ def _decide(
     observation: lanes.Buffer,
     output: lanes.Buffer,
 ) -> None:
-    """Each action's weighted sum. The substrate's activation keeps their order, so it is left out."""
+    """Each action's weighted sum. An activation would keep their order, so there is none."""
     side, actions = int(numbers[_SIDE]), int(numbers[_ACTIONS])
     cells = side * side
     # After the CPPN's values come the non-zero cells: their indices and their inputs.

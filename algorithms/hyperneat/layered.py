@@ -29,8 +29,8 @@ class Layered:
         ]
         if [len(layer) for layer in layers] != self._sizes:
             raise ValueError(
-                f"algorithm.coordinates has layers of {[len(layer) for layer in layers]} nodes, but "
-                f"the inputs, algorithm.layers and the outputs make {self._sizes}"
+                f"algorithm.coordinates has layers of {[len(layer) for layer in layers]} nodes, "
+                f"but the inputs, algorithm.layers and the outputs make {self._sizes}"
             )
         # Indexed by node id: outputs, hidden nodes, and the inputs counted from the end.
         places = np.vstack([layers[-1], *layers[1:-1], layers[0][::-1]])

@@ -12,7 +12,7 @@ Coordinate = Annotated[float, Field(ge=-1, le=1)]
 class HyperNeatSettings(BreedingSettings):
     """`algorithm=hyperneat`. The settings that it shares with NEAT apply to the CPPN."""
 
-    hidden: int = Field(2, ge=0, le=1000)
+    hidden: int = Field(default=2, ge=0, le=1000)
     """Gaussian hidden nodes that a CPPN starts with."""
     substrate: Literal["auto", "bev", "layered"] = "auto"
     """By default the bird's-eye view where the environment offers one, else layered."""
@@ -20,7 +20,7 @@ class HyperNeatSettings(BreedingSettings):
     """The sizes of a layered substrate's hidden layers."""
     coordinates: tuple[tuple[tuple[Coordinate, Coordinate], ...], ...] | None = None
     """Its nodes' (x, y), layer by layer from inputs to outputs. By default, evenly spaced rows."""
-    link_threshold: float = Field(0.2, ge=0, lt=1)
+    link_threshold: float = Field(default=0.2, ge=0, lt=1)
     """A CPPN output within ± this gives no link."""
-    substrate_weight: float = Field(5.0, gt=0, le=1000)
+    substrate_weight: float = Field(default=5.0, gt=0, le=1000)
     """The weight that a CPPN output of 1 gives."""

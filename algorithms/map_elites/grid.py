@@ -16,7 +16,7 @@ Own = TypeVar("Own", bound=CellSettings)
 
 
 class Grid(EliteMap[Own]):
-    """Equal cells over the scaled behaviours. What falls outside goes to the edge, and is counted."""
+    """Equal cells over the scaled behaviours. What falls outside is counted, at the edge."""
 
     def __init__(self, settings: Own, context: Context, algorithm: Algorithm[Any]) -> None:
         super().__init__(settings, context, algorithm)
@@ -120,7 +120,7 @@ class GridMap(Grid[GridSettings]):
         return np.asarray(np.searchsorted(self._kept.ids, ids[np.argsort(cells)]))
 
     def _anneal(self, batch: Batch) -> Floats:
-        """CMA-MAE's batch update (Fontaine & Nikolaidis 2023). pyribs has one but can't restore it."""
+        """CMA-MAE's batch update (Fontaine & Nikolaidis 2023). pyribs can't restore its own."""
         cells = self.cells(batch)
         before = np.array([self._thresholds.get(cell, self.task.floor) for cell in cells.tolist()])
         above = batch.objectives > before

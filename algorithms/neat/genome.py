@@ -109,7 +109,7 @@ def genes_of(genome: Any) -> Genes:
 
 
 def genome_config(settings: BreedingSettings, shape: Shape) -> Any:
-    """A `DefaultGenomeConfig`, with `rules`, `stream` and `coefficients` added for `ArrayGenome`."""
+    """A `DefaultGenomeConfig`, with `rules`, `stream` and `coefficients` for `ArrayGenome`."""
     values: dict[str, Any] = {
         "num_inputs": shape.inputs,
         "num_outputs": shape.outputs,

@@ -109,7 +109,7 @@ def _add_node(genes: Genes, rules: np.void, stream: Stream) -> Genes:
     if not len(links) or len(genes) - len(links) >= MAX_NODES:
         return genes
     row, node = links[int(_uniform(stream) * len(links))], float(rules["next_node"])
-    rules["next_node"] += 1  # type: ignore[index]
+    rules["next_node"] += 1
     activation = int(_uniform(stream) * 16)
     while not rules["activations"] >> activation & 1:
         activation = int(_uniform(stream) * 16)

@@ -140,7 +140,7 @@ class Population:
 
     @contextmanager
     def _own_randomness(self) -> Iterator[None]:
-        """neat-python draws from the global `random`: seed it from our generator, then put it back."""
+        """neat-python draws from the global `random`: seed it from ours, then put it back."""
         outside = random.getstate()
         python_seed, self.config.genome_config.stream[0] = self._rng.integers(
             2**63, size=2

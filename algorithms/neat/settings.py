@@ -10,17 +10,17 @@ from stepstones.settings import PartSettings, Share
 class BreedingSettings(PartSettings):
     """How genomes start, vary and are selected. What is said of weights holds for biases too."""
 
-    hidden: int = Field(0, ge=0, le=1000)
+    hidden: int = Field(default=0, ge=0, le=1000)
     """Hidden nodes at the start."""
     direct_links: bool = True
     """Start with links from inputs to outputs, even when there are hidden nodes."""
-    initial_weight: float = Field(1.0, ge=0, le=1000)
+    initial_weight: float = Field(default=1.0, ge=0, le=1000)
     """New weights are uniform within ± this."""
-    weight_limit: float = Field(5.0, gt=0, le=1000)
+    weight_limit: float = Field(default=5.0, gt=0, le=1000)
     """Weights stay within ± this."""
     mutate_rate: Share = 0.6
     """The chance that a weight is perturbed."""
-    mutate_power: float = Field(0.5, ge=0, le=1000)
+    mutate_power: float = Field(default=0.5, ge=0, le=1000)
     """The standard deviation of that perturbation."""
     replace_rate: Share = 0.02
     """The chance that a weight is drawn anew."""
@@ -34,20 +34,20 @@ class BreedingSettings(PartSettings):
     """The chance that a child loses a hidden node."""
     toggle_rate: Share = 0.01
     """The chance that a link is enabled or disabled afresh, at even odds."""
-    parents: float = Field(0.2, gt=0, le=1)
+    parents: float = Field(default=0.2, gt=0, le=1)
     """The best share of a species, which may breed."""
-    species: int = Field(10, ge=1, le=1000)
+    species: int = Field(default=10, ge=1, le=1000)
     """The most species that breed. The threshold adapts to make this many."""
-    species_size: int | None = Field(None, ge=2)
+    species_size: int | None = Field(default=None, ge=2)
     """The most offspring of a species. It yields if too few species could fill the population."""
-    threshold: float | None = Field(None, gt=0)
+    threshold: float | None = Field(default=None, gt=0)
     """The compatibility threshold to start from. By default it is found by search."""
-    disjoint_coefficient: float = Field(1.0, ge=0)
+    disjoint_coefficient: float = Field(default=1.0, ge=0)
     """The weight of unmatched genes in the distance between genomes."""
-    weight_coefficient: float = Field(0.5, ge=0)
+    weight_coefficient: float = Field(default=0.5, ge=0)
     """The weight of differences in matching genes."""
-    max_stagnation: int | None = Field(None, ge=1)
-    """Generations without a better score that end a species. Unsound with novelty, which shrinks."""
+    max_stagnation: int | None = Field(default=None, ge=1)
+    """Generations without a better score that end a species. Unsound with novelty."""
     classes: Literal["compiled", "stock"] = "compiled"
     """Our compiled genome and species set, or neat-python's own."""
 

@@ -8,13 +8,13 @@ from stepstones.settings import PartSettings, Share
 class NoveltySettings(PartSettings):
     """`variant.scorer.name=novelty`. Distances are Euclidean, each measure scaled by its range."""
 
-    neighbours: int = Field(15, ge=1, le=1000)
+    neighbours: int = Field(default=15, ge=1, le=1000)
     """How many of the nearest behaviours novelty is the mean distance to."""
-    threshold: float = Field(0.03, ge=0)
+    threshold: float = Field(default=0.03, ge=0)
     """How far from every archived behaviour a new one must be to join them."""
     adapt_threshold: bool = False
     """Raise it after a generation with over 4 admissions; lower it after 10 with none."""
-    archive_size: int | None = Field(None, ge=1)
+    archive_size: int | None = Field(default=None, ge=1)
     """The most behaviours that the archive keeps; the oldest leave."""
 
 

@@ -47,7 +47,7 @@ class MazeEnv(gymnasium.Env[Floats, Floats]):
             info.update(is_success=bool(terminated), measures={"x": x, "y": y})
         return report[:SENSORS].astype(np.float32), reward, bool(terminated), bool(truncated), info
 
-    def render(self) -> NDArray[np.uint8] | None:  # type: ignore[override]
+    def render(self) -> NDArray[np.uint8] | None:
         return self._robots.frame(range(1)) if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:

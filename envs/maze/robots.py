@@ -18,11 +18,11 @@ METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps"
 MAX_STEPS = 100_000
 
 
-def observation_space() -> spaces.Box:
+def observation_space() -> spaces.Space[Any]:
     return spaces.Box(0, 1, (SENSORS,), np.float32)
 
 
-def action_space() -> spaces.Box:
+def action_space() -> spaces.Space[Any]:
     return spaces.Box(-1, 1, (2,), np.float32)
 
 

@@ -56,4 +56,4 @@ class Routes:
 
     def _cell(self, points: ArrayLike) -> NDArray[np.intp]:
         indices = ((np.asarray(points) - self._origin) // CELL).astype(np.intp)
-        return np.asarray(np.ravel_multi_index(np.moveaxis(indices, -1, 0), self._shape, "clip"))  # type: ignore[call-overload]
+        return np.asarray(np.ravel_multi_index(np.moveaxis(indices, -1, 0), self._shape, "clip"))

@@ -177,7 +177,8 @@ class Algorithm(Part[Own]):
         return {"genomes": self.pack(batch.genomes), **batch.arrays()}
 
     def unpack_batch(self, packed: State) -> Batch:
-        return Batch(**(packed | {"genomes": self.unpack(packed["genomes"])}))
+        fields: State = packed | {"genomes": self.unpack(packed["genomes"])}
+        return Batch(**fields)
 
 
 class _Observer(Part[Own]):

@@ -17,7 +17,7 @@ from stepstones.search import Search
 
 
 class Score(NamedTuple):
-    """One policy's mean return, with its standard error, its share of successes and its measures."""
+    """One policy's mean return, its standard error, its share of successes and its measures."""
 
     objective: float
     se: float

@@ -22,7 +22,7 @@ class Piece(Settings):
     key: str | int | None = None
     """Where it sits in a Dict or a Tuple."""
     shape: tuple[int, ...] = ()
-    choices: int | None = Field(None, ge=1)
+    choices: int | None = Field(default=None, ge=1)
     """The size of a Discrete space."""
     start: int = 0
     centre: tuple[float, ...] = (0.0,)
@@ -56,7 +56,7 @@ class Interface(Settings):
     """What a policy takes and gives.
 
     Inputs are the observation flattened, with a Discrete one-hot. For a Box action each output is
-    one entry, with [-1, 1] standing for its whole range; for a Discrete one the highest output wins.
+    one entry, with [-1, 1] standing for its whole range; for a Discrete one the highest wins.
     """
 
     observation: tuple[Piece, ...] = Field(min_length=1)

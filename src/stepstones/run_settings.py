@@ -35,13 +35,13 @@ class Variant(Settings):
 class Holdout(Settings):
     """How a noisy task's results are tested again."""
 
-    candidates: int = Field(20, ge=1, le=1000)
+    candidates: int = Field(default=20, ge=1, le=1000)
     """How many of the run's best genomes, and of its last generation's, vie to be champion."""
-    selection_episodes: int = Field(100, ge=1, le=10_000)
+    selection_episodes: int = Field(default=100, ge=1, le=10_000)
     """Fresh episodes for each candidate."""
-    test_episodes: int = Field(500, ge=2, le=100_000)
+    test_episodes: int = Field(default=500, ge=2, le=100_000)
     """Other fresh episodes for the champion."""
-    map_episodes: int = Field(20, ge=1, le=10_000)
+    map_episodes: int = Field(default=20, ge=1, le=10_000)
     """Fresh episodes for each elite of the corrected map."""
 
 
@@ -51,15 +51,15 @@ class RunSettings(Settings):
     env: SerializeAsAny[EnvSettings]
     algorithm: SerializeAsAny[PartSettings]
     variant: Variant
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     """Fixes the whole run."""
-    population: int = Field(150, ge=2, le=MAX_POPULATION)
+    population: int = Field(default=150, ge=2, le=MAX_POPULATION)
     """Genomes evaluated in a generation."""
-    generations: int = Field(100, ge=1, le=1_000_000)
+    generations: int = Field(default=100, ge=1, le=1_000_000)
     """When to stop. More generations extend a finished run."""
-    ticks: int | None = Field(None, ge=1)
+    ticks: int | None = Field(default=None, ge=1)
     """Also stop after the generation in which this many time steps have been simulated."""
-    episodes: int = Field(1, ge=1, le=10_000)
+    episodes: int = Field(default=1, ge=1, le=10_000)
     """Episodes in one evaluation."""
     stop_when_solved: bool = True
     """Stop after the first generation in which an episode succeeds."""
@@ -72,9 +72,9 @@ class RunSettings(Settings):
     """Identifies the genome behind `init_from`. It is filled in for you."""
     output: str = Field("runs", min_length=1)
     """The root under which the run's folder goes."""
-    jobs: int | None = Field(None, ge=1, le=1024)
+    jobs: int | None = Field(default=None, ge=1, le=1024)
     """Processes in a sweep, or threads in a single run. By default, one per core."""
-    checkpoint_seconds: float = Field(30.0, ge=0)
+    checkpoint_seconds: float = Field(default=30.0, ge=0)
     """Time between checkpoints."""
 
     @model_validator(mode="after")
@@ -97,7 +97,7 @@ class RunSettings(Settings):
 
     @property
     def folder(self) -> Path:
-        """output/env/algorithm/variant/seedN-digest, where the seeds of a setting share a digest."""
+        """output/env/algorithm/variant/seedN-digest, where a setting's seeds share a digest."""
         # Defaults are left out, so that a setting added in a later release moves no run.
         chosen = self.model_dump(
             mode="json", exclude={*NOT_IDENTITY, "init_from", "seed"}, exclude_defaults=True

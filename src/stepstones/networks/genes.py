@@ -9,6 +9,7 @@ node's row is followed by the links into it:
 As in neat-python, inputs are -1, -2, ..., outputs are 0, 1, ..., and hidden nodes come after.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -73,13 +74,13 @@ def layered(sizes: Sequence[int], hidden: str, output: str) -> Genes:
     hidden_ids = sizes[-1] + np.arange(sum(sizes[1:-1]))
     between = np.split(hidden_ids, np.cumsum(sizes[1:-1]))[:-1]
     layers = [-1 - np.arange(sizes[0]), *between, np.arange(sizes[-1])]
-    count = sum(len(a) * len(b) for a, b in zip(layers, layers[1:], strict=False))  # noqa: RUF007
+    count = sum(len(a) * len(b) for a, b in itertools.pairwise(layers))
     if sum(sizes[1:]) > MAX_NODES or count > MAX_GENES:
         raise ValueError(
             f"layers of {list(sizes)} are too large: a network may have {MAX_NODES:,} nodes and "
             f"{MAX_GENES:,} links at most"
         )
-    nodes = [(node, 0, ACTIVATIONS.index(hidden)) for node in hidden_ids]
+    nodes = [(node, 0, ACTIVATIONS.index(hidden)) for node in hidden_ids.tolist()]
     nodes += [(node, 0, ACTIVATIONS.index(output)) for node in layers[-1]]
     links = [
         (s, t, 0, 1) for depth, layer in enumerate(layers[1:]) for s in layers[depth] for t in layer

@@ -9,6 +9,7 @@ Related genomes have most links in common, so this wastes little.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -178,7 +179,7 @@ def _final_place(
 
 
 @helper
-def _with_room(array: NDArray[np.generic], size: int) -> NDArray[np.generic]:
+def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
     if size <= len(array):
         return array
     larger = np.zeros(2 * size, array.dtype)

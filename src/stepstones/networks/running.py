@@ -1,5 +1,7 @@
 """Runs the programs of `networks.packing`."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,7 +39,7 @@ def _activate(kind: int, total: lanes.Lanes) -> lanes.Lanes:
 
 
 @inlined
-def _number(numbers: lanes.Buffer, at: int, width: int) -> lanes.Lanes:
+def _number(numbers: lanes.Buffer, at: Any, width: np.int64) -> lanes.Lanes:
     return lanes.spread(numbers[at]) if width == 1 else lanes.load(numbers, at)
 
 

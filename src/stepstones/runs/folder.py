@@ -142,7 +142,7 @@ class RunFolder:
 
     def read_checkpoint(self) -> tuple[State | None, list[str]]:
         """The newest whole checkpoint, if any, and what was wrong with newer ones."""
-        problems = []
+        problems: list[str] = []
         for path in (self.path / name for name in CHECKPOINTS):
             if path.exists():
                 try:

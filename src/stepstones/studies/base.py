@@ -32,7 +32,7 @@ class Protocol(Settings):
     name: str
     scale: Literal["quick", "paper"]
     output: str
-    jobs: int | None = Field(None, ge=1, le=1024)
+    jobs: int | None = Field(default=None, ge=1, le=1024)
     run: dict[str, Any] = Field(default_factory=dict)
     """Settings for every run of the study."""
 
@@ -109,7 +109,10 @@ class Study(ABC, Generic[Own]):
                         f"{self.folder} holds a study with {key}={before['protocol'][key]}, not "
                         f"{value}. Choose another output"
                     )
-            record = {"protocol": protocol, "wall_seconds": before.get("wall_seconds", 0)}
+            record: dict[str, Any] = {
+                "protocol": protocol,
+                "wall_seconds": before.get("wall_seconds", 0),
+            }
             files.write_json(self._record_file, record)
             start = time.monotonic()
             try:

@@ -26,6 +26,10 @@ _JOBS = "jobs"  # The table with a row per finished job. It is written last.
 _COMPRESSED = ("curves", "elites")  # These have a row per generation or per cell.
 
 
+def _jobs_in(tables: Tables) -> set[str]:
+    return set(tables[_JOBS]["job"]) if _JOBS in tables else set()
+
+
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.tables_folder = folder / "tables"
@@ -39,18 +43,19 @@ class Ledger:
                 tables[path.name.partition(".")[0]] = pd.read_csv(
                     path, float_precision="round_trip"
                 )
-        finished = tables[_JOBS]["job"] if _JOBS in tables else []
+        finished = _jobs_in(tables)
         return {name: table[table["job"].isin(finished)] for name, table in tables.items()}
 
     def finished(self) -> set[str]:
-        return set(self.tables().get(_JOBS, {}).get("job", ()))
+        return _jobs_in(self.tables())
 
     def collect(self) -> None:
         """Move the pending rows into the tables."""
         pending = sorted(self.pending_folder.glob("*.json"))
         if not pending:
             return
-        tables, finished = self.tables(), self.finished()
+        tables = self.tables()
+        finished = _jobs_in(tables)
         added: Rows = defaultdict(list)
         for path in (path for path in pending if path.stem not in finished):
             for name, rows in files.read_json(path)["rows"].items():

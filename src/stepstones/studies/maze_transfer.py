@@ -39,7 +39,7 @@ class TransferProtocol(Protocol):
 
 
 def seed_for(*labels: Any) -> int:
-    """A seed of its own for each purpose, stock and network, so that all samples are independent."""
+    """A seed of its own for each purpose, stock and network, so that samples are independent."""
     return int(np.random.SeedSequence(list(repr(labels).encode())).generate_state(1)[0])
 
 
@@ -88,7 +88,7 @@ class NetworkJob(StudyJob):
         samples = transfer_tests.explore(
             settings, network, protocol.exploration_generations, protocol.sample_every
         )
-        adaptations = []
+        adaptations: list[dict[str, Any]] = []
         for goal, settings in self.goals.items():
             progress.write(len(adaptations) / len(self.goals))
             seeded = with_seed(settings, seed_for("adapt", goal, self.stock, self.number))

@@ -1,6 +1,7 @@
 """Resolves and checks every run of a sweep before any of them starts."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from stepstones.config import Composer
@@ -26,7 +27,7 @@ def with_seed(settings: RunSettings, seed: Any) -> RunSettings:
 def plan(composer: Composer, jobs: Sequence[Sequence[str]]) -> list[RunSettings]:
     """The distinct runs, seed by seed, so that an unfinished sweep is still balanced."""
     by_setting: dict[tuple[str, ...], RunSettings | None] = {}
-    runs = {}
+    runs: dict[Path, RunSettings] = {}
     for overrides in jobs:
         # Composing takes a tenth of a second, so runs that differ only in seed share the result.
         others = tuple(override for override in overrides if not override.startswith(_SEED))

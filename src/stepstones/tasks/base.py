@@ -27,7 +27,7 @@ class EnvSettings(Settings):
     """A label for folders and reports."""
     kind: str
     """Which adapter reads these settings."""
-    measures: tuple[str, ...] = Field((), max_length=8)
+    measures: tuple[str, ...] = Field(default=(), max_length=8)
     """The measures that make up a behaviour: the axes of the map and of novelty."""
     axes: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Per measure, `low`, `high`, `log` and `unit`, where they are to differ from the default."""
@@ -46,6 +46,10 @@ class EnvSettings(Settings):
     @abstractmethod
     def default_axes(self) -> dict[str, dict[str, Any]]:
         """Each measure on offer, with its `Axis` as far as that is known."""
+
+    def task_axes(self) -> dict[str, Axis]:
+        """The axes of completed settings."""
+        return {name: validated(Axis, axis, f"env.axes.{name}") for name, axis in self.axes.items()}
 
     def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
         """Fixed policies to compare with, each from a batch of default observations to actions."""

@@ -27,7 +27,7 @@ class GymSettings(EnvSettings):
     """More arguments for it."""
     floor: float | None = None
     """The lowest possible return, from which QD-scores are counted."""
-    max_steps: int = Field(10_000, ge=1, le=10_000_000)
+    max_steps: int = Field(default=10_000, ge=1, le=10_000_000)
     """Cuts short an episode that the environment would not end."""
 
     def imports(self) -> str | None:
@@ -65,7 +65,7 @@ class GymSettings(EnvSettings):
         return Task(
             interface=Interface.of(observation, action, scale=True),
             measures=self.measures,
-            axes=self.axes,
+            axes=self.task_axes(),
             floor=self.floor,
             agents=agents,
         )

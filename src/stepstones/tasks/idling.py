@@ -64,7 +64,7 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
         over = not self._env.agents
         truncated = over and any(truncations.values())
         reward = sum(rewards.values()) / len(self._agents)
-        info = next(iter(infos.values()), {})
+        info: dict[str, Any] = next(iter(infos.values()), {})
         return self._observe(observations), reward, over and not truncated, truncated, info
 
     def render(self) -> Any:
@@ -132,4 +132,5 @@ class IdlingVectorEnv(VectorEnv[Any, Any, Any]):
         space = self.single_observation_space
         if space.shape is not None:
             return np.array(rows)
-        return concatenate(space, rows, create_empty_array(space, len(rows)))
+        batch: Any = create_empty_array(space, len(rows))
+        return concatenate(space, rows, batch)

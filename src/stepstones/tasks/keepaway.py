@@ -57,7 +57,7 @@ class KeepawaySettings(EnvSettings):
         return Task(
             interface=Interface.of(env.observation_space, env.action_space, scale=False),
             measures=tuple(self.default_axes()),
-            axes=self.axes,
+            axes=self.task_axes(),
             floor=0.0,
             objective="hold time (s)",
         )

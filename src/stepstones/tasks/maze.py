@@ -29,7 +29,7 @@ class MazeSettings(EnvSettings):
     """A maze file."""
     text: str | None = None
     """The content of `path`, filled in for you, so that a stored run needs no other file."""
-    max_steps: int = Field(EPISODE_STEPS, ge=1, le=100_000)
+    max_steps: int = Field(default=EPISODE_STEPS, ge=1, le=100_000)
     """The length of an episode."""
 
     def layout(self) -> Maze:
@@ -57,7 +57,7 @@ class MazeSettings(EnvSettings):
         return Task(
             interface=Interface.of(env.observation_space, env.action_space, scale=False),
             measures=("x", "y"),
-            axes=self.axes,
+            axes=self.task_axes(),
             floor=-maze.diagonal,
             noisy=False,
             solvable=maze.goal_counts,

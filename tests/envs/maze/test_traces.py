@@ -1,5 +1,6 @@
 """The simulation against recordings of Lehman's C++."""
 
+import itertools
 from pathlib import Path
 
 import gymnasium as gym
@@ -74,7 +75,7 @@ def test_single_steps_from_recorded_states(path):
         "speed": simulation.SPEED,
         "ang_vel": simulation.TURN_RATE,
     }
-    for before, row in zip(rows, rows[1:], strict=False):
+    for before, row in itertools.pairwise(rows):
         for name, field in fields.items():
             block[field] = before[name]
         radians = np.radians(float(before["heading"]))
