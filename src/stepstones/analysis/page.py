@@ -1,0 +1,151 @@
+"""One HTML page that works offline, with its figures and tables as files beside it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import jinja2
+import matplotlib
+import pandas as pd
+from matplotlib.figure import Figure
+
+from stepstones.analysis import tables
+
+_DOTS_AN_INCH = 150
+_NAME = r"\w[\w.-]{0,199}"
+_FILE_LINK = re.compile(rf'(?:href|src)="((?:figures|tables)/{_NAME})"')
+
+
+@dataclass(frozen=True)
+class Table:
+    """Becomes `tables/NAME.csv` and `.tex`, without the index. If `folded`, a click opens it."""
+
+    name: str
+    frame: pd.DataFrame
+    caption: str
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Becomes `figures/NAME.png` and `.pdf`."""
+
+    name: str
+    figure: Figure
+    caption: str
+
+
+@dataclass(frozen=True)
+class Animation:
+    """Becomes `figures/NAME.gif`."""
+
+    name: str
+    gif: bytes
+    caption: str
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """A 3-D scatter that the reader can turn. `stepstones.analysis.cloud` makes its `scene`."""
+
+    scene: Mapping[str, Any]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A title within a section."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A paragraph that the reader must not miss."""
+
+    text: str
+
+
+Item: TypeAlias = str | Table | Plot | Animation | Cloud | Heading | Caution
+
+
+@dataclass(frozen=True)
+class Section:
+    """A titled part of the page. A `str` is a paragraph. No text is ever read as markup."""
+
+    title: str
+    items: list[Item]
+
+
+def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
+    """Write `folder/index.html` and its files, and return its path.
+
+    Files that an earlier page in the folder linked to, and this one does not, are removed.
+    """
+    items = [item for section in sections for item in section.items]
+    _check_names(items)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("stepstones.analysis"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        kind=lambda item: type(item).__name__,
+        cells=tables.cells,
+        numeric_columns=tables.numeric_columns,
+    )
+    page = templates.get_template("page.html").render(title=title, sections=sections)
+
+    index = folder / "index.html"
+    earlier = index.read_text("utf-8", "replace") if index.is_file() else ""
+    for part in ("figures", "tables"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    for stale in set(_FILE_LINK.findall(earlier)) - set(_FILE_LINK.findall(page)):
+        (folder / stale).unlink(missing_ok=True)
+    for item in items:
+        if isinstance(item, Plot):
+            _save_figure(item.figure, folder / "figures", item.name)
+        for name, content in _files(item):
+            (folder / name).write_bytes(content)
+    index.write_text(page, "utf-8", "replace")
+    return index
+
+
+def _check_names(items: Sequence[Item]) -> None:
+    named = [item for item in items if isinstance(item, Table | Plot | Animation)]
+    uses = Counter((type(item).__name__, item.name.lower()) for item in named)
+    for (kind, name), count in uses.items():
+        if not re.fullmatch(_NAME, name):
+            raise ValueError(f"{kind} name {name!r} may hold only letters, digits, _, - and .")
+        if count > 1:
+            raise ValueError(f"{kind} name {name!r} is used {count} times; each needs its own file")
+
+
+def _files(item: Item) -> Iterator[tuple[str, bytes]]:
+    if isinstance(item, Table):
+        latex = tables.to_latex(item.frame, item.caption, item.name)
+        yield f"tables/{item.name}.csv", tables.to_csv(item.frame).encode(errors="replace")
+        yield f"tables/{item.name}.tex", latex.encode(errors="replace")
+    elif isinstance(item, Animation):
+        yield f"figures/{item.name}.gif", item.gif
+
+
+def _save_figure(figure: Figure, folder: Path, name: str) -> None:
+    # Laying a figure out costs more than drawing it, so it is done once for both files.
+    engine = figure.get_layout_engine()
+    if engine is not None:
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    try:
+        figure.savefig(folder / f"{name}.png", dpi=_DOTS_AN_INCH)
+        with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts.
+            figure.savefig(
+                folder / f"{name}.pdf", dpi=2 * _DOTS_AN_INCH, metadata={"CreationDate": None}
+            )
+    finally:
+        figure.set_layout_engine(engine)
