@@ -80,13 +80,9 @@ def surfaces(
         panel.add_collection3d(
             Poly3DCollection(tiles, facecolors=colours, edgecolors="white", linewidths=0.15)
         )
-        panel.set(xlim=(0, 1), ylim=(0, 1), zlim=(scale.vmin, scale.vmax))
         panel.zaxis.set_major_locator(MaxNLocator(3))
-        panel.set_zlabel(plain(label, 24), fontsize=8, labelpad=-2)
-        panel.tick_params(labelsize=7, pad=-1)
-        panel.xaxis.labelpad = panel.yaxis.labelpad = -3
-        panel.set_box_aspect((1, 1, 0.7), zoom=0.85)
-        panel.view_init(28, -125)
+        panel.set_zlabel(plain(label, 24), fontsize=8)
+        shape_3d_panel(panel, (scale.vmin, scale.vmax))
 
     return _draw_maps(draw, "3d", elites, axes, shape, group, label, ax, palette, limits)
 
@@ -106,10 +102,27 @@ def axis_ticks(axis: Axis) -> tuple[list[float], list[str]]:
     return axis.scale(values).tolist(), [f"{value:g}" for value in values]
 
 
-def name_panel(panel: Any, name: object, colour: str | None, note: str = "") -> None:
+def colour_scale(elites: pd.DataFrame, limits: tuple[float, float] | None) -> Normalize:
+    """Between `limits`, or else over the elites' objectives. It is never of zero width."""
+    low, high = limits or (elites["objective"].min(), elites["objective"].max())
+    return Normalize(low, high) if low < high else Normalize(low - 0.5, high + 0.5)
+
+
+def shape_3d_panel(panel: Any, heights: tuple[Any, Any]) -> None:
+    """Look down on the unit square, from far enough to leave room for the labels."""
+    panel.set(xlim=(0, 1), ylim=(0, 1), zlim=heights)
+    panel.tick_params(labelsize=7, pad=-1)
+    panel.xaxis.labelpad = panel.yaxis.labelpad = panel.zaxis.labelpad = -2
+    panel.set_box_aspect((1, 1, 0.7), zoom=0.85)
+    panel.view_init(28, -125)
+
+
+def name_panel(
+    panel: Any, name: object, colour: str | None, note: str = "", *, width: int = 36, size: int = 10
+) -> None:
     """Title a panel with its group, on a tint of the group's colour."""
     tint = colour and {"facecolor": (colour, 0.25), "edgecolor": "none", "boxstyle": "round"}
-    panel.set_title(plain(f"{name}{note}", 36), fontsize=10, pad=8, bbox=tint)
+    panel.set_title(plain(f"{name}{note}", width), fontsize=size, pad=8, bbox=tint)
 
 
 def _draw_maps(
@@ -141,9 +154,7 @@ def _draw_maps(
             raise ValueError(f"ax must hold {len(views)} axes, one per panel, not {len(panels)}")
         figure, _ = figure_and_axes(panels[0])
 
-    low, high = limits or (elites["objective"].min(), elites["objective"].max())
-    scale = Normalize(low, high) if low < high else Normalize(low - 0.5, high + 0.5)
-    measures = list(axes.items())
+    scale, measures = colour_scale(elites, limits), list(axes.items())
     for panel, ((name, rows), pair) in zip(panels, views, strict=True):
         panel.set_yticks([])
         draw(panel, projection(rows, shape, pair).reshape(shape[pair[0]], -1), scale)

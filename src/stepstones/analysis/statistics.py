@@ -76,7 +76,7 @@ def holm(p_values: ArrayLike) -> Floats:
     """(tests,): p-values corrected by Holm's method, in the order given."""
     p = np.asarray(p_values, np.float64)
     if p.ndim != 1 or not ((p >= 0) & (p <= 1)).all():
-        raise ValueError(f"p_values must be a list of numbers from 0 to 1, not {p_values}")
+        raise ValueError(f"p_values must be a list of numbers from 0 to 1, not {p_values!r}")
     if len(p) == 0:
         return p
     return np.asarray(multipletests(p, method="holm")[1])
@@ -102,17 +102,22 @@ def medians(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataF
     return pd.DataFrame(rows, columns=[group, "runs", "median", "low", "high"])
 
 
-def pairwise_tests(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
+def pairwise_tests(
+    table: pd.DataFrame, value: str, group: str = "variant", *, intervals: bool = True
+) -> pd.DataFrame:
     """A row per pair of groups: `first`, `second`, `p`, `p_holm`, `a12`, `a12_low`, `a12_high`.
 
     The test is `mann_whitney`. An A12 above 0.5 says that `first` tends to have higher values.
+    Without `intervals`, which take most of the time, the last two columns are left out.
     """
     pairs = itertools.combinations(samples(table, value, group).items(), 2)
     rows = [
-        (first, second, mann_whitney(one, other), a12(one, other), *a12_interval(one, other))
+        (first, second, mann_whitney(one, other), a12(one, other))
+        + (a12_interval(one, other) if intervals else ())
         for (first, one), (second, other) in pairs
     ]
-    return _corrected(rows, ["first", "second", "p", "a12", "a12_low", "a12_high"])
+    ends = ["a12_low", "a12_high"] if intervals else []
+    return _corrected(rows, ["first", "second", "p", "a12", *ends])
 
 
 def fisher(first: ArrayLike, second: ArrayLike) -> float:

@@ -18,7 +18,7 @@ INK, MUTED, GRID = "#222222", "#666666", "#e6e6e6"
 OBJECTIVE_COLOURS = "viridis"
 
 # Okabe and Ito's colours, then Paul Tol's: both sets were chosen for colour-blind readers.
-_VARIANT_COLOURS = {
+VARIANT_COLOURS = {
     "os": "#d55e00",
     "ns": "#0072b2",
     "ons": "#009e73",
@@ -32,12 +32,12 @@ _OTHER_COLOURS = ("#332288", "#999933", "#882255", "#44aa99", "#cc6677", "#11773
 
 def colours(names: Sequence[str]) -> dict[str, str]:
     """A different colour for each name. A built-in variant always gets the same one."""
-    others = [name for name in dict.fromkeys(names) if name not in _VARIANT_COLOURS]
+    others = [name for name in dict.fromkeys(names) if name not in VARIANT_COLOURS]
     spare = list(_OTHER_COLOURS)
-    spare += [colour for name, colour in _VARIANT_COLOURS.items() if name not in names]
+    spare += [colour for name, colour in VARIANT_COLOURS.items() if name not in names]
     if len(others) > len(spare):
         spare = [to_hex(rgba) for rgba in colormaps["viridis"](np.linspace(0, 0.9, len(others)))]
-    known = _VARIANT_COLOURS | dict(zip(others, spare, strict=False))
+    known = VARIANT_COLOURS | dict(zip(others, spare, strict=False))
     return {name: known[name] for name in names}
 
 

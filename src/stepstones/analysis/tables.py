@@ -82,11 +82,16 @@ def to_latex(frame: pd.DataFrame, caption: str, name: str) -> str:
     """A `table` environment with the label `tab:NAME`. It needs the package booktabs."""
     text = pd.DataFrame([[c.translate(_LATEX) for c in row] for row in cells(frame)])
     style = text.reindex(columns=range(frame.shape[1])).style.hide(axis="index")
-    headers = [str(column).translate(_LATEX) for column in frame.columns]
-    return style.format_index(headers.__getitem__, axis="columns").to_latex(
+    style.relabel_index([_header(column) for column in frame.columns], axis="columns")
+    return style.to_latex(
         column_format="".join("r" if numeric else "l" for numeric in numeric_columns(frame)),
         caption=caption.translate(_LATEX),
         label=f"tab:{name}",
         position_float="centering",
         hrules=True,
     )
+
+
+def _header(column: object) -> str:
+    """Pandas reads a label as a format string, so its braces are doubled."""
+    return str(column).translate(_LATEX).replace("{", "{{").replace("}", "}}")

@@ -1,0 +1,90 @@
+"""A 3-D scatter of elites: a scene for the page to turn, and a still of it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from stepstones.analysis.map_plots import (
+    add_colour_bar,
+    axis_label,
+    axis_ticks,
+    colour_scale,
+    name_panel,
+    shape_3d_panel,
+)
+from stepstones.analysis.statistics import require_columns
+from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, colours_for, new_panels, plain
+from stepstones.analysis.tables import cell_text
+from stepstones.task import Axis
+
+MOST_POINTS = 3000  # Of a group; of more, an even selection from worst to best is kept.
+_LEVELS = 64
+
+
+def scene(
+    elites: pd.DataFrame,
+    axes: Mapping[str, Axis],
+    group: str = "variant",
+    *,
+    label: str,
+    palette: Palette | None = None,
+    limits: tuple[float, float] | None = None,
+) -> dict[str, Any]:
+    """Each group's best elite of each cell, over the first three measures, as JSON values.
+
+    With two measures, the objective is the height. A point is its place in the unit cube and an
+    index into `colours`.
+    """
+    require_columns(elites, "cell", "objective", group, *axes)
+    if len(axes) < 2 or elites.empty:
+        raise ValueError("a 3-D scatter needs elites with at least two measures")
+    low, high = np.asarray(colour_scale(elites, limits).inverse([0, 1])).tolist()
+    objective = Axis(low=low, high=high)
+    sides = [(name, axis, axis_label(name, axis)) for name, axis in axes.items()]
+    sides = [*sides, ("objective", objective, label)][:3]
+    by_group = elites.groupby(group, sort=False, observed=True)
+    colour_of, groups = colours_for([name for name, _ in by_group], palette), []
+    for name, rows in by_group:
+        best = rows.sort_values("objective", kind="stable").drop_duplicates("cell", keep="last")
+        best = best.iloc[np.linspace(0, len(best) - 1, min(len(best), MOST_POINTS)).astype(int)]
+        places = [axis.scale(best[key].to_numpy()).clip(0, 1).round(3) for key, axis, _ in sides]
+        levels = objective.scale(best["objective"].to_numpy()).clip(0, 1) * (_LEVELS - 1)
+        columns = [values.tolist() for values in (*places, levels.round().astype(int))]
+        points = list(zip(*columns, strict=True))
+        groups.append({"name": str(name), "colour": colour_of[name], "points": points})
+    return {
+        "axes": [
+            dict(zip(("label", "places", "ticks"), (text, *axis_ticks(axis)), strict=True))
+            for _, axis, text in sides
+        ],
+        "groups": groups,
+        "colours": [to_hex(c) for c in colormaps[OBJECTIVE_COLOURS](np.linspace(0, 1, _LEVELS))],
+        "label": label,
+        "limits": [low, high],
+        "low": cell_text(low),
+        "high": cell_text(high),
+    }
+
+
+def still(scene: Mapping[str, Any]) -> Figure:
+    """A panel per group of a `scene`."""
+    figure, panels = new_panels(len(scene["groups"]), (3.5, 3.1), subplot_kw={"projection": "3d"})
+    for panel, group in zip(panels, scene["groups"], strict=True):
+        *places, levels = zip(*group["points"], strict=True)
+        colours = [scene["colours"][level] for level in levels]
+        panel.scatter(*places, c=colours, s=6, linewidths=0, depthshade=False, rasterized=True)
+        for side, axis in zip((panel.xaxis, panel.yaxis, panel.zaxis), scene["axes"], strict=True):
+            side.set_ticks(axis["places"], axis["ticks"])
+            side.set_label_text(plain(axis["label"], 24), fontsize=8)
+        shape_3d_panel(panel, (0, 1))
+        name_panel(panel, group["name"], group["colour"])
+    scale = ScalarMappable(cmap=OBJECTIVE_COLOURS)
+    scale.set_clim(*scene["limits"])
+    add_colour_bar(figure, panels, scale, scene["label"])
+    return figure

@@ -1,0 +1,73 @@
+"""From a tree of runs to a page with a paper's results section."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from stepstones.analysis.comparisons import Comparison, comparisons, suffixes
+from stepstones.analysis.page import Caution, Heading, Item, Section, write_page
+from stepstones.analysis.records import read_records
+from stepstones.analysis.sections import behaviour, maps, progress, provenance, scores, tests
+
+
+class Tree:
+    """The runs under a folder. Raises a ValueError if there are none, finished or not."""
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root).expanduser()
+        records, problems = read_records(self.root)
+        self.comparisons, repeats = comparisons(records)
+        self.problems = sorted(problems + repeats)
+
+    @property
+    def left_out(self) -> str:
+        """A sentence that counts the runs with problems."""
+        counts = Counter(problem.problem for problem in self.problems)
+        listed = ", ".join(f"{count} {problem}" for problem, count in sorted(counts.items()))
+        return f'Runs left out: {listed}. "What was run" lists them.'
+
+    def sections(self, *, trust: bool = False) -> list[Section]:
+        """`trust` lets a stored environment import its module, to be played again."""
+        mazes = [each for each in self.comparisons if each.first.settings.get("env.kind") == "maze"]
+        maze_suffixes = dict(zip(mazes, suffixes([maze.name for maze in mazes]), strict=True))
+        answer = self._each(lambda each: scores.items(each, trust=trust))
+        if not self.comparisons:
+            answer.append("No run here has finished with its files whole.")
+        sections = [
+            Section("Results", [Caution(self.left_out), *answer] if self.problems else answer),
+            Section("Tests", self._each(tests.items)),
+            Section("Progress", self._each(progress.items)),
+            Section("Maps", self._each(maps.items)),
+            Section(
+                "Behaviour",
+                self._each(lambda c: behaviour.items(c, maze_suffixes.get(c), trust=trust)),
+            ),
+            Section(
+                "What was run",
+                provenance.tree_items(self.comparisons, self.problems)
+                + self._each(provenance.items),
+            ),
+        ]
+        return [section for section in sections if section.items]
+
+    def write(self, *, trust: bool = False) -> Path:
+        title = f"Results of {self.root.resolve().name}"
+        return write_page(self.root / "report", title, self.sections(trust=trust))
+
+    def _each(self, items_of: Callable[[Comparison], list[Item]]) -> list[Item]:
+        items: list[Item] = []
+        for comparison in self.comparisons:
+            own = items_of(comparison)
+            items += [Heading(comparison.name), *own] if own and comparison.suffix else own
+        return items
+
+
+def run_sections(root: Path, *, trust: bool = False) -> list[Section]:
+    """The whole report on the runs under `root`, for a page that says more."""
+    return Tree(root).sections(trust=trust)
+
+
+def write_report(root: str | os.PathLike[str], *, trust: bool = False) -> Path:
+    """Write `root/report/index.html`, with its figures and tables, and return its path."""
+    return Tree(root).write(trust=trust)

@@ -1,0 +1,106 @@
+"""What the champions do, and what they are made of."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from stepstones.analysis import maze_plots, network_plots
+from stepstones.analysis.animation import Episode
+from stepstones.analysis.comparisons import MOST_PANELS, Comparison, suffixes
+from stepstones.analysis.page import Animation, Caution, Item, Plot
+from stepstones.analysis.records import Record
+from stepstones.analysis.tables import cell_text
+from stepstones.errors import describe
+from stepstones.retest import stored_env
+from stepstones.tasks.maze import MazeSettings
+
+_SECONDS, _FRAMES_A_SECOND = 12, 13  # Of an animation, at most.
+_MOST_PATHS = 50  # Of a variant.
+
+
+class _Failures(dict[str, str]):
+    """What could not be shown, by folder."""
+
+    @contextlib.contextmanager
+    def noted(self, record: Record) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # A plugin may be absent, or raise anything.
+            self.setdefault(record.folder, describe(error))
+
+
+def items(comparison: Comparison, maze_suffix: str | None, *, trust: bool) -> list[Item]:
+    """`maze_suffix` ends the names of a maze's figures, and is None for other environments."""
+    failures, found = _Failures(), list[Item]()
+    if len(comparison.variants) > MOST_PANELS:
+        found.append(f"The {MOST_PANELS} variants with the best held-out scores are shown.")
+    if maze_suffix is not None:
+        with failures.noted(comparison.first):
+            found += _maze(comparison, maze_suffix, failures)
+
+    animations, diagrams = [], {}
+    endings = suffixes(list(comparison.shown))
+    for (variant, records), ending in zip(comparison.shown.items(), endings, strict=True):
+        best = max(records, key=lambda record: record.summary["holdout_objective"])
+        with failures.noted(best):
+            algorithm = best.run.champion.new_algorithm()
+            if diagram := algorithm.diagram(best.run.champion.genome_for(algorithm)):
+                diagrams[variant] = diagram
+        with failures.noted(best):
+            episode = Episode(best.run.champion, stored_env(best.run, trust=trust))
+            gif = episode.gif(_SECONDS, _FRAMES_A_SECOND)
+            caption = (
+                f"{variant}, seed {best.summary['seed']}: held-out score "
+                f"{cell_text(best.summary['holdout_objective'])}. "
+                + ("One episode." if episode.ended else f"An episode's first {_SECONDS} s.")
+            )
+            animations.append(Animation(f"champion{comparison.suffix}{ending}", gif, caption))
+    if animations or diagrams:
+        found += ["Each variant's champion is that of its best run by held-out score.", *animations]
+    if diagrams:
+        figure = network_plots.networks(diagrams, palette=comparison.palette)
+        caption = (
+            "The champions' networks. Dark links have positive weights and red, dashed ones "
+            "negative; wider links are stronger. A ring marks a node that feeds itself."
+        )
+        found.append(Plot(f"networks{comparison.suffix}", figure, caption))
+    if any(diagram.patterns for diagram in diagrams.values()):
+        figure = network_plots.weight_patterns(diagrams, palette=comparison.palette)
+        caption = "The patterns of weights that those networks stand for."
+        found.append(Plot(f"weight_patterns{comparison.suffix}", figure, caption))
+    return [*found, *(Caution(f"{run} cannot be shown: {why}") for run, why in failures.items())]
+
+
+def _maze(comparison: Comparison, suffix: str, failures: _Failures) -> list[Item]:
+    env = stored_env(comparison.first.run)
+    if not isinstance(env, MazeSettings):
+        return []
+    robots = {}
+    for variant, records in comparison.shown.items():
+        paths = []
+        for record in records[:_MOST_PATHS]:
+            with failures.noted(record):
+                paths.append(Episode(record.run.champion, env).path())
+        elites: list[Any] = [record.run.elites for record in records]
+        ends = pd.concat([pd.DataFrame({"x": [], "y": []}), *elites])[["x", "y"]].to_numpy()
+        solved = sum(record.summary["solved_at"] is not None for record in records)
+        note = f": {solved} of {len(records)} runs solved" if comparison.solvable else ""
+        robots[variant] = maze_plots.Robots(ends, paths, note)
+    many = max(map(len, comparison.shown.values())) > _MOST_PATHS
+    champions = f"the champions of the first {_MOST_PATHS} seeds" if many else "each run's champion"
+    return [
+        Plot(
+            f"end_points{suffix}",
+            maze_plots.end_points(env.layout(), robots, palette=comparison.palette),
+            "Where the robots ended. Small dots are the elites of all runs, one for each cell that "
+            f"a run reached. Large dots mark {champions}, and the line is the best one's path. "
+            "The objective is nearness to the goal in a straight line, whatever walls lie between.",
+        ),
+        Plot(
+            f"paths{suffix}",
+            maze_plots.paths(env.layout(), robots, palette=comparison.palette),
+            f"The paths of {champions}.",
+        ),
+    ]

@@ -1,0 +1,71 @@
+"""What was run, with what, and what is not in the report."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pandas as pd
+
+from stepstones.analysis.comparisons import Comparison
+from stepstones.analysis.page import Caution, Item, Table
+from stepstones.analysis.records import Problem
+from stepstones.analysis.sections.maps import budget_cautions
+
+
+def tree_items(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -> list[Item]:
+    """The runs that were left out, and the others' commands and versions."""
+    found: list[Item] = ["Every run finished, and none is damaged."]
+    if problems:
+        found = [Table("left_out", pd.DataFrame(problems), "Runs that are in no figure or table.")]
+    summaries = [r.summary for each in comparisons for own in each.variants.values() for r in own]
+    if not summaries:
+        return found
+    commands = Counter(summary["command"] or "(from Python)" for summary in summaries)
+    versions = Counter(entry for summary in summaries for entry in summary["versions"].items())
+    rows = [(*entry, runs) for entry, runs in sorted(versions.items())]
+    mixed = [name for name, count in Counter(name for name, _ in versions).items() if count > 1]
+    if mixed:
+        found.append(Caution(f"The runs were made with different versions of {', '.join(mixed)}."))
+    return [
+        *found,
+        Table("commands", pd.DataFrame(commands.items(), columns=["command", "runs"]), "Commands."),
+        Table("versions", pd.DataFrame(rows, columns=["package", "version", "runs"]), "Versions."),
+    ]
+
+
+def items(comparison: Comparison) -> list[Item]:
+    found: list[Item] = [*budget_cautions(comparison), *_absent_seeds(comparison)]
+    records = [record for own in comparison.variants.values() for record in own]
+    keys = dict.fromkeys(key for record in records for key in record.settings if key != "seed")
+    shared, differing = [], []
+    for key in keys:
+        values = [
+            " or ".join(dict.fromkeys(record.settings.get(key, "–") for record in own))
+            for own in comparison.variants.values()
+        ]
+        if len(set(values)) == 1:
+            shared.append((key, values[0]))
+        else:
+            differing.append((key, *values))
+    suffix = comparison.suffix
+    if differing:
+        table = pd.DataFrame(differing, columns=["setting", *comparison.variants])
+        found.append(Table(f"settings_differing{suffix}", table, "The settings that differ."))
+    table = pd.DataFrame(shared, columns=["setting", "value"])
+    runs = comparison.runs.drop(columns=[] if comparison.solvable else "solved_at")
+    return [
+        *found,
+        Table(f"settings_shared{suffix}", table, "The settings that all share.", folded=True),
+        Table(f"runs{suffix}", runs, "Each run.", folded=True),
+    ]
+
+
+def _absent_seeds(comparison: Comparison) -> list[Caution]:
+    """A deleted folder leaves no other trace than a seed that the other variants have."""
+    seeds = comparison.runs.groupby("variant", sort=False)["seed"].agg(set)
+    fullest = max(seeds, key=len)
+    lacking = [
+        f"{variant} has none for {', '.join(map(str, sorted(fullest - own)))}"
+        for variant, own in seeds.items()
+        if own < fullest
+    ]
+    return [Caution(f"Some seeds lack a finished run: {'; '.join(lacking)}.")] if lacking else []

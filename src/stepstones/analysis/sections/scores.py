@@ -1,0 +1,93 @@
+"""The answer: how each variant did."""
+
+import contextlib
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from stepstones.analysis import statistics
+from stepstones.analysis.comparisons import Comparison
+from stepstones.analysis.page import Caution, Item, Table
+from stepstones.analysis.tables import cell_text
+from stepstones.errors import describe
+from stepstones.retest import baseline_scores, stored_env
+
+SCORE, LOW, HIGH = "held-out score", "95 % from", "95 % to"
+TO_SOLVE = "evaluations to solve"
+
+
+def items(comparison: Comparison, *, trust: bool) -> list[Item]:
+    table = _variants(comparison)
+    found: list[Item] = [_headline(comparison, table)]
+    caption = (
+        f"Medians over runs of the {comparison.task.objective}. The held-out score is the "
+        "champion's on fresh episodes, with a bootstrap interval if there are several runs. The "
+        "search score is the best that the search saw"
+        f"{', luck included' if comparison.task.noisy else ''}."
+    )
+    if comparison.solvable:
+        caption += " Unsolved runs rank last, so ∞ means that half or more never solved the task."
+        unsolved = comparison.runs[np.isinf(comparison.runs["solved_at"])]["evaluations"]
+        if unsolved.nunique() > 1:
+            found.append(
+                Caution(
+                    f"Unsolved runs stopped after {unsolved.min():,} to {unsolved.max():,} "
+                    "evaluations, so the solve rates rest on unequal budgets."
+                )
+            )
+    try:
+        baselines = _baselines(comparison, trust)
+    except Exception as error:  # A plugin's environment may raise anything.
+        found.append(Caution(f"The baseline policies could not be played: {describe(error)}"))
+    else:
+        if len(baselines):
+            table = pd.concat([table, baselines], ignore_index=True)
+            caption += " A baseline is a fixed policy: its score is a mean over fresh episodes."
+    return [*found, Table(f"results{comparison.suffix}", table, caption)]
+
+
+def _variants(comparison: Comparison) -> pd.DataFrame:
+    runs = comparison.runs
+    table = statistics.medians(runs, "holdout_objective")
+    table = table.rename(columns={"median": SCORE, "low": LOW, "high": HIGH})
+    table.loc[table["runs"] == 1, [LOW, HIGH]] = np.nan
+    groups = runs.groupby("variant", sort=False)
+    table["search score"] = groups["best_objective"].median().to_numpy()
+    if comparison.solvable:
+        solved_at = statistics.samples(runs, "solved_at", "variant").values()
+        table["solved"] = [np.isfinite(values).sum() for values in solved_at]
+        table["solve rate"] = table["solved"] / table["runs"]
+        table[TO_SOLVE] = [np.median(values) for values in solved_at]
+    return table
+
+
+def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
+    if comparison.solvable and table["solved"].any():
+        ranked = table.sort_values(["solve rate", TO_SOLVE], ascending=[False, True], kind="stable")
+        counts = zip(ranked["variant"], ranked["solved"], ranked["runs"], strict=True)
+        listed = "; ".join(f"{variant}, {solved} of {runs}" for variant, solved, runs in counts)
+        return f"Runs that solved {comparison.name}: {listed}."
+    best = table[SCORE].max()
+    leaders = " and ".join(table["variant"][table[SCORE] == best])
+    opening = "No run solved the task. " if comparison.solvable else ""
+    return (
+        f"{opening}The {'highest ' if len(table) > 1 else ''}median held-out "
+        f"{comparison.task.objective} on {comparison.name} is {cell_text(best)}, by {leaders}."
+    )
+
+
+def _baselines(comparison: Comparison, trust: bool) -> pd.DataFrame:
+    env = None
+    with contextlib.suppress(ValueError):  # The section on behaviour says why it is not played.
+        env = stored_env(comparison.first.run, trust=trust)
+    errors = stats.norm.ppf(1 - statistics.ALPHA / 2)
+    return pd.DataFrame(
+        {
+            "variant": f"baseline: {name}",
+            SCORE: score.objective,
+            LOW: score.objective - errors * score.se,
+            HIGH: score.objective + errors * score.se,
+        }
+        for name, score in (baseline_scores(env) if env else {}).items()
+    )

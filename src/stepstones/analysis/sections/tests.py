@@ -1,0 +1,91 @@
+"""Whether the variants differ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from stepstones.analysis import statistics
+from stepstones.analysis.comparisons import Comparison
+from stepstones.analysis.page import Caution, Item, Table
+
+HEADERS = {
+    "p_holm": "p (Holm)",
+    "a12": "A12",
+    "a12_low": "95 % from",
+    "a12_high": "95 % to",
+    "first_rate": "first's rate",
+    "second_rate": "second's rate",
+}
+
+
+def items(comparison: Comparison) -> list[Item]:
+    runs, suffix = comparison.runs, comparison.suffix
+    normality = Table(
+        f"normality{suffix}",
+        statistics.lilliefors_tests(runs, "holdout_objective"),
+        "Lilliefors' test of the held-out scores. A small p speaks against a normal distribution. "
+        "It needs four runs whose scores are not all equal.",
+    )
+    if len(comparison.variants) == 1:
+        return ["There is one variant, so there is nothing to compare.", normality]
+
+    found: list[Item] = [*too_few_seeds([len(own) for own in comparison.variants.values()])]
+
+    def add(name: str, subject: str, tests: pd.DataFrame, caption: str) -> None:
+        found.append(f"{subject}: {verdict(tests)}.")
+        found.append(Table(f"tests_{name}{suffix}", tests.rename(columns=HEADERS), caption))
+
+    add(
+        "score",
+        "Held-out score",
+        statistics.pairwise_tests(runs, "holdout_objective"),
+        "Two-sided Mann-Whitney tests of the held-out scores. A12 is the chance that a run of the "
+        "first variant scores higher than one of the second.",
+    )
+    if comparison.solvable:
+        add(
+            "solve_rate",
+            "Solve rate",
+            statistics.fisher_tests(runs.assign(solved=np.isfinite(runs["solved_at"])), "solved"),
+            "Fisher's exact tests of the solve rates, two-sided.",
+        )
+        add(
+            "evaluations",
+            "Evaluations to solve",
+            statistics.pairwise_tests(runs, "solved_at"),
+            "Two-sided Mann-Whitney tests of the evaluations to solve, with unsolved runs ranked "
+            "last. An A12 below 0.5 says that the first variant tends to solve the task sooner.",
+        )
+    return [*found, normality]
+
+
+def too_few_seeds(sizes: Sequence[int]) -> list[Caution]:
+    """A caution if groups of these sizes could not differ, whatever their values."""
+    if len(sizes) < 2 or statistics.can_be_significant(sizes):
+        return []
+    needed = 2
+    while not statistics.can_be_significant([needed] * len(sizes)):
+        needed += 1
+    return [
+        Caution(
+            "There are too few seeds for any difference to be significant after Holm's correction. "
+            f"{len(sizes)} variants need at least {needed} seeds each."
+        )
+    ]
+
+
+def verdict(tests: pd.DataFrame) -> str:
+    """The pairs whose corrected p is significant, in words."""
+    differing = tests[tests["p_holm"] < statistics.ALPHA]
+    higher = differing["a12"] > 0.5 if "a12" in tests else differing.eval("first_rate>second_rate")
+    pairs = [
+        f"{first} is {'above' if above else 'below'} {second}"
+        for first, second, above in zip(
+            differing["first"], differing["second"], np.asarray(higher), strict=True
+        )
+    ]
+    level = f"at p < {statistics.ALPHA} after Holm's correction"
+    if len(pairs) > 6:
+        return f"{len(pairs)} of {len(tests)} pairs differ {level}"
+    return f"{'; '.join(pairs)}, {level}" if pairs else f"no pair differs {level}"
