@@ -10,6 +10,7 @@ from hydra.types import RunMode
 from stepstones.config import Composer
 from stepstones.errors import describe
 from stepstones.registry import registry
+from stepstones.runs.files import NewerFormatError
 from stepstones.runs.folder import BusyError
 from stepstones.runs.stored import LOG
 from stepstones.sweeps.plan import plan
@@ -44,7 +45,7 @@ def main(arguments: Namespace) -> int:
         results = runs[0].folder
         try:
             run_here(runs[0], command=arguments.command_line)
-        except (BusyError, OSError):
+        except (BusyError, NewerFormatError, OSError):
             raise
         except Exception as error:
             raise ValueError(f"{describe(error)}\nThe details are in {results / LOG}") from error

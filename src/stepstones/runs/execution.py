@@ -45,6 +45,8 @@ def execute(
             search = Search(settings, threads=threads)
             with contextlib.closing(search.evaluator):
                 _Execution(folder, search, command).run(watcher)
+        except files.NewerFormatError:
+            raise
         except Exception as error:
             folder.log(traceback.format_exc())
             with contextlib.suppress(OSError):

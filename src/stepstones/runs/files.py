@@ -27,6 +27,10 @@ class DamagedError(ValueError):
     """A stored file is torn, or is not what its name says."""
 
 
+class NewerFormatError(ValueError):
+    """A stored file is from a later release, and must be left as it is."""
+
+
 def write(path: Path, content: str | bytes, *, keep_old_as: Path | None = None) -> None:
     """Replace a file, so that a kill or a full disk leaves the old content whole."""
     partial = path.with_name(f".{path.name}.partial")
@@ -147,7 +151,7 @@ def _array(content: bytes) -> Any:
 
 def _check_format(path: Path, stored_format: int) -> None:
     if stored_format > FORMAT:
-        raise ValueError(
+        raise NewerFormatError(
             f"{path} has format {stored_format}, and this stepstones reads formats up to {FORMAT}. "
             "Upgrade stepstones to open it"
         )

@@ -23,9 +23,9 @@ def run_here(settings: RunSettings, *, progress: bool = True, command: str | Non
     )
 
     def watch(search: Search) -> None:
-        if search.done:
-            bar.set_postfix_str("testing the champion", refresh=bool(bar.n))
         bar.update(search.generation - bar.n)
+        if search.done and bar.last_print_n:
+            bar.set_postfix_str("testing the champion")
 
     with bar, compile_notice():
         execute(settings, threads=settings.jobs or cpu_count(), watcher=watch, command=command)

@@ -1,0 +1,59 @@
+"""The map of elites, and CMA-MAE on it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from stepstones.batch import Batch
+
+
+def batch_of(first_id, rows):
+    """Rows are (objective, behaviour...). A genome is its id, as an array."""
+    table, ids = np.array(rows, float), first_id + np.arange(len(rows))
+    return Batch(list(ids[:, None]), ids, table[:, 0], 0 * table[:, 0], table[:, 1:], table[:, 1:])
+
+
+def test_each_cell_keeps_its_best_ever(searched):
+    grid, rng, best = searched(0, **{"variant.map.cells": 5}).map, np.random.default_rng(0), {}
+    for first in range(0, 600, 20):
+        rows = np.column_stack([rng.integers(50, size=20), rng.uniform(-0.1, 1.1, (20, 2))])
+        grid.add(batch_of(first, rows))
+        for number, (objective, *behaviour) in enumerate(rows, start=first):
+            x, y = (min(max(int(5 * value), 0), 4) for value in behaviour)
+            best[5 * x + y] = max(best.get(5 * x + y, (-1, 0)), (objective, -number))
+        elites = grid.elites()
+        assert grid.cells(elites).tolist() == sorted(best)
+        assert [genome[0] for genome in elites.genomes] == [-best[c][1] for c in sorted(best)]
+        assert grid.statistics()["map_outside"] == (np.abs(rows[:, 1:] - 0.5) > 0.5).any(1).sum()
+    floor = grid.task.floor
+    assert grid.statistics()["qd_score"] == pytest.approx(sum(o - floor for o, _ in best.values()))
+
+
+def test_parents_are_drawn_evenly_from_the_cells(searched):
+    grid = searched(0).map
+    grid.add(batch_of(0, [(1, 0.1, 0.1), (99, 0.9, 0.9), (5, 0.5, 1e9), (0, 0.1, 0.1)]))
+    assert_allclose(np.bincount(np.ravel(grid.sample(3000))) / 3000, [1 / 3] * 3, atol=0.03)
+
+
+@pytest.mark.parametrize(("variant", "expected"), [("ns", 0), ("me_ns", 24)])
+def test_only_the_me_variants_breed_from_the_map(variant, expected, searched):
+    search, asked = searched(1, variant=variant, population=40), []
+    elites, ask = search.map.elites().genomes, search.algorithm.ask
+    search.algorithm.ask = lambda count, parents: asked.extend(parents) or ask(count, parents)
+    search.step()
+    assert len(asked) == expected
+    assert all(any(parent is elite for elite in elites) for parent in asked)
+
+
+def test_cma_mae_improvements_equal_pyribs_own(searched):
+    search, rng = searched(0, algorithm="cma_es", variant="me_os"), np.random.default_rng(0)
+    reference = search.map.new_archive(learning_rate=0.01, threshold_min=search.task.floor)
+    for first in range(0, 500, 50):
+        batch = batch_of(first, rng.random((50, 3)) * [100, 0.2, 0.2])
+        expected = reference.add(batch.ids, batch.objectives, batch.behaviours)["value"]
+        assert_allclose(search.map.add(batch), expected)
+
+
+def test_cma_es_refuses_a_score_that_it_would_ignore(searched):
+    with pytest.raises(ValueError, match="cannot run variant me_ns: with a map it ranks by impro"):
+        searched(0, algorithm="cma_es", variant="me_ns")

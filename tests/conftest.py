@@ -1,0 +1,86 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from stepstones.cli import main
+from stepstones.config import Composer
+from stepstones.resolve import resolve
+from stepstones.search import Search
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def settings_for():
+    """Resolved settings, from the arguments of `stepstones.run`."""
+    composer = Composer()
+    return lambda **chosen: resolve(composer.config_from_python(chosen))
+
+
+@pytest.fixture(scope="session")
+def searched(settings_for):
+    """A search in memory, after some generations."""
+
+    def search_for(steps, **chosen):
+        search = Search(settings_for(**chosen))
+        for _ in range(steps):
+            search.step()
+        return search
+
+    return search_for
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run the command line in this process, in an empty folder: (exit code, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        code = main(list(map(str, arguments)))
+        return code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Start the command line in a process group of its own, with `tmp_path` importable."""
+    processes = []
+
+    def start(*arguments, **options):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "stepstones", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(tmp_path)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+        processes.append(process)
+        return process
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def install(tmp_path):
+    """Make a module a package with a plugin entry point, for processes from `spawn`."""
+
+    def write(name, source):
+        (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
+        metadata = tmp_path / f"{name}-1.0.dist-info"
+        metadata.mkdir()
+        (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        entry = f"[stepstones.plugins]\n{name} = {name}:register\n"
+        (metadata / "entry_points.txt").write_text(entry)
+
+    return write

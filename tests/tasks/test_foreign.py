@@ -1,0 +1,55 @@
+"""Other people's environments."""
+
+import gymnasium as gym
+import numpy as np
+import pettingzoo
+import pytest
+from numpy.testing import assert_allclose
+
+from stepstones.runs.champion import Player
+
+
+@pytest.mark.parametrize("algorithm", ["neat", "hyperneat", "cma_es"])
+@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "Blackjack-v1"])
+def test_a_batch_equals_stepping_the_env(name, algorithm, searched):
+    env = {"name": "gym", "id": name, "max_steps": 30}
+    search = searched(2, env=env, algorithm=algorithm, population=6, episodes=1)
+    batch = search.evaluator.evaluate(search.algorithm, search.latest.genomes, np.array([5]))
+    public = gym.make(name, max_episode_steps=30)
+    for genome, objective in zip(batch.genomes, batch.objectives, strict=True):
+        player = Player(search.algorithm.policy([genome]), search.task.interface)
+        (observation, _), total, ended = public.reset(seed=5), 0, []
+        while not any(ended):
+            assert (action := player(observation)) in public.action_space
+            observation, reward, *ended, _ = public.step(action)
+            total += reward
+        assert objective == pytest.approx(total)
+
+
+def test_measures_come_from_the_observation_or_the_info(searched):
+    env = {"name": "gym", "id": "stepstones/MazeHard-v0", "max_steps": 40}
+    env |= {"kwargs": {"max_steps": 40}, "measures": ["x", "observation_2"]}
+    search = searched(1, env=env | {"axes.x": {"low": 0, "high": 200}}, population=9, variant="ns")
+    native = searched(0, env={"name": "maze_hard", "max_steps": 40})
+    assert (search.task.axes["observation_2"].high, len(native.task.axes)) == (1, 2)
+    assert_allclose(search.latest.behaviours, search.latest.measures / [200, 1])
+    assert np.ptp(search.latest.measures, axis=0).min() > 0
+    with pytest.raises(ValueError, match=r"has no 'z', only .*'position'"):
+        searched(1, env=env | {"measures": ["z"], "axes.z": {"low": 0, "high": 1}}, population=2)
+
+
+@pytest.mark.parametrize("name", ["stepstones/Keepaway-3v2-v0", "stepstones.envs.keepaway_v0"])
+def test_a_pettingzoo_team_shares_one_policy(name, searched):
+    env = {"name": "pettingzoo", "id": name, "kwargs": {"max_seconds": 10}, "measures": ["passes"]}
+    search = searched(1, env=env | {"axes.passes": {"low": 0, "high": 9}}, population=6, episodes=1)
+    batch = search.evaluator.evaluate(search.algorithm, search.latest.genomes, np.array([5]))
+    public = pettingzoo.make("parallel", "stepstones/Keepaway-3v2-v0", max_seconds=10)
+    for genome, objective, measures in zip(
+        batch.genomes, batch.objectives, batch.measures, strict=True
+    ):
+        player = Player(search.algorithm.policy([genome]), search.task.interface)
+        observations, _ = public.reset(seed=5)
+        while public.agents:
+            observations, *_, infos = public.step({a: player(o) for a, o in observations.items()})
+        assert objective == pytest.approx(infos["keeper_0"]["cycles"] / 10)
+        assert measures[0] == infos["keeper_0"]["measures"]["passes"]

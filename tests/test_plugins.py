@@ -1,0 +1,123 @@
+"""Our plugins, the example, and faulty ones."""
+
+import copy
+import dataclasses
+import json
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hydra.core.config_store import ConfigStore
+
+import stepstones
+from stepstones.builtin import ObjectiveScorer
+from stepstones.registry import Registrar, registry
+from stepstones.testing import check_plugin
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "plugin" / "stepstones_example.py"
+example = runpy.run_path(str(EXAMPLE))
+VARIANTS = ["os", "ns", "ons", "me_os", "me_ns", "me_ons", "random"]
+
+
+@pytest.fixture
+def registered(monkeypatch):
+    """Run a plugin's entry point, for this test only."""
+
+    def add(register):
+        registrar = Registrar("test")
+        register(registrar)
+        for (kind, name), entry in registrar.entries.items():
+            monkeypatch.setitem(registry().entries[kind], name, entry)
+
+    store = ConfigStore.instance()
+    monkeypatch.setattr(store, "repo", {key: copy.copy(value) for key, value in store.repo.items()})
+    return add
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "variant"),
+    [
+        *((algorithm, variant) for algorithm in ("neat", "hyperneat") for variant in VARIANTS),
+        *(("cma_es", variant) for variant in ("os", "ons", "me_os")),
+        ("neat_stock", "me_ns"),
+    ],
+)
+def test_our_plugins_keep_the_contract(algorithm, variant):
+    check_plugin(algorithm, variant)
+
+
+@pytest.mark.parametrize(("algorithm", "variant"), [("simple_ga", "os"), ("neat", "rarity")])
+def test_the_example_keeps_the_contract(algorithm, variant, registered):
+    registered(example["register"])
+    check_plugin(algorithm, variant)
+    assert len(EXAMPLE.read_text().splitlines()) < 100
+
+
+def forgets(self, state):
+    """A restore that does nothing."""
+
+
+def mutates_in_place(self, batch, scores, improvements):
+    self.best = np.array(batch.genomes[:3])
+    self.first = getattr(self, "first", batch.genomes[0])
+    self.first += 1
+
+
+@pytest.mark.parametrize(
+    ("method", "faulty", "message"),
+    [
+        ("restore", forgets, r"restore\(state\(\)\) loses something"),
+        ("tell", mutates_in_place, "a genome changed"),
+        ("ask", lambda self, n, _: [self.best[0]] * n, "no new genome"),
+        ("ask", lambda self, n, _: np.random.rand(n, 11, 2), "global random generator"),
+        ("ask", lambda self, n, _: self.best, "algorithm faulty was asked for 24 genomes, not 1"),
+        ("ask", lambda self, n, _: np.full((n, 11, 2), np.nan), "faulty returned outputs with NaN"),
+        ("decode", lambda self, arrays: -arrays["values"], "is another genome"),
+        ("statistics", lambda self: {"spread": np.nan}, "NaN"),
+    ],
+)
+def test_the_contract_test_names_what_is_broken(method, faulty, message, registered):
+    broken = type("Faulty", (example["SimpleGa"],), {method: faulty})
+    registered(lambda registrar: registrar.algorithm("faulty", broken, example["GaSettings"]))
+    with pytest.raises((AssertionError, ValueError), match=message):
+        check_plugin("faulty", env={"name": "maze_medium", "max_steps": 20})
+
+
+def test_a_scorers_nan_names_the_scorer(registered, cli):
+    class Undefined(ObjectiveScorer):
+        def score(self, batch):
+            return super().score(dataclasses.replace(batch, objectives=batch.objectives * np.nan))
+
+    registered(lambda registrar: registrar.scorer("undefined", Undefined))
+    code, _, error = cli("run", "variant.scorer.name=undefined", "population=4")
+    assert code == 1 and "error: scorer undefined returned values with NaN" in error
+
+
+def test_installed_plugins_sweep_and_resume_whatever_else_is_broken(install, spawn, tmp_path):
+    install("example", EXAMPLE.read_text())
+    install("broken", "import a_module_that_is_missing")
+    install("clashing", "def register(registrar):\n    registrar.algorithm('neat', 'a:B')")
+    listing, warnings = spawn("list").communicate()
+    assert re.search("simple_ga +example", listing) and re.search("neat +stepstones", listing)
+    assert re.search("plugin broken .*a_module_that_is_missing", warnings)
+    assert re.search("plugin clashing .* the algorithm 'neat', which stepstones already", warnings)
+    assert re.search("algorithm: .*simple_ga", spawn("--help").communicate()[0])
+
+    sweep = ["run", "-m", "algorithm=neat,simple_ga", "variant=rarity", "population=12", "jobs=2"]
+    for generations in (2, 4):
+        process = spawn(*sweep, f"generations={generations}")
+        assert "simple_ga" in process.communicate()[0] and process.returncode == 0
+    results = stepstones.results(tmp_path / "runs")
+    assert results[["algorithm", "variant", "generations", "resumed_at"]].values.tolist() == [
+        ["neat", "rarity", 4, [2]],
+        ["simple_ga", "rarity", 4, [2]],
+    ]
+    run = stepstones.load(results["folder"][1])
+    assert run.generations["visited_cells"].is_monotonic_increasing
+    assert json.loads(spawn("evaluate", run.folder, "--json").communicate()[0])[
+        "objective"
+    ] == pytest.approx(run.summary["holdout_objective"])
+    with pytest.raises(ValueError, match="unknown algorithm 'simple_ga'"):
+        run.policy()
