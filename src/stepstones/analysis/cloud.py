@@ -17,6 +17,7 @@ from stepstones.analysis.map_plots import (
     colour_scale,
     name_panel,
     shape_3d_panel,
+    uphill,
 )
 from stepstones.analysis.statistics import require_columns
 from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, colours_for, new_panels, plain
@@ -60,8 +61,9 @@ def scene(
         groups.append({"name": str(name), "colour": colour_of[name], "points": points})
     return {
         "axes": [
-            dict(zip(("label", "places", "ticks"), (text, *axis_ticks(axis)), strict=True))
-            for _, axis, text in sides
+            {"label": text, "places": places, "ticks": ticks}
+            for index, (_, axis, text) in enumerate(sides)
+            for places, ticks in [axis_ticks(axis, ends=index != 1)]
         ],
         "groups": groups,
         "colours": [to_hex(c) for c in colormaps[OBJECTIVE_COLOURS](np.linspace(0, 1, _LEVELS))],
@@ -75,14 +77,16 @@ def scene(
 def still(scene: Mapping[str, Any]) -> Figure:
     """A panel per group of a `scene`."""
     figure, panels = new_panels(len(scene["groups"]), (3.5, 3.1), subplot_kw={"projection": "3d"})
+    points = np.vstack([group["points"] for group in scene["groups"]])
+    azimuth = uphill(points[:, :2], points[:, 2])
     for panel, group in zip(panels, scene["groups"], strict=True):
         *places, levels = zip(*group["points"], strict=True)
         colours = [scene["colours"][level] for level in levels]
-        panel.scatter(*places, c=colours, s=6, linewidths=0, depthshade=False, rasterized=True)
+        panel.scatter(*places, c=colours, s=6, linewidths=0, depthshade=False)
         for side, axis in zip((panel.xaxis, panel.yaxis, panel.zaxis), scene["axes"], strict=True):
             side.set_ticks(axis["places"], axis["ticks"])
             side.set_label_text(plain(axis["label"], 24), fontsize=8)
-        shape_3d_panel(panel, (0, 1))
+        shape_3d_panel(panel, (0, 1), azimuth)
         name_panel(panel, group["name"], group["colour"])
     scale = ScalarMappable(cmap=OBJECTIVE_COLOURS)
     scale.set_clim(*scene["limits"])

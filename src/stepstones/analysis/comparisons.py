@@ -74,7 +74,7 @@ def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Probl
     """One per environment, and the runs that were left out because they repeat another."""
     repeats: list[Problem] = []
     by_env = partition(records, lambda record: frozenset(_environment(record).items()))
-    names = labels([_environment(members[0]) for members in by_env], ["env.name"])
+    names = labels([_environment(members[0], "env.path") for members in by_env], ["env.name"])
     variants = [_variants(members, repeats) for members in by_env]
     palette = colours([name for groups in variants for name in groups])
     parts = zip(names, suffixes(names), variants, strict=True)
@@ -112,17 +112,18 @@ def suffixes(names: Sequence[str]) -> list[str]:
     return _numbered(slugs, "-") if len(names) > 1 else [""] * len(names)
 
 
-def _environment(record: Record) -> dict[str, str]:
+def _environment(record: Record, *also: str) -> dict[str, str]:
     return {
         key: value
         for key, value in record.settings.items()
-        if key.startswith("env.") and not key.startswith(_VIEW) and key not in _INCIDENTAL
+        if key.startswith("env.") and not key.startswith(_VIEW) and key not in _INCIDENTAL - {*also}
     }
 
 
 def _variants(records: Sequence[Record], repeats: list[Problem]) -> dict[str, list[Record]]:
-    def identity(record: Record) -> dict[str, str]:
-        return {key: value for key, value in record.settings.items() if key not in _INCIDENTAL}
+    def identity(record: Record, *also: str) -> dict[str, str]:
+        ignored = _INCIDENTAL - {*also}
+        return {key: value for key, value in record.settings.items() if key not in ignored}
 
     def budget(record: Record) -> dict[str, str]:
         return {key: record.settings.get(key, "null") for key in _BUDGET}
@@ -134,7 +135,7 @@ def _variants(records: Sequence[Record], repeats: list[Problem]) -> dict[str, li
         for part in partition(members, lambda r: tuple(budget(r).values())) if split else [members]:
             by_seed = partition(part, lambda record: record.summary["seed"])
             groups.append(sorted((same[0] for same in by_seed), key=lambda r: r.summary["seed"]))
-            settings.append(identity(part[0]) | budget(part[0]))
+            settings.append(identity(part[0], "init_from") | budget(part[0]))
             repeats += [
                 Problem(other.folder, "duplicate", f"it has the settings and seed of {kept.folder}")
                 for kept, *others in by_seed
@@ -156,7 +157,7 @@ def _order(label: str, record: Record) -> tuple[str, int, list[str | float]]:
 
 def _clipped(value: str) -> str:
     value = " ".join(value.split())
-    return value if len(value) <= 32 else f"{value[:29]}..."
+    return value if len(value) <= 32 else f"...{value[-29:]}"
 
 
 def _numbered(names: Sequence[str], separator: str) -> list[str]:

@@ -16,6 +16,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+from numpy.typing import ArrayLike
 
 from stepstones.analysis.maps import projection
 from stepstones.analysis.statistics import Floats, require_columns
@@ -43,9 +44,9 @@ def heat_maps(
     `ax` is one Axes per panel, group by group. `palette` puts a group's colour behind its name.
     """
 
-    def draw(panel: Any, best: Floats, scale: Normalize) -> None:
-        edges = (np.linspace(0, 1, cells + 1) for cells in best.shape)
-        panel.pcolormesh(*edges, best.T, cmap=OBJECTIVE_COLOURS, norm=scale, rasterized=True)
+    def draw(panel: Any, best: Floats, pair: Sequence[int], scale: Normalize) -> None:
+        square = {"extent": (0, 1, 0, 1), "origin": "lower", "aspect": "auto"}
+        panel.imshow(best.T, OBJECTIVE_COLOURS, scale, interpolation="none", **square)
         panel.set(facecolor=_EMPTY, ylim=(1, 0) if downward else (0, 1))
         panel.grid(False)
 
@@ -67,8 +68,13 @@ def surfaces(
 
     Each filled cell is a tile, whose corners lie at the mean of the filled cells that meet there.
     """
+    views: dict[tuple[int, ...], float] = {}  # One for each pair, so that groups compare.
 
-    def draw(panel: Any, best: Floats, scale: Normalize) -> None:
+    def draw(panel: Any, best: Floats, pair: Sequence[int], scale: Normalize) -> None:
+        if tuple(pair) not in views:
+            overall = projection(elites, shape, pair).reshape(best.shape)
+            known = np.isfinite(overall)
+            views[tuple(pair)] = uphill(np.argwhere(known), overall[known])
         around = np.lib.stride_tricks.sliding_window_view(
             np.pad(best, 1, constant_values=np.nan), (2, 2)
         )
@@ -82,7 +88,7 @@ def surfaces(
         )
         panel.zaxis.set_major_locator(MaxNLocator(3))
         panel.set_zlabel(plain(label, 24), fontsize=8)
-        shape_3d_panel(panel, (scale.vmin, scale.vmax))
+        shape_3d_panel(panel, (scale.vmin, scale.vmax), views[tuple(pair)])
 
     return _draw_maps(draw, "3d", elites, axes, shape, group, label, ax, palette, limits)
 
@@ -93,12 +99,17 @@ def axis_label(name: str, axis: Axis) -> str:
     return name.replace("_", " ") + (f" ({notes})" if notes else "")
 
 
-def axis_ticks(axis: Axis) -> tuple[list[float], list[str]]:
-    """Round values along an axis: their places from 0 to 1, and their text."""
+def axis_ticks(axis: Axis, *, ends: bool = True) -> tuple[list[float], list[str]]:
+    """Round values along an axis: their places from 0 to 1, and their text.
+
+    In 3-D the y axis goes without `ends`, whose text would run into that of the other two.
+    """
     values = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(axis.low, axis.high))
     if axis.log and axis.high - axis.low >= 10:
         values = axis.low + np.array([0, *10 ** np.arange(np.log10(axis.high - axis.low) + 1)])
     values = values[(values >= axis.low) & (values <= axis.high)]
+    if not ends and (inner := (values > axis.low) & (values < axis.high)).sum() > 1:
+        values = values[inner]
     return axis.scale(values).tolist(), [f"{value:g}" for value in values]
 
 
@@ -108,13 +119,21 @@ def colour_scale(elites: pd.DataFrame, limits: tuple[float, float] | None) -> No
     return Normalize(low, high) if low < high else Normalize(low - 0.5, high + 0.5)
 
 
-def shape_3d_panel(panel: Any, heights: tuple[Any, Any]) -> None:
+def uphill(places: ArrayLike, heights: ArrayLike) -> float:
+    """The azimuth, in degrees, of the low corner of a slope through (points, 2) places."""
+    x, y = np.where((heights - np.mean(np.asarray(heights))) @ np.asarray(places) < 0, 1, -1)
+    return float(np.degrees(np.arctan2(y, x)) + 12)
+
+
+def shape_3d_panel(panel: Any, heights: tuple[Any, Any], azimuth: float) -> None:
     """Look down on the unit square, from far enough to leave room for the labels."""
     panel.set(xlim=(0, 1), ylim=(0, 1), zlim=heights)
     panel.tick_params(labelsize=7, pad=-1)
     panel.xaxis.labelpad = panel.yaxis.labelpad = panel.zaxis.labelpad = -2
     panel.set_box_aspect((1, 1, 0.7), zoom=0.85)
-    panel.view_init(28, -125)
+    panel.view_init(28, azimuth)
+    panel.zaxis.set_rotate_label(False)
+    panel.zaxis.label.set_rotation(90)
 
 
 def name_panel(
@@ -122,11 +141,12 @@ def name_panel(
 ) -> None:
     """Title a panel with its group, on a tint of the group's colour."""
     tint = colour and {"facecolor": (colour, 0.25), "edgecolor": "none", "boxstyle": "round"}
-    panel.set_title(plain(f"{name}{note}", width), fontsize=size, pad=8, bbox=tint)
+    height = 0.92 if panel.name == "3d" else 1  # A 3-D panel has empty room at its top.
+    panel.set_title(plain(f"{name}{note}", width), fontsize=size, y=height, pad=8, bbox=tint)
 
 
 def _draw_maps(
-    draw: Callable[[Any, Floats, Normalize], None],
+    draw: Callable[[Any, Floats, Sequence[int], Normalize], None],
     kind: str | None,
     elites: pd.DataFrame,
     axes: Mapping[str, Axis],
@@ -146,7 +166,7 @@ def _draw_maps(
     pairs = list(itertools.combinations(range(min(len(axes), MOST_MEASURES)), min(len(axes), 2)))
     views = list(itertools.product(elites.groupby(group, sort=False, observed=True), pairs))
     if ax is None:
-        size = (3.3, 2.9) if kind else (3.1, 2.6)
+        size = (3.3, 2.8) if kind else (2.4, 2.2) if len(pairs) > 1 else (3.2, 3.0)
         figure, panels = new_panels(len(views), size, subplot_kw={"projection": kind})
     else:
         panels = list(np.ravel(ax))
@@ -157,19 +177,20 @@ def _draw_maps(
     scale, measures = colour_scale(elites, limits), list(axes.items())
     for panel, ((name, rows), pair) in zip(panels, views, strict=True):
         panel.set_yticks([])
-        draw(panel, projection(rows, shape, pair).reshape(shape[pair[0]], -1), scale)
+        draw(panel, projection(rows, shape, pair).reshape(shape[pair[0]], -1), pair, scale)
         for side, index in zip((panel.xaxis, panel.yaxis), pair, strict=False):
-            side.set_ticks(*axis_ticks(measures[index][1]))
+            side.set_ticks(*axis_ticks(measures[index][1], ends=not kind or side is panel.xaxis))
             side.set_label_text(plain(axis_label(*measures[index])), fontsize=8 if kind else 9)
-        name_panel(panel, name, (palette or {}).get(str(name)))
+        name_panel(panel, name, (palette or {}).get(str(name)), width=26)
     add_colour_bar(figure, panels, ScalarMappable(scale, OBJECTIVE_COLOURS), label)
     return figure
 
 
 def add_colour_bar(figure: Figure, panels: Sequence[Any], scale: ScalarMappable, label: str) -> Any:
-    """One bar beside all panels, of the same size however many there are."""
-    shrink = min(0.85, 3 / figure.get_figheight())
-    bar = figure.colorbar(scale, ax=list(panels), shrink=shrink, aspect=22, pad=0.02)
+    """One bar beside all panels, not much taller than one of them."""
+    rows = len({panel.get_position().y0 for panel in panels})
+    shrink, pad = min(0.9, 1.4 / rows), 0.06 if panels[0].name == "3d" else 0.02
+    bar = figure.colorbar(scale, ax=list(panels), shrink=shrink, aspect=22, pad=pad)
     bar.set_label(plain(label, 36), fontsize=9)
     bar.ax.tick_params(labelsize=8)
     return bar

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from stepstones.analysis.map_plots import name_panel
 from stepstones.analysis.statistics import Floats
 from stepstones.analysis.style import INK, MUTED, Palette, colours_for, new_panels
-from stepstones.envs.maze.layout import Maze
+from stepstones.envs.maze.layout import GOAL_RADIUS, Maze
 
 _START: dict[str, Any] = {"marker": "s", "ms": 7, "mfc": "white", "mec": INK, "mew": 1.4, "ls": ""}
 _GOAL: dict[str, Any] = {"marker": "*", "ms": 15, "mfc": "#f0e442", "mec": INK, "ls": ""}
@@ -32,17 +32,20 @@ def end_points(
 ) -> Figure:
     """A panel per variant: where its robots and champions ended, and the best champion's path."""
     key = {
-        "where a robot ended": _ELITE | {"color": MUTED},
+        "where an elite ended": _ELITE | {"color": MUTED},
         "where a run's best ended": _CHAMPION | {"color": MUTED},
         "the best path": {"color": MUTED},
     }
     figure, panels = _mazes(maze, robots, palette, key)
     for panel, own, colour in panels:
-        opacity = float(np.clip(300 / max(len(own.ends), 1), 0.08, 0.4))
-        panel.plot(*own.ends.T, color=colour, alpha=opacity, rasterized=True, **_ELITE)
+        opacity = float(np.clip(500 / max(len(own.ends), 1), 0.08, 0.4))
+        panel.plot(*own.ends.T, color=colour, alpha=opacity, **_ELITE)
         if own.champions:
             ends = np.array([path[-1] for path in own.champions])
-            best = np.linalg.norm(ends - maze.goal, axis=1).argmin()
+            gaps = np.linalg.norm(ends - maze.goal, axis=1)
+            best = gaps.argmin()
+            if maze.goal_counts and gaps[best] > 4 * GOAL_RADIUS:
+                _mark_gap(panel, ends[best], maze.goal, colour)
             panel.plot(*own.champions[best].T, color=colour, linewidth=2)
             panel.plot(*ends.T, color=colour, zorder=4, **_CHAMPION)
     return figure
@@ -56,6 +59,24 @@ def paths(maze: Maze, robots: Mapping[str, Robots], *, palette: Palette | None =
             panel.plot(*path.T, color=colour, linewidth=1.2, alpha=0.6)
             panel.plot(*path[-1], color=colour, zorder=4, **_CHAMPION | {"ms": 6})
     return figure
+
+
+def _mark_gap(panel: Any, end: Floats, goal: tuple[float, float], colour: str) -> None:
+    """The straight line that the objective measures, and that leads into the trap."""
+    panel.plot(*np.transpose([end, goal]), color=colour, linestyle=":", linewidth=1.6)
+    rightward = (end[0] + goal[0]) / 2 < np.mean(panel.get_xlim())
+    panel.annotate(
+        f"stuck {np.linalg.norm(end - goal):.0f} units\nfrom the goal",
+        goal,
+        (12 if rightward else -12, -2),
+        textcoords="offset points",
+        ha="left" if rightward else "right",
+        va="center",
+        color=colour,
+        fontsize=8,
+        bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1},
+        zorder=4,
+    )
 
 
 def _mazes(

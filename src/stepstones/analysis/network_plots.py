@@ -34,30 +34,29 @@ def networks(diagrams: Mapping[str, Diagram], *, palette: Palette | None = None)
 
 
 def weight_patterns(diagrams: Mapping[str, Diagram], *, palette: Palette | None = None) -> Figure:
-    """A row for each diagram that has patterns, on one colour scale about zero."""
+    """A row for each diagram that has patterns, each row on its own colour scale."""
     rows = {name: diagram.patterns for name, diagram in diagrams.items() if diagram.patterns}
     if not rows:
         raise ValueError("none of these diagrams has weight patterns")
     columns = max(map(len, rows.values()))
-    size = (2.3 * columns + 1.6, 2.3 * len(rows) + 0.2)
+    size = (2.5 * columns + 1.2, 2.3 * len(rows) + 0.2)
     figure, panels = new_figure(len(rows), columns, figsize=size)
-    strongest = max(np.abs(weights).max() for own in rows.values() for weights in own.values())
-    scale = Normalize(-(strongest or 1), strongest or 1)
     colour_of = colours_for(list(rows), palette)
     for row, (name, patterns) in zip(panels, rows.items(), strict=True):
+        every = np.concatenate([weights.ravel() for weights in patterns.values()])
+        scale = Normalize(every.min(), every.max())
+        add_colour_bar(figure, list(row), ScalarMappable(scale, "cividis"), "weight")
         for panel, (title, weights) in zip(row, patterns.items(), strict=False):
-            panel.imshow(
-                weights, "PuOr", scale, aspect="auto", origin="lower", interpolation="none"
-            )
+            panel.imshow(weights, "cividis", scale, aspect="auto", interpolation="none")
+            panel.invert_yaxis()
             panel.set_xlabel("column", fontsize=8)
             panel.set_ylabel("row", fontsize=8)
             panel.tick_params(labelsize=7)
             panel.locator_params(integer=True, nbins=4, min_n_ticks=1)
             panel.grid(False)
-            name_panel(panel, name, colour_of[name], f": {title}", width=26, size=8)
+            name_panel(panel, name, colour_of[name], f": {title}", width=30, size=8)
         for unused in row[len(patterns) :]:
             unused.set_axis_off()
-    add_colour_bar(figure, list(panels.flat), ScalarMappable(scale, "PuOr"), "weight")
     return figure
 
 

@@ -31,11 +31,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """Becomes `figures/NAME.png` and `.pdf`."""
+    """Becomes `figures/NAME.png` and `.pdf`. Two that are `half` stand side by side."""
 
     name: str
     figure: Figure
     caption: str
+    half: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,8 +145,6 @@ def _save_figure(figure: Figure, folder: Path, name: str) -> None:
     try:
         figure.savefig(folder / f"{name}.png", dpi=_DOTS_AN_INCH)
         with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts.
-            figure.savefig(
-                folder / f"{name}.pdf", dpi=2 * _DOTS_AN_INCH, metadata={"CreationDate": None}
-            )
+            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
     finally:
         figure.set_layout_engine(engine)

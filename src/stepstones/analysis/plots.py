@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from stepstones.analysis.statistics import require_columns, samples
+from stepstones.analysis.statistics import Floats, require_columns, samples
 from stepstones.analysis.style import INK, MUTED, Palette, colours_for, figure_and_axes, plain
 
-_MOST_UPRIGHT_CHARACTERS = 56  # Of all names under a box plot; with more, the boxes lie down.
+_CHARACTERS_AN_INCH = 11  # Of the names under a box plot; with more, the boxes lie down.
 
 
 def box_plot(
@@ -34,7 +34,8 @@ def box_plot(
     """
     groups = samples(_with_rows(table, value, group), value, group)
     colour_of, names = colours_for(list(groups), palette), [plain(name, 30) for name in groups]
-    upright = len(names) * max(map(len, names)) <= _MOST_UPRIGHT_CHARACTERS
+    inches = 5 if ax is None else ax.bbox.width / ax.figure.dpi
+    upright = len(names) * max(map(len, names)) <= _CHARACTERS_AN_INCH * inches
     height = 3.8 if upright else max(3.0, 0.42 * len(names) + 1)
     figure, ax = figure_and_axes(ax, figsize=(6.4, height))
     name_axis, value_axis = (ax.xaxis, ax.yaxis) if upright else (ax.yaxis, ax.xaxis)
@@ -45,15 +46,16 @@ def box_plot(
     margin = 0.2 * ((high - low) or abs(high) or 1)
     for place, (name, values) in enumerate(groups.items()):
         shown, colour = values.clip(low - margin, high + margin), colour_of[name]
-        ax.boxplot(
-            shown,
+        marks = _quartiles(values).clip(low - margin, high + margin)
+        ax.bxp(
+            [dict(zip(("whislo", "q1", "med", "q3", "whishi"), marks, strict=True))],
             positions=[place],
             widths=0.6,
-            whis=(0, 100),
             orientation="vertical" if upright else "horizontal",
             patch_artist=True,
             manage_ticks=False,
             showcaps=False,
+            showfliers=False,
             boxprops={"facecolor": (colour, 0.25), "edgecolor": colour},
             whiskerprops={"color": colour},
             medianprops={"color": INK, "linewidth": 1.6},
@@ -97,7 +99,7 @@ def curves(
         low, median, high = (at_each_x.quantile(share) for share in (0.25, 0.5, 0.75))
         ax.fill_between(median.index, low, high, color=colour, alpha=0.18, linewidth=0)
         marker = "o" if len(median) == 1 else None
-        ax.plot(median.index, median, color=colour, linewidth=1.6, marker=marker)
+        ax.plot(median.index, median, color=colour, linewidth=1.3, marker=marker)
     if pd.api.types.is_integer_dtype(table[x]):
         _count_along_x(ax)
     ax.set(xlabel=plain(x), ylabel=plain(label, 40))
@@ -146,6 +148,16 @@ def add_legend(ax: Axes, colour_of: Mapping[Any, str]) -> None:
         handlelength=1.2,
         ncols=1 + len(colour_of) // 20,
     )
+
+
+def _quartiles(values: Floats) -> Floats:
+    """(5,): from the least to the greatest. One that lies next to an infinite value is infinite."""
+    shares = np.linspace(0, 1, 5)
+    below = np.quantile(values, shares, method="lower")
+    above = np.quantile(values, shares, method="higher")
+    finite = values[np.isfinite(values)]
+    between = np.quantile(values.clip(finite.min(initial=0), finite.max(initial=0)), shares)
+    return np.where(np.isinf(above), above, np.where(np.isinf(below), below, between))
 
 
 def _with_rows(table: pd.DataFrame, *columns: str) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from stepstones.analysis.statistics import require_columns
 from stepstones.errors import describe
@@ -87,7 +88,7 @@ def _checked_task(run: stored.Run) -> Task:
                 raise KeyError(key)
         counts = [summary["evaluations"], summary["solved_at"] or 1, *(summary["map_shape"] or [])]
         scores = [summary["holdout_objective"], summary["best_objective"]]
-        if not all(0 < count < 2**63 for count in counts) or not np.isfinite(scores).all():
+        if not all(0 < count < 2**63 for count in counts) or not _sane(scores):
             raise ValueError("it has a count or a score that no run could give")
         return validated(Task, summary["task"] | {"interface": interface})
 
@@ -112,5 +113,10 @@ def _check_tables(run: stored.Run, task: Task) -> None:
 
 def _check_numbers(table: pd.DataFrame, *columns: str) -> None:
     require_columns(table, *columns)
-    if not np.isfinite(table.to_numpy(np.float64)).all():
-        raise ValueError("it has a number that is not finite")
+    if not _sane(table.to_numpy(np.float64)):
+        raise ValueError("it has a number that no run could give")
+
+
+def _sane(numbers: ArrayLike) -> bool:
+    """Finite, and small enough to be summed and squared."""
+    return bool((np.abs(numbers) < 1e100).all())

@@ -11,7 +11,7 @@ from stepstones.analysis.comparisons import MOST_PANELS, Comparison, partition
 from stepstones.analysis.maps import FIGURES, map_figures, rank_correlations
 from stepstones.analysis.page import Caution, Cloud, Heading, Item, Plot, Table
 from stepstones.analysis.records import Record
-from stepstones.analysis.sections.tests import HEADERS, too_few_seeds, verdict
+from stepstones.analysis.sections.tests import HEADERS, LEVEL, too_few_seeds, verdict
 from stepstones.analysis.style import new_panels
 from stepstones.task import Task
 
@@ -153,7 +153,7 @@ def _tests(grid: _Grid, per_run: dict[str, pd.DataFrame]) -> list[Item]:
         Table(
             f"map_differences{grid.suffix}",
             pd.DataFrame(verdicts, columns=["figure", "map", "differences"]),
-            "Which variants' maps differ, by two-sided Mann-Whitney tests.",
+            f"Which variants' maps differ by two-sided Mann-Whitney tests, {LEVEL}.",
         ),
         Table(
             f"map_tests{grid.suffix}",
@@ -184,7 +184,8 @@ def _pictures(grid: _Grid) -> list[Item]:
             elites, axes, shape, label=label, palette=palette, limits=limits, downward=downward
         )
         caption = f"The best objective at each place in any of a variant's {kind} maps."
-        found.append(Plot(f"heat_maps_{kind}{grid.suffix}", figure, f"{caption} Grey is empty."))
+        name = f"heat_maps_{kind}{grid.suffix}"
+        found.append(Plot(name, figure, f"{caption} Grey is empty.", half=len(shown) > 1))
     for kind, elites in shown.items() if len(axes) > 1 else ():
         flat = map_plots.surfaces(elites, axes, shape, label=label, palette=palette, limits=limits)
         found.append(Plot(f"surfaces_{kind}{grid.suffix}", flat, f"The {kind} maps as surfaces."))

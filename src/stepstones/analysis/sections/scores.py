@@ -43,6 +43,8 @@ def items(comparison: Comparison, *, trust: bool) -> list[Item]:
     else:
         if len(baselines):
             table = pd.concat([table, baselines], ignore_index=True)
+            best = baselines[SCORE].max()
+            found[0] = f"{found[0]} The best baseline policy scores {cell_text(best)}."
             caption += " A baseline is a fixed policy: its score is a mean over fresh episodes."
     return [*found, Table(f"results{comparison.suffix}", table, caption)]
 

@@ -1,5 +1,6 @@
 """Whether the variants differ."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,8 @@ from stepstones.analysis import statistics
 from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
 
+LEVEL = f"at p < {statistics.ALPHA} after Holm's correction"
+_MOST_PAIRS_NAMED = 21
 HEADERS = {
     "p_holm": "p (Holm)",
     "a12": "A12",
@@ -33,7 +36,7 @@ def items(comparison: Comparison) -> list[Item]:
     found: list[Item] = [*too_few_seeds([len(own) for own in comparison.variants.values()])]
 
     def add(name: str, subject: str, tests: pd.DataFrame, caption: str) -> None:
-        found.append(f"{subject}: {verdict(tests)}.")
+        found.append(f"{subject}, {LEVEL}: {verdict(tests)}.")
         found.append(Table(f"tests_{name}{suffix}", tests.rename(columns=HEADERS), caption))
 
     add(
@@ -78,14 +81,12 @@ def too_few_seeds(sizes: Sequence[int]) -> list[Caution]:
 def verdict(tests: pd.DataFrame) -> str:
     """The pairs whose corrected p is significant, in words."""
     differing = tests[tests["p_holm"] < statistics.ALPHA]
-    higher = differing["a12"] > 0.5 if "a12" in tests else differing.eval("first_rate>second_rate")
-    pairs = [
-        f"{first} is {'above' if above else 'below'} {second}"
-        for first, second, above in zip(
-            differing["first"], differing["second"], np.asarray(higher), strict=True
-        )
-    ]
-    level = f"at p < {statistics.ALPHA} after Holm's correction"
-    if len(pairs) > 6:
-        return f"{len(pairs)} of {len(tests)} pairs differ {level}"
-    return f"{'; '.join(pairs)}, {level}" if pairs else f"no pair differs {level}"
+    if len(differing) > _MOST_PAIRS_NAMED:
+        return f"{len(differing)} of {len(tests)} pairs differ"
+    beaten = defaultdict(list)
+    for test in differing.to_dict("records"):
+        above = test["a12"] > 0.5 if "a12" in test else test["first_rate"] > test["second_rate"]
+        high, low = (test["first"], test["second"])[:: 1 if above else -1]
+        beaten[high].append(low)
+    claims = (f"{high} is above {' and '.join(lows)}" for high, lows in beaten.items())
+    return "; ".join(claims) or "no pair differs"
