@@ -20,7 +20,8 @@ def test_a_batch_equals_stepping_the_env(name, algorithm, searched):
         player = Player(search.algorithm.policy([genome]), search.task.interface)
         (observation, _), total, ended = public.reset(seed=5), 0, []
         while not any(ended):
-            assert (action := player(observation)) in public.action_space
+            action = player(observation)
+            assert action in public.action_space
             observation, reward, *ended, _ = public.step(action)
             total += reward
         assert objective == pytest.approx(total)

@@ -47,11 +47,13 @@ def main(arguments: Namespace) -> int:
     composer = Composer(arguments.config_dir)
     overrides = composer.expand(arguments.overrides, multirun=False)[0]
     study = build(composer, arguments.name, overrides, arguments.command_line)
-    if not arguments.redraw:
+    if arguments.redraw:
+        study.adopt_stored_protocol()
+    else:
         study.run(Launcher(composer, overrides, study.folder, study.protocol.jobs))
     code = report_errors(study.errors, "The tables have the rest")
 
     from stepstones.studies.report import write
 
-    print(write(study))
+    print(f"Report: {write(study)}")
     return code

@@ -14,7 +14,7 @@ from stepstones.config import Composer, nested
 from stepstones.resolve import resolve
 from stepstones.run_settings import RunSettings
 from stepstones.runs import files
-from stepstones.settings import Settings, merged
+from stepstones.settings import Settings, merged, validated
 from stepstones.studies.ledger import Ledger, StudyJob, Tables
 from stepstones.sweeps.launch import Launcher
 from stepstones.sweeps.plan import check
@@ -75,6 +75,11 @@ class Study(ABC, Generic[Own]):
     def record(self) -> dict[str, Any]:
         """The protocol that the tables were filled under, and the wall time so far."""
         return files.read_json(self._record_file)
+
+    def adopt_stored_protocol(self) -> None:
+        """Go by the protocol of the tables in the folder, to redraw them."""
+        stored = self.record()["protocol"] | {"output": self.protocol.output}
+        self.protocol = validated(type(self.protocol), stored)
 
     def run(self, launcher: Launcher) -> None:
         stages = self.stages()

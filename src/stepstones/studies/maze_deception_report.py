@@ -1,0 +1,92 @@
+"""Lehman's table, from our runs."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+
+from stepstones.analysis import plots, statistics
+from stepstones.analysis.page import Item, Plot, Section, Table
+from stepstones.studies.claims import Claim, Expectation, between, claims_section, p_text
+from stepstones.studies.ledger import Tables
+
+# Lehman's dissertation (2012): solved of 40 runs, and their mean evaluations where given.
+PUBLISHED = {
+    ("maze_medium", "ns"): (40, 18_274),
+    ("maze_medium", "os"): (40, 56_334),
+    ("maze_medium", "random"): (21, None),
+    ("maze_hard", "ns"): (39, 35_109),
+    ("maze_hard", "os"): (3, None),
+    ("maze_hard", "random"): (4, None),
+}
+PUBLISHED_RUNS = 40
+
+
+def _mean_text(costs: statistics.Floats) -> str | None:
+    if not len(costs):
+        return None
+    means = np.random.default_rng(0).choice(costs, (statistics.RESAMPLES, len(costs))).mean(axis=1)
+    return "{:,.0f} ({:,.0f} to {:,.0f})".format(costs.mean(), *np.quantile(means, [0.025, 0.975]))
+
+
+def _lehmans_table(costs: dict[tuple[str, str], statistics.Floats]) -> pd.DataFrame:
+    rows, p_values = [], []
+    for key, own in costs.items():
+        solved, (theirs, their_mean) = np.isfinite(own), PUBLISHED[key]
+        low, high = binomtest(int(solved.sum()), len(own)).proportion_ci()
+        p_values.append(statistics.fisher(solved, np.arange(PUBLISHED_RUNS) < theirs))
+        rows.append(
+            {
+                "env": key[0],
+                "variant": key[1],
+                "solved, paper": f"{theirs} of {PUBLISHED_RUNS}",
+                "solved, ours": f"{solved.sum()} of {len(own)} ({low:.0%} to {high:.0%})",
+                "mean evaluations, paper": their_mean,
+                "mean evaluations, ours": _mean_text(own[solved]),
+            }
+        )
+    table = pd.DataFrame(rows)
+    table.insert(4, "corrected p", list(map(p_text, statistics.holm(p_values))))
+    return table
+
+
+def sections(tables: Tables) -> list[Section]:
+    runs = tables["runs"].fillna({"solved_at": np.inf})
+    groups = {key: own["solved_at"].to_numpy() for key, own in runs.groupby(["env", "variant"])}
+    costs = {key: groups[key] for key in PUBLISHED if key in groups}
+
+    def claim(name: str, says: str, env: str, *pairs: tuple[str, str, Expectation]) -> Claim:
+        comparisons = [
+            between(f"evaluations, {one} v {other}", costs[env, one], costs[env, other], expected)
+            for one, other, expected in pairs
+            if (env, one) in costs and (env, other) in costs
+        ]
+        return Claim(name, says, comparisons)
+
+    claims = [
+        claim(
+            "L1",
+            "In the Medium Maze novelty is quicker than fitness, and fitness than random selection",
+            "maze_medium",
+            ("ns", "os", "lower"),
+            ("os", "random", "lower"),
+        ),
+        claim(
+            "L2",
+            "In the Hard Maze novelty beats both fitness and random selection",
+            "maze_hard",
+            ("ns", "os", "lower"),
+            ("ns", "random", "lower"),
+        ),
+        claim(
+            "L3", "There, fitness does no better than random", "maze_hard", ("os", "random", "same")
+        ),
+    ]
+    caption = (
+        "Solved runs, and their mean evaluations, with 95 % intervals. The p is Fisher's, of our "
+        "count against the paper's."
+    )
+    items: list[Item] = [Table("paper_table", _lehmans_table(costs), caption)]
+    for env, own in runs.groupby("env"):
+        figure = plots.solved_by_budget(own, budget=runs["evaluations"].max())
+        items.append(Plot(f"paper_{env}", figure, f"Runs that have solved {env}.", half=True))
+    return [claims_section(claims), Section("The paper's table", items)]

@@ -1,0 +1,33 @@
+"""A study's page."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from stepstones.analysis.page import Section, Table, write_page
+from stepstones.analysis.report import run_sections
+from stepstones.runs.stored import find_runs, flattened
+from stepstones.studies.base import Study
+
+
+def sections_of(study: Study[Any]) -> list[Section]:
+    """All that the study's tables alone say."""
+    tables, record = study.ledger.tables(), study.record()
+    if not tables:
+        raise ValueError(f"{study.ledger.tables_folder} has no results yet")
+    facts = flattened(record["protocol"]) | {
+        "jobs finished": len(tables["jobs"]),
+        "CPU minutes in jobs": round(tables["jobs"]["cpu_seconds"].sum() / 60, 1),
+        "wall minutes": round(record["wall_seconds"] / 60, 1),
+    }
+    table = pd.DataFrame({"setting": list(facts), "value": list(map(str, facts.values()))})
+    protocol = Section("The study", [Table("paper_protocol", table, "What was run.")])
+    return [*study.sections(tables), protocol]
+
+
+def write(study: Study[Any]) -> Path:
+    """The study's own sections and then, if it has run folders, the ordinary report on them."""
+    sections, runs = sections_of(study), study.folder / "runs"
+    sections += run_sections(runs) if find_runs(runs) else []
+    return write_page(study.folder / "report", study.title, sections)
