@@ -76,7 +76,7 @@ def scene(
 
 def still(scene: Mapping[str, Any]) -> Figure:
     """A panel per group of a `scene`."""
-    figure, panels = new_panels(len(scene["groups"]), (3.5, 3.1), subplot_kw={"projection": "3d"})
+    figure, panels = new_panels(len(scene["groups"]), (3.6, 2.9), subplot_kw={"projection": "3d"})
     points = np.vstack([group["points"] for group in scene["groups"]])
     azimuth = uphill(points[:, :2], points[:, 2])
     for panel, group in zip(panels, scene["groups"], strict=True):

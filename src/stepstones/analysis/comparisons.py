@@ -74,7 +74,8 @@ def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Probl
     """One per environment, and the runs that were left out because they repeat another."""
     repeats: list[Problem] = []
     by_env = partition(records, lambda record: frozenset(_environment(record).items()))
-    names = labels([_environment(members[0], "env.path") for members in by_env], ["env.name"])
+    described = [_environment(members[0], "env.path") for members in by_env]
+    names = labels(described, ["env.name", "env.id"])
     variants = [_variants(members, repeats) for members in by_env]
     palette = colours([name for groups in variants for name in groups])
     parts = zip(names, suffixes(names), variants, strict=True)
@@ -91,7 +92,7 @@ def partition(things: Iterable[Thing], key: Callable[[Thing], Hashable]) -> list
 
 def labels(settings: Sequence[Settings], names: Sequence[str]) -> list[str]:
     """A different label for each: the values of `names`, and the settings needed beside them."""
-    parts = [[" ".join(own[key] for key in names)] for own in settings]
+    parts = [[" ".join(own[key] for key in names if key in own)] for own in settings]
     keys = dict.fromkeys(key for own in settings for key in own)
     families = partition(range(len(settings)), lambda index: parts[index][0])
     for family in families:

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from stepstones.analysis.map_plots import name_panel
 from stepstones.analysis.statistics import Floats
 from stepstones.analysis.style import INK, MUTED, Palette, colours_for, new_panels
-from stepstones.envs.maze.layout import GOAL_RADIUS, Maze
+from stepstones.envs.maze.layout import GOAL_RADIUS, Maze, wall_distances
 
 _START: dict[str, Any] = {"marker": "s", "ms": 7, "mfc": "white", "mec": INK, "mew": 1.4, "ls": ""}
 _GOAL: dict[str, Any] = {"marker": "*", "ms": 15, "mfc": "#f0e442", "mec": INK, "ls": ""}
@@ -45,7 +45,7 @@ def end_points(
             gaps = np.linalg.norm(ends - maze.goal, axis=1)
             best = gaps.argmin()
             if maze.goal_counts and gaps[best] > 4 * GOAL_RADIUS:
-                _mark_gap(panel, ends[best], maze.goal, colour)
+                _mark_gap(panel, maze, ends[best], colour)
             panel.plot(*own.champions[best].T, color=colour, linewidth=2)
             panel.plot(*ends.T, color=colour, zorder=4, **_CHAMPION)
     return figure
@@ -61,22 +61,15 @@ def paths(maze: Maze, robots: Mapping[str, Robots], *, palette: Palette | None =
     return figure
 
 
-def _mark_gap(panel: Any, end: Floats, goal: tuple[float, float], colour: str) -> None:
-    """The straight line that the objective measures, and that leads into the trap."""
-    panel.plot(*np.transpose([end, goal]), color=colour, linestyle=":", linewidth=1.6)
-    rightward = (end[0] + goal[0]) / 2 < np.mean(panel.get_xlim())
-    panel.annotate(
-        f"stuck {np.linalg.norm(end - goal):.0f} units\nfrom the goal",
-        goal,
-        (12 if rightward else -12, -2),
-        textcoords="offset points",
-        ha="left" if rightward else "right",
-        va="center",
-        color=colour,
-        fontsize=8,
-        bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1},
-        zorder=4,
-    )
+def _mark_gap(panel: Any, maze: Maze, end: Floats, colour: str) -> None:
+    """The straight line that the objective measures, and its length if no wall is in the way."""
+    panel.plot(*np.transpose([end, maze.goal]), color=colour, linestyle=":", linewidth=1.6)
+    left, right = panel.get_xlim()
+    # The middle of the words, from their start to their end.
+    places = maze.goal + np.outer(np.linspace(0.06, 0.36, 9), [right - left, 0]) + [0, 2]
+    if places[-1, 0] < right and wall_distances(maze.walls, places).min() > 0.05 * (right - left):
+        words = f"stuck {np.linalg.norm(end - maze.goal):.0f} units\nfrom the goal"
+        panel.text(*places[0], words, va="center", color=colour, fontsize=8)
 
 
 def _mazes(

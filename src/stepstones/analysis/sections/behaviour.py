@@ -96,7 +96,8 @@ def _maze(comparison: Comparison, suffix: str, failures: _Failures) -> list[Item
             maze_plots.end_points(env.layout(), robots, palette=comparison.palette),
             "Where the robots ended. Small dots are the elites of all runs, one for each cell that "
             f"a run reached. Large dots mark {champions}, and the line is the best one's path. "
-            "The objective is nearness to the goal in a straight line, whatever walls lie between.",
+            "The objective is nearness to the goal in a straight line, whatever walls lie between; "
+            "that line is dotted where the best champion fell short.",
         ),
         Plot(
             f"paths{suffix}",
