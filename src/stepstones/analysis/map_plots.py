@@ -129,7 +129,8 @@ def shape_3d_panel(panel: Any, heights: tuple[Any, Any], azimuth: float) -> None
     """Look down on the unit square, from far enough to leave room for the labels."""
     panel.set(xlim=(0, 1), ylim=(0, 1), zlim=heights, facecolor="none")
     panel.tick_params(labelsize=7, pad=-1)
-    panel.xaxis.labelpad = panel.yaxis.labelpad = panel.zaxis.labelpad = -2
+    panel.xaxis.labelpad = panel.yaxis.labelpad = -2
+    panel.zaxis.labelpad = -2 + 4 * panel.get_zlabel().count("\n")
     panel.set_box_aspect((1, 1, 0.7), zoom=0.8)
     panel.view_init(28, azimuth)
     panel.zaxis.set_rotate_label(False)
