@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,9 @@ class CmaEs(Algorithm[CmaSettings]):
         for strategy in strategies:
             strategy.reset(self._origin)
         return strategies
+
+    def prepare(self) -> None:
+        import_module("ribs")
 
     def ask(self, count: int, parents: Sequence[Floats]) -> list[Floats]:
         if count != self.context.population:

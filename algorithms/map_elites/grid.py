@@ -1,6 +1,7 @@
 """A grid of elites."""
 
 from functools import cached_property
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,6 +36,9 @@ class Grid(EliteMap[Own]):
     def archive(self) -> Any:
         """The pyribs archive. Its solutions are genomes' ids."""
         return self.new_archive()
+
+    def prepare(self) -> None:
+        import_module("ribs")
 
     def new_archive(self, **options: Any) -> Any:
         from ribs.archives import GridArchive  # It takes seconds, so only once it is needed.

@@ -89,6 +89,9 @@ class Part(ABC, Generic[Own]):
     def restore(self, state: State) -> None:
         """Make a new part go on exactly as the one that gave `state` would."""
 
+    def prepare(self) -> None:
+        """Import slow libraries. A run calls it before it starts its clock."""
+
     def statistics(self) -> Mapping[str, float]:
         """Columns for `generations.csv`, the same ones in every generation."""
         return {}

@@ -38,6 +38,10 @@ class Search:
         self.latest = Batch.empty(len(self.task.measures), len(self.task.axes))
         self.best = self.latest  # The run's best evaluations, the best first.
 
+    def prepare(self) -> None:
+        for part in self._parts.values():
+            part.prepare()
+
     def step(self) -> None:
         """One generation: ask, evaluate, add to the map, score, tell."""
         settings, elite_map = self.settings, self.map

@@ -64,6 +64,7 @@ class _Execution:
         self._resume()
         folder.write_config()
         folder.write_summary("interrupted", search, **self.record)  # True if we are killed.
+        search.prepare()
         saved_at = time.monotonic()
         while not search.done:
             with _deferred_interrupts() as interrupted:

@@ -125,7 +125,7 @@ class Run:
         with files.reading(path):
             if path.stat().st_size > 16 * files.MAX_TEXT_BYTES:
                 raise ValueError(f"it has over {16 * files.MAX_TEXT_BYTES:,} bytes")
-            table = pd.read_csv(io.BytesIO(path.read_bytes()), float_precision="round_trip")
+            table = pd.read_csv(io.BytesIO(path.read_bytes()))
             if (
                 table.empty
                 or table.select_dtypes("number").shape != table.shape

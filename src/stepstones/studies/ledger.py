@@ -40,9 +40,7 @@ class Ledger:
         tables = {}
         for path in sorted(self.tables_folder.glob("[!.]*.csv*")):
             with files.reading(path):
-                tables[path.name.partition(".")[0]] = pd.read_csv(
-                    path, float_precision="round_trip"
-                )
+                tables[path.name.partition(".")[0]] = pd.read_csv(path)
         finished = _jobs_in(tables)
         return {name: table[table["job"].isin(finished)] for name, table in tables.items()}
 

@@ -9,6 +9,8 @@ from stepstones.runs.stored import Run
 from stepstones.search import Search
 from stepstones.sweeps.notices import compile_notice, refresh_seconds
 
+_QUIET_SECONDS = 0.5  # Quicker runs show no bar.
+
 
 def run_here(settings: RunSettings, *, progress: bool = True, command: str | None = None) -> Run:
     label = f"{settings.env.name} {settings.algorithm.name} {settings.variant.name}"
@@ -17,14 +19,14 @@ def run_here(settings: RunSettings, *, progress: bool = True, command: str | Non
         total=settings.generations,
         unit="gen",
         disable=not progress,
-        delay=0.5,
+        delay=_QUIET_SECONDS,
         leave=False,
         mininterval=refresh_seconds(),
     )
 
     def watch(search: Search) -> None:
         bar.update(search.generation - bar.n)
-        if search.done and bar.last_print_n:
+        if search.done and bar.format_dict["elapsed"] > _QUIET_SECONDS:
             bar.set_postfix_str("testing the champion")
 
     with bar, compile_notice():

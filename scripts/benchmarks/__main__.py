@@ -1,0 +1,41 @@
+"""Measure speed against baselines, and print Markdown."""
+
+import argparse
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import generations, processes, rates
+
+PARTS = {
+    "rates": rates.table,
+    "kheperax": rates.against_kheperax,
+    "generation": generations.table,
+    "start": processes.start_up,
+    "scaling": processes.scaling,
+    "cores": processes.two_cores,
+    "avx2": processes.avx2,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; or all")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if arguments.repeats < 1 or set(arguments.parts) - set(PARTS):
+        parser.error(f"give 1 or more repeats, and parts among {', '.join(PARTS)}")
+
+    cpu = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
+    print(f"{cpu}; Python {platform.python_version()}; numba {version('numba')}")
+    cores = sorted(os.sched_getaffinity(0))
+    for name in arguments.parts or PARTS:
+        os.sched_setaffinity(0, cores[: 2 if name == "cores" else 1])
+        print(f"\n## {name}\n")
+        for line in PARTS[name](arguments.repeats):
+            print(line, flush=True)
+
+
+main()

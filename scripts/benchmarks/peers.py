@@ -1,0 +1,90 @@
+"""The baselines."""
+
+import contextlib
+import os
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium as gym
+import neat
+
+from benchmarks.timing import Work, evolved
+
+_KHEPERAX = ("kheperax==0.2.0", "jax==0.10.2")
+
+
+def steps(name: str, count: int = 50_000) -> Work:
+    """Random steps through `gym.make`, resets included."""
+    env = gym.make(name)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(count)]
+    actions = [action if action.ndim else int(action) for action in actions]
+
+    def work() -> int:
+        env.reset(seed=0)
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+        return count
+
+    return work
+
+
+def neat_python(generations: int = 4) -> Work:
+    """Its own genomes, breeding, species and networks, with 400 activations and no simulator.
+
+    The population is one that our Hard Maze settings have bred for 100 generations.
+    """
+    bred = evolved(100, env="maze_hard", variant="ns", algorithm={"classes": "compiled"})
+    ours = evolved(0, env="maze_hard", algorithm="neat_stock").algorithm.population.config
+    threshold = bred.algorithm.population.threshold
+    config = SimpleNamespace(genome_type=neat.DefaultGenome, genome_config=ours.genome_config)
+    sensors, reporters = [0.5] * 10, neat.reporting.ReporterSet()
+    stagnation = neat.DefaultStagnation(neat.DefaultStagnation.parse_config({}), reporters)
+
+    def work() -> int:
+        random.seed(0)
+        parsed = neat.DefaultReproduction.parse_config({"elitism": "1"})
+        reproduction = neat.DefaultReproduction(parsed, reporters, stagnation)
+        species = neat.DefaultSpeciesSet(
+            SimpleNamespace(compatibility_threshold=threshold), reporters
+        )
+        keys = reproduction.genome_indexer
+        members = [ours.genome_type.of(next(keys), genes) for genes in bred.latest.genomes]
+        population = {genome.key: genome for genome in members}
+        for generation in range(generations):
+            for genome in population.values():
+                network = neat.nn.RecurrentNetwork.create(genome, config)
+                for _ in range(400):
+                    network.activate(sensors)
+                genome.fitness = random.random()
+            species.speciate(config, population, generation)
+            population = reproduction.reproduce(config, species, len(members), generation)
+        return generations * len(members)
+
+    return work
+
+
+@contextlib.contextmanager
+def kheperax() -> Iterator[Work]:
+    """Kheperax in a process and a virtual environment of its own, which KHEPERAX_VENV may name."""
+    folder = Path(os.environ.get("KHEPERAX_VENV", ".venv-kheperax"))
+    python = folder / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *_KHEPERAX], check=True)
+    command = [python, Path(__file__).with_name("kheperax_worker.py")]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as peer:
+
+        def work() -> int:
+            print(file=peer.stdin, flush=True)
+            return next(int(line.split()[1]) for line in peer.stdout if line.startswith("played"))
+
+        yield work

@@ -1,0 +1,112 @@
+"""Whole commands: start-up, growth with size, two cores, and older processors."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import stepstones
+from benchmarks.timing import header, row, spread
+
+MAZE = "run env=maze_hard variant=ns stop_when_solved=false"
+KEEPAWAY = "run env=keepaway_3v2 algorithm=hyperneat"
+UNTESTED = "holdout.candidates=1 holdout.test_episodes=2 holdout.map_episodes=1"
+AVX2 = "+sse,+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+avx,+avx2,+fma,+bmi,+bmi2,+64bit"
+
+
+class Finished(NamedTuple):
+    seconds: float
+    megabytes: float  # The most memory that it held.
+    runs: list[stepstones.Run]
+    tables: list[bytes]
+
+
+def command(arguments: str, **variables: str) -> Finished:
+    """Run the command line in an empty folder."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "stepstones", *arguments.split()],
+            cwd=folder,
+            env=os.environ | variables,
+            stdout=log,
+            stderr=log,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            log.seek(0)
+            raise SystemExit(f"stepstones {arguments} failed:\n{log.read()}")
+        runs = [stepstones.load(path.parent) for path in Path(folder).rglob("summary.json")]
+        for run in runs:
+            assert not run.generations.empty  # Read now, while the folder is there.
+        tables = [path.read_bytes() for path in sorted(Path(folder).rglob("*.csv"))]
+        return Finished(seconds, usage.ru_maxrss / 1024, runs, tables)
+
+
+def start_up(repeats: int) -> Iterator[str]:
+    yield header("Command", "Seconds")
+    runs = {
+        "A maze run of one generation": f"{MAZE} generations=1",
+        "A Keep-away run of one generation": f"{KEEPAWAY} generations=1 {UNTESTED}",
+    }
+    for name, arguments in {"`--help`": "--help", **runs}.items():
+        yield row(name, spread([command(arguments).seconds for _ in range(1 + repeats)][1:]))
+    for name, arguments in runs.items():
+        with tempfile.TemporaryDirectory() as cache:
+            cold = command(arguments, NUMBA_CACHE_DIR=cache).seconds
+        yield row(f"{name}, compiling everything", spread([cold]))
+
+
+def scaling(repeats: int) -> Iterator[str]:
+    cases = {
+        "Population 250, 200 generations": "generations=200",
+        "Population 2,500": "generations=200 population=2500",
+        "2,000 generations": "generations=2000",
+        "Larger archive and map": "generations=200 variant.scorer.threshold=0.007 "
+        "variant.map.cells=70",
+    }
+    found = [[command(f"{MAZE} {own}") for own in cases.values()] for _ in range(repeats)]
+
+    def cost(finished: Finished) -> float:
+        return 1e6 * finished.runs[0].summary["seconds"] / finished.runs[0].summary["evaluations"]
+
+    yield header("Run", "µs an evaluation", "Ratio", "Genes", "Archive", "Elites", "Peak MB")
+    for index, name in enumerate(cases):
+        last = found[0][index].runs[0].generations.iloc[-1]
+        yield row(
+            name,
+            spread([cost(each[index]) for each in found]),
+            spread([cost(each[index]) / cost(each[0]) for each in found]),
+            *(f"{last[column]:,.0f}" for column in ("genome_size", "archive_size", "map_cells")),
+            round(max(each[index].megabytes for each in found)),
+        )
+
+
+def two_cores(repeats: int) -> Iterator[str]:
+    cases = {
+        "A sweep of 8 maze runs of 900 generations": f"{MAZE} -m seed=range(8) generations=900",
+        "A Keep-away run of population 600": f"{KEEPAWAY} population=600 generations=50",
+    }
+    yield header("Command", "Seconds, 1 core", "2 cores", "Ratio", "Same bytes")
+    for name, arguments in cases.items():
+        pairs = [[command(f"{arguments} jobs={n}") for n in (1, 2)] for _ in range(repeats)]
+        yield row(
+            name,
+            *(spread([pair[index].seconds for pair in pairs]) for index in (0, 1)),
+            spread([one.seconds / two.seconds for one, two in pairs]),
+            "yes" if all(one.tables == two.tables for one, two in pairs) else "no",
+        )
+
+
+def avx2(repeats: int) -> Iterator[str]:
+    """The rates again, with our code compiled for a processor of 2013."""
+    with tempfile.TemporaryDirectory() as cache:
+        limits = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2, "NUMBA_CACHE_DIR": cache}
+        again = [sys.executable, "-m", "benchmarks", "rates", "kheperax", f"--repeats={repeats}"]
+        lines = subprocess.check_output(again, env=os.environ | limits, text=True).splitlines()
+    yield from dict.fromkeys(line for line in lines if line.startswith("|"))

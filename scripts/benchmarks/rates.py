@@ -1,0 +1,62 @@
+"""Rates on one core, each beside its baseline."""
+
+import tempfile
+from collections.abc import Iterator
+
+import gymnasium as gym
+import numpy as np
+
+from benchmarks import peers
+from benchmarks.timing import Work, compared, evolved, header, settings_for
+from stepstones.envs.keepaway.baselines import threshold
+from stepstones.runs.execution import execute
+
+HEADER = header("Work", "Ours, a second", "Baseline", "Its rate", "Ratio")
+
+
+def novelty_search() -> Work:
+    settings = settings_for(env="maze_hard", variant="ns", generations=200)
+
+    def work() -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            execute(settings.model_copy(update={"output": folder}))
+        return settings.population * settings.generations
+
+    return work
+
+
+def maze_episodes(batches: int = 100) -> Work:
+    """Networks after 400 generations, packed anew for each batch. No robot ends early."""
+    search = evolved(400, env={"name": "maze_hard", "goal": None}, variant="ns")
+    genomes, seeds = search.latest.genomes, np.zeros(1, np.int64)
+    return lambda: sum(
+        len(search.evaluator.evaluate(search.algorithm, genomes, seeds)) for _ in range(batches)
+    )
+
+
+def keepaway_cycles(decisions: int = 300) -> Work:
+    envs, policy = gym.make_vec("stepstones/Keepaway-3v2-v0", 256), threshold()
+
+    def work() -> float:
+        (observations, _), seconds = envs.reset(seed=0), 0.0
+        for _ in range(decisions):
+            observations, rewards, *_ = envs.step(policy(observations))
+            seconds += rewards.sum()
+        return 10 * seconds
+
+    return work
+
+
+def table(repeats: int) -> Iterator[str]:
+    yield HEADER
+    alone, cart_pole = peers.neat_python(), peers.steps("CartPole-v1")
+    yield compared("Novelty search, evaluations", novelty_search(), "neat-python", alone, repeats)
+    yield compared("Keep-away cycles", keepaway_cycles(), "CartPole steps", cart_pole, repeats)
+    maze = peers.steps("stepstones/MazeHard-v0")
+    yield compared("Maze steps, `gym.make`", maze, "CartPole steps", cart_pole, repeats)
+
+
+def against_kheperax(repeats: int) -> Iterator[str]:
+    with peers.kheperax() as theirs:
+        yield HEADER
+        yield compared("Maze episodes", maze_episodes(), "Kheperax", theirs, repeats)
