@@ -1,7 +1,8 @@
-# Velez & Clune (2014), section 3.
+# Velez & Clune (2014), section 3. Its networks start without direct links; ours have them, since
+# without them objective search solved the Hard Maze in none of the runs of maze_deception.
 kind: maze_transfer
 run:
-  algorithm: { name: neat, direct_links: false }
+  algorithm: { name: neat, direct_links: true }
   population: 250
 sample_every: 5
 paper:

@@ -4,7 +4,9 @@ Networks run inside the simulation's loop. To part the two, the same episodes ar
 controller that only repeats recorded actions, and that time counts as the simulation's.
 """
 
+import functools
 import tempfile
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -73,14 +75,14 @@ def _keepaway_alone(search: Search) -> Callable[[], object]:
 
 
 def _clocked(spent: Counter, part: str, owner: Any, *methods: str) -> None:
+    def timed(method: Any, *arguments: Any) -> Any:
+        start = time.perf_counter()
+        result = method(*arguments)
+        spent[part] += time.perf_counter() - start
+        return result
+
     for name in methods:
-
-        def timed(*arguments: Any, method: Any = getattr(owner, name)) -> Any:
-            results = []
-            spent[part] += seconds(lambda: results.append(method(*arguments)))
-            return results[0]
-
-        setattr(owner, name, timed)
+        setattr(owner, name, functools.partial(timed, getattr(owner, name)))
 
 
 def _measure(start: Search, settings: Any, alone_for: Any, samples: int) -> dict[str, float]:
