@@ -64,7 +64,8 @@ def paired(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation
 
 def verdict(comparison: Comparison, corrected_p: float) -> str | None:
     significant = corrected_p < statistics.ALPHA
-    small = SMALL_EFFECTS[0] <= comparison.low and comparison.high <= SMALL_EFFECTS[1]
+    # An interval of no width comes from samples that are all ties, and shows nothing.
+    small = SMALL_EFFECTS[0] <= comparison.low < comparison.high <= SMALL_EFFECTS[1]
     direction = "higher" if comparison.effect > 0.5 else "lower"
     if comparison.expected is None:
         return None

@@ -1,0 +1,153 @@
+"""Each study from end to end, at a tiny size."""
+
+import json
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stepstones
+from stepstones.commands.study import build
+from stepstones.config import Composer
+from stepstones.envs.maze.catalogue import find_maze
+from stepstones.envs.maze.exploration import area_covered, distance_traveled
+from stepstones.envs.maze.routes import Routes
+from stepstones.studies import report, stocks, transfer_tests
+from stepstones.studies.ledger import Ledger
+
+KEEPAWAY = ["run.population=8", "run.generations=2", "run.episodes=1", "run.env.max_seconds=9"]
+TRANSFER = ["networks=2", "run.population=48", "exploration_generations=5", "most_runs=2"]
+TRANSFER += ["adaptation_generations=2", "source=maze_large", "run.env.goal=A"]
+
+
+@pytest.fixture
+def study(cli, monkeypatch):
+    """Run a study, and return its tables and what its page would show, by name."""
+    shown = {}
+
+    def keep(folder, title, sections):
+        items = [item for section in sections for item in section.items]
+        shown.update(
+            {item.name: getattr(item, "frame", item) for item in items if hasattr(item, "name")}
+        )
+
+    monkeypatch.setattr(report, "write_page", keep)
+    monkeypatch.setattr(report, "run_sections", lambda runs: [])
+
+    def run(name, *overrides):
+        code, _, error = cli("study", name, "output=out", "jobs=1", *overrides)
+        assert code == 0, error
+        return Ledger(Path("out")).tables(), dict(shown)
+
+    return run
+
+
+def test_a_study_grows_resumes_and_redraws_from_its_tables_alone(study, cli):
+    small = ["run.population=8", "run.generations=2"]
+    study("maze_deception", "seeds=1", *small)
+    shutil.rmtree("out/runs")
+    tables, shown = study("maze_deception", "seeds=2", *small)
+    assert stepstones.results("out")["seed"].tolist() == [1] * 6
+    assert len(tables["runs"]) == 12 and tables["runs"]["evaluations"].max() == 16
+    assert shown["paper_table"]["solved, ours"].iloc[-1] == "0 of 2 (0% to 84%)"
+    assert study("maze_deception", "--redraw")[1]["paper_protocol"].equals(shown["paper_protocol"])
+    assert "holds a study with run=" in cli("study", "maze_deception", "output=out")[2]
+
+
+def test_a_study_uses_its_workers_and_writes_its_page(spawn, tmp_path):
+    process = spawn("study", "maze_deception", "seeds=1", "run.generations=2", "jobs=2")
+    children = set()
+    while process.poll() is None and len(children) < 2:
+        listed = subprocess.run(["ps", "-wweo", "ppid,pid,args"], capture_output=True, text=True)
+        children |= set(re.findall(rf"^ *{process.pid} +(\d+) .*LokyProcess", listed.stdout, re.M))
+        time.sleep(0.2)
+    page = tmp_path / process.communicate()[0].removeprefix("Report: ").strip()
+    assert len(children) == 2 and "L2" in page.read_text("utf-8")
+
+
+def test_the_keepaway_study(study):
+    tables, shown = study("keepaway", "seeds=1", *KEEPAWAY)
+    runs = stepstones.results("out").set_index("variant")
+    assert runs.loc[["os", "ns", "ons"], "variant.survivors"].tolist() == [0.3, 0.1, 0.5]
+    scores = shown["paper_scores"].set_index("variant")["search score (s)"]
+    assert scores.to_dict() == pytest.approx(runs["best_objective"].to_dict(), abs=1e-3)
+    assert set(shown["paper_verdicts"]["claim"].str[:2]) == {f"K{n}" for n in range(1, 10)}
+    elites = stepstones.load(runs.loc["os", "folder"]).corrected_elites
+    ranks = elites[["passes", "objective"]].rank().to_numpy().T
+    row = tables["measures"].query("job == 'os-000' and measure == 'passes'")
+    assert row["spearman"].item() == pytest.approx(np.corrcoef(ranks)[0, 1], abs=1e-3)
+
+
+def test_the_select_study(study):
+    _, shown = study(
+        "keepaway_select", "seeds=1", "variants=[ns,me_os]", "percentages=[10,90]", *KEEPAWAY
+    )
+    runs = stepstones.results("out")[["variant.survivors", "variant.map_share"]]
+    assert sorted(runs.to_numpy().tolist()) == [[0, 0.1], [0, 0.9], [0.1, 0], [0.9, 0]]
+    assert shown["paper_table"]["thesis"].dropna().tolist() == [197.4, 24.4]
+
+
+def test_the_transfer_study(study):
+    tables, shown = study("maze_transfer", *TRANSFER)
+    assert tables["networks"]["stock"].value_counts().to_dict() == dict.fromkeys(stocks.STOCKS, 2)
+    assert (len(tables["adaptation"]), len(tables["exploration"])) == (10 * 14, 10 * 2)
+    assert shown["paper_verdicts"]["claim"].tolist() == [f"M{n}" for n in range(1, 7)]
+    assert not Path("out/runs").exists()
+
+    settings = build(Composer(), "maze_transfer", []).run_settings(
+        env="maze_large", **{"env.goal": None}
+    )
+    first = pd.merge(tables["networks"], tables["exploration"]).query("generation == 0")
+    for text, area in zip(first["network"], first["area"], strict=True):
+        cells = np.unique(np.ceil(transfer_tests.first_path(settings, json.loads(text))), axis=0)
+        assert area == pytest.approx(len(cells) / 450**2, abs=1e-7)
+
+
+def test_the_stocks(settings_for, searched):
+    chosen = {"env": "maze_medium", "variant": "random", "population": 20}
+    settings = settings_for(**chosen)
+    naive = stocks.random_network(settings)
+    assert len(naive["nodes"]) == 3 and max(abs(link[2]) for link in naive["links"]) <= 1
+    complex_control = stocks.random_network(settings, like={"nodes": [None] * 6})
+    assert len(complex_control["nodes"]) == 6
+    assert all(s < 0 or (s >= 2 > t) for s, t, *_ in complex_control["links"])
+
+    search, seen = searched(0, **chosen), []
+    for _ in range(3):
+        search.step()
+        seen += zip(search.latest.objectives, search.latest.genomes, strict=True)
+    best = search.algorithm.encode(max(seen[:50], key=lambda pair: pair[0])[1])
+    assert stocks.nearest_to_goal(settings, 50)["links"] == best["links"].tolist()
+
+    settings = settings_for(env="maze_medium", variant="ns")
+    solver, cost = stocks.first_solver(settings)
+    assert cost > 1 and transfer_tests.adapt(settings, solver) == 1
+
+
+def test_both_measures_of_exploration_by_hand():
+    maze = find_maze(name="large")
+    paths = np.array(
+        [[[225, 225], [225.2, 225], [225.9, 224.1]], [[225, 225], [235, 225], [246, 226]]]
+    )
+    assert area_covered(maze, paths) == 4 / 450**2
+    assert distance_traveled(Routes(maze), paths) == (5 + 20) / 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("mazes", "unknown study 'mazes'"),
+        ("keepaway scale=huge", "Allowed: quick, paper"),
+        ("keepaway seed=3", "Did you mean seeds"),
+        ("keepaway run.population=0", "population=0"),
+        ("keepaway --redraw", "cannot read"),
+    ],
+)
+def test_a_wrong_study_is_refused_before_any_work(arguments, message, cli, tmp_path):
+    code, _, error = cli("study", *arguments.split())
+    assert code == 1 and message in error and not list(tmp_path.iterdir())

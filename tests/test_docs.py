@@ -1,0 +1,66 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import stepstones
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def example_in(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(blocks(ROOT / name, "python")), names)
+    return names
+
+
+def test_the_readmes_example_solves_the_hard_maze(tmp_path, monkeypatch):
+    assert example_in("README.md", tmp_path, monkeypatch)["info"]["is_success"]
+
+
+def test_the_other_examples(tmp_path, monkeypatch):
+    assert set(example_in("docs/mazes.md", tmp_path, monkeypatch)["info"]["measures"]) == {"x", "y"}
+    assert example_in("docs/runs.md", tmp_path, monkeypatch)["table"]["variant"].tolist() == ["ns"]
+
+
+def test_the_config_file_of_the_manual(cli, tmp_path):
+    (tmp_path / "sweep.yaml").write_text(blocks(ROOT / "docs" / "runs.md", "yaml")[0])
+    out = cli("run", "--config-dir", ".", "--config-name", "sweep", "--cfg", "job")[1]
+    assert out.count("rules: strict") == out.count("population: 60") == 20
+
+
+@every_page
+def test_run_commands_are_accepted(page, cli):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+        needs_more = re.search("simple_ga|mpe2|init_from|--cfg", line)
+        if line.startswith("stepstones run ") and not needs_more:
+            code, _, error = cli(*shlex.split(line, comments=True)[1:], "--cfg", "job")
+            assert code == 0, f"{line}: {error}"
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+    ):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def test_the_summarys_entries_are_all_explained():
+    run = stepstones.load(next((ROOT / "tests" / "data" / "format_1").rglob("seed*")))
+    page = (ROOT / "docs" / "runs.md").read_text("utf-8")
+    assert [key for key in run.summary if f"`{key}`" not in page] == []
