@@ -50,7 +50,7 @@ def main(arguments: Namespace) -> int:
         except Exception as error:
             raise ValueError(f"{describe(error)}\nThe details are in {results / LOG}") from error
     print(f"{summary_table(runs)}\nResults: {results}")
-    return report_errors(errors, f"Each one's {LOG} has the details")
+    return report_errors(errors, f"A run that started has the details in its {LOG}")
 
 
 def report_errors(errors: dict[str, str], advice: str) -> int:

@@ -142,8 +142,10 @@ class Launcher:
         except Exception as error:
             if self._local or isinstance(error, OSError):
                 raise
-            # A cluster's launcher raises at the first job that was cancelled or killed.
-            reason = f"the launcher gave up on it: {str(error).strip().splitlines()[0]}"
+            # A cluster's launcher raises at the first job that was cancelled or killed. The others
+            # go on without it, so their folders are left alone.
+            cause = (str(error).strip() or repr(error)).splitlines()[0]
+            reason = f"not finished, though it may be queued; the launcher stopped with: {cause}"
             errors = [None if job.is_finished() else reason for job in jobs]
         return {job.label: error for job, error in zip(jobs, errors, strict=True) if error}
 
