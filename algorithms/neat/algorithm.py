@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.algorithms.neat import operators
+from stepstones.algorithms.neat import distance
 from stepstones.algorithms.neat.genome import Shape
 from stepstones.algorithms.neat.population import Population
 from stepstones.algorithms.neat.settings import BreedingSettings, NeatSettings
@@ -58,7 +58,7 @@ class Breeder(Algorithm[Own]):
 
     def distances(self, genomes: Sequence[Genes], others: Sequence[Genes]) -> Floats:
         coefficients = self.population.config.genome_config.coefficients
-        return operators.distances(*joined(genomes), *joined(others), coefficients)
+        return distance.distances(*joined(genomes), *joined(others), coefficients)
 
     def size(self, genome: Genes) -> int:
         return len(genome)

@@ -9,6 +9,7 @@ import numpy as np
 from neat.genes import DefaultConnectionGene, DefaultNodeGene
 
 from stepstones.algorithms.neat import operators
+from stepstones.algorithms.neat.distance import distances
 from stepstones.algorithms.neat.settings import BreedingSettings
 from stepstones.networks import genes as layout
 from stepstones.networks.genes import ACTIVATIONS, Genes
@@ -67,7 +68,7 @@ class ArrayGenome:
 
     def distance(self, other: Self, config: Any) -> float:
         pair = (*joined([self.genes]), *joined([other.genes]))
-        return float(operators.distances(*pair, config.coefficients)[0, 0])
+        return float(distances(*pair, config.coefficients)[0, 0])
 
 
 class StockGenome(neat.DefaultGenome):

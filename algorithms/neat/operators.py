@@ -1,4 +1,4 @@
-"""neat-python's crossover, mutation and distance, compiled for genes kept in one sorted array.
+"""neat-python's crossover and mutation, compiled for genes kept in one sorted array.
 
 Links are matched by their two ends, which stands in for innovation numbers. `stream` is a uint64
 array of one element: the state of a SplitMix64 generator (Steele, Lea & Flood 2014).
@@ -47,7 +47,7 @@ def _new_weight(rules: np.void, stream: Stream) -> float:
 
 
 @inlined
-def _key(genes: Genes, row: int) -> int:
+def key_of(genes: Genes, row: int) -> int:
     """A number that sorts as the rows do."""
     return (int(genes[row, TARGET]) << 32) + int(genes[row, SOURCE])
 
@@ -57,9 +57,9 @@ def cross(fitter: Genes, other: Genes, stream: Stream) -> Genes:
     """The fitter parent's structure; each attribute of a matching gene from either parent."""
     child, match = fitter.copy(), 0
     for row in range(len(child)):
-        while match < len(other) and _key(other, match) < _key(child, row):
+        while match < len(other) and key_of(other, match) < key_of(child, row):
             match += 1
-        if match < len(other) and _key(other, match) == _key(child, row):
+        if match < len(other) and key_of(other, match) == key_of(child, row):
             disabled = child[row, SOURCE] != NODE and not (child[row, FLAG] and other[match, FLAG])
             coins = int(_uniform(stream) * 16)
             child[row, VALUE] = other[match, VALUE] if coins & 1 else child[row, VALUE]
@@ -83,7 +83,7 @@ def _with_gene(genes: Genes, gene: tuple[float, float, float, float]) -> Genes:
     """A copy with one more gene, in its place."""
     grown, key, place = np.empty((len(genes) + 1, 4)), (int(gene[0]) << 32) + int(gene[1]), 0
     for row in range(len(genes)):
-        before = _key(genes, row) < key
+        before = key_of(genes, row) < key
         place += before
         for column in range(4):
             grown[row + (not before), column] = genes[row, column]
@@ -183,65 +183,3 @@ def mutate(genes: Genes, rule_table: NDArray[np.void], stream: Stream) -> Genes:
         if genes[row, SOURCE] != NODE and _uniform(stream) < rules["toggle_rate"]:
             genes[row, FLAG] = _uniform(stream) < 0.5
     return genes
-
-
-@helper
-def _by_kind(
-    genes: Genes, bounds: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Every row's key, and each genome's number of nodes."""
-    keys, nodes = np.empty(len(genes), np.int64), np.zeros(len(bounds) - 1, np.int64)
-    for genome in range(len(nodes)):
-        for row in range(bounds[genome], bounds[genome + 1]):
-            keys[row] = _key(genes, row)
-            nodes[genome] += genes[row, SOURCE] == NODE
-    return keys, nodes
-
-
-@kernel
-def distances(
-    genes: Genes,
-    bounds: NDArray[np.int64],
-    others: Genes,
-    other_bounds: NDArray[np.int64],
-    coefficients: tuple[float, float],
-) -> NDArray[np.float64]:
-    """(genomes, others): `DefaultGenome.distance`, a term for nodes plus a term for links.
-
-    Both sets of genomes are as `joined` gives them. `coefficients` are (disjoint, weight).
-    """
-    keys, node_counts = _by_kind(genes, bounds)
-    other_keys, other_node_counts = _by_kind(others, other_bounds)
-    result = np.empty((len(node_counts), len(other_node_counts)))
-    for first in range(len(node_counts)):
-        for second in range(len(other_node_counts)):
-            row, end = np.uint64(bounds[first]), np.uint64(bounds[first + 1])
-            match, match_end = np.uint64(other_bounds[second]), np.uint64(other_bounds[second + 1])
-            nodes, other_nodes = node_counts[first], other_node_counts[second]
-            links, other_links = int(end - row) - nodes, int(match_end - match) - other_nodes
-            node_gap = link_gap = 0.0
-            shared_nodes = shared_links = 0
-            while row < end and match < match_end:
-                key, other_key = keys[row], other_keys[match]
-                if key == other_key:
-                    gap = abs(genes[row, VALUE] - others[match, VALUE])
-                    gap += genes[row, FLAG] != others[match, FLAG]
-                    if genes[row, SOURCE] == NODE:
-                        node_gap, shared_nodes = node_gap + gap, shared_nodes + 1
-                    else:
-                        link_gap, shared_links = link_gap + gap, shared_links + 1
-                row += np.uint64(key <= other_key)
-                match += np.uint64(other_key <= key)
-            node_term = _term(node_gap, shared_nodes, nodes, other_nodes, coefficients)
-            result[first, second] = node_term + _term(
-                link_gap, shared_links, links, other_links, coefficients
-            )
-    return result
-
-
-@inlined
-def _term(
-    gap: float, shared: int, count: int, other_count: int, coefficients: tuple[float, float]
-) -> float:
-    unmatched = count + other_count - 2 * shared
-    return (coefficients[0] * unmatched + coefficients[1] * gap) / max(count, other_count, 1)

@@ -7,10 +7,26 @@ import numpy as np
 from neat.species import Species
 from numpy.typing import NDArray
 
-from stepstones.algorithms.neat.operators import distances
-from stepstones.compiled import kernel
+from stepstones.algorithms.neat.distance import distances
+from stepstones.compiled import helper, kernel
 from stepstones.networks.genes import Genes
 from stepstones.networks.policy import joined
+
+
+@helper
+def _chosen(
+    genes: Genes, bounds: NDArray[np.int64], genomes: NDArray[np.int64]
+) -> tuple[Genes, NDArray[np.int64]]:
+    """Some of the joined genomes, joined again."""
+    own_bounds = np.zeros(len(genomes) + 1, np.int64)
+    for index, genome in enumerate(genomes):
+        own_bounds[index + 1] = own_bounds[index] + bounds[genome + 1] - bounds[genome]
+    own = np.empty((own_bounds[-1], 4))
+    for index, genome in enumerate(genomes):
+        for row in range(own_bounds[index], own_bounds[index + 1]):
+            for column in range(4):
+                own[row, column] = genes[bounds[genome] + row - own_bounds[index], column]
+    return own, own_bounds
 
 
 @kernel
@@ -37,18 +53,17 @@ def assign(
         labels[best], representatives[species] = species, best
 
     # A genome joins the nearest species founded before its turn, so each founder is compared
-    # with the genomes after it.
+    # with the genomes after it. Those of the old species are all known, and go in one call.
     free, nearest = labels < 0, np.full(count, threshold)
     species, founded, turn = 0, old, 0
     while turn < count and founded < most_species:
         if species < founded:
-            founder = representatives[species]
-            own = genes[bounds[founder] : bounds[founder + 1]]
-            gaps = distances(own, np.array([0, len(own)]), genes, bounds[turn:], coefficients)
-            for genome in range(turn, count):
-                if free[genome] and gaps[0, genome - turn] < nearest[genome]:
-                    labels[genome], nearest[genome] = species, gaps[0, genome - turn]
-            species += 1
+            own, own_bounds = _chosen(genes, bounds, representatives[species:founded])
+            for gaps in distances(own, own_bounds, genes, bounds[turn:], coefficients):
+                for genome in range(turn, count):
+                    if free[genome] and gaps[genome - turn] < nearest[genome]:
+                        labels[genome], nearest[genome] = species, gaps[genome - turn]
+                species += 1
         else:
             if labels[turn] < 0:
                 labels[turn], representatives[founded] = founded, turn
