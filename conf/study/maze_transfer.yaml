@@ -1,5 +1,5 @@
 # Velez & Clune (2014), section 3. Its networks start without direct links; ours have them, since
-# without them objective search solved the Hard Maze in none of the runs of maze_deception.
+# without them objective search solved the Hard Maze in 1 of the 40 runs of maze_deception.
 kind: maze_transfer
 run:
   algorithm: { name: neat, direct_links: true }

@@ -1,0 +1,57 @@
+"""Redraw the tables and figures in docs/studies from the results kept there.
+
+A page asks for a study's table with `<!-- FOLDER/TABLE -->`, followed by `<!-- end -->`, and for a
+figure by linking to `FOLDER/FIGURE.png`. `FOLDER/tables` is a copy of a study's `tables`.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+from PIL import Image
+
+from stepstones.analysis.page import Plot, Table
+from stepstones.analysis.tables import cells
+from stepstones.commands.study import build
+from stepstones.config import Composer, quoted
+from stepstones.runs.files import read_json
+from stepstones.studies.report import sections_of
+
+STUDIES = Path(__file__).parents[1] / "docs" / "studies"
+
+
+def markdown(table: Table) -> str:
+    rows = [list(table.frame.columns), ["---"] * table.frame.shape[1], *cells(table.frame)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def redraw(folder: Path) -> None:
+    name = read_json(folder / "tables" / "study.json")["protocol"]["name"]
+    study = build(Composer(), name, [f"output={quoted(str(folder))}"])
+    study.adopt_stored_protocol()
+    items = [item for section in sections_of(study) for item in section.items]
+    for page in STUDIES.glob("*.md"):
+        text = page.read_text("utf-8")
+        for item in items:
+            if isinstance(item, Table):
+                mark = f"<!-- {folder.name}/{item.name} -->\n"
+                if found := re.search(f"{mark}(.*?)<!-- end -->", text, re.DOTALL):
+                    text = f"{text[: found.start(1)]}\n{markdown(item)}\n{text[found.end(1) :]}"
+            elif isinstance(item, Plot) and f"({folder.name}/{item.name}.png)" in text:
+                path = folder / f"{item.name}.png"
+                item.figure.savefig(path, dpi=100)
+                Image.open(path).convert("RGB").quantize().save(path, optimize=True)
+        page.write_text(text, "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folders", nargs="*", help="in docs/studies; by default all")
+    chosen = parser.parse_args().folders
+    for tables in sorted(STUDIES.glob("*/tables")):
+        if not chosen or tables.parent.name in chosen:
+            redraw(tables.parent)
+
+
+if __name__ == "__main__":
+    main()
