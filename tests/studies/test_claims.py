@@ -15,8 +15,9 @@ LOW, HIGH, MANY = np.arange(8), 10 + np.arange(8), np.arange(200)
         (LOW, [np.inf] * 8, ["not replicated", "replicated", "replicated", "not replicated"]),
         (LOW, LOW, ["undecided"] * 4),
         (HIGH[:2], LOW[:2], ["undecided"] * 4),
+        ([100], MANY, ["undecided"] * 4),
         (MANY, MANY, ["not replicated"] * 3 + ["replicated"]),
-        ([np.inf] * 3, [np.inf] * 3, ["undecided"] * 4),
+        ([np.inf] * 8, [np.inf] * 8, ["undecided"] * 4),
     ],
 )
 def test_the_verdict_on_each_kind_of_claim(first, second, verdicts):

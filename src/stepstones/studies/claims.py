@@ -16,6 +16,7 @@ from stepstones.analysis.tables import cell_text
 Expectation = Literal["higher", "lower", "differs", "same"] | None
 REPLICATED, NOT_REPLICATED, UNDECIDED = "replicated", "not replicated", "undecided"
 SMALL_EFFECTS = (0.36, 0.64)  # Vargha and Delaney's bounds of a medium A12.
+_FEWEST_TO_RESAMPLE = 5  # With fewer runs, a bootstrap interval would be far too narrow.
 
 RULES = (
     "A comparison's effect is the chance that a run of the first kind has the higher value (A12), "
@@ -46,7 +47,11 @@ def between(text: str, first: ArrayLike, second: ArrayLike, expected: Expectatio
     """Two independent samples, with one value per run."""
     one, other = np.asarray(first, float), np.asarray(second, float)
     medians = float(np.median(one)), float(np.median(other))
-    effect = statistics.a12(first, second), *statistics.a12_interval(first, second)
+    enough = min(len(one), len(other)) >= _FEWEST_TO_RESAMPLE
+    effect = (
+        statistics.a12(one, other),
+        *(statistics.a12_interval(one, other) if enough else (0, 1)),
+    )
     return Comparison(text, expected, *medians, *effect, statistics.mann_whitney(first, second))
 
 

@@ -60,7 +60,8 @@ def _adaptation(networks: pd.DataFrame, budget: int) -> Figure:
         median, low, high = np.minimum(intervals, budget).T
         places, colour = np.arange(len(LARGE_GOALS)) + offset, PALETTE[str(stock)]
         ax.errorbar(places, median, [median - low, high - median], fmt="o", ms=4, color=colour)
-    ax.axhline(budget, color=INK, ls=":", lw=1)
+    if ax.dataLim.ymax >= budget:
+        ax.axhline(budget, color=INK, ls=":", lw=1)
     ax.set_xticks(range(len(LARGE_GOALS)), list(LARGE_GOALS))
     ax.set(yscale="log", xlabel="goal, from the innermost", ylabel="evaluations to reach it")
     plots.add_legend(ax, {stock: PALETTE[str(stock)] for stock, _ in stocks})
@@ -122,7 +123,7 @@ def sections(tables: Tables, protocol: TransferProtocol, settings: RunSettings) 
         Plot(
             "paper_adaptation",
             _adaptation(networks, budget),
-            "Medians with 95 % intervals, cut at the dotted budget: its Figure 7.",
+            "Medians with 95 % intervals, cut at the budget: its Figure 7.",
         ),
     ]
     return [claims_section(claims), Section("The paper's figures", items)]
