@@ -1,16 +1,19 @@
 """Whole commands: start-up, growth with size, two cores, and older processors."""
 
+import operator
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import stepstones
-from benchmarks.timing import header, row, spread
+from benchmarks.rates import keepaway_cycles
+from benchmarks.timing import header, row, seconds, spread
 
 MAZE = "run env=maze_hard variant=ns stop_when_solved=false"
 KEEPAWAY = "run env=keepaway_3v2 algorithm=hyperneat"
@@ -37,7 +40,7 @@ def command(arguments: str, **variables: str) -> Finished:
             stderr=log,
         )
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+        elapsed = time.perf_counter() - start
         if status:
             log.seek(0)
             raise SystemExit(f"stepstones {arguments} failed:\n{log.read()}")
@@ -45,7 +48,7 @@ def command(arguments: str, **variables: str) -> Finished:
         for run in runs:
             assert not run.generations.empty  # Read now, while the folder is there.
         tables = [path.read_bytes() for path in sorted(Path(folder).rglob("*.csv"))]
-        return Finished(seconds, usage.ru_maxrss / 1024, runs, tables)
+        return Finished(elapsed, usage.ru_maxrss / 1024, runs, tables)
 
 
 def start_up(repeats: int) -> Iterator[str]:
@@ -87,12 +90,26 @@ def scaling(repeats: int) -> Iterator[str]:
         )
 
 
+def _machines_limit(repeats: int) -> str:
+    """Two cores may be two threads of one, or shared with others. This shows what they can give."""
+    work = [keepaway_cycles(3000) for _ in range(2)]
+    work[0]()
+    pairs = []
+    for _ in range(repeats):
+        with ThreadPoolExecutor(2) as pool:
+            together = seconds(lambda: list(pool.map(operator.call, work)))
+        pairs.append((seconds(lambda: list(map(operator.call, work))), together))
+    times = (spread(column) for column in zip(*pairs, strict=True))
+    return row("Two simulations that share nothing", *times, spread([a / b for a, b in pairs]), "")
+
+
 def two_cores(repeats: int) -> Iterator[str]:
     cases = {
         "A sweep of 8 maze runs of 900 generations": f"{MAZE} -m seed=range(8) generations=900",
         "A Keep-away run of population 600": f"{KEEPAWAY} population=600 generations=50",
     }
     yield header("Command", "Seconds, 1 core", "2 cores", "Ratio", "Same bytes")
+    yield _machines_limit(repeats)
     for name, arguments in cases.items():
         pairs = [[command(f"{arguments} jobs={n}") for n in (1, 2)] for _ in range(repeats)]
         yield row(
