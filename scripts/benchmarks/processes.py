@@ -1,19 +1,16 @@
 """Whole commands: start-up, growth with size, two cores, and older processors."""
 
-import operator
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import stepstones
-from benchmarks.rates import keepaway_cycles
-from benchmarks.timing import header, row, seconds, spread
+from benchmarks.timing import header, row, spread
 
 MAZE = "run env=maze_hard variant=ns stop_when_solved=false"
 KEEPAWAY = "run env=keepaway_3v2 algorithm=hyperneat"
@@ -23,6 +20,7 @@ AVX2 = "+sse,+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+avx,+avx2,+fma,+bmi,+bm
 
 class Finished(NamedTuple):
     seconds: float
+    saved_after: float  # Seconds until the last checkpoint.
     megabytes: float  # The most memory that it held.
     runs: list[stepstones.Run]
     tables: list[bytes]
@@ -31,7 +29,7 @@ class Finished(NamedTuple):
 def command(arguments: str, **variables: str) -> Finished:
     """Run the command line in an empty folder."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
+        start = time.time()
         process = subprocess.Popen(
             [sys.executable, "-m", "stepstones", *arguments.split()],
             cwd=folder,
@@ -40,7 +38,7 @@ def command(arguments: str, **variables: str) -> Finished:
             stderr=log,
         )
         _, status, usage = os.wait4(process.pid, 0)
-        elapsed = time.perf_counter() - start
+        seconds = time.time() - start
         if status:
             log.seek(0)
             raise SystemExit(f"stepstones {arguments} failed:\n{log.read()}")
@@ -48,21 +46,23 @@ def command(arguments: str, **variables: str) -> Finished:
         for run in runs:
             assert not run.generations.empty  # Read now, while the folder is there.
         tables = [path.read_bytes() for path in sorted(Path(folder).rglob("*.csv"))]
-        return Finished(elapsed, usage.ru_maxrss / 1024, runs, tables)
+        saved = max((p.stat().st_mtime for p in Path(folder).rglob("*point.npz")), default=start)
+        return Finished(seconds, saved - start, usage.ru_maxrss / 1024, runs, tables)
 
 
 def start_up(repeats: int) -> Iterator[str]:
-    yield header("Command", "Seconds")
+    yield header("From the command until", "Seconds")
     runs = {
-        "A maze run of one generation": f"{MAZE} generations=1",
-        "A Keep-away run of one generation": f"{KEEPAWAY} generations=1 {UNTESTED}",
+        "A maze run's first generation is saved": f"{MAZE} generations=1",
+        "A Keep-away run's first generation is saved": f"{KEEPAWAY} generations=1 {UNTESTED}",
     }
-    for name, arguments in {"`--help`": "--help", **runs}.items():
-        yield row(name, spread([command(arguments).seconds for _ in range(1 + repeats)][1:]))
+    yield row("`--help` has answered", spread([command("--help").seconds for _ in range(repeats)]))
+    for name, arguments in runs.items():
+        yield row(name, spread([command(arguments).saved_after for _ in range(1 + repeats)][1:]))
     for name, arguments in runs.items():
         with tempfile.TemporaryDirectory() as cache:
-            cold = command(arguments, NUMBA_CACHE_DIR=cache).seconds
-        yield row(f"{name}, compiling everything", spread([cold]))
+            cold = command(arguments, NUMBA_CACHE_DIR=cache).saved_after
+        yield row(f"{name}, with nothing compiled yet", spread([cold]))
 
 
 def scaling(repeats: int) -> Iterator[str]:
@@ -70,8 +70,8 @@ def scaling(repeats: int) -> Iterator[str]:
         "Population 250, 200 generations": "generations=200",
         "Population 2,500": "generations=200 population=2500",
         "2,000 generations": "generations=2000",
-        "Larger archive and map": "generations=200 variant.scorer.threshold=0.007 "
-        "variant.map.cells=70",
+        "Larger archive and map": "generations=200 variant.scorer.threshold=0.005 "
+        "variant.map.cells=100",
     }
     found = [[command(f"{MAZE} {own}") for own in cases.values()] for _ in range(repeats)]
 
@@ -90,26 +90,12 @@ def scaling(repeats: int) -> Iterator[str]:
         )
 
 
-def _machines_limit(repeats: int) -> str:
-    """Two cores may be two threads of one, or shared with others. This shows what they can give."""
-    work = [keepaway_cycles(3000) for _ in range(2)]
-    work[0]()
-    pairs = []
-    for _ in range(repeats):
-        with ThreadPoolExecutor(2) as pool:
-            together = seconds(lambda: list(pool.map(operator.call, work)))
-        pairs.append((seconds(lambda: list(map(operator.call, work))), together))
-    times = (spread(column) for column in zip(*pairs, strict=True))
-    return row("Two simulations that share nothing", *times, spread([a / b for a, b in pairs]), "")
-
-
 def two_cores(repeats: int) -> Iterator[str]:
     cases = {
         "A sweep of 8 maze runs of 900 generations": f"{MAZE} -m seed=range(8) generations=900",
         "A Keep-away run of population 600": f"{KEEPAWAY} population=600 generations=50",
     }
     yield header("Command", "Seconds, 1 core", "2 cores", "Ratio", "Same bytes")
-    yield _machines_limit(repeats)
     for name, arguments in cases.items():
         pairs = [[command(f"{arguments} jobs={n}") for n in (1, 2)] for _ in range(repeats)]
         yield row(
