@@ -15,7 +15,7 @@ from stepstones.contracts import Floats
 
 def nearest_distances(queries: Floats, points: Floats, count: int) -> Floats:
     """(queries, count): each query's distances to its nearest points, ascending; inf if too few."""
-    ordered = points[np.argsort(points[:, 0])]
+    ordered = points.take(np.argsort(points[:, 0]), axis=0)
     starts = np.searchsorted(ordered[:, 0], queries[:, 0])
     return _walk(np.ascontiguousarray(queries), ordered, starts, count)
 

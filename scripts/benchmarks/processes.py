@@ -70,8 +70,8 @@ def scaling(repeats: int) -> Iterator[str]:
         "Population 250, 200 generations": "generations=200",
         "Population 2,500": "generations=200 population=2500",
         "2,000 generations": "generations=2000",
-        "Larger archive and map": "generations=200 variant.scorer.threshold=0.005 "
-        "variant.map.cells=100",
+        "Larger archive and map": "generations=200 variant.scorer.threshold=0.0058 "
+        "variant.map.cells=93",
     }
     found = [[command(f"{MAZE} {own}") for own in cases.values()] for _ in range(repeats)]
 
