@@ -48,11 +48,9 @@ def between(text: str, first: ArrayLike, second: ArrayLike, expected: Expectatio
     one, other = np.asarray(first, float), np.asarray(second, float)
     medians = float(np.median(one)), float(np.median(other))
     enough = min(len(one), len(other)) >= _FEWEST_TO_RESAMPLE
-    effect = (
-        statistics.a12(one, other),
-        *(statistics.a12_interval(one, other) if enough else (0, 1)),
-    )
-    return Comparison(text, expected, *medians, *effect, statistics.mann_whitney(first, second))
+    interval = statistics.a12_interval(one, other) if enough else (0.0, 1.0)
+    effect, p = statistics.a12(one, other), statistics.mann_whitney(one, other)
+    return Comparison(text, expected, *medians, effect, *interval, p)
 
 
 def paired(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation) -> Comparison:
