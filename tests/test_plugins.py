@@ -42,6 +42,9 @@ def registered(monkeypatch):
         *((algorithm, variant) for algorithm in ("neat", "hyperneat") for variant in VARIANTS),
         *(("cma_es", variant) for variant in ("os", "ons", "me_os")),
         ("neat_stock", "me_ns"),
+        ("neat", "gns"),
+        ("hyperneat", "ogns"),
+        ("cma_es", "gns"),
     ],
 )
 def test_our_plugins_keep_the_contract(algorithm, variant):
@@ -53,6 +56,12 @@ def test_the_example_keeps_the_contract(algorithm, variant, registered):
     registered(example["register"])
     check_plugin(algorithm, variant)
     assert len(EXAMPLE.read_text().splitlines()) < 100
+
+
+def test_genotypic_novelty_refuses_an_algorithm_without_distances(registered):
+    registered(example["register"])
+    with pytest.raises(ValueError, match=r"gns needs distances .* algorithm simple_ga has none"):
+        check_plugin("simple_ga", "gns")
 
 
 def forgets(self, state):

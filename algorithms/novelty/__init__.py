@@ -1,11 +1,14 @@
-"""Novelty search (Lehman & Stanley 2011), alone or mixed with the objective."""
+"""Novelty search (Lehman & Stanley 2011) on behaviours or genomes, alone or with the objective."""
 
-from stepstones.algorithms.novelty.settings import HybridSettings, NoveltySettings
+from stepstones.algorithms.novelty import settings
 from stepstones.registry import Registrar
-
-_MODULE = "stepstones.algorithms.novelty.scorers"
 
 
 def register(registrar: Registrar) -> None:
-    registrar.scorer("novelty", f"{_MODULE}:Novelty", NoveltySettings)
-    registrar.scorer("hybrid", f"{_MODULE}:Hybrid", HybridSettings)
+    for name, part, own in (
+        ("novelty", "scorers:Novelty", settings.NoveltySettings),
+        ("hybrid", "scorers:Hybrid", settings.HybridSettings),
+        ("genotypic", "genotypic:GenotypicNovelty", settings.GenotypicSettings),
+        ("genotypic_hybrid", "genotypic:GenotypicHybrid", settings.GenotypicHybridSettings),
+    ):
+        registrar.scorer(name, f"{__name__}.{part}", own)

@@ -23,3 +23,21 @@ class HybridSettings(NoveltySettings):
 
     rho: Share = 0.3
     """The objective's share of the score."""
+
+
+class GenotypicSettings(PartSettings):
+    """`variant.scorer.name=genotypic`."""
+
+    neighbours: int = Field(default=15, ge=1, le=1000)
+    """How many of the nearest genomes novelty is the mean distance to."""
+    admission: Share = 0.02
+    """The chance that a genome joins the archive."""
+    archive_size: int = Field(default=250, ge=1)
+    """The most genomes that the archive keeps; the oldest leave."""
+
+
+class GenotypicHybridSettings(GenotypicSettings):
+    """`variant.scorer.name=genotypic_hybrid`."""
+
+    rho: Share = 0.3
+    """The objective's share of the score."""

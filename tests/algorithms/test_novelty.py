@@ -64,6 +64,23 @@ def test_each_measure_is_scaled_by_its_range(searched):
     assert_allclose(batch.behaviours, (batch.measures - low) / ([high[0], 1000] - low))
 
 
+@pytest.mark.parametrize("variant", ["gns", "ogns"])
+def test_genotypic_novelty_by_hand(variant, searched):
+    chosen = {"name": variant, "scorer": {"neighbours": 2, "admission": 1, "archive_size": 2}}
+    scorer = searched(0, algorithm="cma_es", variant=chosen).scorer
+    batch = dataclasses.replace(searched(1, population=3).latest, objectives=np.array([5.0, 9, 5]))
+    scores = [
+        scorer.score(dataclasses.replace(batch, genomes=list(np.array(genomes, float)[:, None])))
+        for genomes in ([0, 1, 4], [0, 6, 14])
+    ]
+    expected = {
+        "gns": [[2.5, 2, 3.5], [2.5, 3.5, 9]],
+        "ogns": [[0.7 / 3, 0.3, 0.7], [0, 0.3 + 0.7 / 6.5, 0.7]],
+    }
+    assert_allclose(scores, expected[variant])
+    assert np.ravel(scorer.archive).tolist() == [6, 14]
+
+
 def test_the_mix_by_hand():
     assert_allclose(mixed(np.array([10.0, 30, 20]), np.array([2.0, 1, 1]), 0.3), [0.7, 0.3, 0.15])
     assert_allclose(mixed(np.array([5.0, 5]), np.array([1.0, 2]), 0.3), [0, 0.7])

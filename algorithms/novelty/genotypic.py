@@ -1,0 +1,60 @@
+"""Scores by the novelty of genomes, as the algorithm measures their distances."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stepstones.algorithms.novelty.scorers import mixed
+from stepstones.algorithms.novelty.settings import GenotypicHybridSettings, GenotypicSettings
+from stepstones.batch import Batch
+from stepstones.contracts import Algorithm, Context, Floats, Scorer, State
+
+MAX_PAIRS = 50_000_000  # Of genomes compared in a generation.
+
+Own = TypeVar("Own", bound=GenotypicSettings)
+
+
+class GenotypicNovelty(Scorer[Own]):
+    """The mean distance to the nearest genomes in the archive and the rest of the population.
+
+    Genomes join the archive by chance, since each algorithm's distances have a scale of their own.
+    """
+
+    def __init__(self, settings: Own, context: Context, algorithm: Algorithm[Any]) -> None:
+        super().__init__(settings, context, algorithm)
+        if type(algorithm).distances is Algorithm.distances:
+            raise ValueError(
+                f"variant {context.variant.name} needs distances between genomes, and algorithm "
+                f"{algorithm.settings.name} has none"
+            )
+        if context.population * (context.population + settings.archive_size) > MAX_PAIRS:
+            raise ValueError(
+                f"population={context.population} with variant.scorer.archive_size="
+                f"{settings.archive_size} would compare over {MAX_PAIRS:,} pairs a generation"
+            )
+        self.archive: list[Any] = []  # The oldest first.
+
+    def score(self, batch: Batch) -> Floats:
+        others = self.archive + batch.genomes
+        count = min(self.settings.neighbours + 1, len(others))
+        # The nearest is the genome itself.
+        distances = np.sort(self.algorithm.distances(batch.genomes, others))[:, 1:count]
+        admitted = np.flatnonzero(self.rng.random(len(batch)) < self.settings.admission)
+        self.archive = (self.archive + batch.take(admitted).genomes)[-self.settings.archive_size :]
+        return np.asarray(distances.mean(axis=1))
+
+    def statistics(self) -> dict[str, float]:
+        return {"archive_size": len(self.archive)}
+
+    def state(self) -> State:
+        return {"archive": self.algorithm.pack(self.archive)}
+
+    def restore(self, state: State) -> None:
+        self.archive = self.algorithm.unpack(state["archive"])
+
+
+class GenotypicHybrid(GenotypicNovelty[GenotypicHybridSettings]):
+    """Genotypic novelty mixed with the objective."""
+
+    def score(self, batch: Batch) -> Floats:
+        return mixed(batch.objectives, super().score(batch), self.settings.rho)

@@ -1,0 +1,3 @@
+# Genotypic novelty search.
+scorer:
+  name: genotypic

@@ -1,0 +1,3 @@
+# The objective mixed with genotypic novelty.
+scorer:
+  name: genotypic_hybrid
