@@ -24,6 +24,16 @@ def _variants(runs: pd.DataFrame, columns: dict[str, str], pairs: list[Pair]) ->
     ]
 
 
+def _middle_third(measures: pd.DataFrame, name: str, expected: Expectation) -> list[Comparison]:
+    """A best range in the middle, which a rank correlation would miss."""
+    thirds = measures[measures["measure"] == name].dropna()
+    return [
+        paired(f"hold time, middle v {end} {name}", thirds["middle"], thirds[end], expected)
+        for end in ("low", "high")
+        if len(thirds)
+    ]
+
+
 def _measure_claims(measures: pd.DataFrame) -> list[Claim]:
     strengths = measures.pivot(index="job", columns="measure", values="spearman").abs()
     counts = ("passes", "ball_touches", "passes_per_second", "ball_touches_per_second")
@@ -38,18 +48,13 @@ def _measure_claims(measures: pd.DataFrame) -> list[Claim]:
         )
         for letter, count in zip("abcd", counts, strict=True)
     ]
-    thirds = measures[measures["measure"] == "dispersion"].dropna()
-    best_range = [
-        paired(f"hold time, middle v {end} dispersion", thirds["middle"], thirds[end], "higher")
-        for end in ("low", "high")
-        if len(thirds)
-    ]
     text = f"abs. ρ, ball_distance v {WEAK_CORRELATION}"
     weak = paired(text, strengths["ball_distance"], WEAK_CORRELATION, "lower")
+    flat = _middle_third(measures, "ball_distance", "same")
     return [
         *claims,
-        Claim("K7a", "Dispersion has a best range", best_range),
-        Claim("K7b", "The ball's distance from the centre does not matter", [weak]),
+        Claim("K7a", "Dispersion has a best range", _middle_third(measures, "dispersion", "higher")),
+        Claim("K7b", "The ball's distance from the centre does not matter", [weak, *flat]),
     ]
 
 
