@@ -46,6 +46,11 @@ class CmaEs(Algorithm[CmaSettings]):
                 f"improvement to the map, so the {variant.scorer.name} score would be ignored. "
                 "Use me_os, or a variant that does not breed from the map"
             )
+        if self.task.noisy and getattr(variant.map, "retest_share", None):
+            raise ValueError(
+                f"algorithm cma_es cannot run variant {variant.name}: its strategies need the "
+                "whole population, so none can go to evaluating elites again. Use me_os"
+            )
         sizes = [interface.inputs, *settings.layers, interface.outputs]
         self._template = layout.layered(sizes, "tanh", "tanh")
         if len(self._template) > MAX_WEIGHTS:

@@ -19,3 +19,5 @@ def register() -> None:
             vector_entry_point="stepstones.envs.maze.vector:MazeVectorEnv",
             kwargs=arguments,
         )
+    # It has no native vector form, since each slot may be in another maze.
+    gymnasium.register("stepstones/MazeRandom-v0", "stepstones.envs.maze.random_env:RandomMazeEnv")

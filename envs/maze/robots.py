@@ -42,6 +42,10 @@ class Robots:
             [] for _ in range(count * bool(render_mode))
         ]
 
+    def move_to(self, maze: Maze) -> None:
+        """Change the maze. Every robot must be restarted."""
+        self.maze, self.table, self._started = maze, world_table(maze, self.max_steps), False
+
     def restart(self, chosen: NDArray[np.bool_]) -> None:
         """Put the chosen robots, (count,), at the start."""
         if not self._started and not chosen.all():

@@ -235,6 +235,10 @@ class EliteMap(_Observer[Own]):
         genomes = self.elites().genomes if count else []
         return [genomes[i] for i in self.rng.integers(len(genomes), size=count)] if genomes else []
 
+    def contenders(self) -> Batch | None:
+        """Genomes to pick the champion from, the best first, if one evaluation is a worse guide."""
+        return None
+
     def retests(self) -> list[Any]:
         """Genomes to evaluate again in this generation: at most the population less two."""
         return []

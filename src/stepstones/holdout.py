@@ -39,6 +39,8 @@ def choose_champion(search: Search) -> tuple[Batch, Score]:
     """The champion, as a batch of one with its search results, and its held-out score."""
     settings, candidates = search.settings, search.best
     if search.task.noisy:
+        if search.map and (contenders := search.map.contenders()):
+            candidates = contenders.take(range(len(contenders))[: settings.holdout.candidates])
         candidates += search.leaders(search.latest)
         candidates = candidates.take(np.unique(candidates.ids, return_index=True)[1])
         again = _again(search, candidates, "selection", settings.holdout.selection_episodes)

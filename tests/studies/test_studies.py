@@ -108,6 +108,42 @@ def test_the_transfer_study(study):
         assert area == pytest.approx(len(cells) / 450**2, abs=1e-7)
 
 
+def test_the_study_of_larger_teams(study):
+    small = ["seeds=1", "cycles=1500", "targets=[keepaway_4v3]", *KEEPAWAY[::2], KEEPAWAY[-1]]
+    study("keepaway_transfer", *small)
+    source = stepstones.results("out").query("`env.keepers` == 3 and variant == 'os'").iloc[0]
+    champion = stepstones.load(source["folder"]).champion
+    tables, shown = study("keepaway_transfer", "--redraw")
+    runs = stepstones.results("out").query("`env.keepers` == 4 and variant == 'os'")
+    assert set(runs["init_digest"].fillna("")) == {"", champion.digest}
+    ticks = tables["runs"].groupby("start")["ticks"].min()
+    assert ticks["fresh"] >= 3000 > ticks["transferred"] >= 1500 <= ticks["source"]
+    assert shown["head_start"]["comparison"].str.endswith("transferred v fresh").sum() == 2
+    assert "cppn_size" in set(shown["correlations"]["measure"])
+
+    shutil.rmtree("out/runs"), shutil.rmtree("out/champions")
+    assert len(study("keepaway_transfer", *small, "seeds=2")[0]["runs"]) == 12
+
+
+def test_the_generalisation_study_reuses_the_transfer_studys_runs(study, cli):
+    shared = ["run.population=48", "source_generations=30", "networks=2", "most_runs=2"]
+    shared += ["exploration_generations=5", "adaptation_generations=1"]
+    theirs = study("maze_transfer", *shared)[0]["sources"]
+    Path("out").rename("transfer")
+    own = [*shared, "mazes=2", "random_sources=3", "random_networks=1"]
+    tables, shown = study("maze_generalisation", *own, "reuse=transfer")
+    reused = tables["sources"].query("source == 'maze_medium'")
+    assert set(reused["job"]) == {"reused"}
+    assert reused["network"].dropna().tolist() == theirs["network"].dropna().tolist()
+    assert set(tables["tests"]["maze"]) == {"large", "random_0", "random_1"}
+    naive = tables["tests"].query("stock == 'Naive' and maze != 'large'")["area_before"]
+    row = shown["stocks"].query("stock == 'Naive'")["area before"].item()
+    assert float(row.split()[0]) == pytest.approx(100 * naive.mean(), rel=0.01)
+    assert shown["paper_verdicts"]["claim"].str[:2].tolist() == ["M1", "M5"]
+    error = cli("study", "maze_generalisation", "reuse=transfer", "output=other")[2]
+    assert "must be a maze_transfer" in error and not Path("other").exists()
+
+
 def test_the_stocks(settings_for, searched):
     chosen = {"env": "maze_medium", "variant": "random", "population": 20}
     settings = settings_for(**chosen)

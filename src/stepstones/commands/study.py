@@ -18,6 +18,8 @@ _KINDS = {
     "maze_transfer": "maze_transfer:MazeTransfer",
     "keepaway": "keepaway:Keepaway",
     "keepaway_select": "keepaway:KeepawaySelect",
+    "keepaway_transfer": "keepaway_transfer:KeepawayTransfer",
+    "maze_generalisation": "maze_generalisation:MazeGeneralisation",
 }
 _SCALES = ("quick", "paper")
 
@@ -52,6 +54,8 @@ def main(arguments: Namespace) -> int:
     else:
         study.run(Launcher(composer, overrides, study.folder, study.protocol.jobs))
     code = report_errors(study.errors, "The tables have the rest")
+    if code and not study.ledger.finished():
+        return code
 
     from stepstones.studies.report import write
 

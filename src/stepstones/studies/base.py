@@ -45,6 +45,7 @@ class Study(ABC, Generic[Own]):
 
     title: ClassVar[str]
     protocol_type: ClassVar[type[Protocol]]
+    reports_runs: ClassVar[bool] = True  # Whether the page goes on to the ordinary report.
 
     def __init__(self, protocol: Own, composer: Composer, command: str | None = None) -> None:
         self.protocol = protocol

@@ -25,16 +25,13 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [{str(k): v for k, v in row.items()} for row in table.round(2).to_dict("records")]
 
 
-def _measure_rows(run: Run, elites: pd.DataFrame) -> list[dict[str, Any]]:
+def relation_rows(measures: pd.DataFrame, hold_times: "pd.Series[float]") -> list[dict[str, Any]]:
     """Per measure: its rank correlation with hold time, and the mean hold time in each third."""
-    measures = elites[run.summary["task"]["measures"]].copy()
-    for name in ("passes", "ball_touches"):
-        measures[f"{name}_per_second"] = elites[name] / elites["objective"]
     rows = []
     for name, values in measures.items():
         with warnings.catch_warnings(action="ignore"):  # A constant measure has no correlation.
-            correlation = np.nan_to_num(values.corr(elites["objective"], method="spearman"))
-        ordered = elites["objective"].to_numpy()[np.argsort(values.to_numpy(), kind="stable")]
+            correlation = np.nan_to_num(values.corr(hold_times, method="spearman"))
+        ordered = hold_times.to_numpy()[np.argsort(values.to_numpy(), kind="stable")]
         means = [
             round(float(third.mean()), 2) if len(third) else None
             for third in np.array_split(ordered, 3)
@@ -57,12 +54,15 @@ def extract(run: Run) -> Rows:
         "population_at_best": round(float(generations["mean_objective"].iloc[peak]), 3),
         "outside_map": int(generations["map_outside"].sum()),
     }
+    measures = corrected[run.summary["task"]["measures"]].copy()
+    for name in ("passes", "ball_touches"):
+        measures[f"{name}_per_second"] = corrected[name] / corrected["objective"]
     maps = [raw.assign(corrected=0), corrected.assign(corrected=1)]
     return {
         "runs": [own],
         "curves": _records(generations[["generation", "best_objective", "mean_objective"]]),
         "elites": _records(pd.concat(maps)[["corrected", "cell", "objective"]]),
-        "measures": _measure_rows(run, corrected),
+        "measures": relation_rows(measures, corrected["objective"]),
     }
 
 

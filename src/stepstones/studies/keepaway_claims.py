@@ -53,7 +53,9 @@ def _measure_claims(measures: pd.DataFrame) -> list[Claim]:
     flat = _middle_third(measures, "ball_distance", "same")
     return [
         *claims,
-        Claim("K7a", "Dispersion has a best range", _middle_third(measures, "dispersion", "higher")),
+        Claim(
+            "K7a", "Dispersion has a best range", _middle_third(measures, "dispersion", "higher")
+        ),
         Claim("K7b", "The ball's distance from the centre does not matter", [weak, *flat]),
     ]
 

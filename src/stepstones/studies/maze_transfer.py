@@ -1,6 +1,5 @@
 """Velez & Clune (2014): do robots from novelty search explore a new maze better?"""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -185,10 +184,4 @@ class MazeTransfer(Study[TransferProtocol]):
         table = self.ledger.tables().get("sources")
         if table is None:
             return []
-        solved = (
-            table[(table["stock"] == stock) & (table["run"] < runs)].dropna().sort_values("run")
-        )
-        return [
-            (json.loads(text), int(cost))
-            for text, cost in zip(solved["network"], solved["solved_at"], strict=True)
-        ]
+        return stocks.solvers(table[(table["stock"] == stock) & (table["run"] < runs)])

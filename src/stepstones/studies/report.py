@@ -29,5 +29,5 @@ def sections_of(study: Study[Any]) -> list[Section]:
 def write(study: Study[Any]) -> Path:
     """The study's own sections and then, if it has run folders, the ordinary report on them."""
     sections, runs = sections_of(study), study.folder / "runs"
-    sections += run_sections(runs) if find_runs(runs) else []
+    sections += run_sections(runs) if study.reports_runs and find_runs(runs) else []
     return write_page(study.folder / "report", study.title, sections)

@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stepstones.run_settings import RunSettings
 from stepstones.search import Search
@@ -24,6 +25,13 @@ def _network(search: Search, genome: Any) -> Network:
 
 def to_text(network: Network) -> str:
     return json.dumps(network, separators=(",", ":"))
+
+
+def solvers(runs: pd.DataFrame) -> list[tuple[Network, int]]:
+    """The solvers in a table of source runs, in order, each with its evaluation's number."""
+    solved = runs.dropna().sort_values("run")
+    pairs = zip(solved["network"], solved["solved_at"], strict=True)
+    return [(json.loads(text), int(cost)) for text, cost in pairs]
 
 
 def first_solver(settings: RunSettings) -> tuple[Network | None, int | None]:

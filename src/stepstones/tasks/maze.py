@@ -1,5 +1,6 @@
 """The mazes, for the search."""
 
+import functools
 from typing import Any, ClassVar, Self
 
 import gymnasium
@@ -10,8 +11,28 @@ from stepstones.envs.maze.catalogue import DEFAULT_GOAL, find_maze
 from stepstones.envs.maze.files import format_maze
 from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
 from stepstones.interface import Interface
+from stepstones.settings import Settings
 from stepstones.task import Task
 from stepstones.tasks.base import AnyVectorEnv, EnvSettings
+
+
+class RandomMaze(Settings):
+    """The arguments of `MazeRandom-v0`."""
+
+    maze_seed: int = 0
+    size: float = 200.0
+    """The square's side, in maze units."""
+    corridor: float = 50.0
+    """The least width of a corridor."""
+    curvature: float = 0.0
+    """From 0 to 1: how far the walls bow."""
+
+
+@functools.lru_cache(maxsize=64)
+def _generated_text(maze_seed: int, size: float, corridor: float, curvature: float) -> str:
+    from stepstones.envs.maze.generator import generate  # It imports SciPy, which is slow.
+
+    return format_maze(generate(maze_seed, size, corridor, curvature))
 
 
 class MazeSettings(EnvSettings):
@@ -29,6 +50,8 @@ class MazeSettings(EnvSettings):
     """A maze file."""
     text: str | None = None
     """The content of `path`, filled in for you, so that a stored run needs no other file."""
+    random: RandomMaze | None = None
+    """A generated maze."""
     max_steps: int = Field(default=EPISODE_STEPS, ge=1, le=100_000)
     """The length of an episode."""
 
@@ -36,10 +59,12 @@ class MazeSettings(EnvSettings):
         return find_maze(**self._maze_arguments())
 
     def completed(self, observation: str | None) -> Self:
-        if self.maze is not None and (self.path or self.text):
+        if (self.maze or self.random) and (self.path or self.text):
             raise ValueError("env.path goes with env=maze_file")
+        if self.maze and self.random:
+            raise ValueError("env.random goes with env=maze_random")
         settings = self
-        if self.maze is None and self.text is None:
+        if self.maze is None and self.random is None and self.text is None:
             if self.path is None:
                 raise ValueError("env=maze_file needs env.path=, a maze file")
             settings = self.model_copy(update={"text": format_maze(find_maze(path=self.path))})
@@ -80,4 +105,5 @@ class MazeSettings(EnvSettings):
         )
 
     def _maze_arguments(self) -> dict[str, Any]:
-        return {"name": self.maze, "text": self.text, "goal": self.goal}
+        text = _generated_text(**self.random.model_dump()) if self.random else self.text
+        return {"name": self.maze, "text": text, "goal": self.goal}

@@ -72,7 +72,7 @@ def test_an_idle_robot_is_truncated_at_400_steps():
     assert steps[-1][4]["is_success"] is False
 
 
-@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize("name", [name for name in IDS if gym.spec(name).vector_entry_point])
 def test_the_native_vector_env_equals_gymnasiums_own(name):
     native, plain = (
         make(name, gym.make_vec, num_envs=19, max_steps=30, vectorization_mode=mode)

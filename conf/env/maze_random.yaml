@@ -1,0 +1,3 @@
+kind: maze
+random:
+  maze_seed: 0
