@@ -29,7 +29,8 @@ def test_the_readmes_example_solves_the_hard_maze(tmp_path, monkeypatch):
 
 
 def test_the_other_examples(tmp_path, monkeypatch):
-    assert set(example_in("docs/mazes.md", tmp_path, monkeypatch)["info"]["measures"]) == {"x", "y"}
+    mazes = example_in("docs/mazes.md", tmp_path, monkeypatch)
+    assert mazes["truncated"] and mazes["info"]["maze_seed"] == 7
     assert example_in("docs/runs.md", tmp_path, monkeypatch)["table"]["variant"].tolist() == ["ns"]
 
 

@@ -18,7 +18,7 @@ from stepstones.testing import check_plugin
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "plugin" / "stepstones_example.py"
 example = runpy.run_path(str(EXAMPLE))
-VARIANTS = ["os", "ns", "ons", "me_os", "me_ns", "me_ons", "random"]
+VARIANTS = ["os", "ns", "ons", "me_os", "me_ns", "me_ons", "me_robust", "random"]
 
 
 @pytest.fixture

@@ -15,3 +15,18 @@ class GridSettings(CellSettings):
 
     learning_rate: float = Field(default=1.0, gt=0, le=1)
     """Below 1, improvement is over CMA-MAE's slowly rising threshold, not over the elite."""
+
+
+class DeepSettings(CellSettings):
+    """`variant.map.name=deep`."""
+
+    depth: int = Field(default=4, ge=1, le=100)
+    """Candidates in a cell."""
+    retest_share: float = Field(default=0.1, ge=0, lt=1)
+    """The share of each generation that goes to evaluating candidates again."""
+    caution: float = Field(default=0.5, ge=0, le=100)
+    """Candidates rank as if they had this many more evaluations, with the map's worst result."""
+    tournament: int = Field(default=8, ge=1, le=100)
+    """A parent is the most promising of this many elites, drawn evenly."""
+    greed: float = Field(default=2.0, ge=0, le=10)
+    """Promise is an elite's worth to this power, over the genomes that have reached its cell."""

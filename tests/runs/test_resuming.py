@@ -44,8 +44,9 @@ def wait_for(process, folder, generations):
         MAZE | {"algorithm": "neat_stock", "variant.scorer.adapt_threshold": True},
         MAZE | {"algorithm": "cma_es", "variant": "me_os"},
         KEEPAWAY | {"algorithm": "hyperneat", "variant": "me_ns"},
+        KEEPAWAY | {"variant": "me_robust"},
     ],
-    ids=["neat", "neat_stock", "cma_mae", "hyperneat"],
+    ids=["neat", "neat_stock", "cma_mae", "hyperneat", "me_robust"],
 )
 def test_checkpoints_and_extensions_change_no_byte(chosen, tmp_path):
     plain = run(tmp_path / "plain", generations=12, **chosen)

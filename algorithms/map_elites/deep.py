@@ -1,0 +1,114 @@
+"""A grid that is not fooled by luck.
+
+Cells with several candidates are Flageat & Cully's deep grids (2020). Taking some out in each
+generation, to evaluate and file them again, is Extract-ME (Flageat et al. 2025).
+"""
+
+import dataclasses
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.algorithms.map_elites.grid import Grid
+from stepstones.algorithms.map_elites.settings import DeepSettings
+from stepstones.batch import Batch
+from stepstones.contracts import Algorithm, Context, Floats, State
+
+
+class DeepGrid(Grid[DeepSettings]):
+    """A candidate's figures are the means of all its evaluations, and its cell follows them."""
+
+    def __init__(self, settings: DeepSettings, context: Context, algorithm: Algorithm[Any]) -> None:
+        super().__init__(settings, context, algorithm)
+        # All three are ordered by cell, and within a cell from the best down.
+        self._candidates = Batch.empty(len(self.task.measures), len(self.task.axes))
+        self._evaluations = np.empty(0, np.int64)
+        self._places = np.empty(0, np.intp)  # 0 for a cell's elite.
+        self._retested = np.empty(0, np.intp)
+        self._visits: Counter[int] = Counter()  # New genomes that fell in each cell.
+
+    def add(self, batch: Batch) -> Floats:
+        self.count_outside(batch)
+        cells, elites = self.cells(batch).tolist(), self.elites()
+        self._visits.update(cells)
+        held = dict(zip(self.cells(elites).tolist(), elites.objectives.tolist(), strict=True))
+        before = [held.get(cell, self.task.floor or 0) for cell in cells]
+        self._file(self._candidates + batch, np.append(self._evaluations, [1] * len(batch)))
+        return np.asarray(batch.objectives - before)
+
+    def elites(self) -> Batch:
+        return self._candidates.take(np.flatnonzero(self._places == 0))
+
+    def contenders(self) -> Batch:
+        rows = np.argsort(-self._worth(self._candidates, self._evaluations), kind="stable")
+        return self._candidates.take(rows)
+
+    def sample(self, count: int) -> list[Any]:
+        """Winners of tournaments, where an elite counts for more if its cell is seldom reached."""
+        rows = np.flatnonzero(self._places == 0)
+        if not (count and len(rows)):
+            return []
+        elites, worth = self.elites(), self._worth(self._candidates, self._evaluations)[rows]
+        visits = np.array([self._visits[cell] for cell in self.cells(elites).tolist()])
+        promise = worth**self.settings.greed / (1 + visits)
+        drawn = self.rng.integers(len(rows), size=(count, self.settings.tournament))
+        winners = drawn[np.arange(count), promise[drawn].argmax(axis=1)]
+        return [elites.genomes[winner] for winner in winners.tolist()]
+
+    def retests(self) -> list[Any]:
+        """Those that have most to lose: good, seldom evaluated, and at the top of their cells."""
+        population = self.context.population
+        count = min(round(self.settings.retest_share * population), population - 2)
+        if not (self.task.noisy and len(self._candidates)):
+            return []
+        worth = self._worth(self._candidates, self._evaluations)
+        urgency = worth / self._evaluations / 2.0**self._places
+        self._retested = np.argsort(-urgency, kind="stable")[:count]
+        return self._candidates.take(self._retested).genomes
+
+    def update(self, batch: Batch) -> None:
+        rows, evaluations = self._retested, self._evaluations.copy()
+        evaluations[rows] += 1
+        means = {}
+        for name in ("objectives", "successes", "measures"):
+            means[name] = mean = getattr(self._candidates, name).copy()
+            mean[rows] += ((getattr(batch, name) - mean[rows]).T / evaluations[rows]).T
+        behaviours = self.task.behaviours(means["measures"])
+        self._file(
+            dataclasses.replace(self._candidates, behaviours=behaviours, **means), evaluations
+        )
+
+    def statistics(self) -> dict[str, float]:
+        return super().statistics() | {
+            "map_candidates": len(self._candidates),
+            "elite_evaluations": self._evaluations[self._places == 0].mean(),
+        }
+
+    def state(self) -> State:
+        return {
+            "candidates": self.algorithm.pack_batch(self._candidates),
+            "evaluations": self._evaluations,
+            "places": self._places,
+            "visits": np.array(list(self._visits.items()), np.int64),
+        }
+
+    def restore(self, state: State) -> None:
+        self._candidates = self.algorithm.unpack_batch(state["candidates"])
+        self._evaluations, self._places = state["evaluations"], state["places"]
+        self._visits = Counter(dict(state["visits"].tolist()))
+
+    def _worth(self, candidates: Batch, evaluations: NDArray[np.int64]) -> Floats:
+        """The mean objective above the worst one, had `caution` more evaluations been the worst."""
+        above = candidates.objectives - candidates.objectives.min()
+        return np.asarray(above * evaluations / (evaluations + self.settings.caution))
+
+    def _file(self, candidates: Batch, evaluations: NDArray[np.int64]) -> None:
+        """Keep the best `depth` of each cell; of equals, the older."""
+        cells = self.cells(candidates)
+        order = np.lexsort((candidates.ids, -self._worth(candidates, evaluations), cells))
+        places = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+        kept = places < self.settings.depth
+        self._candidates = candidates.take(order[kept])
+        self._evaluations, self._places = evaluations[order[kept]], places[kept]

@@ -1,0 +1,6 @@
+# Bred wholly from a map that evaluates its elites again.
+scorer:
+  name: objective
+map:
+  name: deep
+map_share: 1.0

@@ -1,0 +1,38 @@
+"""Print the table on me_robust in docs/variants.md, from the runs of `scripts/learning robust`."""
+
+import sys
+
+import numpy as np
+from scipy.stats import bootstrap
+
+import stepstones
+from stepstones.analysis.statistics import mann_whitney
+from stepstones.studies.claims import median_text, p_text
+
+
+def ratio(one, other, axis=-1):
+    return np.median(one, axis=axis) / np.median(other, axis=axis)
+
+
+def against(one, other):
+    low, high = bootstrap((one, other), ratio, method="percentile", rng=0).confidence_interval
+    return (
+        f"{ratio(one, other):.2f} ({low:.2f} to {high:.2f}), p {p_text(mann_whitney(one, other))}"
+    )
+
+
+runs = stepstones.results(sys.argv[1])
+stored = list(map(stepstones.load, runs["folder"]))
+runs["raw"] = [run.elites["objective"].sum() for run in stored]
+runs["corrected"] = [run.corrected_elites["objective"].sum() for run in stored]
+runs["name"] = "`" + runs["variant"] + "`"
+runs.loc[runs["variant.map.retest_share"] == 0, "name"] += ", no re-tests"
+plain = runs[runs["variant"] == "me_os"]
+print("| Variant | Raw QD-score | Corrected | Over `me_os` | Held out (s) | Over `me_os` |")
+print("|---|---|---|---|---|---|")
+for name, own in runs.groupby("name"):
+    cells = [name, f"{own['raw'].median():,.0f}"]
+    for column in ("corrected", "holdout_objective"):
+        is_plain = own.index.equals(plain.index)
+        cells += [median_text(own[column]), "" if is_plain else against(own[column], plain[column])]
+    print(f"| {' | '.join(cells)} |")
