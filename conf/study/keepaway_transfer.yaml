@@ -6,7 +6,8 @@ run:
   generations: 100000
 source: keepaway_3v2
 targets: [keepaway_4v3, keepaway_5v4, keepaway_6v5]
-variants: [os, me_os]
+variant: os
+compared: [me_os]
 paper:
   seeds: 8
   cycles: 4000000

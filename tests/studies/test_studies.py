@@ -118,11 +118,11 @@ def test_the_study_of_larger_teams(study):
     assert set(runs["init_digest"].fillna("")) == {"", champion.digest}
     ticks = tables["runs"].groupby("start")["ticks"].min()
     assert ticks["fresh"] >= 3000 > ticks["transferred"] >= 1500 <= ticks["source"]
-    assert shown["head_start"]["comparison"].str.endswith("transferred v fresh").sum() == 2
+    assert shown["head_start"]["comparison"].str.endswith("transferred v fresh").sum() == 1
     assert "cppn_size" in set(shown["correlations"]["measure"])
 
     shutil.rmtree("out/runs"), shutil.rmtree("out/champions")
-    assert len(study("keepaway_transfer", *small, "seeds=2")[0]["runs"]) == 12
+    assert len(study("keepaway_transfer", *small, "seeds=2")[0]["runs"]) == 8
 
 
 def test_the_generalisation_study_reuses_the_transfer_studys_runs(study, cli):

@@ -28,7 +28,10 @@ SOURCE, FRESH, TRANSFERRED = "source", "fresh", "transferred"
 class TeamsProtocol(KeepawayProtocol):
     source: str
     targets: tuple[str, ...] = Field(min_length=1)
-    variants: tuple[str, ...] = Field(min_length=1)
+    variant: str
+    """For the small game and the larger ones."""
+    compared: tuple[str, ...] = ()
+    """Further variants for the small game, to compare CPPNs with."""
     cycles: int = Field(ge=1)
     """For the source run, and again for the run that starts from it. A fresh run gets both."""
 
@@ -89,9 +92,10 @@ class KeepawayTransfer(Study[TeamsProtocol]):
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
         protocol = self.protocol
         targets = [self.run_settings(env=env) for env in protocol.targets]
-        cases = [(seed, name) for seed in range(protocol.seeds) for name in protocol.variants]
         jobs: list[StudyJob] = [
-            self._run(protocol.source, variant, SOURCE, seed, targets) for seed, variant in cases
+            self._run(protocol.source, variant, SOURCE, seed, targets)
+            for seed in range(protocol.seeds)
+            for variant in dict.fromkeys((protocol.variant, *protocol.compared))
         ]
         jobs += [BaselineJob(self.ledger, f"baselines-{each.env.name}", each) for each in targets]
         yield "The small game", jobs
@@ -103,8 +107,8 @@ class KeepawayTransfer(Study[TeamsProtocol]):
         yield (
             "Larger games",
             [
-                self._run(env, variant, start, seed)
-                for seed, variant in cases
+                self._run(env, protocol.variant, start, seed)
+                for seed in range(protocol.seeds)
                 for env in protocol.targets
                 for start in (FRESH, TRANSFERRED)
             ],

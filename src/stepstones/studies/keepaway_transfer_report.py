@@ -6,7 +6,7 @@ import pandas as pd
 
 from stepstones.analysis import plots
 from stepstones.analysis.page import Caution, Plot, Section, Table
-from stepstones.analysis.style import MUTED, new_figure
+from stepstones.analysis.style import MUTED, new_figure, plain
 from stepstones.studies.claims import between, comparison_table, median_text
 from stepstones.studies.keepaway_transfer import FRESH, SOURCE, TRANSFERRED
 from stepstones.studies.ledger import Tables
@@ -27,10 +27,10 @@ def _hold_times(tables: Tables) -> pd.DataFrame:
 def _head_start(tables: Tables) -> Section:
     hold_times, rows, comparisons = _hold_times(tables), [], []
     baselines = tables["baselines"].pivot(index="env", columns="policy", values="hold_time")
-    figure, panels = new_figure(hold_times["variant"].nunique(), hold_times["env"].nunique())
-    for ax, ((variant, env), own) in zip(
-        panels.flat, hold_times.groupby(["variant", "env"]), strict=True
-    ):
+    evolved = hold_times.loc[hold_times["start"] != UNCHANGED, "variant"]
+    figure, panels = new_figure(1, len(baselines))
+    panel_of = dict(zip(baselines.index, panels.flat, strict=True))
+    for (env, variant), own in hold_times.groupby(["env", "variant"]):
         of = {start: group["hold_time"] for start, group in own.groupby("start", sort=False)}
         fixed = baselines.loc[str(env)]
         rows.append(
@@ -45,9 +45,11 @@ def _head_start(tables: Tables) -> Section:
         if FRESH in of and TRANSFERRED in of:
             text = f"{env}, {variant}: transferred v fresh"
             comparisons.append(between(text, of[TRANSFERRED], of[FRESH], None))
-        plots.box_plot(own, "hold_time", "start", label="held out (s)", ax=ax, palette=PALETTE)
-        ax.axhline(fixed["random"], color=MUTED, ls=":")
-        ax.set_title(f"{env}, {variant}")
+        if variant in evolved.values:
+            ax = panel_of[env]
+            plots.box_plot(own, "hold_time", "start", label="held out (s)", ax=ax, palette=PALETTE)
+            ax.axvline(fixed["random"], color=MUTED, ls=":")
+            ax.set_title(plain(f"{env}, {variant}"))
     section = Section(
         "Does the small game give a head start?",
         [
