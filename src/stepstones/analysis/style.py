@@ -25,9 +25,12 @@ VARIANT_COLOURS = {
     "me_os": "#e69f00",
     "me_ns": "#56b4e9",
     "me_ons": "#cc79a7",
+    "me_robust": "#882255",
+    "gns": "#44aa99",
+    "ogns": "#117733",
     "random": "#777777",
 }
-_OTHER_COLOURS = ("#332288", "#999933", "#882255", "#44aa99", "#cc6677", "#117733", "#aa4499")
+_OTHER_COLOURS = ("#332288", "#999933", "#cc6677", "#aa4499")
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
