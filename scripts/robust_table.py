@@ -1,4 +1,4 @@
-"""Print the table on me_robust in docs/variants.md, from the runs of `scripts/learning robust`."""
+"""Print the table in docs/robust.md, from the runs of `scripts/learning robust`."""
 
 import sys
 

@@ -133,7 +133,7 @@ def test_the_generalisation_study_reuses_the_transfer_studys_runs(study, cli):
     own = [*shared, "mazes=2", "random_sources=3", "random_networks=1"]
     tables, shown = study("maze_generalisation", *own, "reuse=transfer")
     reused = tables["sources"].query("source == 'maze_medium'")
-    assert set(reused["job"]) == {"reused"}
+    assert set(reused["job"]) == {f"reused-{len(theirs)}"}
     assert reused["network"].dropna().tolist() == theirs["network"].dropna().tolist()
     assert set(tables["tests"]["maze"]) == {"large", "random_0", "random_1"}
     naive = tables["tests"].query("stock == 'Naive' and maze != 'large'")["area_before"]
@@ -142,6 +142,14 @@ def test_the_generalisation_study_reuses_the_transfer_studys_runs(study, cli):
     assert shown["paper_verdicts"]["claim"].str[:2].tolist() == ["M1", "M5"]
     error = cli("study", "maze_generalisation", "reuse=transfer", "output=other")[2]
     assert "must be a maze_transfer" in error and not Path("other").exists()
+
+    Path("out").rename("generalisation")
+    Path("transfer").rename("out")
+    theirs = study("maze_transfer", *shared, "networks=3", "most_runs=3")[0]["sources"]
+    Path("out").rename("transfer")
+    Path("generalisation").rename("out")
+    extended = study("maze_generalisation", *own, "reuse=transfer")[0]["sources"]
+    assert len(reused) < len(extended.query("source == 'maze_medium'")) == len(theirs)
 
 
 def test_the_stocks(settings_for, searched):

@@ -204,7 +204,7 @@ class MazeGeneralisation(Study[GeneralisationProtocol]):
         ]
 
     def _reused(self) -> list[StudyJob]:
-        """A run's seed depends on its stock and number alone, so these are the same runs."""
+        """Those not yet held. A seed depends on stock and number alone, so they are our runs."""
         if self.protocol.reuse is None:
             return []
         ledger = Ledger(Path(self.protocol.reuse).expanduser())
@@ -219,4 +219,7 @@ class MazeGeneralisation(Study[GeneralisationProtocol]):
             )
         runs = ledger.tables().get("sources", _NO_RUNS).drop(columns="job", errors="ignore")
         rows = json.loads(runs.assign(source=theirs["source"]).to_json(orient="records"))
-        return [StoredRuns(self.ledger, "reused", rows)]
+        own = self.ledger.tables().get("sources", _NO_RUNS)
+        held = set(zip(own["source"], own["stock"], own["run"], strict=True))
+        new = [row for row in rows if (row["source"], row["stock"], row["run"]) not in held]
+        return [StoredRuns(self.ledger, f"reused-{len(rows)}", new)] if new else []

@@ -12,6 +12,7 @@ from scipy.stats import permutation_test
 from stepstones.analysis import statistics
 from stepstones.analysis.page import Caution, Item, Plot, Section, Table
 from stepstones.analysis.style import INK, MUTED, VARIANT_COLOURS, new_figure, plain
+from stepstones.analysis.tables import cell_text
 from stepstones.envs.maze.generator import deception
 from stepstones.studies.claims import (
     Claim,
@@ -110,7 +111,7 @@ def _trend(hardness: "pd.Series[float]", skill: "pd.Series[float]") -> tuple[flo
     test = permutation_test(
         (one,), lambda shuffled: shuffled @ other, permutation_type="pairings", rng=0
     )
-    return rho, f"{low:.2f} to {high:.2f}", float(test.pvalue)
+    return rho, f"{cell_text(low)} to {cell_text(high)}", float(test.pvalue)
 
 
 def _teaching(
