@@ -27,12 +27,14 @@ runs["raw"] = [run.elites["objective"].sum() for run in stored]
 runs["corrected"] = [run.corrected_elites["objective"].sum() for run in stored]
 runs["name"] = "`" + runs["variant"] + "`"
 runs.loc[runs["variant.map.retest_share"] == 0, "name"] += ", no re-tests"
-plain = runs[runs["variant"] == "me_os"]
-print("| Variant | Raw QD-score | Corrected | Over `me_os` | Held out (s) | Over `me_os` |")
-print("|---|---|---|---|---|---|")
-for name, own in runs.groupby("name"):
-    cells = [name, f"{own['raw'].median():,.0f}"]
-    for column in ("corrected", "holdout_objective"):
-        is_plain = own.index.equals(plain.index)
-        cells += [median_text(own[column]), "" if is_plain else against(own[column], plain[column])]
-    print(f"| {' | '.join(cells)} |")
+runs.loc[runs["variant.map.reserves"] == 0, "name"] += ", `reserves=0`"
+print("| Variant | Genomes × episodes | Raw QD-score | Corrected | Ratio | Held out (s) | Ratio |")
+print("|---|---|---|---|---|---|---|")
+for (population, episodes), alike in runs.groupby(["population", "episodes"]):
+    plain = alike[alike["variant"] == "me_os"]
+    for name, own in alike.groupby("name"):
+        cells = [name, f"{population} × {episodes}", f"{own['raw'].median():,.0f}"]
+        for column in ("corrected", "holdout_objective"):
+            cells.append(median_text(own[column]))
+            cells.append("" if name == "`me_os`" else against(own[column], plain[column]))
+        print(f"| {' | '.join(cells)} |")

@@ -58,14 +58,21 @@ class DeepGrid(Grid[DeepSettings]):
         return [elites.genomes[winner] for winner in winners.tolist()]
 
     def retests(self) -> list[Any]:
-        """Those that have most to lose: good, seldom evaluated, and at the top of their cells."""
-        population = self.context.population
-        count = min(round(self.settings.retest_share * population), population - 2)
+        """Those that have most to lose: good, seldom evaluated, and at the top of their cells.
+
+        Only cells with reserves take part. Re-testing a lone candidate mostly empties its cell,
+        and a map that loses its thin rim has a lower corrected QD-score.
+        """
+        population, settings = self.context.population, self.settings
+        count = min(round(settings.retest_share * population), population - 2)
         if not (self.task.noisy and len(self._candidates)):
             return []
         worth = self._worth(self._candidates, self._evaluations)
         urgency = worth / self._evaluations / 2.0**self._places
-        self._retested = np.argsort(-urgency, kind="stable")[:count]
+        cells = self.cells(self._candidates)
+        stocked = cells[self._places == min(settings.reserves, settings.depth - 1)]
+        rows = np.flatnonzero(np.isin(cells, stocked))
+        self._retested = rows[np.argsort(-urgency[rows], kind="stable")[:count]]
         return self._candidates.take(self._retested).genomes
 
     def update(self, batch: Batch) -> None:

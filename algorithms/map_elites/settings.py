@@ -23,7 +23,9 @@ class DeepSettings(CellSettings):
     depth: int = Field(default=4, ge=1, le=100)
     """Candidates in a cell."""
     retest_share: float = Field(default=0.1, ge=0, lt=1)
-    """The share of each generation that goes to evaluating candidates again."""
+    """The most of each generation that goes to evaluating candidates again."""
+    reserves: int = Field(default=3, ge=0)
+    """A cell is evaluated again once it is full, or has this many candidates beside its elite."""
     caution: float = Field(default=0.5, ge=0, le=100)
     """Candidates rank as if they had this many more evaluations, with the map's worst result."""
     tournament: int = Field(default=8, ge=1, le=100)

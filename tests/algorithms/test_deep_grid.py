@@ -34,6 +34,15 @@ def test_a_lucky_elite_gives_way_and_moves(searched):
     assert grid.contenders().genomes[:3] == [1, 0, 4]
 
 
+@pytest.mark.parametrize("reserves,retested", [(0, [3, 0]), (1, [0, 1]), (9, [0, 1])])
+def test_only_cells_with_reserves_are_evaluated_again(searched, reserves, retested):
+    grid = searched(0, **ONE_AXIS, **{"variant.map.reserves": reserves}).map
+    offer(grid.add, grid, [3, 4], [50, 0], [7.5, 9.5])
+    assert grid.retests() == ([] if reserves else [3, 4])
+    offer(grid.add, grid, [0, 1], [30, 20], [5.5, 5.5])
+    assert grid.retests() == retested
+
+
 def test_a_candidate_has_the_means_of_all_its_samples(searched):
     grid, rng, samples = searched(0, **ONE_AXIS).map, np.random.default_rng(0), {}
     for first in range(0, 200, 5):
@@ -60,7 +69,7 @@ def test_parents_are_good_or_seldom_reached(searched):
 
 
 def test_retests_come_out_of_the_same_budget(searched):
-    search, sizes = searched(1, **ROBUST, episodes=2), []
+    search, sizes = searched(1, **ROBUST, episodes=2, **{"variant.map.reserves": 0}), []
     evaluate = search.evaluator.evaluate
     search.evaluator.evaluate = lambda *given: sizes.append(len(given[1])) or evaluate(*given)
     search.step()

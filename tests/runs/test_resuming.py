@@ -44,7 +44,7 @@ def wait_for(process, folder, generations):
         MAZE | {"algorithm": "neat_stock", "variant.scorer.adapt_threshold": True},
         MAZE | {"algorithm": "cma_es", "variant": "me_os"},
         KEEPAWAY | {"algorithm": "hyperneat", "variant": "me_ns"},
-        KEEPAWAY | {"variant": "me_robust"},
+        KEEPAWAY | {"variant": "me_robust", "variant.map.reserves": 0},
     ],
     ids=["neat", "neat_stock", "cma_mae", "hyperneat", "me_robust"],
 )
