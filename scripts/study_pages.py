@@ -13,7 +13,7 @@ from PIL import Image
 from stepstones.analysis.page import Plot, Table
 from stepstones.analysis.tables import cells
 from stepstones.commands.study import build
-from stepstones.config import Composer, quoted
+from stepstones.config.composer import Composer, quoted
 from stepstones.runs.files import read_json
 from stepstones.studies.report import sections_of
 

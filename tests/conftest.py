@@ -5,10 +5,10 @@ import sys
 import pytest
 from hypothesis import settings
 
-from stepstones.cli import main
-from stepstones.config import Composer
-from stepstones.resolve import resolve
-from stepstones.search import Search
+from stepstones.commands.cli import main
+from stepstones.config.composer import Composer
+from stepstones.config.resolve import resolve
+from stepstones.search.loop import Search
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")

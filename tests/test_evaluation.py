@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stepstones import holdout
-from stepstones.evaluation import STREAMS, Evaluator, episode_seeds
 from stepstones.runs.champion import Player
+from stepstones.search import holdout
+from stepstones.search.evaluation import STREAMS, Evaluator, episode_seeds
 
 KEEPAWAY = {"env": {"name": "keepaway_3v2", "max_seconds": 30}, "population": 20, "episodes": 2}
 

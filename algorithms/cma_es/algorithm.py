@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.algorithms.cma_es.settings import CmaSettings
-from stepstones.batch import Batch
 from stepstones.contracts import Algorithm, Context, Diagram, Floats, Policy, State
+from stepstones.contracts.batch import Batch
 from stepstones.networks import genes as layout
 from stepstones.networks.policy import NetworkPolicy
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stepstones.settings import PartSettings
+from stepstones.contracts.settings import PartSettings
 
 
 class CmaSettings(PartSettings):

@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
 
+from stepstones.algorithms.breeding.breeder import Breeder
+from stepstones.algorithms.breeding.genome import Shape
 from stepstones.algorithms.hyperneat import cppn
 from stepstones.algorithms.hyperneat.birds_eye import BirdsEye
 from stepstones.algorithms.hyperneat.layered import Layered
 from stepstones.algorithms.hyperneat.settings import HyperNeatSettings
-from stepstones.algorithms.neat.algorithm import Breeder
-from stepstones.algorithms.neat.genome import Shape
 from stepstones.contracts import Diagram, Policy
-from stepstones.interface import Interface
+from stepstones.contracts.interface import Interface
 from stepstones.networks.genes import Genes
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stepstones.algorithms.neat.settings import BreedingSettings
+from stepstones.algorithms.breeding.settings import BreedingSettings
 
 Coordinate = Annotated[float, Field(ge=-1, le=1)]
 

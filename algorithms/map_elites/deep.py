@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from stepstones.algorithms.map_elites.grid import Grid
 from stepstones.algorithms.map_elites.settings import DeepSettings
-from stepstones.batch import Batch
 from stepstones.contracts import Algorithm, Context, Floats, State
+from stepstones.contracts.batch import Batch
 
 
 class DeepGrid(Grid[DeepSettings]):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.algorithms.map_elites.settings import CellSettings, GridSettings
-from stepstones.batch import Batch
 from stepstones.contracts import Algorithm, Context, EliteMap, Floats, State
+from stepstones.contracts.batch import Batch
 
 MAX_CELLS = 10_000_000
 

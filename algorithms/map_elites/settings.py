@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from stepstones.settings import PartSettings
+from stepstones.contracts.settings import PartSettings
 
 
 class CellSettings(PartSettings):

@@ -6,8 +6,8 @@ import numpy as np
 
 from stepstones.algorithms.novelty.scorers import mixed
 from stepstones.algorithms.novelty.settings import GenotypicHybridSettings, GenotypicSettings
-from stepstones.batch import Batch
 from stepstones.contracts import Algorithm, Context, Floats, Scorer, State
+from stepstones.contracts.batch import Batch
 
 MAX_PAIRS = 50_000_000  # Of genomes compared in a generation.
 

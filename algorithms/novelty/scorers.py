@@ -6,8 +6,8 @@ import numpy as np
 
 from stepstones.algorithms.novelty.neighbours import nearest_distances, spaced
 from stepstones.algorithms.novelty.settings import HybridSettings, NoveltySettings
-from stepstones.batch import Batch
 from stepstones.contracts import Algorithm, Context, Floats, Scorer, State
+from stepstones.contracts.batch import Batch
 
 # The adaptive threshold of Lehman's Novelty Search C++ v1.0; its floor is 0.25 of 200 units.
 _MANY_ADMISSIONS, _RAISE = 4, 1.2

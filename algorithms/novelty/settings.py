@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from stepstones.settings import PartSettings, Share
+from stepstones.contracts.settings import PartSettings, Share
 
 
 class NoveltySettings(PartSettings):

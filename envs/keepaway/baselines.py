@@ -11,8 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stepstones.envs.keepaway.constants import STANDARD_FIELD
 from stepstones.envs.keepaway.settings import Settings
+from stepstones.envs.keepaway.world.constants import STANDARD_FIELD
 
 Policy = Callable[[Any], Any]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.envs.keepaway.constants import CYCLES_PER_SECOND, OUTCOMES, REACH
+from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES, REACH
 
 if TYPE_CHECKING:
     from PIL import ImageDraw, ImageFont

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.envs.compiled.controller import Controller, Played
-from stepstones.envs.keepaway.constants import CYCLES_PER_SECOND, OUTCOMES
-from stepstones.envs.keepaway.measures import measures_of
+from stepstones.envs.keepaway.game.simulation import NO_LIMIT, advance, play_programs
 from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.simulation import NO_LIMIT, advance, play_programs
-from stepstones.envs.keepaway.state import GAME_DTYPE, SPOT_SLOTS
+from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES
+from stepstones.envs.keepaway.world.measures import measures_of
+from stepstones.envs.keepaway.world.state import GAME_DTYPE, SPOT_SLOTS
 from stepstones.envs.vector import whole_number
 
 MAX_SEED = 2**63 - 1

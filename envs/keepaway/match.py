@@ -8,7 +8,11 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from stepstones.envs.keepaway.constants import (
+from stepstones.envs.keepaway.drawing import Frame, draw
+from stepstones.envs.keepaway.game.simulation import CARRY_ON, RESTART, observe_from_each_keeper
+from stepstones.envs.keepaway.games import Games
+from stepstones.envs.keepaway.settings import Settings
+from stepstones.envs.keepaway.world.constants import (
     BALL_TOP_SPEED,
     CYCLES_PER_SECOND,
     LONGEST_DISTANCE,
@@ -16,10 +20,6 @@ from stepstones.envs.keepaway.constants import (
     PLAYING,
     TIMEOUT,
 )
-from stepstones.envs.keepaway.drawing import Frame, draw
-from stepstones.envs.keepaway.games import Games
-from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.simulation import CARRY_ON, RESTART, observe_from_each_keeper
 from stepstones.envs.vector import one_of, whole_number
 from stepstones.envs.window import Window
 

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from stepstones.envs.keepaway.constants import (
+from stepstones.envs.keepaway.world.constants import (
     CYCLES_PER_SECOND,
     GRID_CELLS,
     GRID_SIDE,

@@ -11,11 +11,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from stepstones.envs.compiled.controller import Controller, Played
-from stepstones.envs.keepaway.constants import CYCLES_PER_SECOND, OUT, TAKEN, TIMEOUT
 from stepstones.envs.keepaway.drawing import draw
+from stepstones.envs.keepaway.game.simulation import IDLE, RESTART
 from stepstones.envs.keepaway.games import MAX_SEED, Games, play
 from stepstones.envs.keepaway.settings import Observation, Settings
-from stepstones.envs.keepaway.simulation import IDLE, RESTART
+from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUT, TAKEN, TIMEOUT
 from stepstones.envs.vector import (
     checked_autoreset_mode,
     masked_info,

@@ -15,9 +15,9 @@ import numpy as np
 
 from benchmarks.timing import evolved, header, row, seconds, settings_for, spread
 from stepstones.compiled import Controller, address_of
-from stepstones.evaluation import Evaluator, episode_seeds
 from stepstones.runs.folder import RunFolder
-from stepstones.search import Search
+from stepstones.search.evaluation import Evaluator, episode_seeds
+from stepstones.search.loop import Search
 
 PARTS = ("simulation", "networks", "breeding", "speciation", "archives", "writing", "other")
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stepstones.analysis.tables import cell_text
-from stepstones.config import Composer
-from stepstones.resolve import resolve
-from stepstones.run_settings import RunSettings
-from stepstones.search import Search
+from stepstones.config.composer import Composer
+from stepstones.config.resolve import resolve
+from stepstones.config.run_settings import RunSettings
+from stepstones.search.loop import Search
 
 Work = Callable[[], float]  # Does something, and returns how much.
 

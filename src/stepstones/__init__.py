@@ -6,31 +6,34 @@ Importing this registers the environments. Everything else loads when it is firs
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from stepstones import _released
 from stepstones import envs as envs
 
 if TYPE_CHECKING:
     from stepstones.api import run as run
-    from stepstones.batch import Batch as Batch
     from stepstones.contracts import Algorithm as Algorithm
     from stepstones.contracts import Context as Context
     from stepstones.contracts import EliteMap as EliteMap
     from stepstones.contracts import Policy as Policy
     from stepstones.contracts import Scorer as Scorer
+    from stepstones.contracts.batch import Batch as Batch
+    from stepstones.contracts.settings import PartSettings as PartSettings
     from stepstones.registry import Registrar as Registrar
     from stepstones.runs.champion import load_policy as load_policy
     from stepstones.runs.stored import Run as Run
     from stepstones.runs.stored import load as load
     from stepstones.runs.stored import results as results
-    from stepstones.settings import PartSettings as PartSettings
 
 __version__ = "0.1.0"
 
+_released.install()
+
 _MODULES = {
     "Algorithm": "contracts",
-    "Batch": "batch",
+    "Batch": "contracts.batch",
     "Context": "contracts",
     "EliteMap": "contracts",
-    "PartSettings": "settings",
+    "PartSettings": "contracts.settings",
     "Policy": "contracts",
     "Registrar": "registry",
     "Run": "runs.stored",

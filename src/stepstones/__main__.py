@@ -2,6 +2,6 @@
 
 import sys
 
-from stepstones.cli import main
+from stepstones.commands.cli import main
 
 sys.exit(main())

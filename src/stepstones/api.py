@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from stepstones.config import Composer
-from stepstones.resolve import resolve
+from stepstones.config.composer import Composer
+from stepstones.config.resolve import resolve
 from stepstones.runs.stored import Run
 from stepstones.sweeps.plan import check
 from stepstones.sweeps.single import run_here

@@ -2,10 +2,10 @@
 
 from importlib.resources import files
 
-from stepstones.batch import Batch
 from stepstones.contracts import Floats, Scorer
+from stepstones.contracts.batch import Batch
+from stepstones.contracts.settings import PartSettings
 from stepstones.registry import Registrar
-from stepstones.settings import PartSettings
 from stepstones.tasks.foreign import GymSettings, PettingZooSettings
 from stepstones.tasks.keepaway import KeepawaySettings
 from stepstones.tasks.maze import MazeSettings

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from typing import Any
 
+from stepstones.contracts.settings import PartSettings, Settings
 from stepstones.errors import unknown
-from stepstones.settings import PartSettings, Settings
 
 ENTRY_POINT_GROUP = "stepstones.plugins"
 KINDS = ("environment", "algorithm", "scorer", "map", "variant")

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from stepstones.config import Composer
-from stepstones.evaluation import episode_seeds
-from stepstones.resolve import resolve
-from stepstones.run_settings import RunSettings
+from stepstones.config.composer import Composer
+from stepstones.config.resolve import resolve
+from stepstones.config.run_settings import RunSettings
 from stepstones.runs import files
 from stepstones.runs.champion import read_champion, write_champion
-from stepstones.search import Search
+from stepstones.search.evaluation import episode_seeds
+from stepstones.search.loop import Search
 
 _GENERATIONS = 6
 _TASKS = (

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from stepstones import holdout
-from stepstones.batch import Batch
+from stepstones.contracts.batch import Batch
+from stepstones.search import holdout
 
 ROBUST = {"env": "keepaway_3v2", "variant": "me_robust", "population": 20}
 ONE_AXIS = ROBUST | {"env.measures": ["pass_length"], "variant.map.depth": 2}  # A cell is 1 m.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from stepstones.batch import Batch
+from stepstones.contracts.batch import Batch
 
 
 def batch_of(first_id, rows):

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from neat.reporting import ReporterSet
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stepstones.algorithms.neat import genome as genomes
-from stepstones.algorithms.neat.genome import ArrayGenome, Shape, StockGenome
-from stepstones.algorithms.neat.reproduction import Reproduction
+from stepstones.algorithms.breeding import genome as genomes
+from stepstones.algorithms.breeding.genome import ArrayGenome, Shape, StockGenome
+from stepstones.algorithms.breeding.reproduction import Reproduction
+from stepstones.algorithms.breeding.species import CompiledSpeciesSet
 from stepstones.algorithms.neat.settings import NeatSettings
-from stepstones.algorithms.neat.species import CompiledSpeciesSet
 from stepstones.networks import genes as layout
 
 LIVELY = {"add_link": 0.6, "add_node": 0.3, "delete_link": 0.2, "delete_node": 0.1}

@@ -8,7 +8,7 @@ from matplotlib.colors import to_hex
 from stepstones.analysis import cloud, map_plots, network_plots, plots
 from stepstones.analysis.style import INK, VARIANT_COLOURS, colours, new_figure
 from stepstones.contracts import Diagram
-from stepstones.task import Axis
+from stepstones.contracts.task import Axis
 
 AXES = {"a": Axis(low=0, high=2, unit="m"), "b": Axis(low=0, high=99, log=True)}
 ELITES = pd.DataFrame(

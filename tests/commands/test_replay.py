@@ -7,7 +7,7 @@ from PIL import Image, ImageSequence
 import stepstones
 from stepstones.analysis.animation import Episode
 from stepstones.envs.window import Window
-from stepstones.retest import stored_env
+from stepstones.runs.retest import stored_env
 
 STEPS = 25
 

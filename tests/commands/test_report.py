@@ -11,7 +11,7 @@ import stepstones
 from stepstones.analysis.page import Animation, Caution, Plot, Table
 from stepstones.analysis.report import Tree, run_sections
 from stepstones.analysis.sections import maps, progress, provenance, scores, tests
-from stepstones.settings import merged
+from stepstones.contracts.settings import merged
 
 TINY = {"population": 10, "generations": 3, "jobs": 1}
 HOLDOUT = {"candidates": 2, "selection_episodes": 2, "test_episodes": 2, "map_episodes": 1}

@@ -43,7 +43,8 @@ def test_an_edit_to_a_callee_takes_effect_and_an_unwritable_install_runs(tmp_pat
     package = tmp_path / "stepstones"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "envs", package / "envs", ignore=ignore)
-    shutil.copy(ROOT / "src" / "stepstones" / "__init__.py", package)
+    for name in ("__init__.py", "_released.py"):
+        shutil.copy(ROOT / "src" / "stepstones" / name, package)
 
     def travelled(**variables):
         environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | variables

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stepstones.algorithms.neat.genome import Shape, StockGenome, genome_config
+from stepstones.algorithms.breeding.genome import Shape, StockGenome, genome_config
 from stepstones.algorithms.neat.settings import NeatSettings
 from stepstones.networks import genes as layout
 from stepstones.networks.policy import NetworkPolicy

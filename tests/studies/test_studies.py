@@ -13,12 +13,13 @@ import pytest
 
 import stepstones
 from stepstones.commands.study import build
-from stepstones.config import Composer
+from stepstones.config.composer import Composer
 from stepstones.envs.maze.catalogue import find_maze
 from stepstones.envs.maze.exploration import area_covered, distance_traveled
 from stepstones.envs.maze.routes import Routes
-from stepstones.studies import report, stocks, transfer_tests
+from stepstones.studies import report
 from stepstones.studies.ledger import Ledger
+from stepstones.studies.velez_clune import stocks, transfer_tests
 
 KEEPAWAY = ["run.population=8", "run.generations=2", "run.episodes=1", "run.env.max_seconds=9"]
 TRANSFER = ["networks=2", "run.population=48", "exploration_generations=5", "most_runs=2"]

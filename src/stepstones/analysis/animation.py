@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from stepstones.contracts.environment import EnvSettings
 from stepstones.envs.vector import whole_number
-from stepstones.evaluation import episode_seeds
 from stepstones.runs.champion import Champion, Player
-from stepstones.tasks.base import EnvSettings
+from stepstones.search.evaluation import episode_seeds
 from stepstones.tasks.idling import Team
 
 Frame = NDArray[np.uint8]

@@ -22,7 +22,7 @@ from stepstones.analysis.map_plots import (
 from stepstones.analysis.statistics import require_columns
 from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, colours_for, new_panels, plain
 from stepstones.analysis.tables import cell_text
-from stepstones.task import Axis
+from stepstones.contracts.task import Axis
 
 MOST_POINTS = 3000  # Of a group; of more, an even selection from worst to best is kept.
 _LEVELS = 64

@@ -16,8 +16,8 @@ import pandas as pd
 
 from stepstones.analysis.records import Problem, Record
 from stepstones.analysis.style import VARIANT_COLOURS, colours
-from stepstones.run_settings import NOT_IDENTITY
-from stepstones.task import Task
+from stepstones.config.run_settings import NOT_IDENTITY
+from stepstones.contracts.task import Task
 
 MOST_PANELS = 12  # Variants that get a panel or an animation of their own.
 

@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from stepstones.analysis.maps import projection
 from stepstones.analysis.statistics import Floats, require_columns
 from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, figure_and_axes, new_panels, plain
-from stepstones.task import Axis
+from stepstones.contracts.task import Axis
 
 MOST_MEASURES = 4  # Of those whose pairs are drawn: four make six pairs.
 _EMPTY = "#f2f2f2"

@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from stepstones.analysis.statistics import require_columns
+from stepstones.contracts.settings import validated
+from stepstones.contracts.task import Task
 from stepstones.errors import describe
 from stepstones.runs import files, stored
-from stepstones.settings import validated
-from stepstones.task import Task
 
 
 class Problem(NamedTuple):

@@ -3,10 +3,10 @@
 import json
 from argparse import Namespace
 
-from stepstones.retest import other_env, retest, stored_env
+from stepstones.contracts.environment import EnvSettings
+from stepstones.runs.retest import other_env, retest, stored_env
 from stepstones.runs.stored import Run
 from stepstones.sweeps.notices import compile_notice
-from stepstones.tasks.base import EnvSettings
 
 
 def chosen_env(run: Run, arguments: Namespace) -> EnvSettings:

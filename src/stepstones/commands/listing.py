@@ -55,7 +55,7 @@ def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -
 
 
 def _settings(topic: str) -> str:
-    from stepstones.run_settings import RunSettings, Variant
+    from stepstones.config.run_settings import RunSettings, Variant
 
     entries = registry().entries
     prefixes = {

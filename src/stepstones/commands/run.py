@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from hydra.types import RunMode
 
-from stepstones.config import Composer
+from stepstones.config.composer import Composer
 from stepstones.errors import describe
 from stepstones.registry import registry
 from stepstones.runs.files import NewerFormatError

@@ -7,19 +7,19 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from stepstones.commands.run import report_errors
-from stepstones.config import Composer
+from stepstones.config.composer import Composer
+from stepstones.contracts.settings import merged, validated
 from stepstones.errors import unknown
-from stepstones.settings import merged, validated
 from stepstones.studies.base import Study
 from stepstones.sweeps.launch import Launcher
 
 _KINDS = {
-    "maze_deception": "maze_deception:MazeDeception",
-    "maze_transfer": "maze_transfer:MazeTransfer",
-    "keepaway": "keepaway:Keepaway",
-    "keepaway_select": "keepaway:KeepawaySelect",
-    "keepaway_transfer": "keepaway_transfer:KeepawayTransfer",
-    "maze_generalisation": "maze_generalisation:MazeGeneralisation",
+    "maze_deception": "lehman_stanley.protocol:MazeDeception",
+    "maze_transfer": "velez_clune.protocol:MazeTransfer",
+    "keepaway": "breytenbach.protocol:Keepaway",
+    "keepaway_select": "breytenbach.protocol:KeepawaySelect",
+    "keepaway_transfer": "breytenbach.larger_teams:KeepawayTransfer",
+    "maze_generalisation": "velez_clune.other_mazes:MazeGeneralisation",
 }
 _SCALES = ("quick", "paper")
 

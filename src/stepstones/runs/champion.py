@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from stepstones.config.resolve import part_settings
+from stepstones.config.run_settings import MAX_POPULATION, Variant
 from stepstones.contracts import Algorithm, Context, Policy
+from stepstones.contracts.interface import Interface
+from stepstones.contracts.settings import PartSettings, validated
+from stepstones.contracts.task import Task
 from stepstones.envs.vector import whole_number
-from stepstones.interface import Interface
 from stepstones.registry import registry
-from stepstones.resolve import part_settings
-from stepstones.run_settings import MAX_POPULATION, Variant
 from stepstones.runs import files
-from stepstones.settings import PartSettings, validated
-from stepstones.task import Task
 
 FILE = "champion.json"
 

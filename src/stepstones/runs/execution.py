@@ -12,12 +12,12 @@ from typing import Any
 
 from numba.core import event
 
-from stepstones import holdout
+from stepstones.config.run_settings import RunSettings
 from stepstones.errors import describe
-from stepstones.run_settings import RunSettings
 from stepstones.runs import files
 from stepstones.runs.folder import CHECKPOINTS, RunFolder
-from stepstones.search import Search
+from stepstones.search import holdout
+from stepstones.search.loop import Search
 
 Watcher = Callable[[Search], None]
 

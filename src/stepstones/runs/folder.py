@@ -12,12 +12,12 @@ import filelock
 import numpy as np
 import yaml
 
-from stepstones.batch import Batch
+from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import State
-from stepstones.run_settings import RunSettings
+from stepstones.contracts.batch import Batch
+from stepstones.contracts.settings import merged
 from stepstones.runs import champion, files, stored
-from stepstones.search import Search
-from stepstones.settings import merged
+from stepstones.search.loop import Search
 
 CHECKPOINTS = ("checkpoint.npz", "checkpoint.previous.npz")
 PROGRESS = ".progress"

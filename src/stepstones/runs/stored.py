@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import ConfigDict
 
+from stepstones.contracts.settings import Settings, validated
 from stepstones.runs import files
 from stepstones.runs.champion import Champion, Player, read_champion
-from stepstones.settings import Settings, validated
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 import filelock
 from pydantic import Field
 
-from stepstones.config import Composer, nested
-from stepstones.resolve import resolve
-from stepstones.run_settings import RunSettings
+from stepstones.config.composer import Composer, nested
+from stepstones.config.resolve import resolve
+from stepstones.config.run_settings import RunSettings
+from stepstones.contracts.settings import Settings, merged, validated
 from stepstones.runs import files
-from stepstones.settings import Settings, merged, validated
 from stepstones.studies.ledger import Ledger, StudyJob, Tables
 from stepstones.sweeps.launch import Launcher
 from stepstones.sweeps.plan import check

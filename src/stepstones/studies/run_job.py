@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from stepstones.run_settings import RunSettings
+from stepstones.config.run_settings import RunSettings
 from stepstones.runs.stored import Run
 from stepstones.studies.ledger import Rows, StudyJob
 from stepstones.sweeps.jobs import ProgressFile, RunJob

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from stepstones.run_settings import RunSettings
+from stepstones.config.run_settings import RunSettings
 from stepstones.runs.execution import execute
 from stepstones.runs.folder import PROGRESS, RunFolder
 from stepstones.runs.stored import SUMMARY
-from stepstones.search import Search
+from stepstones.search.loop import Search
 from stepstones.sweeps.launch import Job, Launcher
 
 

@@ -17,7 +17,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from omegaconf import DictConfig, open_dict, read_write
 from tqdm import tqdm
 
-from stepstones.config import Composer, quoted
+from stepstones.config.composer import Composer, quoted
 from stepstones.errors import describe
 from stepstones.sweeps.notices import compile_notice, refresh_seconds
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stepstones.config import Composer
-from stepstones.resolve import resolve
-from stepstones.run_settings import RunSettings
+from stepstones.config.composer import Composer
+from stepstones.config.resolve import resolve
+from stepstones.config.run_settings import RunSettings
+from stepstones.contracts.settings import validated
 from stepstones.runs.folder import RunFolder
-from stepstones.search import Search
-from stepstones.settings import validated
+from stepstones.search.loop import Search
 
 _SEED = "++seed="
 

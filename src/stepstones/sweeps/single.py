@@ -3,10 +3,10 @@
 from joblib import cpu_count
 from tqdm import tqdm
 
-from stepstones.run_settings import RunSettings
+from stepstones.config.run_settings import RunSettings
 from stepstones.runs.execution import execute
 from stepstones.runs.stored import Run
-from stepstones.search import Search
+from stepstones.search.loop import Search
 from stepstones.sweeps.notices import compile_notice, refresh_seconds
 
 _QUIET_SECONDS = 0.5  # Quicker runs show no bar.

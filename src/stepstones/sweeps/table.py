@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from stepstones.run_settings import RunSettings
+from stepstones.config.run_settings import RunSettings
 from stepstones.runs.folder import RunFolder
 from stepstones.runs.stored import flattened
 

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import gymnasium
 from pydantic import Field
 
-from stepstones.interface import Interface
-from stepstones.task import Task
-from stepstones.tasks.base import AnyVectorEnv, EnvSettings
+from stepstones.contracts.environment import AnyVectorEnv, EnvSettings
+from stepstones.contracts.interface import Interface
+from stepstones.contracts.task import Task
 from stepstones.tasks.idling import IdlingVectorEnv, Team
 
 OBSERVATION_MEASURE = re.compile(r"observation_(\d+)")

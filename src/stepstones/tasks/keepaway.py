@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal, Self
 import gymnasium
 from gymnasium.vector import AutoresetMode
 
-from stepstones.interface import Interface
-from stepstones.task import Task
-from stepstones.tasks.base import AnyVectorEnv, EnvSettings
+from stepstones.contracts.environment import AnyVectorEnv, EnvSettings
+from stepstones.contracts.interface import Interface
+from stepstones.contracts.task import Task
 
 _ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
 

@@ -7,13 +7,13 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 from pydantic import Field
 
+from stepstones.contracts.environment import AnyVectorEnv, EnvSettings
+from stepstones.contracts.interface import Interface
+from stepstones.contracts.settings import Settings
+from stepstones.contracts.task import Task
 from stepstones.envs.maze.catalogue import DEFAULT_GOAL, find_maze
 from stepstones.envs.maze.files import format_maze
 from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
-from stepstones.interface import Interface
-from stepstones.settings import Settings
-from stepstones.task import Task
-from stepstones.tasks.base import AnyVectorEnv, EnvSettings
 
 
 class RandomMaze(Settings):

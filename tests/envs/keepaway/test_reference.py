@@ -6,10 +6,10 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 from stepstones.envs.keepaway.baselines import BASELINES
-from stepstones.envs.keepaway.constants import OUT, PLAYING
+from stepstones.envs.keepaway.game.simulation import CARRY_ON, RESTART
 from stepstones.envs.keepaway.games import Games
 from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.simulation import CARRY_ON, RESTART
+from stepstones.envs.keepaway.world.constants import OUT, PLAYING
 
 # Mean cycles, its standard error and the share of episodes that end out, for 3 v 2, 4 v 3 and
 # 5 v 4. Thesis rules were measured on the thesis's simulator. Strict rules have no original, and

@@ -12,10 +12,10 @@ from scipy import stats
 
 from stepstones.envs import keepaway_v0
 from stepstones.envs.keepaway import TASKS
-from stepstones.envs.keepaway.constants import NOBODY, OUTCOMES, PLAYING
+from stepstones.envs.keepaway.game.simulation import CARRY_ON, RESTART
 from stepstones.envs.keepaway.games import Games
 from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.simulation import CARRY_ON, RESTART
+from stepstones.envs.keepaway.world.constants import NOBODY, OUTCOMES, PLAYING
 
 REACH = 1.085
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from stepstones.envs.keepaway.baselines import threshold
-from stepstones.envs.keepaway.constants import NOBODY
+from stepstones.envs.keepaway.game.simulation import CARRY_ON
 from stepstones.envs.keepaway.games import Games
 from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.simulation import CARRY_ON
-from stepstones.envs.keepaway.state import LONG_AGO
+from stepstones.envs.keepaway.world.constants import NOBODY
+from stepstones.envs.keepaway.world.state import LONG_AGO
 
 TRACES = Path(__file__).parents[2] / "data" / "keepaway_traces"
 

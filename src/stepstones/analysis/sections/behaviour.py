@@ -13,7 +13,7 @@ from stepstones.analysis.page import Animation, Caution, Item, Plot
 from stepstones.analysis.records import Record
 from stepstones.analysis.tables import cell_text
 from stepstones.errors import describe
-from stepstones.retest import stored_env
+from stepstones.runs.retest import stored_env
 from stepstones.tasks.maze import MazeSettings
 
 _SECONDS, _FRAMES_A_SECOND = 12, 13  # Of an animation, at most.

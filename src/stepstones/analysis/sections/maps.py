@@ -13,7 +13,7 @@ from stepstones.analysis.page import Caution, Cloud, Heading, Item, Plot, Table
 from stepstones.analysis.records import Record
 from stepstones.analysis.sections.tests import HEADERS, LEVEL, too_few_seeds, verdict
 from stepstones.analysis.style import new_panels
-from stepstones.task import Task
+from stepstones.contracts.task import Task
 
 # Coverage of the grid ranks runs just as coverage does.
 _TESTED = {column: name for column, name in FIGURES.items() if column != "grid_coverage"}

@@ -11,7 +11,7 @@ from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
 from stepstones.analysis.tables import cell_text
 from stepstones.errors import describe
-from stepstones.retest import baseline_scores, stored_env
+from stepstones.runs.retest import baseline_scores, stored_env
 
 SCORE, LOW, HIGH = "held-out score", "95 % from", "95 % to"
 TO_SOLVE = "evaluations to solve"

@@ -1,0 +1,165 @@
+"""The two genome classes that neat-python's machinery can breed, and their common config."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any, Self
+
+import neat
+import numpy as np
+from neat.genes import DefaultConnectionGene, DefaultNodeGene
+
+from stepstones.algorithms.breeding import operators
+from stepstones.algorithms.breeding.distance import distances
+from stepstones.algorithms.breeding.settings import BreedingSettings
+from stepstones.networks import genes as layout
+from stepstones.networks.genes import ACTIVATIONS, Genes
+from stepstones.networks.policy import joined
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What kind of network is bred."""
+
+    inputs: int
+    outputs: int
+    activations: tuple[str, ...]  # Those that a new node may take.
+    first_hidden: str  # The activation of the hidden nodes at the start.
+    output: str
+    recurrent: bool = False
+    self_loops: bool = False
+
+
+def innovation(source: int, target: int) -> int:
+    """A link's innovation number. It follows from the link's ends, so all runs agree on it."""
+    return (target << 32) + source
+
+
+class Innovations:
+    """Stands in for neat-python's tracker, which forgets its numbers in every generation."""
+
+    def get_innovation_number(self, source: int, target: int, mutation_type: str = "") -> int:
+        return innovation(source, target)
+
+    def reset_generation(self) -> None:
+        """There is nothing to forget."""
+
+
+class ArrayGenome:
+    """A neat-python genome whose genes are one array and whose operators are compiled."""
+
+    __slots__ = ("fitness", "genes", "key")
+
+    def __init__(self, key: int) -> None:
+        self.key = key
+        self.fitness: float = 0.0
+
+    @classmethod
+    def of(cls, key: int, genes: Genes) -> Self:
+        genome = cls(key)
+        genome.genes = genes
+        return genome
+
+    def configure_crossover(self, first: Self, second: Self, config: Any) -> None:
+        fitter, other = (first, second) if first.fitness > second.fitness else (second, first)
+        self.genes: Genes = operators.cross(fitter.genes, other.genes, config.stream)
+
+    def mutate(self, config: Any) -> None:
+        self.genes = operators.mutate(self.genes, config.rules, config.stream)
+
+    def distance(self, other: Self, config: Any) -> float:
+        pair = (*joined([self.genes]), *joined([other.genes]))
+        return float(distances(*pair, config.coefficients)[0, 0])
+
+
+class StockGenome(neat.DefaultGenome):
+    """neat-python's own genome, with conversions from and to genes."""
+
+    @classmethod
+    def of(cls, key: int, genes: Genes) -> Self:
+        genome = cls(key)
+        nodes, links = layout.split(genes).values()
+        for node, bias, activation in nodes.tolist():
+            gene = genome.nodes[int(node)] = DefaultNodeGene(int(node))
+            gene.bias, gene.activation = bias, ACTIVATIONS[int(activation)]
+            gene.response, gene.aggregation, gene.time_constant = 1.0, "sum", 1.0
+        for source, target, weight, enabled in links.tolist():
+            ends = (int(source), int(target))
+            gene = genome.connections[ends] = DefaultConnectionGene(ends, innovation(*ends))
+            gene.weight, gene.enabled = weight, bool(enabled)
+        return genome
+
+    @property
+    def genes(self) -> Genes:
+        return genes_of(self)
+
+    def mutate(self, config: Any) -> None:
+        super().mutate(config)
+        # The order of genes steers later random draws, so give them the one that `of` restores.
+        self.nodes: dict[int, Any] = dict(sorted(self.nodes.items()))
+        links = sorted(self.connections.items(), key=lambda item: item[0][::-1])
+        self.connections: dict[tuple[int, int], Any] = dict(links)
+
+
+def genes_of(genome: Any) -> Genes:
+    """The genes of any `neat.DefaultGenome` whose nodes sum their inputs with response 1."""
+    if any(node.response != 1 or node.aggregation != "sum" for node in genome.nodes.values()):
+        raise ValueError("only nodes that sum their inputs, with response 1, can be converted")
+    nodes = [(key, n.bias, ACTIVATIONS.index(n.activation)) for key, n in genome.nodes.items()]
+    links = [(*ends, link.weight, link.enabled) for ends, link in genome.connections.items()]
+    return layout.assemble(nodes, links)
+
+
+def genome_config(settings: BreedingSettings, shape: Shape) -> Any:
+    """A `DefaultGenomeConfig`, with `rules`, `stream` and `coefficients` for `ArrayGenome`."""
+    values: dict[str, Any] = {
+        "num_inputs": shape.inputs,
+        "num_outputs": shape.outputs,
+        "num_hidden": settings.hidden,
+        "feed_forward": not shape.recurrent,
+        "compatibility_disjoint_coefficient": settings.disjoint_coefficient,
+        "compatibility_weight_coefficient": settings.weight_coefficient,
+        "conn_add_prob": settings.add_link,
+        "conn_delete_prob": settings.delete_link,
+        "node_add_prob": settings.add_node,
+        "node_delete_prob": settings.delete_node,
+        "enabled_default": True,
+        "enabled_mutate_rate": settings.toggle_rate,
+        "activation_options": " ".join(shape.activations),
+        "activation_mutate_rate": 0,
+        "aggregation_options": "sum",
+        "aggregation_mutate_rate": 0,
+    }
+    varying = {
+        "init_mean": 0,
+        "init_type": "uniform",
+        "init_stdev": settings.initial_weight / 2,  # neat-python's uniform spans ± 2 of these.
+        "min_value": -settings.weight_limit,
+        "max_value": settings.weight_limit,
+        **settings.model_dump(include={"mutate_rate", "mutate_power", "replace_rate"}),
+    }
+    fixed = varying | {"init_mean": 1, "min_value": 1, "max_value": 1, "mutate_rate": 0}
+    for attribute, rule in (("weight", varying), ("bias", varying), ("response", fixed)):
+        values |= {f"{attribute}_{name}": value for name, value in rule.items()}
+    config = neat.DefaultGenome.parse_config({name: str(value) for name, value in values.items()})
+    config.innovation_tracker = Innovations()
+
+    rules = settings.model_dump() | vars(shape)
+    rules["activations"] = sum(1 << ACTIVATIONS.index(name) for name in shape.activations)
+    row = tuple(rules.get(name, 0) for name in operators.RULES.names or ())
+    config.rules = np.array([row], operators.RULES)
+    config.stream = np.zeros(1, np.uint64)
+    config.coefficients = (settings.disjoint_coefficient, settings.weight_coefficient)
+    set_next_node(config, shape.outputs + settings.hidden)
+    return config
+
+
+def set_next_node(config: Any, node: int) -> None:
+    """Say which id the next new node gets, whichever class makes it."""
+    config.node_indexer = itertools.count(node)
+    config.rules["next_node"] = node
+
+
+def next_node(config: Any) -> int:
+    node = max(next(config.node_indexer), int(config.rules["next_node"][0]))
+    set_next_node(config, node)
+    return node

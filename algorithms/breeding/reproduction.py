@@ -1,0 +1,80 @@
+"""neat-python's reproduction, with a cap on species, a share of survivors and an exact count."""
+
+import math
+from typing import Any
+
+import neat
+from neat.reporting import ReporterSet
+
+from stepstones.algorithms.breeding.genome import Innovations
+from stepstones.algorithms.breeding.settings import BreedingSettings
+
+_FEWEST_OFFSPRING = 2  # A survivor and a child, so that every species breeds.
+
+
+class _Culling(neat.DefaultStagnation):
+    """Also ends the weakest species above a cap, since neat-python's species never merge."""
+
+    cap = 1
+
+    def update(self, species_set: Any, generation: int) -> list[tuple[int, Any, bool]]:
+        verdicts = super().update(species_set, generation)  # The weakest first.
+        for _, species, _ in verdicts:
+            species.fitness_history = [max(species.fitness_history)]  # Only its peak is ever read.
+        self.living = [species for _, species, stagnant in verdicts if not stagnant][-self.cap :]
+        spared = {species.key for species in self.living}
+        return [(key, species, key not in spared) for key, species, _ in verdicts]
+
+
+class Reproduction(neat.DefaultReproduction):
+    """`survivors` is the share of each species' offspring that are its best members, unchanged."""
+
+    def __init__(self, settings: BreedingSettings, survivors: float) -> None:
+        reporters = ReporterSet()
+        stagnation = {
+            "species_fitness_func": "max",
+            "max_stagnation": str(settings.max_stagnation or 10**9),
+            "species_elitism": "1",
+        }
+        own = {"survival_threshold": str(settings.parents), "min_species_size": "1"}
+        culling = _Culling(_Culling.parse_config(stagnation), reporters)
+        super().__init__(self.parse_config(own), reporters, culling)
+        self.innovation_tracker = Innovations()
+        self._settings = settings
+        self._survivors = survivors
+
+    def reproduce(
+        self, config: Any, species: Any, pop_size: int, generation: int
+    ) -> dict[int, Any]:
+        self.stagnation.cap = max(1, min(self._settings.species, pop_size // _FEWEST_OFFSPRING))
+        self._kept: dict[int, Any] = {}
+        children = super().reproduce(config, species, pop_size, generation)
+        self.ancestors.clear()  # It would grow with every genome ever bred.
+        return self._kept | dict(children)
+
+    def _adjust_spawn_exact(
+        self, spawn_amounts: list[int], pop_size: int, min_species_size: int
+    ) -> list[int]:
+        """Make the amounts add up, set the survivors aside, and return the children to breed.
+
+        neat-python's version gives up after taking one from each species.
+        """
+        fewest = min(_FEWEST_OFFSPRING, pop_size)
+        most = max(
+            self._settings.species_size or pop_size, math.ceil(pop_size / len(spawn_amounts))
+        )
+        amounts = [min(max(amount, fewest), most) for amount in spawn_amounts]
+        while surplus := sum(amounts) - pop_size:
+            step, bound = (-1, fewest) if surplus > 0 else (1, most)
+            movable = [index for index, amount in enumerate(amounts) if amount != bound]
+            for index in sorted(movable, key=amounts.__getitem__, reverse=True)[: abs(surplus)]:
+                amounts[index] += step
+
+        for index, species in enumerate(self.stagnation.living):
+            count = min(max(1, round(self._survivors * amounts[index])), amounts[index] - 1)
+            members = sorted(
+                species.members.values(), key=lambda g: (g.fitness, g.key), reverse=True
+            )
+            self._kept |= {genome.key: genome for genome in members[:count]}
+            amounts[index] -= len(members[:count])
+        return amounts

@@ -1,0 +1,1 @@
+"""What makes it a game: the referee, the observations and the cycle loop."""

@@ -1,0 +1,119 @@
+"""What a keeper sees, written into a flat float32 buffer."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.keepaway.players.prediction import nearest_taker
+from stepstones.envs.keepaway.world.constants import (
+    GRID_CELLS,
+    GRID_SIDE,
+    LONGEST_DISTANCE,
+    OBSERVER_VALUE,
+    TAKER_VALUE,
+    TEAMMATE_VALUE,
+)
+from stepstones.envs.keepaway.world.geometry import clipped, length, scaled
+from stepstones.envs.keepaway.world.measures import opening
+from stepstones.envs.keepaway.world.state import Game
+
+Buffer = NDArray[np.float32]
+
+_GRID_EDGE = GRID_SIDE // 2
+
+
+@helper
+def rank_players(game: Game, observer: int) -> None:
+    """Fill `game.ranking`: the observer, its teammates and then the takers, each nearest first."""
+    ranking, distances = game.ranking, game.ranked_distances
+    for index in range(game.players):
+        distance = length(game.bodies[index].position - game.bodies[observer].position)
+        team_start = 0 if index < game.keepers else game.keepers
+        rank = index
+        while rank > team_start and (index == observer or distances[rank - 1] > distance):
+            ranking[rank], distances[rank] = ranking[rank - 1], distances[rank - 1]
+            rank -= 1
+        ranking[rank], distances[rank] = index, distance
+
+
+@inlined
+def _write_features(game: Game, observer: int, features: Buffer) -> None:
+    """The state variables of Stone, Sutton and Kuhlmann (2005)."""
+    marking_start = 2 * game.players - 1
+    openings_start = marking_start + game.keepers - 1
+    for rank in range(game.players):
+        index = game.ranking[rank]
+        position = game.bodies[index].position
+        features[rank] = length(position)
+        if rank > 0:
+            features[game.players + rank - 1] = game.ranked_distances[rank]
+        if 0 < rank < game.keepers:
+            marker = game.bodies[nearest_taker(game, position)]
+            features[marking_start + rank - 1] = length(marker.position - position)
+            features[openings_start + rank - 1] = opening(game, observer, index) / math.pi
+    for distance in range(openings_start):
+        features[distance] = min(features[distance] / (2.0 * game.half_side), LONGEST_DISTANCE)
+
+
+@inlined
+def _cells_spanning(first: float, second: float) -> tuple[int, int]:
+    """The range of cells, along one axis, in which a path between two coordinates is drawn."""
+    low, high = int(min(first, second)) - 1, int(max(first, second)) + 1
+    return max(low + _GRID_EDGE, 0), min(high + _GRID_EDGE, GRID_SIDE)
+
+
+@inlined
+def _draw_path(grid: Buffer, start: complex, end: complex, sign: float) -> None:
+    """Add to the cells whose centres lie within half a cell of the line through two points."""
+    distance = length(end - start)
+    if distance == 0.0:
+        return
+    # Walking along the line's longer axis leaves two cells to test at each step.
+    long_stride, short_stride = GRID_SIDE, 1
+    if abs((end - start).imag) > abs((end - start).real):
+        start, end = complex(start.imag, start.real), complex(end.imag, end.real)
+        long_stride, short_stride = 1, GRID_SIDE
+    slope = (end - start).imag / (end - start).real
+    half_width = 0.5 * distance / abs((end - start).real)
+    value = np.float32(sign / (1.0 + distance))
+    long_start, long_stop = _cells_spanning(start.real, end.real)
+    short_start, short_stop = _cells_spanning(start.imag, end.imag)
+    for step in range(long_start, long_stop):
+        crossing = start.imag + slope * (step - _GRID_EDGE + 0.5 - start.real) + _GRID_EDGE - 0.5
+        below = math.floor(crossing)
+        for cell in range(below, below + 2):
+            if short_start <= cell < short_stop and abs(cell - crossing) < half_width:
+                grid[step * long_stride + cell * short_stride] += value
+
+
+@inlined
+def _write_birds_eye_view(game: Game, observer: int, view: Buffer) -> None:
+    """The grid of Verbancsics and Stanley (2010) as the thesis has it, then keepers' cells."""
+    for cell in range(GRID_CELLS):
+        view[cell] = 0.0
+    cells_per_metre = _GRID_EDGE / game.half_side
+    origin = scaled(game.bodies[observer].position, cells_per_metre)
+    for rank in range(game.players):
+        point = scaled(game.bodies[game.ranking[rank]].position, cells_per_metre)
+        i = int(clipped(point.real + _GRID_EDGE, 0.0, GRID_SIDE - 1.0))
+        j = int(clipped(point.imag + _GRID_EDGE, 0.0, GRID_SIDE - 1.0))
+        value = TAKER_VALUE
+        if rank < game.keepers:
+            value = TEAMMATE_VALUE if rank > 0 else OBSERVER_VALUE
+            view[GRID_CELLS + 2 * rank] = i
+            view[GRID_CELLS + 2 * rank + 1] = j
+        if max(abs(point.real), abs(point.imag)) < _GRID_EDGE:
+            view[i * GRID_SIDE + j] += value
+        _draw_path(view, origin, point, math.copysign(1.0, value))
+
+
+@helper
+def observe(game: Game, observer: int, observation: Buffer) -> None:
+    """Write the observation of the keeper `observer`, as if it had the ball."""
+    rank_players(game, observer)
+    if game.birds_eye:
+        _write_birds_eye_view(game, observer, observation)
+    else:
+        _write_features(game, observer, observation)

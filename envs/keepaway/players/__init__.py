@@ -1,0 +1,1 @@
+"""What the scripted players foresee and do: prediction, skills and roles."""

@@ -1,0 +1,196 @@
+"""The skill of running to meet the ball."""
+
+import math
+
+from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.keepaway.players.prediction import (
+    HORIZON,
+    Forecast,
+    ball_in,
+    nearest_keeper,
+    nearest_taker,
+)
+from stepstones.envs.keepaway.players.steering import (
+    COAST_HORIZON,
+    Pose,
+    after,
+    coasted,
+    dash_to,
+    face,
+    go_to,
+    pose_of,
+    steer,
+    turn_along,
+)
+from stepstones.envs.keepaway.world.constants import CONTACT, NEVER, PLAYER_TOP_SPEED, REACH
+from stepstones.envs.keepaway.world.geometry import EAST, cross, dot, length, scaled, within
+from stepstones.envs.keepaway.world.physics import DASH, NOTHING, TURN, Command
+from stepstones.envs.keepaway.world.state import Body, Game, Mind
+
+_NO_COMMAND = Command(NOTHING, 0.0, EAST)
+_SQUARE = math.cos(math.radians(25))  # Players like to receive facing this close to east.
+_SAFE_REACH = 0.8 * REACH
+_DASH_STEP = 0.06  # The acceleration of one unit of dash power.
+_PRESSURE_RANGE = 3.0
+_FAST_BALL = 0.6  # Only for a ball faster than this does a player stick to its last plan,
+_PLAN_DRIFT = 1.0  # if the meeting point has moved less than this,
+_PLAN_LIFETIME = 2  # and the plan is no older than this.
+_UNSET = -NEVER
+_SPIN_LIMIT = 2
+_SPIN_TOLERANCE = math.radians(7)
+
+
+@helper
+def _ends_within(pose: Pose, command: Command, target: complex, radius: float) -> bool:
+    return within(after(pose, command).position - target, radius)
+
+
+@helper
+def _lunge(pose: Pose, ball_next: complex) -> Command:
+    """A dash that brings the ball within reach in the next cycle, if there is one."""
+    drift = pose.position + pose.velocity
+    half_chord_squared = (REACH / 6.0) ** 2 - cross(pose.heading, ball_next - drift) ** 2
+    if half_chord_squared > 0.0:
+        level = dot(pose.heading, ball_next - drift)
+        eastwards = math.copysign(math.sqrt(half_chord_squared), pose.heading.real)
+        for run in (level + eastwards, level - eastwards):
+            dash = dash_to(pose, drift + scaled(pose.heading, run))
+            whole_power = math.trunc(dash.acceleration / _DASH_STEP)
+            imagined = Command(DASH, whole_power * _DASH_STEP, pose.heading)
+            if _ends_within(pose, imagined, ball_next, 0.95 * REACH):
+                return dash
+    dash = dash_to(pose, ball_next)
+    return dash if _ends_within(pose, dash, ball_next, 0.95 * REACH) else _NO_COMMAND
+
+
+@helper
+def _receive(game: Game, index: int, forecast: Forecast) -> Command:
+    """A command that meets the ball within two cycles, facing east if there is time; or none."""
+    pose = pose_of(game.bodies[index])
+    ball_next, ball_later = ball_in(forecast, 1), ball_in(forecast, 2)
+    lunge = _lunge(pose, ball_next)
+    if lunge.kind != NOTHING:
+        is_keeper = index < game.keepers
+        rival = (
+            nearest_taker(game, pose.position) if is_keeper else nearest_keeper(game, pose.position)
+        )
+        if within(game.bodies[rival].position - pose.position, _PRESSURE_RANGE):
+            return lunge
+
+    square_up = turn_along(pose, EAST)
+    safe_next = within(coasted(pose, 1) - ball_next, _SAFE_REACH)
+    safe_later = within(coasted(pose, 2) - ball_later, _SAFE_REACH)
+    if safe_next and square_up.heading.real > _SQUARE:
+        return square_up
+    if safe_later and turn_along(after(pose, square_up), EAST).heading.real > _SQUARE:
+        return square_up
+
+    if pose.heading.real < _SQUARE:
+        # Running into the ball stops it, and so does waiting in its way.
+        if within(forecast.position - pose.position, length(forecast.velocity) + PLAYER_TOP_SPEED):
+            for bump in (face(pose, pose.position + EAST), dash_to(pose, ball_next)):
+                if _ends_within(pose, bump, ball_next, CONTACT):
+                    return bump
+        brake = dash_to(pose, pose.position)
+        if _ends_within(pose, brake, ball_later, _SAFE_REACH):
+            return brake
+    return square_up if safe_next or safe_later else lunge
+
+
+@helper
+def _miss(player: Body, target: complex, cycles: int) -> float:
+    """How far from `target` steering for `cycles` cycles ends; infinite if surely out of reach."""
+    pose = pose_of(player)
+    for left in range(cycles, 0, -1):
+        # Giving up as soon as top speed would not do spares most of each failed attempt.
+        if not within(target - pose.position, PLAYER_TOP_SPEED * left + REACH):
+            return math.inf
+        pose = after(pose, steer(player, pose, target, left))
+    return length(target - pose.position)
+
+
+@inlined
+def _is_fast(forecast: Forecast, cycles: int) -> bool:
+    step = ball_in(forecast, max(cycles, 1)) - ball_in(forecast, max(cycles, 1) - 1)
+    return not within(step, _FAST_BALL)
+
+
+@helper
+def _last_chance_to_keep(game: Game, mind: Mind, forecast: Forecast) -> int:
+    """The last cycle at which the ball is fast and near the remembered meeting point."""
+    last = _UNSET
+    if game.cycles - mind.planned_at <= _PLAN_LIFETIME:
+        for cycles in range(HORIZON + 1):
+            if _is_fast(forecast, cycles):
+                if within(ball_in(forecast, cycles) - mind.meeting_point, _PLAN_DRIFT):
+                    last = cycles
+            elif cycles >= COAST_HORIZON:
+                break
+    return last
+
+
+@helper
+def _meeting_time(game: Game, player: Body, mind: Mind, forecast: Forecast) -> int:
+    """In how many cycles to meet the ball: as first possible, or where last planned."""
+    pose = pose_of(player)
+    last_chance = _last_chance_to_keep(game, mind, forecast)
+    first = closest = NEVER
+    kept = _UNSET
+    closest_miss, drift = math.inf, _PLAN_DRIFT
+    for cycles in range(HORIZON + 1):
+        target = ball_in(forecast, cycles)
+        if max(abs(target.real), abs(target.imag)) >= game.half_side:
+            break
+        if not within(target - pose.position, PLAYER_TOP_SPEED * cycles + REACH):
+            continue
+        improvable = closest_miss > REACH / 2.0 and cycles <= max(closest, kept) + 3
+        if cycles > first + 20 or (cycles > last_chance and not improvable):
+            break
+        keepable = (
+            cycles <= last_chance
+            and within(target - mind.meeting_point, drift)
+            and _is_fast(forecast, cycles)
+        )
+        run = target - coasted(pose, min(cycles, COAST_HORIZON))
+        if not (keepable or improvable) or not within(run, PLAYER_TOP_SPEED * (cycles + REACH)):
+            continue
+        miss = _miss(player, target, cycles)
+        if miss >= REACH:
+            continue
+        if first == NEVER:
+            first = closest = cycles
+        if keepable and miss < 0.7 * REACH:
+            kept, closest_miss, drift = cycles, miss, length(target - mind.meeting_point)
+        elif improvable and miss < closest_miss:
+            closest, closest_miss = cycles, miss
+            if kept == cycles - 1:
+                kept = cycles
+        if cycles >= last_chance and kept == _UNSET:
+            break  # After the first meeting, a later one matters only through a plan that is kept.
+    return kept if closest <= kept + 2 else first
+
+
+@helper
+def intercept(game: Game, index: int, forecast: Forecast) -> Command:
+    """The player's next command in its run for the ball. Its memory of the run is updated."""
+    player, mind = game.bodies[index], game.minds[index]
+    pose = pose_of(player)
+    cycles = _meeting_time(game, player, mind, forecast)
+    mind.meeting_point = ball_in(forecast, cycles)
+    mind.planned_at = game.cycles
+
+    spinning = mind.spins >= _SPIN_LIMIT
+    at_close_quarters = mind.spins == _SPIN_LIMIT if spinning else cycles < 3
+    command = _receive(game, index, forecast) if at_close_quarters else _NO_COMMAND
+    if command.kind == NOTHING:
+        if spinning:
+            command = go_to(pose, mind.ball_before_spins, _SPIN_TOLERANCE, 0.0)
+        elif within(coasted(pose, min(cycles, COAST_HORIZON)) - mind.meeting_point, 0.5):
+            command = face(pose, pose.position + EAST)
+        else:
+            command = steer(player, pose, mind.meeting_point, cycles)
+
+    mind.spins = mind.spins + 1 if command.kind == TURN else 0
+    if mind.spins < _SPIN_LIMIT:
+        mind.ball_before_spins = forecast.position
+    return command

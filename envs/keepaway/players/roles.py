@@ -1,0 +1,138 @@
+"""Which skill each player uses in a cycle, and when the policy is asked."""
+
+from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.keepaway.players.ball_skills import hold, pass_to, trap
+from stepstones.envs.keepaway.players.interception import intercept
+from stepstones.envs.keepaway.players.positioning import get_open, mark
+from stepstones.envs.keepaway.players.prediction import (
+    fastest_keeper,
+    forecast_of,
+    nearest_keeper,
+    nearest_taker,
+    next_pass_origin,
+    note_ball,
+    track_ball,
+)
+from stepstones.envs.keepaway.players.steering import face, pose_of
+from stepstones.envs.keepaway.world.constants import NOBODY, REACH
+from stepstones.envs.keepaway.world.geometry import squared, within
+from stepstones.envs.keepaway.world.measures import tally_pass
+from stepstones.envs.keepaway.world.physics import give
+from stepstones.envs.keepaway.world.state import HOLDING, PASSING, RECEIVING, Game, Mind, ball_of
+
+_CHASERS = 2  # Takers who go for the ball. The others mark.
+_FRESH_BALL = 5  # A keeper who has not had the ball for longer than this controls it first.
+
+
+@inlined
+def _note_possession(mind: Mind) -> None:
+    mind.bends = 0
+    mind.steady = 2
+    mind.spins = 0
+
+
+@inlined
+def _takers_nearer(game: Game, index: int) -> int:
+    """How many takers come before this one in nearness to the ball."""
+    ball = ball_of(game).position
+    own = squared(game.bodies[index].position - ball)
+    count = 0
+    for other in range(game.keepers, game.players):
+        distance = squared(game.bodies[other].position - ball)
+        if distance < own or (distance == own and other < index):
+            count += 1
+    return count
+
+
+@helper
+def _play_taker(game: Game, index: int) -> None:
+    taker, mind, ball = game.bodies[index], game.minds[index], ball_of(game)
+    leader = nearest_taker(game, ball.position)
+    leader_gap = game.bodies[leader].position - ball.position
+    forecast = forecast_of(game, mind)
+    if leader == index and within(leader_gap, REACH):
+        _note_possession(mind)
+        hold(game, index)
+    elif _takers_nearer(game, index) >= _CHASERS:
+        give(game, taker, mark(game, index, fastest_keeper(game, forecast, index)))
+    elif within(leader_gap, REACH) and squared(leader_gap) > squared(
+        game.bodies[nearest_keeper(game, ball.position)].position - ball.position
+    ):
+        give(game, taker, face(pose_of(taker), ball.position + ball.velocity))
+    else:
+        give(game, taker, intercept(game, index, forecast))
+
+
+@helper
+def _play_on_ball(game: Game, index: int) -> None:
+    """Go on controlling or passing the ball, or else leave the choice to the policy."""
+    keeper, mind = game.bodies[index], game.minds[index]
+    cycles_since = game.cycles - mind.intent_at
+    mind.intent_at = game.cycles
+    if cycles_since == 1 and mind.intent == RECEIVING:
+        trap(game, keeper)
+        mind.intent = HOLDING
+    elif cycles_since == 1 and mind.intent == PASSING:
+        pass_to(game, keeper, game.bodies[mind.receiver])
+        game.tally.ball_touches += 1
+    elif cycles_since > _FRESH_BALL:
+        hold(game, index)
+        mind.intent = RECEIVING
+    else:
+        mind.undecided = True
+
+
+@helper
+def _play_keeper(game: Game, index: int) -> None:
+    keeper, mind = game.bodies[index], game.minds[index]
+    on_ball = within(ball_of(game).position - keeper.position, REACH)
+    if on_ball:
+        _note_possession(mind)
+        _play_on_ball(game, index)
+    forecast = forecast_of(game, mind)
+    fastest = fastest_keeper(game, forecast, index)
+    if fastest == index:
+        # A keeper on the ball drops this command, but remembers having planned it.
+        command = intercept(game, index, forecast)
+        if not on_ball:
+            give(game, keeper, command)
+    elif not on_ball:
+        mind.spins = 0
+        give(game, keeper, get_open(game, index, next_pass_origin(game, mind, forecast, fastest)))
+
+
+@inlined
+def first_undecided(game: Game) -> int:
+    """The first keeper whose command waits for the policy, or `NOBODY`."""
+    for index in range(game.keepers):
+        if game.minds[index].undecided:
+            return index
+    return NOBODY
+
+
+@helper
+def choose_commands(game: Game) -> None:
+    """Let everybody choose on the same state. Keepers who need the policy are left undecided."""
+    bent = track_ball(game)
+    for index in range(game.players):
+        note_ball(game.minds[index], bent)
+        if index < game.keepers:
+            _play_keeper(game, index)
+        else:
+            _play_taker(game, index)
+
+
+@helper
+def decide(game: Game, index: int, receiver: int) -> None:
+    """Have an undecided keeper pass to `receiver`, or hold the ball if that is itself."""
+    mind = game.minds[index]
+    mind.undecided = False
+    mind.receiver = receiver
+    game.tally.ball_touches += 1
+    if receiver == index:
+        mind.intent = HOLDING
+        hold(game, index)
+    else:
+        mind.intent = PASSING
+        tally_pass(game, index, receiver)
+        pass_to(game, game.bodies[index], game.bodies[receiver])

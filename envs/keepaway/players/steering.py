@@ -1,0 +1,148 @@
+"""Single dashes and turns towards a goal, and where a player expects them to lead.
+
+A player's predictions ignore noise, collisions and its own tiredness.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.keepaway.world.constants import NEVER, PLAYER_DECAY, PLAYER_TOP_SPEED, REACH
+from stepstones.envs.keepaway.world.geometry import (
+    angle_between,
+    capped,
+    clipped,
+    cross,
+    direction,
+    dot,
+    scaled,
+    unit,
+    within,
+)
+from stepstones.envs.keepaway.world.physics import DASH, TURN, Command, turn_inertia
+from stepstones.envs.keepaway.world.state import Body
+
+# How far a player coasts in n cycles, per unit of speed; and the speed that coasts a unit distance.
+_COAST = (1.0 - PLAYER_DECAY ** np.arange(NEVER + 1)) / (1.0 - PLAYER_DECAY)
+_SPEED_TO_COAST = 1.0 / np.maximum(_COAST, 1.0)
+
+COAST_HORIZON = 4  # Steering looks no further ahead than this many cycles.
+_DASH_LIMIT = 6.0
+_BACKING_RANGE = 2.5  # A target nearer than this may be reached backwards.
+_STRAIGHT_SLOPE = math.tan(math.radians(7))
+_ALWAYS_TURNABLE = math.cos(math.radians(50))  # Ours: no player is too fast to turn this far.
+
+
+class Pose(NamedTuple):
+    """A player's real or imagined state."""
+
+    position: complex
+    velocity: complex
+    heading: complex
+
+
+@inlined
+def pose_of(player: Body) -> Pose:
+    return Pose(player.position, player.velocity, player.heading)
+
+
+@inlined
+def coasted(pose: Pose, cycles: int) -> complex:
+    """Where the player would be after giving no command for 0 to `NEVER` cycles."""
+    return pose.position + scaled(pose.velocity, _COAST[cycles])
+
+
+@inlined
+def after(pose: Pose, command: Command) -> Pose:
+    """The pose a cycle later."""
+    velocity = capped(pose.velocity + scaled(pose.heading, command.acceleration), PLAYER_TOP_SPEED)
+    return Pose(pose.position + velocity, scaled(velocity, PLAYER_DECAY), command.heading)
+
+
+@helper
+def turn_along(pose: Pose, wanted: complex) -> Command:
+    """Turn to the direction of `wanted`, or as far towards it as the player's speed allows."""
+    heading = direction(wanted)
+    agreement = dot(pose.heading, heading)
+    if agreement < _ALWAYS_TURNABLE:
+        widest = math.pi / turn_inertia(pose.velocity)
+        # The parabola lies above the cosine, and settles most turns of a slow player without it.
+        if agreement < (math.pi - widest) ** 2 / 2.0 - 1.0:
+            rotation = unit(math.copysign(widest, cross(pose.heading, heading)))
+            if agreement < rotation.real:
+                heading = pose.heading * rotation
+    return Command(TURN, 0.0, heading)
+
+
+@inlined
+def face(pose: Pose, target: complex) -> Command:
+    """Turn so as to face `target` in the next cycle."""
+    return turn_along(pose, target - (pose.position + pose.velocity))
+
+
+@inlined
+def _dash_at(pose: Pose, speed: float) -> Command:
+    change = min(PLAYER_TOP_SPEED, speed) - dot(pose.velocity, pose.heading)
+    return Command(DASH, clipped(change, -_DASH_LIMIT, _DASH_LIMIT), pose.heading)
+
+
+@inlined
+def dash_to(pose: Pose, target: complex) -> Command:
+    """Dash so as to be level with `target` in the next cycle. Given its own place, this brakes."""
+    return _dash_at(pose, dot(target - pose.position, pose.heading))
+
+
+@inlined
+def _off_course(heading: complex, route: complex, leeway: float) -> bool:
+    """Whether running along `heading`, or backing up a little, misses the end of `route`."""
+    if abs(cross(heading, route)) > leeway:
+        return True
+    return dot(heading, route) < 0.0 and not within(route, _BACKING_RANGE)
+
+
+@helper
+def _turn_to_course(player: Body, pose: Pose, route: complex, leeway: float, soon: bool) -> Command:
+    """Turn along `route`, or turn the back on it if there is no time to come about."""
+    turn = turn_along(pose, route)
+    if soon and within(route, _BACKING_RANGE) and _off_course(turn.heading, route, leeway):
+        # The original takes this moment from the real player, even for an imagined pose.
+        moment = angle_between(player.heading, -route) * turn_inertia(player.velocity)
+        moment = clipped(moment, -math.pi, math.pi)
+        heading = pose.heading * unit(moment / turn_inertia(pose.velocity))
+        if abs(cross(heading, route)) < 0.9 * REACH:
+            return Command(TURN, 0.0, heading)
+    return turn
+
+
+@inlined
+def steer(player: Body, pose: Pose, target: complex, cycles: int) -> Command:
+    """The next command that takes `player`, imagined at `pose`, to `target` in `cycles` cycles."""
+    gap = target - pose.position
+    route = target - coasted(pose, min(cycles, COAST_HORIZON))
+    leeway = REACH * (0.9 if within(gap, 10.0) else 2.0 if within(gap, 20.0) else 3.0)
+    if _off_course(pose.heading, route, leeway) and (
+        abs(cross(pose.heading, route)) > _STRAIGHT_SLOPE * dot(pose.heading, route)
+    ):
+        return _turn_to_course(player, pose, route, leeway, cycles < COAST_HORIZON)
+    return _dash_at(pose, dot(gap, pose.heading) * _SPEED_TO_COAST[cycles])
+
+
+@helper
+def go_to(pose: Pose, target: complex, tolerance: float, backing_range: float) -> Command:
+    """Run to `target` once it is within `tolerance` radians of straight ahead.
+
+    A target nearer than `backing_range` may also be straight behind.
+    """
+    route = target - (pose.position + scaled(pose.velocity, 1.0 / (1.0 - PLAYER_DECAY)))
+    ahead = dot(pose.heading, direction(route))
+    least = math.cos(tolerance)
+    if ahead > least or (-ahead > least and within(target - pose.position, backing_range)):
+        return dash_to(pose, target)
+    if ahead < 0.0:  # Two turns always make a right angle.
+        two_turns = math.pi / turn_inertia(pose.velocity)
+        two_turns += math.pi / turn_inertia(scaled(pose.velocity, PLAYER_DECAY))
+        if abs(angle_between(pose.heading, route)) - two_turns > tolerance:
+            return dash_to(pose, pose.position)
+    return turn_along(pose, target - (pose.position + scaled(pose.velocity, _COAST[2])))

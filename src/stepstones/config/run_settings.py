@@ -1,0 +1,108 @@
+"""The settings of one run."""
+
+import hashlib
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, SerializeAsAny, model_validator
+
+from stepstones.contracts.environment import EnvSettings
+from stepstones.contracts.settings import PartSettings, Settings, Share
+
+MAX_POPULATION = 100_000
+MAX_EPISODES_A_GENERATION = 1_000_000
+
+# These say how far to go, where and how fast: runs that differ only in them are the same run.
+NOT_IDENTITY = frozenset({"generations", "ticks", "jobs", "output", "checkpoint_seconds"})
+
+
+class Variant(Settings):
+    """A scorer, a map, and where parents come from."""
+
+    name: str
+    scorer: SerializeAsAny[PartSettings]
+    map: SerializeAsAny[PartSettings] | None = None
+    """None keeps no map."""
+    map_share: Share = 0.0
+    """The share of each generation that is bred from the map's elites."""
+    survivors: Share = 0.0
+    """The share of each species that passes on unchanged. Its best member always does."""
+
+
+class Holdout(Settings):
+    """How a noisy task's results are tested again."""
+
+    candidates: int = Field(default=20, ge=1, le=1000)
+    """How many of the run's best genomes, and of its last generation's, vie to be champion."""
+    selection_episodes: int = Field(default=100, ge=1, le=10_000)
+    """Fresh episodes for each candidate."""
+    test_episodes: int = Field(default=500, ge=2, le=100_000)
+    """Other fresh episodes for the champion."""
+    map_episodes: int = Field(default=20, ge=1, le=10_000)
+    """Fresh episodes for each elite of the corrected map."""
+
+
+class RunSettings(Settings):
+    """Every resolved setting of a run. An environment brings its own defaults."""
+
+    env: SerializeAsAny[EnvSettings]
+    algorithm: SerializeAsAny[PartSettings]
+    variant: Variant
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    """Fixes the whole run."""
+    population: int = Field(default=150, ge=2, le=MAX_POPULATION)
+    """Genomes evaluated in a generation."""
+    generations: int = Field(default=100, ge=1, le=1_000_000)
+    """When to stop. More generations extend a finished run."""
+    ticks: int | None = Field(default=None, ge=1)
+    """Also stop after the generation in which this many time steps have been simulated."""
+    episodes: int = Field(default=1, ge=1, le=10_000)
+    """Episodes in one evaluation."""
+    stop_when_solved: bool = True
+    """Stop after the first generation in which an episode succeeds."""
+    holdout: Holdout = Holdout()
+    init_from: str | None = None
+    """A run folder or champion file whose genome seeds the population."""
+    init_exact: bool = False
+    """Seed with exact copies only, not one copy and its mutants."""
+    init_digest: str | None = None
+    """Identifies the genome behind `init_from`. It is filled in for you."""
+    output: str = Field("runs", min_length=1)
+    """The root under which the run's folder goes."""
+    jobs: int | None = Field(default=None, ge=1, le=1024)
+    """Processes in a sweep, or threads in a single run. By default, one per core."""
+    checkpoint_seconds: float = Field(default=30.0, ge=0)
+    """Time between checkpoints."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.population * self.episodes > MAX_EPISODES_A_GENERATION:
+            raise ValueError(
+                f"population={self.population} × episodes={self.episodes} may be at most "
+                f"{MAX_EPISODES_A_GENERATION:,}"
+            )
+        return self
+
+    def is_done(self, generations: int, ticks: int, solved_at: int | None) -> bool:
+        """Whether a run that has come this far should stop."""
+        solved = self.stop_when_solved and solved_at is not None
+        return solved or generations >= self.generations or ticks >= (self.ticks or math.inf)
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that make this run what it is."""
+        return self.model_dump(mode="json", exclude={*NOT_IDENTITY, "init_from"})
+
+    @property
+    def folder(self) -> Path:
+        """output/env/algorithm/variant/seedN-digest, where a setting's seeds share a digest."""
+        # Defaults are left out, so that a setting added in a later release moves no run.
+        chosen = self.model_dump(
+            mode="json", exclude={*NOT_IDENTITY, "init_from", "seed"}, exclude_defaults=True
+        )
+        digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:10]
+        names = (self.env.name, self.algorithm.name, self.variant.name)
+        steps = [re.sub(r"[^\w-]", "_", name)[:60] for name in names]
+        return Path(self.output, *steps, f"seed{self.seed}-{digest}").expanduser()

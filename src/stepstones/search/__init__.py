@@ -1,0 +1,1 @@
+"""One run in memory: the loop, evaluators, held-out tests and callbacks."""

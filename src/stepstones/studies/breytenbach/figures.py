@@ -1,0 +1,199 @@
+"""The thesis's tables and figures, from our runs."""
+
+from typing import Any
+
+import pandas as pd
+
+from stepstones.analysis import map_plots, plots, statistics
+from stepstones.analysis.maps import map_figures
+from stepstones.analysis.page import Item, Plot, Section, Table
+from stepstones.analysis.style import colours, new_figure
+from stepstones.config.run_settings import RunSettings
+from stepstones.search.loop import Search
+from stepstones.studies.breytenbach import claims as keepaway_claims
+from stepstones.studies.breytenbach.protocol import VARIANTS
+from stepstones.studies.claims import Claim, between, claims_section, median_text
+from stepstones.studies.ledger import Tables
+
+# The thesis's Table 4, by select percentage. Its unit is unclear: Table 3 calls it search fitness.
+SELECT_PERCENTAGES = (10, 30, 50, 70, 90)
+PUBLISHED_SELECT = {
+    "os": (91.5, 107.9, 107.9, 28.4, 24.5),
+    "ns": (197.4, 14.5, 117.0, 70.8, 24.4),
+    "ons": (18.2, 113.7, 147.6, 28.8, 12.6),
+}
+CHOSEN_SELECT = {"os": 30, "ns": 10, "ons": 50}
+
+
+def in_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows in the thesis's order of variants."""
+    places = {name: place for place, name in enumerate(VARIANTS)}
+    return table.sort_values("variant", key=lambda names: names.map(places), kind="stable")
+
+
+def with_map_figures(runs: pd.DataFrame, elites: pd.DataFrame) -> pd.DataFrame:
+    """Each run's map figures, raw and with the suffix `_corrected`. Hold times count from 0."""
+    for corrected, own in elites.groupby("corrected"):
+        figures = map_figures(own.rename(columns={"job": "run"}), floor=0).set_index("run")
+        runs = runs.join(figures.add_suffix("_corrected" if corrected else ""), on="job")
+    return runs
+
+
+def _scores(runs: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "variant": variant,
+            "runs": len(own),
+            "held-out hold time (s)": median_text(own["holdout_objective"]),
+            "search score (s)": own["best_objective"].median(),
+            "search over held-out": (own["best_objective"] / own["holdout_objective"]).median(),
+            "best held-out, normalised": own["holdout_objective"].max()
+            / runs["holdout_objective"].max(),
+            "thesis": keepaway_claims.NORMALISED_BEST.get(str(variant)),
+            "population at its best (s)": own["population_at_best"].median(),
+        }
+        for variant, own in runs.groupby("variant", sort=False)
+    )
+
+
+def map_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """Medians per variant, raw beside corrected."""
+    names = ("filled_cells", "coverage", "global_reliability", "qd_score")
+    columns = {
+        f"{name}{suffix}": f"{name.replace('_', ' ')}, {kind}"
+        for name in names
+        for suffix, kind in (("", "raw"), ("_corrected", "corrected"))
+    }
+    groups = runs.groupby("variant", sort=False)
+    table = groups[list(columns)].median().rename(columns=columns)
+    table["outside the axes (%)"] = 100 * groups["outside_map"].sum() / groups["evaluations"].sum()
+    return table.reset_index()
+
+
+def _score_plots(runs: pd.DataFrame, curves: pd.DataFrame) -> list[Item]:
+    boxes, box_panels = new_figure(1, 3, figsize=(14, 3.8), sharey=True)
+    for ax, (column, label) in zip(
+        box_panels.flat,
+        (
+            ("holdout_objective", "champion, held out (s)"),
+            ("best_objective", "best search score (s)"),
+            ("population_at_best", "population at its best generation (s)"),
+        ),
+        strict=True,
+    ):
+        plots.box_plot(runs, column, label=label, ax=ax)
+    lines, line_panels = new_figure(1, 2, figsize=(12, 3.8))
+    for ax, kind in zip(line_panels.flat, ("best", "mean"), strict=True):
+        label = f"{kind} search score (s)"
+        plots.curves(curves, "generation", f"{kind}_objective", label=label, ax=ax)
+    return [
+        Plot("paper_boxes", boxes, "Hold times, a dot per run: the thesis's Figures 11 and 12."),
+        Plot("paper_curves", lines, "Medians and quartiles: its Figures 13 to 16 and 22 to 32."),
+    ]
+
+
+def _map_plots(elites: pd.DataFrame, settings: RunSettings) -> list[Item]:
+    search, items = Search(settings), list[Item]()
+    assert search.map is not None
+    limits = 0.0, float(elites["objective"].max())
+    for corrected, own in elites.groupby("corrected"):
+        kind = "corrected" if corrected else "raw"
+        for name, figures in (("heat_maps", "21 and 33 to 35"), ("surfaces", "20 and 23")):
+            figure = getattr(map_plots, name)(
+                own,
+                search.task.axes,
+                search.map.shape,
+                label="hold time (s)",
+                palette=colours(VARIANTS),
+                limits=limits,
+            )
+            caption = f"The best of each variant's {kind} maps: the thesis's Figures {figures}."
+            items.append(Plot(f"paper_{name}_{kind}", figure, caption))
+    return items
+
+
+def sections(tables: Tables, settings: RunSettings) -> list[Section]:
+    runs = in_order(with_map_figures(tables["runs"], tables["elites"]))
+    curves, elites = (
+        in_order(tables[name].merge(runs[["job", "variant"]])) for name in ("curves", "elites")
+    )
+    measures = tables["measures"]
+    correlations = pd.DataFrame(
+        {"measure": name, "Spearman's ρ with hold time": median_text(own["spearman"])}
+        | {f"{third} third (s)": own[third].median() for third in ("low", "middle", "high")}
+        for name, own in measures.groupby("measure", sort=False)
+    )
+    tests = [
+        Table(
+            f"paper_tests_{column}",
+            statistics.pairwise_tests(runs, column),
+            f"Pairwise tests on {column}: the thesis's Table {number}.",
+            folded=True,
+        )
+        for column, number in (
+            ("holdout_objective", 9),
+            ("best_objective", 9),
+            ("coverage", 11),
+            ("global_reliability", 12),
+            ("population_at_best", 14),
+        )
+    ]
+    items: list[Item] = [
+        Table(
+            "paper_scores", _scores(runs), "Medians, with a 95 % interval: the thesis's Table 8."
+        ),
+        *_score_plots(runs, curves),
+        Table("paper_maps", map_table(runs), "The maps: medians over runs."),
+        Table(
+            "paper_measures",
+            correlations,
+            "Within each run's corrected map, a measure's rank correlation with hold time, and the "
+            "mean hold time of each third of the elites by that measure. Medians over runs.",
+        ),
+        *_map_plots(elites, settings),
+        *tests,
+    ]
+    claims = keepaway_claims.claims(runs, measures)
+    return [claims_section(claims), Section("The thesis's tables and figures", items)]
+
+
+def select_sections(tables: Tables) -> list[Section]:
+    runs = in_order(tables["runs"].sort_values("percent"))
+    rows, claims = [], []
+    figure, panels = new_figure(1, runs["variant"].nunique(), sharey=True)
+    for ax, (name, own) in zip(panels.flat, runs.groupby("variant", sort=False), strict=True):
+        variant = str(name)
+        at: dict[Any, pd.DataFrame] = dict(list(own.groupby("percent")))
+        published = dict(zip(SELECT_PERCENTAGES, PUBLISHED_SELECT.get(variant, ()), strict=False))
+        rows += [
+            {
+                "variant": variant,
+                "select (%)": percent,
+                "runs": len(group),
+                "held-out hold time (s)": median_text(group["holdout_objective"]),
+                "search score (s)": group["best_objective"].median(),
+                "thesis": published.get(percent),
+            }
+            for percent, group in at.items()
+        ]
+        palette = dict.fromkeys(at, colours([variant])[variant])
+        label = "held-out hold time (s)"
+        plots.box_plot(own, "holdout_objective", "percent", label=label, ax=ax, palette=palette)
+        ax.set(title=variant, xlabel="select percentage")
+        if (chosen := CHOSEN_SELECT.get(variant, -1)) in at:
+            comparisons = [
+                between(
+                    f"hold time, {chosen} % v {percent} %",
+                    at[chosen]["holdout_objective"],
+                    group["holdout_objective"],
+                    "higher",
+                )
+                for percent, group in at.items()
+                if published.get(percent, 0) < published[chosen]
+            ]
+            claims.append(Claim(f"S-{variant}", f"{variant} does best at {chosen} %", comparisons))
+    items: list[Item] = [
+        Table("paper_table", pd.DataFrame(rows), "Medians, with a 95 % interval."),
+        Plot("paper_boxes", figure, "A dot per run."),
+    ]
+    return [*([claims_section(claims)] if claims else []), Section("The thesis's Table 4", items)]

@@ -1,0 +1,136 @@
+"""Breytenbach (2024): six variants of HyperNEAT on Keep-away, and its select percentages."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from stepstones.runs.stored import Run
+from stepstones.studies.base import Protocol, Study
+from stepstones.studies.ledger import Rows, StudyJob, Tables
+from stepstones.studies.run_job import StudyRun
+from stepstones.sweeps.plan import with_seed
+
+if TYPE_CHECKING:
+    from stepstones.analysis.page import Section
+
+VARIANTS = ("os", "ns", "ons", "me_os", "me_ns", "me_ons")
+THIRDS = ("low", "middle", "high")
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{str(k): v for k, v in row.items()} for row in table.round(2).to_dict("records")]
+
+
+def relation_rows(measures: pd.DataFrame, hold_times: "pd.Series[float]") -> list[dict[str, Any]]:
+    """Per measure: its rank correlation with hold time, and the mean hold time in each third."""
+    rows = []
+    for name, values in measures.items():
+        with warnings.catch_warnings(action="ignore"):  # A constant measure has no correlation.
+            correlation = np.nan_to_num(values.corr(hold_times, method="spearman"))
+        ordered = hold_times.to_numpy()[np.argsort(values.to_numpy(), kind="stable")]
+        means = [
+            round(float(third.mean()), 2) if len(third) else None
+            for third in np.array_split(ordered, 3)
+        ]
+        rows.append(
+            {"measure": name, "spearman": round(float(correlation), 3)}
+            | dict(zip(THIRDS, means, strict=True))
+        )
+    return rows
+
+
+def extract(run: Run) -> Rows:
+    """What the thesis's claims and figures need of a run."""
+    generations, raw, corrected = run.generations, run.elites, run.corrected_elites
+    if raw is None or corrected is None:
+        raise ValueError("this study needs each run's map")
+    peak = int(generations["best_objective"].to_numpy().argmax())
+    own = {
+        "best_generation": peak,
+        "population_at_best": round(float(generations["mean_objective"].iloc[peak]), 3),
+        "outside_map": int(generations["map_outside"].sum()),
+    }
+    measures = corrected[run.summary["task"]["measures"]].copy()
+    for name in ("passes", "ball_touches"):
+        measures[f"{name}_per_second"] = corrected[name] / corrected["objective"]
+    maps = [raw.assign(corrected=0), corrected.assign(corrected=1)]
+    return {
+        "runs": [own],
+        "curves": _records(generations[["generation", "best_objective", "mean_objective"]]),
+        "elites": _records(pd.concat(maps)[["corrected", "cell", "objective"]]),
+        "measures": relation_rows(measures, corrected["objective"]),
+    }
+
+
+class KeepawayProtocol(Protocol):
+    seeds: int = Field(ge=1, le=1000)
+
+
+class Keepaway(Study[KeepawayProtocol]):
+    title = "HyperNEAT and MAP-Elites on Keep-away: Breytenbach (2024)"
+    protocol_type = KeepawayProtocol
+
+    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+        treatments = {variant: self.run_settings(variant=variant) for variant in VARIANTS}
+        yield (
+            "Runs",
+            [
+                StudyRun(
+                    self.ledger,
+                    f"{variant}-{seed:03}",
+                    with_seed(settings, seed),
+                    {"variant": variant},
+                    self.command,
+                    extract,
+                )
+                for seed in range(self.protocol.seeds)
+                for variant, settings in treatments.items()
+            ],
+        )
+
+    def sections(self, tables: Tables) -> "list[Section]":
+        from stepstones.studies.breytenbach.figures import sections
+
+        return sections(tables, self.run_settings(variant="os"))
+
+
+class SelectProtocol(KeepawayProtocol):
+    percentages: tuple[Annotated[int, Field(ge=0, le=100)], ...] = Field(min_length=1)
+    variants: tuple[str, ...] = Field(min_length=1)
+
+
+class KeepawaySelect(Study[SelectProtocol]):
+    title = "Select percentages on Keep-away: Table 4 of Breytenbach (2024)"
+    protocol_type = SelectProtocol
+
+    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+        treatments = {}
+        for variant in self.protocol.variants:
+            key = "variant.map_share" if variant.startswith("me_") else "variant.survivors"
+            for percent in self.protocol.percentages:
+                treatments[variant, percent] = self.run_settings(
+                    variant=variant, **{key: percent / 100}
+                )
+        yield (
+            "Runs",
+            [
+                StudyRun(
+                    self.ledger,
+                    f"{variant}-{percent:03}-{seed:03}",
+                    with_seed(settings, seed),
+                    {"variant": variant, "percent": percent},
+                    self.command,
+                )
+                for seed in range(self.protocol.seeds)
+                for (variant, percent), settings in treatments.items()
+            ],
+        )
+
+    def sections(self, tables: Tables) -> "list[Section]":
+        from stepstones.studies.breytenbach.figures import select_sections
+
+        return select_sections(tables)

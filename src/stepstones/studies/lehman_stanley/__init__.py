@@ -1,0 +1,1 @@
+"""Lehman & Stanley (2011): novelty search in deceptive mazes."""

@@ -1,0 +1,49 @@
+"""Lehman & Stanley (2011): novelty, fitness and random selection in two mazes."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from stepstones.studies.base import Protocol, Study
+from stepstones.studies.ledger import StudyJob, Tables
+from stepstones.studies.run_job import StudyRun
+from stepstones.sweeps.plan import with_seed
+
+if TYPE_CHECKING:
+    from stepstones.analysis.page import Section
+
+
+class DeceptionProtocol(Protocol):
+    seeds: int = Field(ge=1, le=1000)
+
+
+class MazeDeception(Study[DeceptionProtocol]):
+    title = "Deceptive mazes: Lehman & Stanley (2011)"
+    protocol_type = DeceptionProtocol
+
+    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+        treatments = {
+            (env, variant): self.run_settings(env=env, variant=variant)
+            for env in ("maze_medium", "maze_hard")
+            for variant in ("ns", "os", "random")
+        }
+        yield (
+            "Runs",
+            [
+                StudyRun(
+                    self.ledger,
+                    f"{env}-{variant}-{seed:03}",
+                    with_seed(settings, seed),
+                    {"env": env, "variant": variant},
+                    self.command,
+                )
+                for seed in range(self.protocol.seeds)
+                for (env, variant), settings in treatments.items()
+            ],
+        )
+
+    def sections(self, tables: Tables) -> "list[Section]":
+        from stepstones.studies.lehman_stanley.figures import sections
+
+        return sections(tables)

@@ -1,0 +1,67 @@
+"""The five stocks of networks of Velez & Clune (2014), section 3.2.
+
+Each function takes the settings of a NEAT run in the maze that the networks come from. It works
+in memory and writes nothing.
+"""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stepstones.config.run_settings import RunSettings
+from stepstones.search.loop import Search
+
+Network = dict[str, Any]  # A genome's arrays, as lists.
+
+STOCKS = ("Novelty", "Fitness", "Naive", "NCC", "Random Search")
+
+
+def _network(search: Search, genome: Any) -> Network:
+    return {name: array.tolist() for name, array in search.algorithm.encode(genome).items()}
+
+
+def to_text(network: Network) -> str:
+    return json.dumps(network, separators=(",", ":"))
+
+
+def solvers(runs: pd.DataFrame) -> list[tuple[Network, int]]:
+    """The solvers in a table of source runs, in order, each with its evaluation's number."""
+    solved = runs.dropna().sort_values("run")
+    pairs = zip(solved["network"], solved["solved_at"], strict=True)
+    return [(json.loads(text), int(cost)) for text, cost in pairs]
+
+
+def first_solver(settings: RunSettings) -> tuple[Network | None, int | None]:
+    """Novelty and Fitness: a run's first solver and its evaluation's number, or None twice."""
+    search = Search(settings)
+    while search.solved_at is None and not search.done:
+        search.step()
+    if search.solved_at is None:
+        return None, None
+    return _network(
+        search, search.latest.genomes[search.latest.successes.argmax()]
+    ), search.solved_at
+
+
+def random_network(settings: RunSettings, like: Network | None = None) -> Network:
+    """Naive: a network of a first generation. NCC: one with as many neurons as `like`."""
+    if like is not None:
+        hidden = len(like["nodes"]) - settings.env.task().interface.outputs
+        algorithm = settings.algorithm.model_copy(update={"hidden": hidden})
+        settings = settings.model_copy(update={"algorithm": algorithm})
+    search = Search(settings)
+    return _network(search, search.algorithm.ask(1, [])[0])
+
+
+def nearest_to_goal(settings: RunSettings, evaluations: int) -> Network:
+    """Random Search, given the `random` variant: the best robot of a run's first evaluations."""
+    search, best, best_objective = Search(settings), None, -math.inf
+    while search.evaluations < evaluations:
+        search.step()
+        objectives = np.where(search.latest.ids < evaluations, search.latest.objectives, -math.inf)
+        if objectives.max() > best_objective:
+            best, best_objective = search.latest.genomes[objectives.argmax()], objectives.max()
+    return _network(search, best)
