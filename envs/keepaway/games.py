@@ -11,6 +11,7 @@ from stepstones.envs.keepaway.game.simulation import NO_LIMIT, advance, play_pro
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES
 from stepstones.envs.keepaway.world.measures import measures_of
+from stepstones.envs.keepaway.world.rules import RULES
 from stepstones.envs.keepaway.world.state import GAME_DTYPE, SPOT_SLOTS
 from stepstones.envs.vector import whole_number
 
@@ -27,7 +28,7 @@ class Games:
         self.records["keepers"] = settings.keepers
         self.records["players"] = settings.keepers + settings.takers
         self.records["half_side"] = settings.field_size / 2
-        self.records["strict"] = settings.rules == "strict"
+        self.records["rules"] = RULES[settings.rules]
         self.records["max_cycles"] = settings.max_cycles
         self.records["birds_eye"] = settings.observation == "bev"
         self.records["spot_slots"] = SPOT_SLOTS

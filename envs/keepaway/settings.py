@@ -20,6 +20,7 @@ from stepstones.envs.keepaway.world.constants import (
     TAKER_VALUE,
     TEAMMATE_VALUE,
 )
+from stepstones.envs.keepaway.world.rules import RULES
 from stepstones.envs.vector import one_of, whole_number
 
 Observation = NDArray[np.float32] | dict[str, NDArray[Any]]
@@ -44,7 +45,7 @@ class Settings:
     def __post_init__(self) -> None:
         whole_number("keepers", self.keepers, 2, MAX_TEAM)
         whole_number("takers", self.takers, 1, MAX_TEAM)
-        one_of("rules", self.rules, ("thesis", "strict"))
+        one_of("rules", self.rules, tuple(RULES))
         one_of("observation", self.observation, ("features", "bev"))
         _check_range("field_size", self.field_size, 10, 50)
         _check_range("max_seconds", self.max_seconds, 1 / CYCLES_PER_SECOND, 1_000_000)

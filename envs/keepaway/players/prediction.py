@@ -55,10 +55,10 @@ def note_ball(mind: Mind, bent: bool) -> None:
 
 @inlined
 def forecast_of(game: Game, mind: Mind) -> Forecast:
-    """Under thesis rules a player expects a freshly kicked ball to end up where it is now."""
+    """Until the ball's course has settled, a player expects it to end up where it is now."""
     ball = ball_of(game)
     long_range_velocity = 0j
-    if game.strict or mind.steady > 3:
+    if mind.steady >= game.rules.settling_cycles:
         long_range_velocity = ball.velocity
     elif mind.bends > 2:
         steps = game.trail_length - 1

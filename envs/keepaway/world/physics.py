@@ -41,10 +41,6 @@ _COLLISION_ROUNDS = 10
 _REBOUND = -0.1
 _CLEARANCE = 1e-9  # Ours: parted bodies end this much further out, so that they no longer overlap.
 
-# Ours: the strict rules' noise, as a share of a player's speed and of a turn.
-_STRICT_RUN_NOISE = 0.1
-_STRICT_TURN_NOISE = 0.1
-
 # Values of `Command.kind`.
 NOTHING, DASH, TURN = range(3)
 
@@ -78,8 +74,8 @@ def give(game: Game, player: Body, command: Command) -> None:
     )
     player.acceleration = scaled(player.heading, delivered)
     player.next_heading = command.heading
-    if game.strict and command.kind == TURN:
-        slip = uniform(game, -_STRICT_TURN_NOISE, _STRICT_TURN_NOISE)
+    if game.rules.turn_noise and command.kind == TURN:
+        slip = uniform(game, -game.rules.turn_noise, game.rules.turn_noise)
         player.next_heading *= unit(slip * angle_between(player.heading, command.heading))
 
 
@@ -114,8 +110,8 @@ def move(game: Game) -> None:
     for index in range(game.players):
         player = game.bodies[index]
         velocity = capped(player.velocity + player.acceleration, PLAYER_TOP_SPEED)
-        if game.strict:
-            velocity += jolt(game, _STRICT_RUN_NOISE * length(velocity))
+        if game.rules.run_noise:
+            velocity += jolt(game, game.rules.run_noise * length(velocity))
         player.heading = player.next_heading
         _travel(player, velocity, PLAYER_DECAY)
     ball = ball_of(game)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from stepstones.envs.compiled.jit import inlined
 from stepstones.envs.keepaway.world.constants import MAX_TEAM
+from stepstones.envs.keepaway.world.rules import Rules
 
 TRAIL_LENGTH = 5
 SPOT_SLOTS = 32  # The 25 spots that keepers run to, padded to whole SIMD registers.
@@ -71,7 +72,7 @@ class Game:
     keepers: int
     players: int
     half_side: float
-    strict: bool
+    rules: Rules
     max_cycles: int
     birds_eye: bool
     spot_slots: int  # `SPOT_SLOTS`, for a loop that LLVM would unroll if it knew the count.
@@ -101,7 +102,7 @@ def _dtype(hint: Any) -> np.dtype[Any]:
     if get_origin(hint) is Annotated:
         _, element, count = get_args(hint)
         return np.dtype((_dtype(element), (count,)))
-    if hint in (Body, Mind, Tally, Game):
+    if hint in (Body, Mind, Tally, Rules, Game):
         fields = get_type_hints(hint, include_extras=True)
         return np.dtype([(name, _dtype(field)) for name, field in fields.items()], align=True)
     scalar: np.dtype[Any] = np.dtype(hint)
