@@ -12,9 +12,9 @@ from PIL import Image
 
 from stepstones.analysis.page import Plot, Table
 from stepstones.analysis.tables import cells
-from stepstones.commands.study import build
-from stepstones.config.composer import Composer, quoted
+from stepstones.config.composer import Composer
 from stepstones.runs.files import read_json
+from stepstones.studies.choice import build
 from stepstones.studies.report import sections_of
 
 STUDIES = Path(__file__).parents[1] / "docs" / "studies"
@@ -27,7 +27,7 @@ def markdown(table: Table) -> str:
 
 def redraw(folder: Path) -> None:
     name = read_json(folder / "tables" / "study.json")["protocol"]["name"]
-    study = build(Composer(), name, [f"output={quoted(str(folder))}"])
+    study = build(Composer(), name, {"output": folder})
     study.adopt_stored_protocol()
     items = [item for section in sections_of(study) for item in section.items]
     for page in STUDIES.glob("*.md"):

@@ -1,24 +1,33 @@
+import copy
 import os
 import subprocess
 import sys
 
 import pytest
+from hydra.core.config_store import ConfigStore
 from hypothesis import settings
 
 from stepstones.commands.cli import main
 from stepstones.config.composer import Composer
-from stepstones.config.resolve import resolve
-from stepstones.search.loop import Search
+from stepstones.registry import registry
+from stepstones.runs.preparation import new_loop, settings_from
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _registrations_end_with_the_test(monkeypatch):
+    for owner, name in ((registry(), "entries"), (ConfigStore.instance(), "repo")):
+        copies = {key: copy.copy(value) for key, value in getattr(owner, name).items()}
+        monkeypatch.setattr(owner, name, copies)
 
 
 @pytest.fixture(scope="session")
 def settings_for():
     """Resolved settings, from the arguments of `stepstones.run`."""
     composer = Composer()
-    return lambda **chosen: resolve(composer.config_from_python(chosen))
+    return lambda **chosen: settings_from(composer.config_from_python(chosen))
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +35,7 @@ def searched(settings_for):
     """A search in memory, after some generations."""
 
     def search_for(steps, **chosen):
-        search = Search(settings_for(**chosen))
+        search = new_loop(settings_for(**chosen))
         for _ in range(steps):
             search.step()
         return search

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from stepstones.runs.champion import Player
 from stepstones.search import holdout
-from stepstones.search.evaluation import STREAMS, Evaluator, episode_seeds
+from stepstones.search.evaluation import LocalEvaluator
+from stepstones.search.seeds import STREAMS, episode_seeds
 
 KEEPAWAY = {"env": {"name": "keepaway_3v2", "max_seconds": 30}, "population": 20, "episodes": 2}
 
@@ -45,11 +46,13 @@ def test_a_batch_equals_stepping_the_public_env(algorithm, env, task, arguments,
 def test_threads_and_the_stepped_loop_change_nothing(searched):
     search = searched(2, algorithm="hyperneat", **KEEPAWAY)
     policy, seeds = search.algorithm.policy(search.latest.genomes), np.arange(3)
-    threaded, stepped = (Evaluator(search.settings.env, search.task, threads=n) for n in (3, 1))
+    threaded, stepped = (
+        LocalEvaluator(search.settings.env, search.task, threads=n) for n in (3, 1)
+    )
     stepped.vector(1).controller_width = None
-    expected = search.evaluator.play(policy, 20, seeds, "test")
+    expected = search.evaluator.play_policy(policy, 20, seeds, "test")
     for evaluator in (threaded, stepped):
-        played = evaluator.play(policy, 20, seeds, "test")
+        played = evaluator.play_policy(policy, 20, seeds, "test")
         assert_array_equal(played.ticks, expected.ticks)
         assert_allclose(played.returns, expected.returns)
         assert_allclose(played.measures["dispersion"], expected.measures["dispersion"])
@@ -77,7 +80,7 @@ def test_the_champion_is_chosen_on_fresh_episodes_and_tested_on_others(searched)
 
     def returns(genomes, stream, episodes):
         policy, seeds = search.algorithm.policy(genomes), episode_seeds(0, stream, episodes)
-        return search.evaluator.play(policy, len(genomes), seeds, "test").returns
+        return search.evaluator.play_policy(policy, len(genomes), seeds, "test").returns
 
     candidates = search.best.genomes + search.leaders(search.latest).genomes
     best = returns(candidates, "selection", 15).mean(axis=1).max()
@@ -92,6 +95,6 @@ def test_the_corrected_map_files_every_elite_anew(searched):
     again = search.evaluator.evaluate(search.algorithm, search.map.elites().genomes, seeds)
     for cell, objective in zip(search.map.cells(again), again.objectives, strict=True):
         expected[cell] = max(objective, expected.get(cell, 0))
-    corrected = holdout.corrected_elites(search, search.map)
+    corrected = holdout.corrected_elites(search)
     assert dict(zip(search.map.cells(corrected), corrected.objectives, strict=True)) == expected
     assert len(corrected) < len(again)

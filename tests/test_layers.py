@@ -1,4 +1,4 @@
-"""Imports go one way."""
+"""What is imported, beside the layers that import-linter holds."""
 
 import ast
 import subprocess
@@ -18,17 +18,6 @@ def imports_in(folder):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 found |= {prefix + alias.name for alias in node.names}
     return found
-
-
-def ours_in(folder):
-    return {name.split(".")[1] for name in imports_in(folder) if name.startswith("stepstones.")}
-
-
-def test_each_layer_keeps_to_itself():
-    assert ours_in("envs") == {"envs"}
-    assert not ours_in("algorithms") & {"envs", "tasks", "search", "runs", "analysis"}
-    assert "algorithms" not in ours_in("src/stepstones/analysis")
-    assert "analysis" not in ours_in("src/stepstones/runs") | ours_in("src/stepstones/sweeps")
 
 
 @pytest.mark.parametrize("folder", ["src", "envs", "algorithms"])

@@ -1,6 +1,5 @@
 """Our plugins, the example, and faulty ones."""
 
-import copy
 import dataclasses
 import json
 import re
@@ -9,31 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hydra.core.config_store import ConfigStore
 
 import stepstones
-from stepstones.builtin import ObjectiveScorer
-from stepstones.registry import Registrar, registry
+from stepstones.algorithms.objective import ObjectiveScorer
 from stepstones.testing import check_plugin
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "plugin" / "stepstones_example.py"
 example = runpy.run_path(str(EXAMPLE))
 VARIANTS = ["os", "ns", "ons", "me_os", "me_ns", "me_ons", "me_robust", "random"]
-
-
-@pytest.fixture
-def registered(monkeypatch):
-    """Run a plugin's entry point, for this test only."""
-
-    def add(register):
-        registrar = Registrar("test")
-        register(registrar)
-        for (kind, name), entry in registrar.entries.items():
-            monkeypatch.setitem(registry().entries[kind], name, entry)
-
-    store = ConfigStore.instance()
-    monkeypatch.setattr(store, "repo", {key: copy.copy(value) for key, value in store.repo.items()})
-    return add
 
 
 @pytest.mark.parametrize(
@@ -52,14 +34,14 @@ def test_our_plugins_keep_the_contract(algorithm, variant):
 
 
 @pytest.mark.parametrize(("algorithm", "variant"), [("simple_ga", "os"), ("neat", "rarity")])
-def test_the_example_keeps_the_contract(algorithm, variant, registered):
-    registered(example["register"])
+def test_the_example_keeps_the_contract(algorithm, variant):
+    stepstones.register(example["register"])
     check_plugin(algorithm, variant)
     assert len(EXAMPLE.read_text().splitlines()) < 100
 
 
-def test_genotypic_novelty_refuses_an_algorithm_without_distances(registered):
-    registered(example["register"])
+def test_genotypic_novelty_refuses_an_algorithm_without_distances():
+    stepstones.register(example["register"])
     with pytest.raises(ValueError, match=r"gns needs distances .* algorithm simple_ga has none"):
         check_plugin("simple_ga", "gns")
 
@@ -87,19 +69,21 @@ def mutates_in_place(self, batch, scores, improvements):
         ("statistics", lambda self: {"spread": np.nan}, "NaN"),
     ],
 )
-def test_the_contract_test_names_what_is_broken(method, faulty, message, registered):
+def test_the_contract_test_names_what_is_broken(method, faulty, message):
     broken = type("Faulty", (example["SimpleGa"],), {method: faulty})
-    registered(lambda registrar: registrar.algorithm("faulty", broken, example["GaSettings"]))
+    stepstones.register(
+        lambda registrar: registrar.algorithm("faulty", broken, example["GaSettings"])
+    )
     with pytest.raises((AssertionError, ValueError), match=message):
         check_plugin("faulty", env={"name": "maze_medium", "max_steps": 20})
 
 
-def test_a_scorers_nan_names_the_scorer(registered, cli):
+def test_a_scorers_nan_names_the_scorer(cli):
     class Undefined(ObjectiveScorer):
         def score(self, batch):
             return super().score(dataclasses.replace(batch, objectives=batch.objectives * np.nan))
 
-    registered(lambda registrar: registrar.scorer("undefined", Undefined))
+    stepstones.register(lambda registrar: registrar.scorer("undefined", Undefined))
     code, _, error = cli("run", "variant.scorer.name=undefined", "population=4")
     assert code == 1 and "error: scorer undefined returned values with NaN" in error
 

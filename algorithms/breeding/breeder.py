@@ -1,21 +1,16 @@
 """The optimiser behind NEAT and HyperNEAT."""
 
-from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stepstones.algorithms.breeding import distance
-from stepstones.algorithms.breeding.genome import Shape
+from stepstones.algorithms.breeding.encoding import GeneEncoding
 from stepstones.algorithms.breeding.population import Population
 from stepstones.algorithms.breeding.settings import BreedingSettings
-from stepstones.contracts import Algorithm, Context, Diagram, Floats, State
-from stepstones.contracts.batch import Batch
+from stepstones.contracts import Algorithm, Batch, Context, Floats, Ids, State
 from stepstones.networks import genes as layout
 from stepstones.networks.genes import NODE, SOURCE, VALUE, Genes
-from stepstones.networks.policy import joined
 
 Own = TypeVar("Own", bound=BreedingSettings)
 
@@ -23,17 +18,17 @@ MAX_GENES_A_GENERATION = 50_000_000
 
 
 class Breeder(Algorithm[Own]):
-    """NEAT's genomes and breeding. A subclass says what network is bred and how it acts."""
+    """NEAT's selection and variation. A subclass names the `GeneEncoding` that is bred."""
+
+    report_curves: ClassVar = {"species": "The number of species."}
+    encoding: GeneEncoding[Own]
 
     def __init__(self, settings: Own, context: Context) -> None:
         super().__init__(settings, context)
-        self.shape = self.network_shape()
+        self.shape = self.encoding.shape
         self._template = self._first_structure()
         self._adopted: tuple[Genes, bool] | None = None
         self.population = Population(settings, self.shape, context.variant.survivors, self.rng)
-
-    @abstractmethod
-    def network_shape(self) -> Shape: ...
 
     def ask(self, count: int, parents: Sequence[Genes]) -> list[Genes]:
         if self.population.members:
@@ -42,8 +37,11 @@ class Breeder(Algorithm[Own]):
             self.population.found(self._founders(count))
         return self._members()
 
+    def parent_ids(self, elite_ids: Ids) -> Ids:
+        return self.population.parent_ids(elite_ids)
+
     def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
-        self.population.score(scores)
+        self.population.score(scores, batch.ids)
         nodes = np.count_nonzero(np.concatenate(batch.genomes)[:, SOURCE] == NODE)
         self._hidden_nodes = nodes / len(batch) - self.shape.outputs
 
@@ -55,23 +53,6 @@ class Breeder(Algorithm[Own]):
 
     def adopt(self, genome: Genes, *, exact: bool) -> None:
         self._adopted = genome, exact
-
-    def distances(self, genomes: Sequence[Genes], others: Sequence[Genes]) -> Floats:
-        coefficients = self.population.config.genome_config.coefficients
-        return distance.distances(*joined(genomes), *joined(others), coefficients)
-
-    def size(self, genome: Genes) -> int:
-        return len(genome)
-
-    def encode(self, genome: Genes) -> dict[str, NDArray[Any]]:
-        return layout.split(genome)
-
-    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Genes:
-        shape = self.shape
-        return layout.checked(arrays, shape.inputs, shape.outputs, recurrent=shape.recurrent)
-
-    def diagram(self, genome: Genes) -> Diagram:
-        return layout.diagram(genome, self.shape.inputs, self.shape.outputs)
 
     def state(self) -> State:
         return {"genomes": self.pack(self._members()), **self.population.state()}

@@ -1,8 +1,10 @@
 """The two genome classes that neat-python's machinery can breed, and their common config."""
 
 import itertools
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import neat
 import numpy as np
@@ -14,6 +16,11 @@ from stepstones.algorithms.breeding.settings import BreedingSettings
 from stepstones.networks import genes as layout
 from stepstones.networks.genes import ACTIVATIONS, Genes
 from stepstones.networks.policy import joined
+
+__all__ = ["ArrayGenome", "Shape", "StockGenome", "genes_of", "genome_config"]
+
+# Ours that neat-python lacks: f(z) is its function of this name at steepness × z.
+_STOCK_NAMES = {"gaussian": ("gauss", 0.5**0.5), "sine": ("sin", 0.2), "bipolar": ("tanh", 0.98)}
 
 
 @dataclass(frozen=True)
@@ -72,16 +79,32 @@ class ArrayGenome:
 
 
 class StockGenome(neat.DefaultGenome):
-    """neat-python's own genome, with conversions from and to genes."""
+    """neat-python's own genome, with conversions from and to genes.
+
+    Example:
+        ```python
+        genome = StockGenome.of(0, genes)
+        network = neat.nn.FeedForwardNetwork.create(genome, config)
+        ```
+    """
+
+    stock_names: ClassVar[Mapping[str, tuple[str, float]]] = _STOCK_NAMES
 
     @classmethod
     def of(cls, key: int, genes: Genes) -> Self:
+        """A genome that computes the same function as `genes`, with neat-python's activations.
+
+        A CPPN's `gaussian`, `sine` and `bipolar` are `gauss`, `sin` and `tanh` at another
+        steepness, which goes into the node's `response` and `bias`.
+        """
         genome = cls(key)
         nodes, links = layout.split(genes).values()
         for node, bias, activation in nodes.tolist():
             gene = genome.nodes[int(node)] = DefaultNodeGene(int(node))
-            gene.bias, gene.activation = bias, ACTIVATIONS[int(activation)]
-            gene.response, gene.aggregation, gene.time_constant = 1.0, "sum", 1.0
+            name = ACTIVATIONS[int(activation)]
+            gene.activation, gene.response = cls.stock_names.get(name, (name, 1.0))
+            gene.bias, gene.unscaled_bias = bias * gene.response, bias
+            gene.aggregation, gene.time_constant = "sum", 1.0
         for source, target, weight, enabled in links.tolist():
             ends = (int(source), int(target))
             gene = genome.connections[ends] = DefaultConnectionGene(ends, innovation(*ends))
@@ -90,6 +113,7 @@ class StockGenome(neat.DefaultGenome):
 
     @property
     def genes(self) -> Genes:
+        """What `genes_of` returns for this genome."""
         return genes_of(self)
 
     def mutate(self, config: Any) -> None:
@@ -100,13 +124,49 @@ class StockGenome(neat.DefaultGenome):
         self.connections: dict[tuple[int, int], Any] = dict(links)
 
 
+class BredStockGenome(StockGenome):
+    """For `classes=stock`. It is only bred, so it keeps our activations and unscaled values."""
+
+    stock_names: ClassVar = {}
+
+
 def genes_of(genome: Any) -> Genes:
-    """The genes of any `neat.DefaultGenome` whose nodes sum their inputs with response 1."""
-    if any(node.response != 1 or node.aggregation != "sum" for node in genome.nodes.values()):
-        raise ValueError("only nodes that sum their inputs, with response 1, can be converted")
-    nodes = [(key, n.bias, ACTIVATIONS.index(n.activation)) for key, n in genome.nodes.items()]
-    links = [(*ends, link.weight, link.enabled) for ends, link in genome.connections.items()]
+    """The genes that compute the same function as a `neat.DefaultGenome`.
+
+    Returns:
+        (nodes + links, 4), as `stepstones.networks.genes` describes. A node's `response` goes
+        into the weights that lead to it.
+
+    Raises:
+        ValueError: if a node does not sum its inputs, or has an activation that ours lack.
+    """
+    nodes, gains = [], {}
+    for key, node in genome.nodes.items():
+        name, steepness = _our_activation(node)
+        bias = getattr(node, "unscaled_bias", math.nan)  # It spares a round trip any rounding.
+        bias = bias if bias * steepness == node.bias else node.bias / steepness
+        nodes.append((key, bias, ACTIVATIONS.index(name)))
+        gains[key] = node.response / steepness
+    links = [
+        (source, target, link.weight * gains.get(target, 1), link.enabled)
+        for (source, target), link in genome.connections.items()
+    ]
     return layout.assemble(nodes, links)
+
+
+def _our_activation(node: Any) -> tuple[str, float]:
+    """Our name for a node's activation, and by what its argument is multiplied to get theirs."""
+    if node.aggregation != "sum":
+        raise ValueError(
+            f"only nodes that sum their inputs can be converted, not {node.aggregation}"
+        )
+    for name, (theirs, steepness) in _STOCK_NAMES.items():
+        if theirs == node.activation and (theirs not in ACTIVATIONS or steepness == node.response):
+            return name, steepness
+    if node.activation not in ACTIVATIONS:
+        known = sorted({_STOCK_NAMES.get(name, [name])[0] for name in ACTIVATIONS})
+        raise ValueError(f"the activation {node.activation} cannot be converted, only {known}")
+    return node.activation, 1.0
 
 
 def genome_config(settings: BreedingSettings, shape: Shape) -> Any:

@@ -16,7 +16,7 @@ from stepstones.algorithms.breeding import genome as genomes
 from stepstones.algorithms.breeding.reproduction import Reproduction
 from stepstones.algorithms.breeding.settings import BreedingSettings
 from stepstones.algorithms.breeding.species import CompiledSpeciesSet, assign
-from stepstones.contracts import Floats, State
+from stepstones.contracts import NO_PARENT, Floats, Ids, State
 from stepstones.networks.genes import TARGET, Genes
 from stepstones.networks.policy import joined
 
@@ -36,7 +36,7 @@ class Population:
     ) -> None:
         stock = settings.classes == "stock"
         self.config = SimpleNamespace(
-            genome_type=genomes.StockGenome if stock else genomes.ArrayGenome,
+            genome_type=genomes.BredStockGenome if stock else genomes.ArrayGenome,
             genome_config=genomes.genome_config(settings, shape),
         )
         self.members: dict[int, Any] = {}
@@ -47,6 +47,9 @@ class Population:
         self._reproduction = Reproduction(settings, survivors)
         self._target = settings.species
         self._generation = 0
+        # Of the last members to be scored: their keys, which rise, and their scores and ids.
+        self._scored: tuple[Ids, Floats, Ids]
+        self._scored = np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64)
         self._rng = rng
 
     def found(self, founders: Sequence[Genes]) -> None:
@@ -71,8 +74,25 @@ class Population:
                 self.members[child.key] = child
         self._generation += 1
 
-    def score(self, scores: Floats) -> None:
-        """Take the members' scores, in their order, and divide them into species."""
+    def parent_ids(self, elite_ids: Ids) -> Ids:
+        """(members, 2): the ids of their parents, the fitter first. A survivor is its own."""
+        parents, (keys, scores, ids) = np.full((len(self.members), 2), NO_PARENT), self._scored
+        by_species = len(parents) - len(elite_ids)
+        if len(keys):
+            couples = self._reproduction.ancestors
+            pairs = [couples.get(key) or (key, key) for key in self.members][:by_species]
+            flat = np.fromiter(itertools.chain.from_iterable(pairs), np.int64, 2 * by_species)
+            first, second = np.searchsorted(keys, flat).reshape(-1, 2).T
+            first_leads = scores[first] > scores[second]  # As in crossover.
+            parents[:by_species, 0] = ids[np.where(first_leads, first, second)]
+            other = ids[np.where(first_leads, second, first)]
+            parents[:by_species, 1] = np.where(first == second, NO_PARENT, other)
+            parents[by_species:, 0] = elite_ids
+        return parents
+
+    def score(self, scores: Floats, ids: Ids) -> None:
+        """Take the members' scores and ids, in their order, and divide them into species."""
+        self._remember(np.fromiter(self.members, np.int64), scores, ids)
         for genome, score in zip(self.members.values(), scores.tolist(), strict=True):
             genome.fitness = score
         self.threshold = self.threshold or self._search_threshold()
@@ -86,6 +106,7 @@ class Population:
     def state(self) -> State:
         """All but the members' genes."""
         return {
+            "ids": self._scored[2][np.searchsorted(self._scored[0], list(self.members))],
             "keys": np.array(list(self.members), np.int64),
             "scores": np.array([genome.fitness for genome in self.members.values()]),
             "species": [
@@ -111,6 +132,8 @@ class Population:
         ):
             self.members[key] = self.config.genome_type.of(key, genes)
             self.members[key].fitness = score
+        ids = state.get("ids", np.full(len(members), NO_PARENT))  # Release 0.1.0 kept none.
+        self._remember(state["keys"], state["scores"], ids)
         for saved in state["species"]:
             species = self.species_set.species[saved["key"]] = Species(saved["key"], 0)
             own = {key: self.members[key] for key in saved["members"]}
@@ -120,6 +143,10 @@ class Population:
         self._reproduction.genome_indexer = itertools.count(state["next_genome"])
         self.species_set.indexer = itertools.count(state["next_species"])
         genomes.set_next_node(self.config.genome_config, state["next_node"])
+
+    def _remember(self, keys: Ids, scores: Floats, ids: Ids) -> None:
+        order = np.argsort(keys)
+        self._scored = keys[order], scores[order], ids[order]
 
     def _new(self, genes: Genes) -> Any:
         return self.config.genome_type.of(next(self._reproduction.genome_indexer), genes)

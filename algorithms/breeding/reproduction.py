@@ -48,8 +48,8 @@ class Reproduction(neat.DefaultReproduction):
     ) -> dict[int, Any]:
         self.stagnation.cap = max(1, min(self._settings.species, pop_size // _FEWEST_OFFSPRING))
         self._kept: dict[int, Any] = {}
-        children = super().reproduce(config, species, pop_size, generation)
         self.ancestors.clear()  # It would grow with every genome ever bred.
+        children = super().reproduce(config, species, pop_size, generation)
         return self._kept | dict(children)
 
     def _adjust_spawn_exact(

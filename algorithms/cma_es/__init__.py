@@ -1,7 +1,7 @@
 """CMA-ES (Hansen 2016) and CMA-MAE (Fontaine & Nikolaidis 2023), on pyribs' strategies."""
 
 from stepstones.algorithms.cma_es.settings import CmaSettings
-from stepstones.registry import Registrar
+from stepstones.contracts import Registrar
 
 
 def register(registrar: Registrar) -> None:

@@ -1,7 +1,7 @@
 """HyperNEAT (Stanley, D'Ambrosio & Gauci 2009): NEAT breeds a CPPN that paints a network."""
 
 from stepstones.algorithms.hyperneat.settings import HyperNeatSettings
-from stepstones.registry import Registrar
+from stepstones.contracts import Registrar
 
 
 def register(registrar: Registrar) -> None:

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from stepstones.algorithms.breeding.breeder import Breeder
+from stepstones.algorithms.breeding.encoding import GeneEncoding
 from stepstones.algorithms.breeding.genome import Shape
 from stepstones.algorithms.hyperneat import cppn
 from stepstones.algorithms.hyperneat.birds_eye import BirdsEye
 from stepstones.algorithms.hyperneat.layered import Layered
 from stepstones.algorithms.hyperneat.settings import HyperNeatSettings
-from stepstones.contracts import Diagram, Policy
-from stepstones.contracts.interface import Interface
+from stepstones.contracts import Diagram, Interface, Policy
 from stepstones.networks.genes import Genes
 
 
-class HyperNeat(Breeder[HyperNeatSettings]):
+class Cppn(GeneEncoding[HyperNeatSettings]):
     """The genome is a feed-forward CPPN."""
 
     phenotype_settings = ("layers", "coordinates", "link_threshold", "substrate_weight")
@@ -61,3 +61,9 @@ class HyperNeat(Breeder[HyperNeatSettings]):
             outputs=["weight", "bias"][: self.shape.outputs],
             patterns=self.substrate.patterns(genome),
         )
+
+
+class HyperNeat(Breeder[HyperNeatSettings]):
+    """NEAT breeds the CPPN."""
+
+    encoding_type = Cppn

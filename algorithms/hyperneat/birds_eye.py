@@ -12,8 +12,7 @@ import numpy as np
 
 from stepstones.algorithms.hyperneat import cppn
 from stepstones.compiled import Controller, address_of, inlined, lanes
-from stepstones.contracts import Floats
-from stepstones.contracts.interface import Interface
+from stepstones.contracts import Floats, Interface
 from stepstones.networks import packing
 from stepstones.networks.genes import Genes
 from stepstones.networks.policy import CompiledPolicy, joined

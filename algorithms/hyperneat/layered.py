@@ -6,8 +6,7 @@ import numpy as np
 
 from stepstones.algorithms.hyperneat import cppn
 from stepstones.algorithms.hyperneat.settings import HyperNeatSettings
-from stepstones.contracts import Floats
-from stepstones.contracts.interface import Interface
+from stepstones.contracts import Floats, Interface
 from stepstones.networks import genes as layout
 from stepstones.networks.genes import NODE, SOURCE, TARGET, VALUE, Genes
 from stepstones.networks.policy import CompiledPolicy, NetworkPolicy

@@ -1,7 +1,7 @@
 """MAP-Elites (Mouret & Clune 2015), on a pyribs archive."""
 
 from stepstones.algorithms.map_elites.settings import DeepSettings, GridSettings
-from stepstones.registry import Registrar
+from stepstones.contracts import Registrar
 
 
 def register(registrar: Registrar) -> None:

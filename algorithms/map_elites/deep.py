@@ -13,15 +13,17 @@ from numpy.typing import NDArray
 
 from stepstones.algorithms.map_elites.grid import Grid
 from stepstones.algorithms.map_elites.settings import DeepSettings
-from stepstones.contracts import Algorithm, Context, Floats, State
-from stepstones.contracts.batch import Batch
+from stepstones.contracts import Batch, Context, Encoding, Floats, State
 
 
 class DeepGrid(Grid[DeepSettings]):
     """A candidate's figures are the means of all its evaluations, and its cell follows them."""
 
-    def __init__(self, settings: DeepSettings, context: Context, algorithm: Algorithm[Any]) -> None:
+    def __init__(self, settings: DeepSettings, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
+        if self.task.noisy:
+            population = context.population
+            self.most_retests = min(round(settings.retest_share * population), population - 2)
         # All three are ordered by cell, and within a cell from the best down.
         self._candidates = Batch.empty(len(self.task.measures), len(self.task.axes))
         self._evaluations = np.empty(0, np.int64)
@@ -34,9 +36,9 @@ class DeepGrid(Grid[DeepSettings]):
         cells, elites = self.cells(batch).tolist(), self.elites()
         self._visits.update(cells)
         held = dict(zip(self.cells(elites).tolist(), elites.objectives.tolist(), strict=True))
-        before = [held.get(cell, self.task.floor or 0) for cell in cells]
+        before = [held.get(cell, np.nan) for cell in cells]
         self._file(self._candidates + batch, np.append(self._evaluations, [1] * len(batch)))
-        return np.asarray(batch.objectives - before)
+        return self.improvements(batch, np.array(before))
 
     def elites(self) -> Batch:
         return self._candidates.take(np.flatnonzero(self._places == 0))
@@ -63,9 +65,8 @@ class DeepGrid(Grid[DeepSettings]):
         Only cells with reserves take part. Re-testing a lone candidate mostly empties its cell,
         and a map that loses its thin rim has a lower corrected QD-score.
         """
-        population, settings = self.context.population, self.settings
-        count = min(round(settings.retest_share * population), population - 2)
-        if not (self.task.noisy and len(self._candidates)):
+        settings, count = self.settings, self.most_retests
+        if not (count and len(self._candidates)):
             return []
         worth = self._worth(self._candidates, self._evaluations)
         urgency = worth / self._evaluations / 2.0**self._places
@@ -82,10 +83,18 @@ class DeepGrid(Grid[DeepSettings]):
         for name in ("objectives", "successes", "measures"):
             means[name] = mean = getattr(self._candidates, name).copy()
             mean[rows] += ((getattr(batch, name) - mean[rows]).T / evaluations[rows]).T
-        behaviours = self.task.behaviours(means["measures"])
+        behaviours = self.context.describe(means["measures"])
         self._file(
             dataclasses.replace(self._candidates, behaviours=behaviours, **means), evaluations
         )
+
+    def refile(self) -> None:
+        self._visits.clear()
+        if len(self._candidates):
+            behaviours = self.context.describe(self._candidates.measures)
+            self._file(
+                dataclasses.replace(self._candidates, behaviours=behaviours), self._evaluations
+            )
 
     def statistics(self) -> dict[str, float]:
         return super().statistics() | {

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.algorithms.map_elites.settings import CellSettings, GridSettings
-from stepstones.contracts import Algorithm, Context, EliteMap, Floats, State
-from stepstones.contracts.batch import Batch
+from stepstones.contracts import Batch, Context, EliteMap, Encoding, Floats, State
+from stepstones.contracts.elite_map import standard_columns
 
 MAX_CELLS = 10_000_000
+_NEW_CELL = 2  # The status that pyribs gives a genome whose cell was empty.
 
 Own = TypeVar("Own", bound=CellSettings)
 
@@ -19,18 +20,15 @@ Own = TypeVar("Own", bound=CellSettings)
 class Grid(EliteMap[Own]):
     """Equal cells over the scaled behaviours. What falls outside is counted, at the edge."""
 
-    def __init__(self, settings: Own, context: Context, algorithm: Algorithm[Any]) -> None:
+    def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
+        self.shape: tuple[int, ...] = (settings.cells,) * len(self.task.axes)
         if settings.cells ** len(self.shape) > MAX_CELLS:
             raise ValueError(
                 f"variant.map.cells={settings.cells} on {len(self.shape)} axes makes more than "
                 f"{MAX_CELLS:,} cells"
             )
         self.outside = 0  # Of the last batch.
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.settings.cells,) * len(self.task.axes)
 
     @cached_property
     def archive(self) -> Any:
@@ -58,20 +56,13 @@ class Grid(EliteMap[Own]):
         return self.elites().objectives
 
     def statistics(self) -> dict[str, float]:
-        objectives = self.objectives()
-        return {
-            "map_cells": len(objectives),
-            "map_coverage": len(objectives) / self.settings.cells ** len(self.shape),
-            "map_best": objectives.max(),
-            "qd_score": (objectives - (self.task.floor or 0)).sum(),
-            "map_outside": self.outside,
-        }
+        return standard_columns(self, self.objectives()) | {"map_outside": self.outside}
 
 
 class GridMap(Grid[GridSettings]):
     """Each cell keeps the genome with the best objective ever seen in it."""
 
-    def __init__(self, settings: GridSettings, context: Context, algorithm: Algorithm[Any]) -> None:
+    def __init__(self, settings: GridSettings, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
         self._anneals = settings.learning_rate < 1 and context.variant.map_share > 0
         if self._anneals and self.task.floor is None:
@@ -89,8 +80,11 @@ class GridMap(Grid[GridSettings]):
             self._kept = self._kept.take(np.sort(self._elite_rows()))
         if self._anneals:
             return self._anneal(batch)
-        is_new = outcome["status"] == 2  # For these, pyribs counts from 0.
-        return np.asarray(outcome["value"] - is_new * (self.task.floor or 0))
+        is_new = outcome["status"] == _NEW_CELL
+        gains = self.improvements(
+            batch, np.where(is_new, np.nan, batch.objectives - outcome["value"])
+        )
+        return np.where(is_new, gains, outcome["value"])
 
     def elites(self) -> Batch:
         return self._kept.take(self._elite_rows())

@@ -1,7 +1,7 @@
 """NEAT (Stanley & Miikkulainen 2002), on neat-python."""
 
 from stepstones.algorithms.neat.settings import NeatSettings
-from stepstones.registry import Registrar
+from stepstones.contracts import Registrar
 
 
 def register(registrar: Registrar) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from stepstones.algorithms.breeding.breeder import Breeder
+from stepstones.algorithms.breeding.encoding import GeneEncoding
 from stepstones.algorithms.breeding.genome import Shape
 from stepstones.algorithms.neat.settings import NeatSettings
 from stepstones.contracts import Policy
@@ -10,7 +11,7 @@ from stepstones.networks.genes import Genes
 from stepstones.networks.policy import NetworkPolicy
 
 
-class Neat(Breeder[NeatSettings]):
+class Network(GeneEncoding[NeatSettings]):
     """The genome is the network that acts."""
 
     phenotype_settings = ("activation", "recurrent")
@@ -35,3 +36,9 @@ class Neat(Breeder[NeatSettings]):
             recurrent=self.shape.recurrent,
             unipolar=self.settings.activation == "sigmoid",
         )
+
+
+class Neat(Breeder[NeatSettings]):
+    """NEAT breeds the network itself."""
+
+    encoding_type = Network

@@ -1,7 +1,7 @@
 """Novelty search (Lehman & Stanley 2011) on behaviours or genomes, alone or with the objective."""
 
 from stepstones.algorithms.novelty import settings
-from stepstones.registry import Registrar
+from stepstones.contracts import Registrar
 
 
 def register(registrar: Registrar) -> None:

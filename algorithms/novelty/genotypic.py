@@ -6,8 +6,7 @@ import numpy as np
 
 from stepstones.algorithms.novelty.scorers import mixed
 from stepstones.algorithms.novelty.settings import GenotypicHybridSettings, GenotypicSettings
-from stepstones.contracts import Algorithm, Context, Floats, Scorer, State
-from stepstones.contracts.batch import Batch
+from stepstones.contracts import Batch, Context, Encoding, Floats, Scorer, State
 
 MAX_PAIRS = 50_000_000  # Of genomes compared in a generation.
 
@@ -20,9 +19,9 @@ class GenotypicNovelty(Scorer[Own]):
     Genomes join the archive by chance, since each algorithm's distances have a scale of their own.
     """
 
-    def __init__(self, settings: Own, context: Context, algorithm: Algorithm[Any]) -> None:
+    def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
-        if type(algorithm).distances is Algorithm.distances:
+        if type(algorithm).distances is Encoding.distances:
             raise ValueError(
                 f"variant {context.variant.name} needs distances between genomes, and algorithm "
                 f"{algorithm.settings.name} has none"

@@ -6,8 +6,7 @@ import numpy as np
 
 from stepstones.algorithms.novelty.neighbours import nearest_distances, spaced
 from stepstones.algorithms.novelty.settings import HybridSettings, NoveltySettings
-from stepstones.contracts import Algorithm, Context, Floats, Scorer, State
-from stepstones.contracts.batch import Batch
+from stepstones.contracts import Batch, Context, Encoding, Floats, Scorer, State
 
 # The adaptive threshold of Lehman's Novelty Search C++ v1.0; its floor is 0.25 of 200 units.
 _MANY_ADMISSIONS, _RAISE = 4, 1.2
@@ -27,19 +26,31 @@ class Novelty(Scorer[Own]):
 
     needs_measures = True
 
-    def __init__(self, settings: Own, context: Context, algorithm: Algorithm[Any]) -> None:
+    def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
         self.archive = np.empty((0, len(self.task.axes)))  # The oldest first.
+        # The archived measures, if a descriptor may come to describe them otherwise.
+        learns = context.descriptor is not None and context.descriptor.learns
+        self._measures = np.empty((0, len(self.task.measures) if learns else 0))
         self.threshold = settings.threshold
         self._barren_generations = 0
 
     def score(self, batch: Batch) -> Floats:
+        scores = self.rescore(batch)
+        self._admit(batch)
+        return scores
+
+    def rescore(self, batch: Batch) -> Floats:
         points = np.concatenate([self.archive, batch.behaviours])
         count = min(self.settings.neighbours + 1, len(points))
+        if count == 1:
+            return np.zeros(1)
         # The nearest point is the genome itself.
-        novelties = nearest_distances(batch.behaviours, points, count)[:, 1:].mean(axis=1)
-        self._admit(batch.behaviours)
-        return np.asarray(novelties)
+        return np.asarray(nearest_distances(batch.behaviours, points, count)[:, 1:].mean(axis=1))
+
+    def refile(self) -> None:
+        if len(self.archive):
+            self.archive = np.asarray(self.context.describe(self._measures), np.float64)
 
     def statistics(self) -> dict[str, float]:
         return {"archive_size": len(self.archive), "archive_threshold": self.threshold}
@@ -47,18 +58,23 @@ class Novelty(Scorer[Own]):
     def state(self) -> State:
         return {
             "archive": self.archive,
+            "measures": self._measures,
             "threshold": self.threshold,
             "barren": self._barren_generations,
         }
 
     def restore(self, state: State) -> None:
         self.archive, self.threshold = state["archive"], state["threshold"]
+        self._measures = state.get("measures", self.archive[:, :0])  # Release 0.1.0 kept none.
         self._barren_generations = state["barren"]
 
-    def _admit(self, behaviours: Floats) -> None:
-        new = behaviours[nearest_distances(behaviours, self.archive, 1)[:, 0] > self.threshold]
-        new = new[spaced(new, self.threshold)]
-        self.archive = np.concatenate([self.archive, new])[-(self.settings.archive_size or 0) :]
+    def _admit(self, batch: Batch) -> None:
+        behaviours, kept = batch.behaviours, slice(-(self.settings.archive_size or 0), None)
+        new = np.flatnonzero(nearest_distances(behaviours, self.archive, 1)[:, 0] > self.threshold)
+        new = new[spaced(behaviours[new], self.threshold)]
+        self.archive = np.concatenate([self.archive, behaviours[new]])[kept]
+        measures = batch.measures[new, : self._measures.shape[1]]
+        self._measures = np.concatenate([self._measures, measures])[kept]
         if self.settings.adapt_threshold:
             self._barren_generations = 0 if len(new) else self._barren_generations + 1
             if len(new) > _MANY_ADMISSIONS:
@@ -71,5 +87,5 @@ class Novelty(Scorer[Own]):
 class Hybrid(Novelty[HybridSettings]):
     """Novelty mixed with the objective."""
 
-    def score(self, batch: Batch) -> Floats:
-        return mixed(batch.objectives, super().score(batch), self.settings.rho)
+    def rescore(self, batch: Batch) -> Floats:
+        return mixed(batch.objectives, super().rescore(batch), self.settings.rho)

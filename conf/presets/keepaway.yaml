@@ -11,12 +11,6 @@ algorithm:
     add_link: 0.05
     add_node: 0.05
   neat: *table_6
-variant:
-  os: { survivors: 0.3 }
-  ns: { survivors: 0.1 }
-  ons: { survivors: 0.5 }
-  gns: { survivors: 0.1 } # Ours: as for ns and ons.
-  ogns: { survivors: 0.5 }
 scorer:
   novelty: { archive_size: 1000 }
   hybrid: { archive_size: 1000 }

@@ -1,3 +1,5 @@
 # Objective search.
 scorer:
   name: objective
+presets:
+  keepaway: { survivors: 0.3 } # Table 5 of Breytenbach's thesis (2024).

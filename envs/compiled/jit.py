@@ -1,49 +1,55 @@
 """numba's decorators, with a disk cache that cannot go stale.
 
 numba checks only a function's own file, so it misses an edit to a callee or a constant in another
-one. Cache entries are named after the function: adding to that name a digest of every module of
-ours that the function's module imports, at any depth, makes each such edit count.
+one. Cache entries are named after the function: adding to that name a digest of every module that
+the function's module imports, at any depth and libraries aside, makes each such edit count.
 """
 
+import contextlib
 import functools
 import hashlib
-import re
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from stepstones.envs.compiled.sources import Source, dependencies, source_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_IMPORT = re.compile(r"^from (stepstones[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-
 
 @functools.cache
-def _source(module: str) -> bytes:
-    file = getattr(sys.modules.get(module), "__file__", None)
-    return Path(file).read_bytes() if file else b""
+def _source_digest(module: str, load: int) -> bytes:
+    """`load` differs after a reload."""
+    own = {"stepstones", module.partition(".")[0]}
+
+    def counts(name: str, imported: Source) -> bool:
+        is_library = imported.is_installed and imported.spec and imported.spec.parent
+        return not is_library or name.partition(".")[0] in own
+
+    texts = (each.text for each in dependencies(module, counts).values())
+    return hashlib.sha256(b"".join(texts)).digest()
 
 
-@functools.cache
-def _digest(module: str) -> str:
-    modules = [module]
-    for importer in modules:
-        for package, names in _IMPORT.findall(_source(importer).decode()):
-            for name in re.findall(r"\w+", names):
-                imported = f"{package}.{name}" if f"{package}.{name}" in sys.modules else package
-                if imported not in modules:
-                    modules.append(imported)
-    return hashlib.sha256(b"".join(map(_source, modules))).hexdigest()[:10]
+def _constants(function: Any) -> bytes:
+    """The numbers in a plugin's module, which need not come from any source file."""
+    if function.__module__.startswith("stepstones."):
+        return b""
+    numbers = (int, float, complex, np.number, np.ndarray)
+    values = [value for value in function.__globals__.values() if isinstance(value, numbers)]
+    return b"".join(v.tobytes() if isinstance(v, np.ndarray) else repr(v).encode() for v in values)
 
 
 def _cached(decorator: Callable[..., Any], function: Any, **options: Any) -> Any:
-    function.__qualname__ = f"{function.__name__}_{_digest(function.__module__)}"
-    try:
-        return decorator(cache=True, error_model="numpy", **options)(function)
-    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
-        return decorator(error_model="numpy", **options)(function)
+    """Without a file to go by, as in a notebook, or a folder to write to, nothing is cached."""
+    if source := source_of(function.__module__):
+        sources = _source_digest(function.__module__, id(source.spec))
+        digest = hashlib.sha256(sources + _constants(function))
+        function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:10]}"
+        with contextlib.suppress(RuntimeError):
+            return decorator(cache=True, error_model="numpy", **options)(function)
+    return decorator(error_model="numpy", **options)(function)
 
 
 def kernel(function: Function) -> Function:

@@ -16,8 +16,10 @@ import numpy as np
 from benchmarks.timing import evolved, header, row, seconds, settings_for, spread
 from stepstones.compiled import Controller, address_of
 from stepstones.runs.folder import RunFolder
-from stepstones.search.evaluation import Evaluator, episode_seeds
-from stepstones.search.loop import Search
+from stepstones.runs.preparation import new_loop
+from stepstones.search.evaluation import LocalEvaluator
+from stepstones.search.loop import Loop
+from stepstones.search.seeds import episode_seeds
 
 PARTS = ("simulation", "networks", "breeding", "speciation", "archives", "writing", "other")
 
@@ -33,7 +35,7 @@ def _stand_still(code: Any, numbers: Any, memory: Any, observation: Any, output:
         output[index] = 0
 
 
-def _maze_alone(search: Search) -> Callable[[], object]:
+def _maze_alone(search: Loop) -> Callable[[], object]:
     """A maze's kernels have no branches, so a robot costs the same whatever it does."""
     starts = np.zeros((-(-len(search.latest) // 16), 2), np.int64)
     nothing = np.zeros(1, np.int32), np.zeros(1, np.float32)
@@ -41,7 +43,7 @@ def _maze_alone(search: Search) -> Callable[[], object]:
     return lambda: search.evaluator.vector(1).play(controller, np.zeros(1, np.int64))
 
 
-def _keepaway_alone(search: Search) -> Callable[[], object]:
+def _keepaway_alone(search: Loop) -> Callable[[], object]:
     """The last generation's very episodes, with no network and no bird's-eye view."""
     settings, genomes = search.settings, search.latest.genomes
     seeds = episode_seeds(settings.seed, "search", settings.episodes, search.generation - 1)
@@ -54,9 +56,9 @@ def _keepaway_alone(search: Search) -> Callable[[], object]:
             chosen[slot].append(action)
         return outputs
 
-    policy.act, stepped = recording, Evaluator(settings.env, search.task)
+    policy.act, stepped = recording, LocalEvaluator(settings.env, search.task)
     stepped.vector(1).controller_width = None
-    cycles = stepped.play(policy, len(genomes), seeds, "benchmark").ticks.sum()
+    cycles = stepped.play_policy(policy, len(genomes), seeds, "benchmark").ticks.sum()
 
     env = settings.env.model_copy(update={"observation": "features"}).make_vector(1)
     plays = []
@@ -85,9 +87,9 @@ def _clocked(spent: Counter, part: str, owner: Any, *methods: str) -> None:
         setattr(owner, name, functools.partial(timed, getattr(owner, name)))
 
 
-def _measure(start: Search, settings: Any, alone_for: Any, samples: int) -> dict[str, float]:
+def _measure(start: Loop, settings: Any, alone_for: Any, samples: int) -> dict[str, float]:
     """Mean seconds in each part of the generations that follow `start`."""
-    search, spent = Search(settings), Counter()
+    search, spent = new_loop(settings), Counter()
     search.restore(start.state())
     search.step()
     _clocked(spent, "breeding", search.algorithm, "ask")

@@ -10,6 +10,7 @@ from benchmarks import peers
 from benchmarks.timing import Work, compared, evolved, header, settings_for
 from stepstones.envs.keepaway.baselines import threshold
 from stepstones.runs.execution import execute
+from stepstones.runs.folder import RunFolder
 
 HEADER = header("Work", "Ours, a second", "Baseline", "Its rate", "Ratio")
 
@@ -19,7 +20,7 @@ def novelty_search() -> Work:
 
     def work() -> int:
         with tempfile.TemporaryDirectory() as folder:
-            execute(settings.model_copy(update={"output": folder}))
+            execute(RunFolder(settings.model_copy(update={"output": folder})))
         return settings.population * settings.generations
 
     return work

@@ -7,19 +7,19 @@ from typing import Any
 
 from stepstones.analysis.tables import cell_text
 from stepstones.config.composer import Composer
-from stepstones.config.resolve import resolve
 from stepstones.config.run_settings import RunSettings
-from stepstones.search.loop import Search
+from stepstones.runs.preparation import new_loop, settings_from
+from stepstones.search.loop import Loop
 
 Work = Callable[[], float]  # Does something, and returns how much.
 
 
 def settings_for(**chosen: Any) -> RunSettings:
-    return resolve(Composer().config_from_python({"stop_when_solved": False} | chosen))
+    return settings_from(Composer().config_from_python({"stop_when_solved": False} | chosen))
 
 
-def evolved(generations: int, **chosen: Any) -> Search:
-    search = Search(settings_for(**chosen))
+def evolved(generations: int, **chosen: Any) -> Loop:
+    search = new_loop(settings_for(**chosen))
     for _ in range(generations):
         search.step()
     return search

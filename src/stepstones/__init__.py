@@ -6,52 +6,98 @@ Importing this registers the environments. Everything else loads when it is firs
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stepstones import _released
-from stepstones import envs as envs
+from stepstones import _released, envs
 
 if TYPE_CHECKING:
-    from stepstones.api import run as run
-    from stepstones.contracts import Algorithm as Algorithm
-    from stepstones.contracts import Context as Context
-    from stepstones.contracts import EliteMap as EliteMap
-    from stepstones.contracts import Policy as Policy
-    from stepstones.contracts import Scorer as Scorer
-    from stepstones.contracts.batch import Batch as Batch
-    from stepstones.contracts.settings import PartSettings as PartSettings
-    from stepstones.registry import Registrar as Registrar
-    from stepstones.runs.champion import load_policy as load_policy
-    from stepstones.runs.stored import Run as Run
-    from stepstones.runs.stored import load as load
-    from stepstones.runs.stored import results as results
+    from stepstones import testing
+    from stepstones.api import report, run, start, study, sweep
+    from stepstones.config.objects import register
+    from stepstones.contracts import (
+        Algorithm,
+        Axis,
+        Batch,
+        Context,
+        Descriptor,
+        Diagram,
+        EliteMap,
+        Encoding,
+        Environment,
+        Evaluator,
+        Interface,
+        PartSettings,
+        Policy,
+        Registrar,
+        Scorer,
+        Task,
+        View,
+    )
+    from stepstones.errors import UserError
+    from stepstones.runs.champion import load_policy
+    from stepstones.runs.execution import Search
+    from stepstones.runs.results import results
+    from stepstones.runs.stored import Run, load
+    from stepstones.studies.base import Protocol, Study
 
 __version__ = "0.1.0"
 
-_released.install()
+__all__ = [
+    "Algorithm",
+    "Axis",
+    "Batch",
+    "Context",
+    "Descriptor",
+    "Diagram",
+    "EliteMap",
+    "Encoding",
+    "Environment",
+    "Evaluator",
+    "Interface",
+    "PartSettings",
+    "Policy",
+    "Protocol",
+    "Registrar",
+    "Run",
+    "Scorer",
+    "Search",
+    "Study",
+    "Task",
+    "UserError",
+    "View",
+    "envs",
+    "load",
+    "load_policy",
+    "register",
+    "report",
+    "results",
+    "run",
+    "start",
+    "study",
+    "sweep",
+    "testing",
+]
 
+# Where each name is, unless it is in `contracts`.
 _MODULES = {
-    "Algorithm": "contracts",
-    "Batch": "contracts.batch",
-    "Context": "contracts",
-    "EliteMap": "contracts",
-    "PartSettings": "contracts.settings",
-    "Policy": "contracts",
-    "Registrar": "registry",
-    "Run": "runs.stored",
-    "Scorer": "contracts",
-    "load": "runs.stored",
+    **dict.fromkeys(("report", "run", "start", "study", "sweep"), "api"),
+    **dict.fromkeys(("Protocol", "Study"), "studies.base"),
+    **dict.fromkeys(("Run", "load"), "runs.stored"),
+    "Search": "runs.execution",
+    "UserError": "errors",
     "load_policy": "runs.champion",
-    "results": "runs.stored",
-    "run": "api",
+    "register": "config.objects",
+    "results": "runs.results",
 }
+
+_released.install()
 
 
 def __getattr__(name: str) -> Any:
-    if name == "testing":
-        return import_module("stepstones.testing")
-    if name not in _MODULES:
+    if name == "testing" or f"stepstones.{name}" in _released.MOVED:
+        return import_module(f"stepstones.{name}")
+    if name not in __all__:
         raise AttributeError(f"module 'stepstones' has no attribute {name!r}")
-    return getattr(import_module(f"stepstones.{_MODULES[name]}"), name)
+    return getattr(import_module(f"stepstones.{_MODULES.get(name, 'contracts')}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*_MODULES, "envs", "testing"]
+    return __all__

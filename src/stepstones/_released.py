@@ -17,7 +17,7 @@ MOVED = {
     "stepstones.tasks.base": "stepstones.contracts.environment",
 }
 # Names that changed as they moved: per old module, from the old name to the new.
-_RENAMED: dict[str, dict[str, str]] = {}
+_RENAMED = {"stepstones.tasks.base": {"EnvSettings": "Environment"}}
 
 
 class _Importer(MetaPathFinder, Loader):

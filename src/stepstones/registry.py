@@ -1,76 +1,17 @@
-"""Finds environments, algorithms, scorers, maps and variants by name."""
+"""Finds registered things by name. It knows none itself: ours come from entry points too."""
 
 import functools
-import pkgutil
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 from typing import Any
 
-from stepstones.contracts.settings import PartSettings, Settings
-from stepstones.errors import unknown
+from stepstones.contracts.registrar import KINDS, Entry
+from stepstones.contracts.registrar import Registrar as Registrar
+from stepstones.errors import UserError, unknown
 
 ENTRY_POINT_GROUP = "stepstones.plugins"
-KINDS = ("environment", "algorithm", "scorer", "map", "variant")
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One registered thing."""
-
-    package: str
-    target: Any  # A class or "module:Class"; for a variant, its config.
-    settings: type[Settings] = PartSettings
-    presets: Mapping[str, Any] = field(default_factory=dict)
-
-    def load(self) -> Any:
-        if not isinstance(self.target, str):
-            return self.target
-        try:
-            return pkgutil.resolve_name(self.target)
-        except Exception as error:
-            message = f"{self.target}, of the package {self.package}, failed to import: {error!r}"
-            raise ValueError(message) from error
-
-
-class Registrar:
-    """What a plugin's entry point is called with.
-
-    A part is given as its class or, to keep `stepstones --help` quick, as "module:Class".
-    """
-
-    def __init__(self, package: str) -> None:
-        self.package = package
-        self.entries: dict[tuple[str, str], Entry] = {}
-
-    def algorithm(
-        self,
-        name: str,
-        part: type | str,
-        settings: type[PartSettings] = PartSettings,
-        *,
-        presets: Mapping[str, Any] | None = None,
-    ) -> None:
-        """Add `algorithm=name`. `presets` are defaults for other parts: see `resolve`."""
-        self.entries["algorithm", name] = Entry(self.package, part, settings, presets or {})
-
-    def scorer(
-        self, name: str, part: type | str, settings: type[PartSettings] = PartSettings
-    ) -> None:
-        """Add `variant.scorer.name=name`."""
-        self.entries["scorer", name] = Entry(self.package, part, settings)
-
-    def map(self, name: str, part: type | str, settings: type[PartSettings] = PartSettings) -> None:
-        """Add `variant.map.name=name`."""
-        self.entries["map", name] = Entry(self.package, part, settings)
-
-    def variant(self, name: str, **config: Any) -> None:
-        """Add `variant=name`, with the keys of a variant's config file."""
-        self.entries["variant", name] = Entry(self.package, config)
-
-    def environment(self, kind: str, settings: type[Settings]) -> None:
-        """Add `env.kind=kind`, given as a subclass of `stepstones.tasks.base.EnvSettings`."""
-        self.entries["environment", kind] = Entry(self.package, settings, settings)
+OURS = "stepstones"
+THIS_PROCESS = "(this process)"  # In place of a package, for what a script or notebook registers.
 
 
 class Registry:
@@ -96,21 +37,57 @@ class Registry:
                     f"{first.package} already has; the one of {first.package} is used"
                 )
 
+    def put(self, entries: Iterable[Entry]) -> None:
+        """Add a script's entries, all or none. They replace any of the same names but ours."""
+        entries = list(entries)
+        for entry in entries:
+            before = self.entries[entry.kind].get(entry.name)
+            if before and before.package == OURS:
+                raise UserError(
+                    f"stepstones already has the {entry.kind} {entry.name!r}; choose another name"
+                )
+            if not isinstance(entry.target, str):
+                entry.load()
+        for entry in entries:
+            self.entries[entry.kind][entry.name] = entry
+
+    def options(self, group: str) -> dict[str, Entry]:
+        """What `group=` may name. A kind of environment that no env is of is an env itself."""
+        options = dict(self.entries.get(group, {}))
+        if group == "env":
+            used = {entry.config.get("kind") for entry in options.values()}
+            options = {
+                k: e for k, e in self.entries["environment"].items() if k not in used
+            } | options
+        return options
+
+    def of_this_process(self) -> list[Entry]:
+        """The entries that another process would not find for itself."""
+        every = (entry for own in self.entries.values() for entry in own.values())
+        return [entry for entry in every if entry.package == THIS_PROCESS]
+
     def find(self, kind: str, name: Any) -> Entry:
         if not isinstance(name, str) or name not in self.entries[kind]:
-            raise ValueError("\n".join([unknown(kind, name, self.entries[kind]), *self.problems]))
+            raise UserError("\n".join([unknown(kind, name, self.entries[kind]), *self.problems]))
         return self.entries[kind][name]
+
+    def require_stored(self, kind: str, name: Any) -> Entry:
+        """As `find`, for a name in a run's folder: the error says how to supply what is missing."""
+        try:
+            return self.find(kind, name)
+        except UserError as error:
+            raise UserError(
+                f"{error} The run needs the plugin that has it or, if a script defined it, "
+                f"stepstones.register(lambda registrar: registrar.{kind}({name!r}, ...))"
+            ) from None
 
 
 @functools.cache
 def registry() -> Registry:
-    """This process's registry: our own parts first, then other packages' by name."""
-    from stepstones import builtin
-
+    """This process's registry: our own plugins first, then other packages' by name."""
     found = Registry()
-    found.add("builtin", "stepstones", builtin.register)
     points = [(p.dist.name if p.dist else "?", p) for p in entry_points(group=ENTRY_POINT_GROUP)]
-    for package, point in sorted(points, key=lambda pair: (pair[0] != "stepstones", pair[0])):
+    for package, point in sorted(points, key=lambda pair: (pair[0] != OURS, pair[0])):
         found.add(point.name, package, functools.partial(_enter, point))
     return found
 

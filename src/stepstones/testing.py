@@ -1,5 +1,6 @@
 """The contract test for plugins."""
 
+import contextlib
 import random
 import tempfile
 from pathlib import Path
@@ -8,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from stepstones.config.composer import Composer
-from stepstones.config.resolve import resolve
 from stepstones.config.run_settings import RunSettings
 from stepstones.runs import files
 from stepstones.runs.champion import read_champion, write_champion
-from stepstones.search.evaluation import episode_seeds
-from stepstones.search.loop import Search
+from stepstones.runs.episode import Episode
+from stepstones.runs.preparation import new_loop, settings_from
+from stepstones.runs.retest import retest_seeds
+from stepstones.search import checks
+from stepstones.search.loop import Loop
+
+__all__ = ["check_plugin"]
 
 _GENERATIONS = 6
 _TASKS = (
@@ -23,21 +28,38 @@ _TASKS = (
 
 
 def check_plugin(algorithm: Any = "neat", variant: Any = "os", **settings: Any) -> None:
-    """Run an installed algorithm and variant through short searches, and assert the contracts.
+    """Run parts through short searches, and assert their contracts.
 
-    The arguments are those of `stepstones.run`. Without `env`, both a maze and Keep-away are used.
-    To test a scorer or a map, name a variant that has it.
+    Of every part, it checks that one seed gives one result, that a restored run goes on alike, and
+    that no global generator is used. Of an algorithm, that it breeds new genomes, leaves old ones
+    alone, and stores them so that they act as they did. Of a map, that it keeps what it was
+    offered, one genome a cell. Of an environment, that a seed fixes an episode, that observations
+    lie in their space, and that returns keep to its floor.
+
+    Args:
+        algorithm: A name, a class or a dict, as for `stepstones.run`.
+        variant: The same. To test a scorer or a map, give a variant that has it.
+        settings: Other arguments of `stepstones.run`. Without `env`, both a maze and Keep-away
+            are used.
 
     Raises:
         AssertionError: saying which promise was broken.
         ValueError: if the run itself refuses the plugin, as for NaN or a wrong number of genomes.
+
+    Example:
+        ```python
+        check_plugin(algorithm="simple_ga", variant={"map": MyMap}, env=MyEnv)
+        ```
     """
     defaults = {"algorithm": algorithm, "variant": variant, "population": 24, "seed": 1}
     for task in [{}] if "env" in settings else _TASKS:
-        resolved = resolve(Composer().config_from_python(defaults | task | settings))
+        resolved = settings_from(Composer().config_from_python(defaults | task | settings))
         with tempfile.TemporaryDirectory() as folder:
-            search = _check_search(resolved, Path(folder))
-            _check_genomes(search, Path(folder))
+            loop = _check_search(resolved)
+            with contextlib.closing(loop.evaluator):
+                _check_environment(loop, Path(folder))
+                _check_repeats(loop, Path(folder))
+                _check_genomes(loop, Path(folder))
 
 
 def _require(condition: Any, settings: RunSettings, problem: str) -> None:
@@ -46,54 +68,88 @@ def _require(condition: Any, settings: RunSettings, problem: str) -> None:
         raise AssertionError(f"{names}: {problem}")
 
 
-def _fingerprints(search: Search, genomes: list[Any]) -> list[bytes]:
-    encoded = map(search.algorithm.encode, genomes)
+def _fingerprints(loop: Loop, genomes: list[Any]) -> list[bytes]:
+    encoded = map(loop.algorithm.encode, genomes)
     return [b"".join(array.tobytes() for array in arrays.values()) for arrays in encoded]
 
 
-def _check_search(settings: RunSettings, folder: Path) -> Search:
-    plain, asked, seen = Search(settings), [], set[bytes]()
-    outside = random.getstate(), str(np.random.get_state())
+def _check_search(settings: RunSettings) -> Loop:
+    loop, asked, seen = new_loop(settings), [], set[bytes]()
     for _ in range(_GENERATIONS):
-        plain.step()
-        prints = _fingerprints(plain, plain.latest.genomes)
+        genomes = loop.step().genomes
+        prints = _fingerprints(loop, genomes)
         _require(set(prints) - seen, settings, "a generation had no new genome")
         seen |= set(prints)
-        asked.append((plain.latest.genomes, prints))
-    untouched = outside == (random.getstate(), str(np.random.get_state()))
-    _require(untouched, settings, "it uses a global random generator; use self.rng")
-    unchanged = all(_fingerprints(plain, genomes) == prints for genomes, prints in asked)
+        asked.append((genomes, prints))
+    unchanged = all(_fingerprints(loop, genomes) == prints for genomes, prints in asked)
     _require(unchanged, settings, "a genome changed after ask() returned it")
-    columns = {tuple(row) for row in plain.history}
-    _require(len(columns) == 1, settings, "statistics() must give the same columns every time")
-    figures = [list(row.values()) for row in plain.history]
-    _require(np.isfinite(figures).all(), settings, "statistics() gave NaN or infinity")
+    if loop.map is not None:
+        elites, name = loop.parts.elites(), f"map {loop.map.settings.name}"
+        _require(len(elites), settings, f"{name} has no elite after {_GENERATIONS} generations")
+        checks.cells(loop.map, elites, distinct=True)
+        offered = set(_fingerprints(loop, elites.genomes)) <= seen
+        _require(offered, settings, f"{name} has an elite that it was never offered")
+    return loop
 
+
+def _check_environment(loop: Loop, folder: Path) -> None:
+    settings, task, genomes = loop.settings, loop.task, loop.latest.genomes[:8]
+    name, seeds = f"env {settings.env.name}", retest_seeds(0, 2)
+    first, second = (loop.evaluator.evaluate(loop.algorithm, genomes, seeds[:1]) for _ in range(2))
+    same = np.array_equal(first.objectives, second.objectives)
+    _require(
+        same and np.array_equal(first.measures, second.measures),
+        settings,
+        f"one seed gave two episodes. Have {name} draw from self.np_random, after "
+        "super().reset(seed=seed), and keep nothing from one episode to the next",
+    )
+    if not task.noisy:
+        other = loop.evaluator.evaluate(loop.algorithm, genomes, seeds[1:])
+        same = np.array_equal(first.objectives, other.objectives)
+        _require(same, settings, f"{name} is said to have no noise, but its seeds play differently")
+    if task.floor is not None:
+        lowest = min(first.objectives.min(), loop.latest.objectives.min())
+        _require(lowest >= task.floor, settings, f"{name} returned {lowest:g}, below its floor")
+
+    write_champion(folder / "champion.json", loop.algorithm, genomes[0])
+    episode = Episode(read_champion(folder), settings.env)
+    with contextlib.closing(settings.env.make()) as env:
+        for observation, _ in episode.steps(env):
+            inside = env.observation_space.contains(observation)
+            _require(inside, settings, f"{name} gave {observation}, outside its observation_space")
+    same = np.isclose(episode.objective, first.objectives[0], atol=0.1)
+    _require(same, settings, f"a genome plays otherwise in one {name} than in a batch of them")
+
+
+def _check_repeats(plain: Loop, folder: Path) -> None:
+    """`plain` has run before, so a library that draws as it is imported has done so already."""
+    settings, outside = plain.settings, (random.getstate(), str(np.random.get_state()))
     for restores in (False, True):
-        search = Search(settings)
+        loop = new_loop(settings)
         for _ in range(_GENERATIONS):
-            search.step()
-            files.write_state(folder / "state.npz", search.state())
+            loop.step()
+            files.write_state(folder / "state.npz", loop.state())
             if restores:
-                search = Search(settings)
-                search.restore(files.read_state(folder / "state.npz"))
+                loop = Loop(settings, loop.evaluator)
+                loop.restore(files.read_state(folder / "state.npz"))
+        loop.evaluator.close()
+        untouched = outside == (random.getstate(), str(np.random.get_state()))
+        _require(untouched, settings, "it uses a global random generator; use self.rng")
         problem = "restore(state()) loses something" if restores else "one seed gave two results"
-        _require(search.history == plain.history, settings, problem)
-    return plain
+        _require(loop.history == plain.history, settings, problem)
 
 
-def _check_genomes(search: Search, folder: Path) -> None:
-    settings, genomes = search.settings, search.latest.genomes[:8]
-    seeds = episode_seeds(0, "retest", 2)
-    together = search.evaluator.evaluate(search.algorithm, genomes, seeds).objectives
+def _check_genomes(loop: Loop, folder: Path) -> None:
+    settings, genomes, seeds = loop.settings, loop.latest.genomes[:8], retest_seeds(0, 2)
+    together = loop.evaluator.evaluate(loop.algorithm, genomes, seeds).objectives
     for genome, objective in zip(genomes, together, strict=True):
-        write_champion(folder / "champion.json", search.algorithm, genome)
+        write_champion(folder / "champion.json", loop.algorithm, genome)
         champion = read_champion(folder)
-        algorithm = champion.new_algorithm()
-        loaded = champion.genome_for(algorithm)
-        same = _fingerprints(search, [loaded]) == _fingerprints(search, [genome])
+        encoding = champion.encoding()
+        loaded = champion.genome_for(encoding)
+        same = _fingerprints(loop, [loaded]) == _fingerprints(loop, [genome])
         _require(same, settings, "decode(encode(genome)) is another genome")
-        alone = search.evaluator.evaluate(algorithm, [loaded], seeds).objectives[0]
+        alone = loop.evaluator.evaluate(encoding, [loaded], seeds).objectives[0]
         _require(
             np.isclose(alone, objective, atol=0.1),
             settings,

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import stepstones
-from stepstones.analysis.animation import Episode
+from stepstones.analysis.animation import Replay
 from stepstones.envs.window import Window
 from stepstones.runs.retest import stored_env
 
@@ -37,7 +37,7 @@ def test_a_champion_plays_to_a_gif_in_real_time(maze, cli, tmp_path):
 def test_an_elite_ends_where_the_map_says(maze, cli):
     elite = maze.elites.loc[maze.elites["objective"].idxmin()]
     cell = int(elite["cell"])
-    path = Episode(maze.elite(cell), stored_env(maze)).path()
+    path = Replay(maze.elite(cell), stored_env(maze)).path()
     np.testing.assert_allclose(path[-1], elite[["x", "y"]], atol=1e-3)
     out = cli("replay", maze.folder, "--cell", cell, "--out", "elite.gif")[1]
     assert f"{elite['objective']:.2f} in this episode" in out

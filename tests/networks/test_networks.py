@@ -55,7 +55,9 @@ def test_sixteen_mixed_networks_at_a_time_drive_as_each_does_alone(recurrent, se
     evaluator = searched(0, env="maze_hard").evaluator
     fused, stepped = (NetworkPolicy(genes, INPUTS, OUTPUTS, recurrent=recurrent) for _ in range(2))
     stepped.controller = lambda width: fused.controller(1) if width == 1 else None
-    played = [evaluator.play(policy, 50, np.zeros(1, int), "test") for policy in (fused, stepped)]
+    played = [
+        evaluator.play_policy(policy, 50, np.zeros(1, int), "test") for policy in (fused, stepped)
+    ]
     assert len(np.unique(played[0].returns)) > 25
     assert_array_equal(played[0].returns, played[1].returns)
 

@@ -3,6 +3,7 @@
 import inspect
 import json
 import pkgutil
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -30,7 +31,10 @@ def broken_promises(name, thing, released):
     for field in set(released.get("fields", ())) - set(getattr(thing, "model_fields", ())):
         yield f"{name} has lost the field {field}"
     if "parameters" in released and not inspect.isabstract(thing):
-        before, now = released["parameters"], observations["parameters"](thing)
+        listed = json.dumps([released["parameters"], observations["parameters"](thing)])
+        before, now = json.loads(
+            re.sub(r"<class '[\w.]*\.", "<class '", listed)
+        )  # Classes may move.
         by_position = [each for each in before if each[1].startswith("POSITIONAL")]
         if now[: len(by_position)] != by_position or any(each not in now for each in before):
             yield f"{name} took {before}, and takes {now}"

@@ -12,12 +12,12 @@ import pandas as pd
 import pytest
 
 import stepstones
-from stepstones.commands.study import build
 from stepstones.config.composer import Composer
 from stepstones.envs.maze.catalogue import find_maze
 from stepstones.envs.maze.exploration import area_covered, distance_traveled
 from stepstones.envs.maze.routes import Routes
 from stepstones.studies import report
+from stepstones.studies.choice import build
 from stepstones.studies.ledger import Ledger
 from stepstones.studies.velez_clune import stocks, transfer_tests
 
@@ -100,7 +100,7 @@ def test_the_transfer_study(study):
     assert shown["paper_verdicts"]["claim"].tolist() == [f"M{n}" for n in range(1, 7)]
     assert not Path("out/runs").exists()
 
-    settings = build(Composer(), "maze_transfer", []).run_settings(
+    settings = build(Composer(), "maze_transfer", {}).run_settings(
         env="maze_large", **{"env.goal": None}
     )
     first = pd.merge(tables["networks"], tables["exploration"]).query("generation == 0")

@@ -11,7 +11,7 @@ import stepstones
 TROUBLE = """
 import os, pathlib, signal, time
 import stepstones
-from stepstones.builtin import ObjectiveScorer
+from stepstones.algorithms.objective import ObjectiveScorer
 
 class Trouble(stepstones.PartSettings):
     kind: str = "none"

@@ -1,1 +1,1 @@
-"""Statistics, figures and reports. It reads run folders and knows no algorithm."""
+"""Statistics, figures and reports. It knows no algorithm and no environment."""

@@ -4,18 +4,15 @@ import contextlib
 import io
 import itertools
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from stepstones.contracts.environment import EnvSettings
-from stepstones.envs.vector import whole_number
-from stepstones.runs.champion import Champion, Player
-from stepstones.search.evaluation import episode_seeds
-from stepstones.tasks.idling import Team
+from stepstones.errors import UserError
+from stepstones.runs.episode import Episode
 
 Frame = NDArray[np.uint8]
 
@@ -24,33 +21,15 @@ _PALETTE_FRAMES = 30  # A GIF's colours are chosen from its opening.
 _LAST_FRAME_MILLISECONDS = 1000
 
 
-class Episode:
-    """The first episode that `stepstones evaluate` plays with the same seed.
+class Replay(Episode):
+    """An episode that can be drawn."""
 
-    `objective` is the return so far, and `ended` says whether it was played to its end.
-    """
-
-    def __init__(self, champion: Champion, env: EnvSettings, seed: int = 0) -> None:
-        self._settings, self._task = env, env.task()
-        self._seed = int(episode_seeds(whole_number("seed", seed, 0, 2**63), "retest", 1)[0])
-        algorithm = champion.new_algorithm(self._task)
-        genome = champion.genome_for(algorithm)
-        self._players = [
-            Player(algorithm.policy([genome]), self._task.interface)
-            for _ in range(self._task.agents)
-        ]
-        self.objective, self.ended = 0.0, False
-        self.frames_per_second = math.nan  # Known from the first frame on.
-
-    def path(self) -> NDArray[np.float64]:
-        """(steps + 1, 2): the `position` that the environment reports at each step."""
-        with contextlib.closing(self._settings.make()) as env:
-            return np.array([info["position"] for info in self._steps(env)])
+    frames_per_second = math.nan  # Known from the first frame on.
 
     def frames(self, seconds: float, fastest: float = 50) -> Generator[Frame, None, None]:
         """(height, width, 3) pictures of at most `seconds` of play, `fastest` a second or fewer."""
         if not 0 < seconds < math.inf:
-            raise ValueError(f"seconds must be a positive number, not {seconds}")
+            raise UserError(f"seconds must be a positive number, not {seconds}")
         with contextlib.closing(self._settings.make("rgb_array")) as env:
             rate = env.metadata.get("render_fps") or 30
             stride = math.ceil(rate / fastest)
@@ -58,7 +37,7 @@ class Episode:
             # Some environments play many frames between two decisions.
             between = getattr(env.unwrapped, "frames", None)
             moments = (
-                frame for _ in self._steps(env) for frame in (between() if between else [None])
+                frame for _ in self.steps(env) for frame in (between() if between else [None])
             )
             for index, frame in enumerate(moments):
                 if index >= seconds * rate:
@@ -67,7 +46,7 @@ class Episode:
                 if index % stride == 0 or self.ended:
                     picture: Any = env.render() if frame is None else frame
                     if np.ndim(picture) != 3:
-                        raise ValueError(f"env {self._settings.name} draws no pictures")
+                        raise UserError(f"env {self._settings.name} draws no pictures")
                     yield picture
 
     def gif(self, seconds: float, fastest: float = 50) -> bytes:
@@ -81,7 +60,7 @@ class Episode:
             ]
         if len(images) > MOST_GIF_FRAMES:
             longest = math.floor(MOST_GIF_FRAMES / self.frames_per_second)
-            raise ValueError(f"a GIF may show at most {longest} seconds of this environment")
+            raise UserError(f"a GIF may show at most {longest} seconds of this environment")
         # A GIF counts in hundredths of a second.
         ends = np.round(100 * np.arange(len(images)) / self.frames_per_second)
         durations = [*(10 * np.diff(ends)).tolist(), _LAST_FRAME_MILLISECONDS]
@@ -90,23 +69,6 @@ class Episode:
             file, "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0
         )
         return file.getvalue()
-
-    def _steps(self, env: Any) -> Iterator[dict[str, Any]]:
-        """The `info` of the reset, and then of each step."""
-        observation, info = env.reset(seed=self._seed)
-        self.objective, self.ended = 0.0, False
-        for player in self._players:
-            player.reset()
-        yield info
-        while not self.ended:
-            if isinstance(env.unwrapped, Team):
-                action = [act(own) for act, own in zip(self._players, observation, strict=True)]
-            else:
-                action = self._players[0](observation)
-            observation, reward, terminated, truncated, info = env.step(action)
-            self.objective += float(reward)
-            self.ended = bool(terminated or truncated)
-            yield info
 
 
 def _palette(sample: Frame) -> Image.Image:

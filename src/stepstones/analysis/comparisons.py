@@ -17,14 +17,16 @@ import pandas as pd
 from stepstones.analysis.records import Problem, Record
 from stepstones.analysis.style import VARIANT_COLOURS, colours
 from stepstones.config.run_settings import NOT_IDENTITY
+from stepstones.contracts import View
+from stepstones.contracts.registrar import REGISTERED_ID
 from stepstones.contracts.task import Task
+from stepstones.errors import UserError
+from stepstones.runs.retest import stored_env
 
 MOST_PANELS = 12  # Variants that get a panel or an animation of their own.
 
 _BUDGET = ("generations", "ticks")
-_INCIDENTAL = {*NOT_IDENTITY, "seed", "init_from", "env.path"}
-# These change how a search sees its environment, and leave scores comparable.
-_VIEW = ("env.measures", "env.axes.", "env.observation")
+_INCIDENTAL = {*NOT_IDENTITY, "seed", "init_from"}
 
 Thing = TypeVar("Thing")
 Settings = Mapping[str, str]
@@ -64,6 +66,14 @@ class Comparison:
         return self.task.solvable or bool(np.isfinite(self.runs["solved_at"]).any())
 
     @cached_property
+    def view(self) -> View | None:
+        """The environment's plan from above, if it has one and its settings are safe to use."""
+        try:
+            return stored_env(self.first.run).view()
+        except UserError:
+            return None
+
+    @cached_property
     def shown(self) -> dict[str, list[Record]]:
         """The `MOST_PANELS` variants with the best median held-out scores, in the usual order."""
         best = self.runs.groupby("variant")["holdout_objective"].median().nlargest(MOST_PANELS)
@@ -74,8 +84,13 @@ def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Probl
     """One per environment, and the runs that were left out because they repeat another."""
     repeats: list[Problem] = []
     by_env = partition(records, lambda record: frozenset(_environment(record).items()))
-    described = [_environment(members[0], "env.path") for members in by_env]
-    names = labels(described, ["env.name", "env.id"])
+    described = [_environment(members[0], with_paths=True) for members in by_env]
+    for own, members in zip(described, by_env, strict=True):
+        label = [own.pop(f"env.{key}", "") for key in members[0].env_type.label_settings]
+        own["env.name"] = " ".join(
+            dict.fromkeys(text.removeprefix(REGISTERED_ID) for text in label if text)
+        )
+    names = labels(described, ["env.name"])
     variants = [_variants(members, repeats) for members in by_env]
     palette = colours([name for groups in variants for name in groups])
     parts = zip(names, suffixes(names), variants, strict=True)
@@ -113,17 +128,24 @@ def suffixes(names: Sequence[str]) -> list[str]:
     return _numbered(slugs, "-") if len(names) > 1 else [""] * len(names)
 
 
-def _environment(record: Record, *also: str) -> dict[str, str]:
+def _paths(record: Record) -> set[str]:
+    """The settings that only say where a file was; its content is in another."""
+    return {f"env.{name}" for name in record.env_type.file_settings}
+
+
+def _environment(record: Record, *, with_paths: bool = False) -> dict[str, str]:
+    """The settings that make scores comparable if they are equal."""
+    sensing, paths = record.env_type.sensing_settings, set() if with_paths else _paths(record)
     return {
         key: value
         for key, value in record.settings.items()
-        if key.startswith("env.") and not key.startswith(_VIEW) and key not in _INCIDENTAL - {*also}
+        if key.startswith("env.") and key.split(".")[1] not in sensing and key not in paths
     }
 
 
 def _variants(records: Sequence[Record], repeats: list[Problem]) -> dict[str, list[Record]]:
     def identity(record: Record, *also: str) -> dict[str, str]:
-        ignored = _INCIDENTAL - {*also}
+        ignored = (_INCIDENTAL | _paths(record)) - {*also}
         return {key: value for key, value in record.settings.items() if key not in ignored}
 
     def budget(record: Record) -> dict[str, str]:

@@ -4,16 +4,18 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from stepstones.analysis.statistics import require_columns
+from stepstones.contracts import Environment
 from stepstones.contracts.settings import validated
 from stepstones.contracts.task import Task
-from stepstones.errors import describe
+from stepstones.errors import UserError, describe
+from stepstones.registry import registry
 from stepstones.runs import files, stored
 
 
@@ -35,6 +37,12 @@ class Record:
     settings: dict[str, str]  # As text, under dotted keys.
 
     @property
+    def env_type(self) -> type[Environment]:
+        """The class of its environment's settings, or their base if its plugin is missing."""
+        entry = registry().entries["environment"].get(self.settings.get("env.kind", ""))
+        return cast(type[Environment], entry.settings if entry else Environment)
+
+    @property
     def summary(self) -> dict[str, Any]:
         return self.run.summary
 
@@ -42,10 +50,10 @@ class Record:
 def read_records(root: Path) -> tuple[list[Record], list[Problem]]:
     """Every run under `root`, as one or the other. Raises a ValueError if there is none."""
     if not root.is_dir():
-        raise ValueError(f"{root} is not a folder")
+        raise UserError(f"{root} is not a folder")
     found = [_read(folder, root) for folder in stored.find_runs(root)]
     if not found:
-        raise ValueError(f"there are no runs under {root}; `stepstones run output=DIR` makes some")
+        raise UserError(f"there are no runs under {root}; `stepstones run output=DIR` makes some")
     records = [entry for entry in found if isinstance(entry, Record)]
     return records, [entry for entry in found if isinstance(entry, Problem)]
 
@@ -63,7 +71,7 @@ def _read(folder: Path, root: Path) -> Record | Problem:
         task = _checked_task(run)
         _check_tables(run, task)
         return Record(name, run, task, _settings(run))
-    except ValueError as error:
+    except UserError as error:
         return Problem(name, "damaged", describe(error).replace(str(folder / "_")[:-1], ""))
 
 
@@ -105,7 +113,9 @@ def _check_tables(run: stored.Run, task: Task) -> None:
         if elites is not None:
             with files.reading(run.folder / name):
                 _check_numbers(elites, "cell", "objective", *task.measures, *task.axes)
-                cells, size = elites["cell"], math.prod(run.summary["map_shape"])
+                if elites.empty:
+                    continue
+                cells, size = elites["cell"], math.prod(run.summary["map_shape"] or [2**63])
                 whole = pd.api.types.is_integer_dtype(cells)
                 if not (whole and cells.is_unique and 0 <= cells.min() <= cells.max() < size):
                     raise ValueError(f"its cells must differ, and lie from 0 to {size - 1}")

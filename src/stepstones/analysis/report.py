@@ -29,8 +29,8 @@ class Tree:
 
     def sections(self, *, trust: bool = False) -> list[Section]:
         """`trust` lets a stored environment import its module, to be played again."""
-        mazes = [each for each in self.comparisons if each.first.settings.get("env.kind") == "maze"]
-        maze_suffixes = dict(zip(mazes, suffixes([maze.name for maze in mazes]), strict=True))
+        viewed = [each for each in self.comparisons if each.view is not None]
+        view_suffixes = dict(zip(viewed, suffixes([each.name for each in viewed]), strict=True))
         answer = self._each(lambda each: scores.items(each, trust=trust))
         if not self.comparisons:
             answer.append("No run here has finished with its files whole.")
@@ -41,7 +41,7 @@ class Tree:
             Section("Maps", self._each(maps.items)),
             Section(
                 "Behaviour",
-                self._each(lambda c: behaviour.items(c, maze_suffixes.get(c), trust=trust)),
+                self._each(lambda c: behaviour.items(c, view_suffixes.get(c), trust=trust)),
             ),
             Section(
                 "What was run",

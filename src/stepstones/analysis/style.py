@@ -3,9 +3,11 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import yaml
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
@@ -17,19 +19,9 @@ Palette = Mapping[str, str]
 INK, MUTED, GRID = "#222222", "#666666", "#e6e6e6"
 OBJECTIVE_COLOURS = "viridis"
 
-# Okabe and Ito's colours, then Paul Tol's: both sets were chosen for colour-blind readers.
-VARIANT_COLOURS = {
-    "os": "#d55e00",
-    "ns": "#0072b2",
-    "ons": "#009e73",
-    "me_os": "#e69f00",
-    "me_ns": "#56b4e9",
-    "me_ons": "#cc79a7",
-    "me_robust": "#882255",
-    "gns": "#44aa99",
-    "ogns": "#117733",
-    "random": "#777777",
-}
+VARIANT_COLOURS: dict[str, str] = yaml.safe_load(
+    files("stepstones.conf").joinpath("colours.yaml").read_text("utf-8")
+)
 _OTHER_COLOURS = ("#332288", "#999933", "#cc6677", "#aa4499")
 
 

@@ -4,11 +4,12 @@ import argparse
 import shlex
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
 from stepstones import __version__
-from stepstones.errors import describe
+from stepstones.errors import describe, is_bug
 
 _EXAMPLES = """examples:
   stepstones run env=maze_hard algorithm=neat variant=ns seed=1 output=runs/first
@@ -40,6 +41,9 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     def add(name: str, purpose: str, module: str | None = None) -> _Parser:
         commands[name] = group.add_parser(name, help=purpose, description=purpose)
         commands[name].set_defaults(module=module or name)
+        commands[name].add_argument(
+            "--traceback", action="store_true", help="show where an error was raised"
+        )
         return commands[name]
 
     run = add("run", "run, resume or extend a search; with -m, a sweep")
@@ -73,7 +77,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 
     listing = add("list", "show what is installed, or every setting", "listing")
-    listing.add_argument("topic", nargs="?", help="`settings`, or an env, algorithm, scorer or map")
+    listing.add_argument("topic", nargs="?", help="`settings`, or an env or a part")
 
     for command in (replay, evaluate):
         command.add_argument("--env", metavar="NAME", help="play another environment")
@@ -105,7 +109,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command goes on from the last checkpoint.", file=sys.stderr)
         return 130
-    except (ValueError, OSError) as error:
+    except Exception as error:
+        if arguments.traceback or is_bug(error):
+            traceback.print_exc()
         print(f"error: {describe(error)}", file=sys.stderr)
         return 1
     finally:

@@ -3,13 +3,13 @@
 import json
 from argparse import Namespace
 
-from stepstones.contracts.environment import EnvSettings
+from stepstones.contracts.environment import Environment
 from stepstones.runs.retest import other_env, retest, stored_env
 from stepstones.runs.stored import Run
 from stepstones.sweeps.notices import compile_notice
 
 
-def chosen_env(run: Run, arguments: Namespace) -> EnvSettings:
+def chosen_env(run: Run, arguments: Namespace) -> Environment:
     """The run's environment, as changed by `--env` and overrides."""
     if arguments.env:
         return other_env(

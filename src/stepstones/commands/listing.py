@@ -9,7 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from stepstones.errors import unknown
+from stepstones.contracts import Variant
+from stepstones.contracts.registrar import VARIANT_PARTS
+from stepstones.errors import UserError, unknown
 from stepstones.registry import registry
 
 _GROUPS = ("env", "algorithm", "variant", "study")
@@ -18,8 +20,8 @@ _GROUPS = ("env", "algorithm", "variant", "study")
 def options(config_dir: str | None = None) -> dict[str, dict[str, str]]:
     """Per group, each option and where it comes from."""
     found: dict[str, dict[str, str]] = {}
-    for group in (*_GROUPS, "scorer", "map"):
-        entries = registry().entries.get(group, {})
+    for group in (*_GROUPS, *VARIANT_PARTS, "callback"):
+        entries = registry().options(group)
         found[group] = {name: entry.package for name, entry in entries.items()}
         roots: dict[str, Any] = {"stepstones": files("stepstones.conf")}
         roots |= {config_dir: Path(config_dir)} if config_dir else {}
@@ -27,7 +29,7 @@ def options(config_dir: str | None = None) -> dict[str, dict[str, str]]:
             for file in (root / group).iterdir() if (root / group).is_dir() else ():
                 if file.name.endswith(".yaml"):
                     found[group][file.name.removesuffix(".yaml")] = source
-    return {group: dict(sorted(names.items())) for group, names in found.items()}
+    return {group: dict(sorted(names.items())) for group, names in found.items() if names}
 
 
 def overview() -> str:
@@ -55,28 +57,26 @@ def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -
 
 
 def _settings(topic: str) -> str:
-    from stepstones.config.run_settings import RunSettings, Variant
+    from stepstones.config.run_settings import RunSettings
 
     entries = registry().entries
     prefixes = {
         "environment": "env.",
         "algorithm": "algorithm.",
-        "scorer": "variant.scorer.",
-        "map": "variant.map.",
+        **{kind: f"variant.{kind}." for kind in VARIANT_PARTS},
     }
     lines = []
     if topic == "settings":
-        lines = _describe(RunSettings, "", _GROUPS) + _describe(
-            Variant, "variant.", ("scorer", "map")
-        )
+        lines = _describe(RunSettings, "", _GROUPS) + _describe(Variant, "variant.", VARIANT_PARTS)
     for kind, prefix in prefixes.items():
-        name = topic.partition("_")[0] if kind == "environment" else topic
+        is_option = kind == "environment" and topic in entries["env"]
+        name = entries["env"][topic].config.get("kind", "") if is_option else topic
         if name in entries[kind]:
             lines += _describe(entries[kind][name].settings, prefix) or [
                 f"The {kind} {name} has no settings."
             ]
     if not lines:
-        raise ValueError(
+        raise UserError(
             unknown("topic", topic, ["settings", *(n for k in prefixes for n in entries[k])])
         )
     advice = (

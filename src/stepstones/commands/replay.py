@@ -5,9 +5,10 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from stepstones.analysis.animation import Episode
+from stepstones.analysis.animation import Replay
 from stepstones.commands.evaluate import chosen_env
 from stepstones.envs.window import Window
+from stepstones.errors import UserError
 from stepstones.runs import files
 from stepstones.runs.stored import Run
 from stepstones.sweeps.notices import compile_notice
@@ -16,12 +17,12 @@ from stepstones.sweeps.notices import compile_notice
 def main(arguments: Namespace) -> int:
     out = None if arguments.out is None else Path(arguments.out).expanduser()
     if out and (out.suffix.lower() != ".gif" or out.is_dir()):
-        raise ValueError(f"--out must name a .gif file, not {arguments.out!r}")
+        raise UserError(f"--out must name a .gif file, not {arguments.out!r}")
     run = Run(arguments.folder)
     genome = run.champion if arguments.cell is None else run.elite(arguments.cell)
     env = chosen_env(run, arguments)
     with compile_notice():
-        episode = Episode(genome, env, arguments.seed)
+        episode = Replay(genome, env, arguments.seed)
         if out:
             gif = episode.gif(arguments.seconds)
             out.parent.mkdir(parents=True, exist_ok=True)
@@ -37,7 +38,7 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _show(episode: Episode, seconds: float, title: str) -> None:
+def _show(episode: Replay, seconds: float, title: str) -> None:
     _require_screen()
     with contextlib.closing(episode.frames(seconds)) as frames:
         first = next(frames)
@@ -56,4 +57,4 @@ def _require_screen() -> None:
         unseen = pygame.display.get_driver() in ("offscreen", "dummy")
         if not unseen or os.environ.get("SDL_VIDEODRIVER"):
             return
-    raise ValueError("there is no screen for a window; add --out FILE.gif")
+    raise UserError("there is no screen for a window; add --out FILE.gif")

@@ -8,10 +8,8 @@ import yaml
 from hydra.types import RunMode
 
 from stepstones.config.composer import Composer
-from stepstones.errors import describe
+from stepstones.errors import is_bug
 from stepstones.registry import registry
-from stepstones.runs.files import NewerFormatError
-from stepstones.runs.folder import BusyError
 from stepstones.runs.stored import LOG
 from stepstones.sweeps.plan import plan
 from stepstones.sweeps.single import run_here
@@ -45,10 +43,10 @@ def main(arguments: Namespace) -> int:
         results = runs[0].folder
         try:
             run_here(runs[0], command=arguments.command_line)
-        except (BusyError, NewerFormatError, OSError):
-            raise
         except Exception as error:
-            raise ValueError(f"{describe(error)}\nThe details are in {results / LOG}") from error
+            if (results / LOG).exists() and is_bug(error):
+                error.add_note(f"This traceback is also in {results / LOG}")
+            raise
     print(f"{summary_table(runs)}\nResults: {results}")
     return report_errors(errors, f"A run that started has the details in its {LOG}")
 

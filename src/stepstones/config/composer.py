@@ -1,5 +1,6 @@
 """Composes configs with Hydra, from the command line's overrides or from Python's arguments."""
 
+import copy
 import itertools
 import math
 import os
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -21,13 +23,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from stepstones.config.objects import Objects
+from stepstones.contracts.registrar import VARIANT_PARTS, Entry
 from stepstones.contracts.settings import merged
-from stepstones.errors import unknown
-from stepstones.registry import registry
+from stepstones.errors import UserError, unknown
+from stepstones.registry import OURS, registry
 
 GROUPS = ("env", "algorithm", "variant")
 MAX_RUNS = 10_000
-_PATH_KEYS = ("output", "init_from", "env.path")
 
 
 @contextmanager
@@ -35,7 +38,20 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        raise ValueError(str(error).split("\n\nConfig search path")[0].strip()) from None
+        raise UserError(str(error).split("\n\nConfig search path")[0].strip()) from None
+
+
+def _path_keys() -> set[str]:
+    kinds = (entry.settings for entry in registry().entries["environment"].values())
+    files = (name for kind in kinds for name in getattr(kind, "file_settings", ()))
+    return {"output", "init_from", *(f"env.{name}" for name in files)}
+
+
+def option_config(entry: Entry) -> dict[str, Any]:
+    """What choosing a registered algorithm, env or variant sets."""
+    if entry.kind == "environment":
+        return {"kind": entry.name}
+    return {"name": entry.name} if entry.kind == "algorithm" else nested(entry.config)
 
 
 def quoted(text: str) -> str:
@@ -44,15 +60,26 @@ def quoted(text: str) -> str:
 
 
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted keys as nested dicts, and paths as text."""
+    """Dotted keys as nested dicts, paths as text, and NumPy's numbers as Python's."""
     layers = []
     for key, value in values.items():
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         value = nested(value) if isinstance(value, Mapping) else value
-        for step in reversed(key.split(".")):
+        for step in reversed(str(key).split(".")):
             value = {step: value}
         layers.append(value)
     return merged(*layers)
+
+
+def with_groups_as_dicts(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments in which a group or a part that was given as a name or a class has it as "name"."""
+    keys = (*GROUPS, *(f"variant.{kind}" for kind in VARIANT_PARTS))
+    return {
+        key: {"name": value} if key in keys and not isinstance(value, Mapping | None) else value
+        for key, value in values.items()
+        if not (key in GROUPS and value is None)
+    }
 
 
 class Composer:
@@ -64,17 +91,18 @@ class Composer:
         search_path = create_config_search_path("pkg://stepstones.conf")
         if config_dir is not None:
             if not Path(config_dir).is_dir():
-                raise ValueError(f"--config-dir {config_dir} is not a folder")
+                raise UserError(f"--config-dir {config_dir} is not a folder")
             search_path.prepend("command-line", f"file://{Path(config_dir).absolute()}", "main")
         self.loader = ConfigLoaderImpl(search_path)
         self._config_name = config_name
         self._parser = OverridesParser.create(config_loader=self.loader)
-        store, entries = ConfigStore.instance(), registry().entries
-        for name in entries["algorithm"]:
-            store.store(name, {"name": name}, group="algorithm")
-        for name, entry in entries["variant"].items():
-            if entry.target:  # Ours have files instead.
-                store.store(name, dict(entry.target), group="variant")
+        self._objects = Objects()
+        self._configs: dict[tuple[str, ...], dict[str, Any]] = {}
+        for group in GROUPS:
+            for name, entry in registry().options(group).items():
+                if group == "algorithm" or entry.package != OURS:  # Our others have files.
+                    with _plain_errors():
+                        ConfigStore.instance().store(name, option_config(entry), group=group)
 
     def options(self, group: str) -> list[str]:
         return sorted(self.loader.get_group_options(group))
@@ -85,12 +113,12 @@ class Composer:
             return self.loader.load_configuration(self._config_name, list(overrides), mode)
 
     def config(self, overrides: Sequence[str]) -> dict[str, Any]:
-        """One run's config, for `stepstones.resolve`."""
+        """One run's config, for `resolve`."""
         for override in overrides:
             group, _, option = override.partition("=")
             if group in GROUPS and option not in self.options(group):
                 problem = unknown(group, option, self.options(group))
-                raise ValueError("\n".join([problem, *registry().problems]))
+                raise UserError("\n".join([problem, *registry().problems]))
         composed = self.compose(overrides)
         with _plain_errors():
             own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
@@ -99,14 +127,20 @@ class Composer:
         return merged({group: {"name": choices.get(group)} for group in GROUPS}, config)
 
     def config_from_python(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """A group is an option's name, or a dict that may have one under "name"."""
-        chosen = {
-            k: {"name": v} if k in GROUPS and isinstance(v, str) else v for k, v in values.items()
-        }
-        chosen = nested(chosen)
-        options = {group: chosen.get(group, {}).pop("name", None) for group in GROUPS}
-        overrides = [f"{group}={option}" for group, option in options.items() if option]
-        return merged(self.config(overrides), chosen)
+        """A group is an option's name or a class, or a dict that may have either under "name"."""
+        chosen = nested(with_groups_as_dicts(values))
+        options: dict[str, str | None] = {}
+        env, algorithm, variant = (chosen.get(group, {}) for group in GROUPS)
+        options["env"], chosen["env"] = self._objects.env(env, self.options("env"))
+        options["algorithm"], chosen["algorithm"] = self._objects.algorithm(algorithm)
+        options["variant"], chosen["variant"] = self._objects.variant(
+            variant, self.options("variant")
+        )
+        overrides = tuple(f"{group}={option}" for group, option in options.items() if option)
+        if overrides not in self._configs:
+            self._configs[overrides] = self.config(overrides)
+        config = copy.deepcopy(self._configs[overrides])
+        return merged({k: v for k, v in config.items() if options.get(k, "") is not None}, chosen)
 
     def values(self, overrides: Sequence[str]) -> dict[str, Any]:
         """What overrides set, other than for Hydra itself, as nested dicts."""
@@ -129,17 +163,17 @@ class Composer:
             if override.is_delete():
                 choices[key] = [argument]
         if not 0 < math.prod(map(len, choices.values())) <= MAX_RUNS:
-            raise ValueError(f"a sweep may have 1 to {MAX_RUNS:,} runs")
+            raise UserError(f"a sweep may have 1 to {MAX_RUNS:,} runs")
         return [list(overrides) for overrides in itertools.product(*choices.values())]
 
     def _parse(self, argument: str, multirun: bool) -> Override:
         """Hydra's grammar refuses accents and brackets in bare values, so paths get quotes."""
         key, equals, value = argument.partition("=")
         if not equals and not key.startswith("~"):
-            raise ValueError(f"{argument!r} is not a setting; write key=value")
+            raise UserError(f"{argument!r} is not a setting; write key=value")
 
         name, bare = key.lstrip("+"), value[:1] not in ("'", '"') and value != "null"
-        if name in _PATH_KEYS and bare:
+        if name in _path_keys() and bare:
             several = multirun and name != "output" and not os.path.exists(value)  # noqa: PTH110
             argument = f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
         elif bare and not value.isascii() and not set(value) & set("[{("):
@@ -147,14 +181,14 @@ class Composer:
         try:
             return self._parser.parse_overrides([argument])[0]
         except HydraException as error:
-            raise ValueError(f"cannot read {argument!r}: {str(error).splitlines()[0]}") from None
+            raise UserError(f"cannot read {argument!r}: {str(error).splitlines()[0]}") from None
 
     def _values(self, override: Override, multirun: bool) -> list[str]:
         if not override.is_sweep_override():
             return [override.get_value_element_as_str()]
         if not multirun:
-            raise ValueError(f"{override.input_line} has several values; add -m to run them all")
+            raise UserError(f"{override.input_line} has several values; add -m to run them all")
         if not override.is_discrete_sweep():
-            raise ValueError(f"{override.input_line} is not a list of values")
+            raise UserError(f"{override.input_line} is not a list of values")
         with _plain_errors():
             return list(itertools.islice(override.sweep_string_iterator(), MAX_RUNS + 1))

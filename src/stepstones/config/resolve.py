@@ -1,76 +1,121 @@
 """Turns a config, which holds only what somebody chose, into complete and checked settings.
 
 A setting's value is, from weakest to strongest: its class's default, the algorithm's preset, the
-environment's preset, the config. Presets are `{"run": {...}, kind: {name: {...}}}`, where the kind
-is `algorithm`, `variant`, `scorer` or `map`.
+environment's preset, the variant's preset for that environment, the config.
 """
 
 from collections.abc import Mapping
 from typing import Any, cast
 
+from pydantic_core import PydanticSerializationError
+
 from stepstones.config.run_settings import RunSettings
-from stepstones.contracts.environment import EnvSettings
-from stepstones.contracts.settings import PartSettings, merged, validated
-from stepstones.errors import unknown
+from stepstones.contracts import Environment, PartSettings
+from stepstones.contracts.registrar import VARIANT_PARTS
+from stepstones.contracts.settings import merged, preset_values, validated
+from stepstones.errors import UserError, refusals, unknown
 from stepstones.registry import registry
 
 
 def _section(config: Mapping[str, Any], key: str) -> dict[str, Any]:
     section = config.get(key.rpartition(".")[2])
     if not isinstance(section, Mapping):
-        raise ValueError(f"{key}={section!r} should be a group of settings; set {key}.name instead")
+        raise UserError(f"{key}={section!r} should be a group of settings; set {key}.name instead")
     return dict(section)
 
 
-def env_settings(config: Mapping[str, Any]) -> EnvSettings:
+def env_settings(config: Mapping[str, Any]) -> Environment:
     """The settings under `env`, checked but not yet completed."""
     entry = registry().find("environment", config.get("kind"))
-    return cast(EnvSettings, validated(entry.settings, config, "env"))
+    return cast(Environment, validated(entry.load(), config, "env"))
 
 
 def part_settings(
     kind: str, config: Mapping[str, Any], key: str, presets: Mapping[str, Any] | None = None
 ) -> PartSettings:
-    """The settings of the algorithm, scorer or map that `config` has under `key`."""
+    """The settings of the part that `config` has under `key`."""
     chosen = _section(config, key)
     entry = registry().find(kind, chosen.get("name"))
     preset = (presets or {}).get(kind, {}).get(chosen["name"], {})
     return cast(PartSettings, validated(entry.settings, merged(preset, chosen), key))
 
 
+def completed(env: Environment, algorithm: PartSettings) -> Environment:
+    """The environment with nothing left open, observed as the algorithm prefers."""
+    observation = registry().find("algorithm", algorithm.name).load().observation(algorithm)
+    with refusals():
+        return env.completed(observation)
+
+
 def resolve(config: Mapping[str, Any]) -> RunSettings:
-    """Raises a ValueError that names what is wrong and what is allowed."""
+    """Raises a UserError that names what is wrong and what is allowed."""
     for key in config.keys() - RunSettings.model_fields.keys():
-        raise ValueError(unknown("setting", key, RunSettings.model_fields))
+        raise UserError(unknown("setting", key, RunSettings.model_fields))
     env = env_settings(_section(config, "env"))
     entry = registry().find("algorithm", _section(config, "algorithm").get("name"))
-    presets = merged(entry.presets, env.presets())
+    presets = merged(entry.config, env.presets())
     algorithm = part_settings("algorithm", config, "algorithm", presets)
-    env = env.completed(entry.load().observation(algorithm))
+    env = completed(env, algorithm)
+    variant = _variant(_section(config, "variant"), env, presets)
+    parts = {"env": env, "algorithm": algorithm, "variant": variant}
+    settings = validated(RunSettings, merged(presets.get("run", {}), config) | parts)
+    try:
+        settings.identity()
+    except PydanticSerializationError as error:
+        raise UserError(
+            f"a run stores its settings, so they may hold only numbers, text, lists and dicts: "
+            f"{error}. To give an environment other arguments, pass a function that makes it"
+        ) from None
+    return settings
 
-    variant = _section(config, "variant")
-    preset = presets.get("variant", {}).get(variant.get("name"), {})
-    variant = merged({"scorer": {"name": "objective"}, "map": {"name": "grid"}}, preset, variant)
-    variant["scorer"] = part_settings("scorer", variant, "variant.scorer", presets)
-    if variant["map"] is not None:
-        variant["map"] = part_settings("map", variant, "variant.map", presets)
+
+def _variant(
+    chosen: dict[str, Any], env: Environment, presets: Mapping[str, Any]
+) -> dict[str, Any]:
+    chosen = _with_inherited(chosen)
+    name = chosen.get("name")
+    # A user's file that takes the place of one of ours keeps our presets unless it has its own.
+    namesake = registry().entries["variant"].get(str(name))
+    own = {"presets": namesake.config.get("presets", {}) if namesake else {}} | chosen
+    chosen.pop("presets", None)
+    variant = merged(
+        preset_values("variant"),
+        presets.get("variant", {}).get(name, {}),
+        _section(own, "variant.presets").get(env.preset_file or env.kind) or {},
+        chosen,
+    )
+    for kind in VARIANT_PARTS:
+        if kind == "scorer" or variant.get(kind) is not None:
+            variant[kind] = part_settings(kind, variant, f"variant.{kind}", presets)
+
     needs_measures = registry().find("scorer", variant["scorer"].name).load().needs_measures
-    if not env.measures and (needs_measures or variant.get("map_share")):
-        raise ValueError(
-            f"variant {variant.get('name')} needs measures of behaviour, and env {env.name} has "
+    needs_measures = needs_measures or variant.get("map_share") or variant.get("descriptor")
+    if needs_measures and not env.measures:
+        raise UserError(
+            f"variant {name} needs measures of behaviour, and env {env.name} has "
             "none. Name some, as in 'env.measures=[observation_0,observation_1]' for entries of "
             "the last observation, or keys of the last info, each with env.axes.NAME.low and .high"
         )
     if variant["map"] is None and variant.get("map_share"):
-        raise ValueError("variant.map_share must be 0 when variant.map is null")
+        raise UserError("variant.map_share must be 0 when variant.map is null")
     if not env.measures:
         variant["map"] = None
+    return variant
 
-    parts = {"env": env, "algorithm": algorithm, "variant": variant}
-    settings = validated(RunSettings, merged(presets.get("run", {}), config) | parts)
-    if settings.init_from is not None:
-        from stepstones.runs.champion import read_champion
 
-        digest = read_champion(settings.init_from).digest
-        settings = settings.model_copy(update={"init_digest": digest})
-    return settings
+def _with_inherited(variant: Mapping[str, Any], heirs: tuple[str, ...] = ()) -> dict[str, Any]:
+    """A variant's keys over those of the one that it `inherits`."""
+    own = dict(variant)
+    if (parent := own.pop("inherits", None)) is None:
+        return own
+    if parent in heirs:
+        raise UserError(f"variant {parent} inherits from itself")
+    inherited = _with_inherited(registry().find("variant", parent).config, (*heirs, parent))
+    for kind in VARIANT_PARTS:  # Another scorer or map starts from its own defaults.
+        before, now = inherited.get(kind), own.get(kind)
+        both = isinstance(before, Mapping) and isinstance(now, Mapping)
+        if both and own[kind].get("name", inherited[kind].get("name")) != inherited[kind].get(
+            "name"
+        ):
+            del inherited[kind]
+    return merged(inherited, own)

@@ -7,29 +7,16 @@ import re
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, SerializeAsAny, model_validator
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from stepstones.contracts.environment import EnvSettings
-from stepstones.contracts.settings import PartSettings, Settings, Share
+from stepstones.contracts import Environment, Variant
+from stepstones.contracts.settings import PartSettings, Settings
 
 MAX_POPULATION = 100_000
 MAX_EPISODES_A_GENERATION = 1_000_000
 
 # These say how far to go, where and how fast: runs that differ only in them are the same run.
 NOT_IDENTITY = frozenset({"generations", "ticks", "jobs", "output", "checkpoint_seconds"})
-
-
-class Variant(Settings):
-    """A scorer, a map, and where parents come from."""
-
-    name: str
-    scorer: SerializeAsAny[PartSettings]
-    map: SerializeAsAny[PartSettings] | None = None
-    """None keeps no map."""
-    map_share: Share = 0.0
-    """The share of each generation that is bred from the map's elites."""
-    survivors: Share = 0.0
-    """The share of each species that passes on unchanged. Its best member always does."""
 
 
 class Holdout(Settings):
@@ -48,7 +35,7 @@ class Holdout(Settings):
 class RunSettings(Settings):
     """Every resolved setting of a run. An environment brings its own defaults."""
 
-    env: SerializeAsAny[EnvSettings]
+    env: SerializeAsAny[Environment]
     algorithm: SerializeAsAny[PartSettings]
     variant: Variant
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -76,6 +63,24 @@ class RunSettings(Settings):
     """Processes in a sweep, or threads in a single run. By default, one per core."""
     checkpoint_seconds: float = Field(default=30.0, ge=0)
     """Time between checkpoints."""
+    # These steer one command, and are neither stored nor part of a run's identity.
+    callbacks: tuple[Any, ...] = Field(default=(), exclude=True)
+    """What to call after each generation: registered names or, from Python, functions."""
+    restart: bool = Field(default=False, exclude=True)
+    """Start the run afresh. Its old folder is set aside, not deleted."""
+    ignore_changes: bool = Field(default=False, exclude=True)
+    """Go on although the code of the run's environment or plugins has changed."""
+
+    @field_validator("callbacks", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        return (
+            ()
+            if value is None
+            else (value,)
+            if isinstance(value, str) or callable(value)
+            else value
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,34 +1,61 @@
 """Evaluated genomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = ["NO_PARENT", "Batch", "Floats", "Ids"]
+
+Floats: TypeAlias = NDArray[np.float64]
+Ids: TypeAlias = NDArray[np.int64]
+
+NO_PARENT = -1
+
 
 @dataclass(frozen=True)
 class Batch:
-    """Genomes and how they did. Each figure is a mean over a genome's episodes."""
+    """Genomes and how they did, with a row for each. Every figure is a mean over episodes.
+
+    `len(batch)` counts the genomes, and `first + second` joins two batches.
+
+    Attributes:
+        genomes: What the algorithm's `ask` returned.
+        ids: (genomes,): the number of evaluations that the run made before each one.
+        objectives: (genomes,): the return, which the search maximises.
+        successes: (genomes,): the share of episodes that ended with `info["is_success"]`.
+        measures: (genomes, len(task.measures)): every measure, each in its own unit.
+        behaviours: (genomes, len(task.axes)): the chosen measures, scaled so that each one's
+            range runs from 0 to 1. A value outside its range lies outside those.
+        parents: (genomes, 2): the ids of each genome's parents, the fitter first, and -1 in place
+            of one that it lacks. The parent of a survivor is its own last evaluation.
+    """
 
     genomes: list[Any]
-    ids: NDArray[np.int64]  # (genomes,): the number of evaluations before each one's.
-    objectives: NDArray[np.float64]  # (genomes,): the return.
-    successes: NDArray[np.float64]  # (genomes,): the share of episodes that ended in success.
-    measures: NDArray[np.float64]  # (genomes, task.measures), each in its own unit.
-    behaviours: NDArray[np.float64]  # (genomes, task.axes): 0 to 1 within each axis's range.
+    ids: Ids
+    objectives: Floats
+    successes: Floats
+    measures: Floats
+    behaviours: Floats
+    parents: Ids = field(default_factory=lambda: np.empty((0, 2), np.int64))
+
+    def __post_init__(self) -> None:
+        if len(self.parents) != len(self.ids):
+            object.__setattr__(self, "parents", np.full((len(self.ids), 2), NO_PARENT))
 
     def __len__(self) -> int:
         return len(self.genomes)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """Every field but `genomes`."""
+        """Every field but `genomes`, by name."""
         return {name: value for name, value in vars(self).items() if name != "genomes"}
 
     def take(self, rows: Sequence[int] | NDArray[np.integer]) -> Self:
+        """A new batch of these rows, in this order. It shares the genomes and no array."""
         index = np.asarray(rows, np.intp)
-        arrays = {name: array[index] for name, array in self.arrays().items()}
+        arrays = {name: array.take(index, axis=0) for name, array in self.arrays().items()}
         return type(self)([self.genomes[row] for row in index.tolist()], **arrays)
 
     def __add__(self, other: Self) -> Self:
@@ -40,5 +67,6 @@ class Batch:
 
     @classmethod
     def empty(cls, measures: int, axes: int) -> Self:
+        """A batch of no genomes, for a task with so many measures and axes."""
         figures = np.empty(0), np.empty(0), np.empty((0, measures)), np.empty((0, axes))
         return cls([], np.empty(0, np.int64), *figures)

@@ -1,79 +1,174 @@
 """The settings that every kind of environment has, and what it must provide."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from importlib.resources import files
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import gymnasium
-import yaml
+import numpy as np
 from gymnasium.vector import VectorEnv
+from numpy.typing import NDArray
 from pydantic import Field
 
-from stepstones.contracts.settings import Settings, validated
+from stepstones.contracts.settings import Settings, preset_values, validated
 from stepstones.contracts.task import Axis, Task
-from stepstones.errors import unknown
+from stepstones.errors import UserError, unknown
+
+__all__ = ["AnyVectorEnv", "Environment", "View"]
 
 AnyVectorEnv = VectorEnv[Any, Any, Any]
 
 
-class EnvSettings(Settings):
-    """The `env` group."""
+@dataclass(frozen=True, eq=False)
+class View:
+    """A plan of an environment from above, on which a report draws paths and end points.
 
-    max_slots: ClassVar[int] = 16_384  # The most episodes to step side by side.
-    preset_file: ClassVar[str] = ""  # In conf/presets.
+    The environment gives the agent's (x, y) as `info["position"]`, at the reset and at each step.
+
+    Attributes:
+        bounds: (2, 2): the least and the greatest x, y to show.
+        walls: (walls, 4): x1, y1, x2, y2 of each line to draw.
+        start: Where the agent starts.
+        goal: Where it should get to, if anywhere.
+        goal_radius: How near to the goal is near enough.
+        measures: The two measures that hold the last x and y.
+        unit: Of x and y.
+        agent: What captions call the agent.
+        downward: Whether y grows downward.
+        remark: Ends the caption of the end points.
+    """
+
+    bounds: NDArray[np.float64]
+    walls: NDArray[np.float64]
+    start: tuple[float, float]
+    goal: tuple[float, float] | None = None
+    goal_radius: float = 0.0
+    measures: tuple[str, str] = ("x", "y")
+    unit: str = "units"
+    agent: str = "agent"
+    downward: bool = False
+    remark: str = ""
+
+
+class Environment(Settings):
+    """A kind of environment, as the search sees it. Its fields are the keys under `env`.
+
+    A plain Gymnasium or PettingZoo environment needs no subclass: pass its class as `env=`.
+    Subclass this for one with a native vector form, baselines, presets or a view. A ValueError
+    from `completed` or `task` refuses the settings.
+
+    Attributes:
+        max_slots: The most episodes to step side by side.
+        preset_file: The file in `conf/presets` that `presets` reads, without its ending.
+        file_settings: Each setting that names a file, and the setting that keeps its content.
+        sensing_settings: Settings that change what a search sees and leave scores comparable, so
+            that a report compares runs that differ in them.
+        label_settings: Settings whose values make up the environment's name in a report.
+        own_settings: Settings that do not carry over when a champion plays another environment of
+            this kind. All others do, unless that environment sets them.
+    """
+
+    max_slots: ClassVar[int] = 16_384
+    preset_file: ClassVar[str] = ""
+    file_settings: ClassVar[Mapping[str, str]] = {}
+    sensing_settings: ClassVar[tuple[str, ...]] = ("measures", "axes")
+    label_settings: ClassVar[tuple[str, ...]] = ("name",)
+    own_settings: ClassVar[tuple[str, ...]] = ()
 
     name: str
     """A label for folders and reports."""
     kind: str
-    """Which adapter reads these settings."""
+    """Which subclass reads these settings."""
     measures: tuple[str, ...] = Field(default=(), max_length=8)
     """The measures that make up a behaviour: the axes of the map and of novelty."""
     axes: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Per measure, `low`, `high`, `log` and `unit`, where they are to differ from the default."""
 
     @abstractmethod
-    def task(self) -> Task: ...
+    def task(self) -> Task:
+        """The spaces, measures and axes that these settings lead to."""
 
     @abstractmethod
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
-        """One environment, to watch."""
+        """One environment, to watch.
+
+        If a step spans many frames, its class may have a method `frames()` that yields those of
+        the last step. If it has several agents, its `is_team` is true, and observations and
+        actions are tuples with an entry for each.
+        """
 
     @abstractmethod
     def make_vector(self, num_envs: int) -> AnyVectorEnv:
-        """A vector environment that does not autoreset, and whose finished slots idle."""
+        """A vector environment that does not autoreset, and whose finished slots idle.
+
+        It is reset with a seed for each slot. The `info` of a slot's last step has `measures`, and
+        may have `is_success` and `cycles`, the time steps simulated. With several agents,
+        observations and actions have a row for each, those of slot 0 first.
+        """
 
     @abstractmethod
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Each measure on offer, with its `Axis` as far as that is known."""
+        """Each measure on offer, with the fields of its `Axis` as far as they are known."""
 
     def task_axes(self) -> dict[str, Axis]:
-        """The axes of completed settings."""
+        """The axes of completed settings, for `task`."""
         return {name: validated(Axis, axis, f"env.axes.{name}") for name, axis in self.axes.items()}
 
     def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
-        """Fixed policies to compare with, each from a batch of default observations to actions."""
+        """Fixed policies that a report compares with, by name.
+
+        Each takes (n, inputs) flat observations, of the kind that `completed(None)` chooses by
+        default, and returns n actions.
+        """
         return {}
+
+    def view(self) -> View | None:
+        """A plan to draw paths on, if the agent has a position."""
+        return None
+
+    def presets(self) -> Mapping[str, Any]:
+        """This environment's defaults for the rest of a run.
+
+        Returns:
+            Any of `{"run": {key: value}}` and `{kind: {name: {key: value}}}`, where the kind is
+            `algorithm`, `variant`, `scorer` or `map`. What the user sets wins over these.
+        """
+        return preset_values(self.preset_file)
 
     def imports(self) -> str | None:
         """The module that making the environment would import, if these settings name one."""
         return None
 
-    def presets(self) -> Mapping[str, Any]:
-        """This environment's defaults for the rest of a run: see `stepstones.resolve`."""
-        file = files("stepstones.conf").joinpath("presets", f"{self.preset_file}.yaml")
-        return yaml.safe_load(file.read_text("utf-8")) if file.is_file() else {}
+    def risks(self) -> list[str]:
+        """What making the environment would do that a stranger's settings need `--trust` for."""
+        return [f"import {self.imports()}"] if self.imports() else []
+
+    def option(self) -> str:
+        """The name of the registered env that these settings need, if they need one."""
+        return self.name
+
+    def code(self) -> Sequence[object]:
+        """The classes, functions and modules behind the environment, beside this class.
+
+        A run refuses to go on if they have changed.
+        """
+        return ()
+
+    def process_setup(self) -> Callable[[], object] | None:
+        """What another process must call before it can make the environment, if anything."""
+        return None
 
     def completed(self, observation: str | None) -> Self:
         """A copy with nothing left open. `observation` is the one that the algorithm prefers."""
         defaults = self.default_axes()
         for name in (*self.measures, *self.axes):
             if name not in defaults:
-                raise ValueError(unknown("measure", name, defaults))
+                raise UserError(unknown("measure", name, defaults))
         if len(set(self.measures)) < len(self.measures):
-            raise ValueError(f"env.measures names a measure twice: {list(self.measures)}")
+            raise UserError(f"env.measures names a measure twice: {list(self.measures)}")
         for name in self.axes.keys() - set(self.measures):
-            raise ValueError(f"env.axes.{name} has no effect unless env.measures includes {name}")
+            raise UserError(f"env.axes.{name} has no effect unless env.measures includes {name}")
         axes = {
             name: validated(Axis, defaults[name] | self.axes.get(name, {}), f"env.axes.{name}")
             for name in self.measures

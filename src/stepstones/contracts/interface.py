@@ -118,3 +118,11 @@ class Interface(Settings):
         centre, half_width = self.action.scaling
         actions = centre + half_width * np.clip(outputs, -1, 1).astype(np.float32)
         return np.asarray(actions.reshape(len(outputs), *self.action.shape))
+
+    def outputs_for(self, actions: Any) -> NDArray[np.float32]:
+        """(rows, outputs) that `actions` turns into this batch of actions."""
+        values = np.asarray(actions)
+        if self.action.choices:
+            return np.asarray(np.eye(self.outputs, dtype=np.float32)[values - self.action.start])
+        centre, half_width = self.action.scaling
+        return np.asarray((values.reshape(len(values), -1) - centre) / half_width, np.float32)

@@ -1,11 +1,13 @@
 """The base of all typed settings, and their error messages."""
 
 from collections.abc import Mapping
+from importlib.resources import files
 from typing import Annotated, Any, TypeVar, get_args
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from stepstones.errors import unknown
+from stepstones.errors import UserError, unknown
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -24,22 +26,41 @@ class Settings(BaseModel):
 
 
 class PartSettings(Settings):
-    """The settings of an algorithm, a scorer or a map."""
+    """The settings of an algorithm, a scorer, a map or a descriptor: a frozen pydantic model.
+
+    Each field of a subclass becomes a key, such as `algorithm.sigma`, that is checked before any
+    work. A string under a field is its documentation, which `stepstones list NAME` shows.
+    """
 
     name: str
     """The name that it is registered under."""
+
+
+def optional(default: Any, **constraints: Any) -> Any:
+    """A field that a run stores only if it differs from `default`.
+
+    Every setting added after the first release is one, so that runs from before and after it have
+    the same `config.yaml`, and a report sees them as seeds of one variant.
+    """
+    return Field(default=default, exclude_if=lambda value: value == default, **constraints)
+
+
+def preset_values(name: str) -> dict[str, Any]:
+    """What `conf/presets/NAME.yaml` holds; nothing if there is no such file."""
+    file = files("stepstones.conf").joinpath("presets", f"{name}.yaml")
+    return dict(yaml.safe_load(file.read_text("utf-8"))) if file.is_file() else {}
 
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(model: type[Model], values: Any, prefix: str = "") -> Model:
-    """Build settings, or raise one ValueError that names each wrong key under `prefix`."""
+    """Build settings, or raise one UserError that names each wrong key under `prefix`."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
         problems = [_describe(model, problem, prefix) for problem in error.errors()]
-        raise ValueError("\n".join(problems[:10])) from None
+        raise UserError("\n".join(problems[:10])) from None
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """What the search knows about an environment."""
 
+import itertools
+import re
+from collections import Counter
 from typing import Self
 
 import numpy as np
@@ -9,15 +12,27 @@ from pydantic import model_validator
 from stepstones.contracts.interface import Interface
 from stepstones.contracts.settings import Settings
 
+__all__ = ["Axis", "Task", "columns_of"]
+
+_ENTRY = re.compile(r"\[\d+\]$")
+
+
+def columns_of(measure: str, size: int | None) -> list[str]:
+    """The columns that a measure fills: its name, or for a vector `name[0]`, `name[1]`, ..."""
+    return [measure] if size is None else [f"{measure}[{index}]" for index in range(size)]
+
 
 class Axis(Settings):
     """The range of one measure, for the map and for novelty."""
 
     low: float
+    """The value that becomes 0."""
     high: float
+    """The value that becomes 1."""
     log: bool = False
     """Space the axis by log(1 + value - low), for a measure that spans orders of magnitude."""
     unit: str = ""
+    """For labels."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -26,7 +41,7 @@ class Axis(Settings):
         return self
 
     def scale(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """0 at `low` and 1 at `high`; values beyond those fall outside [0, 1]."""
+        """0 at `low` and 1 at `high`, in any shape; values beyond those fall outside [0, 1]."""
         offsets, width = values - self.low, self.high - self.low
         if self.log:
             return np.asarray(np.sign(offsets) * np.log1p(np.abs(offsets)) / np.log1p(width))
@@ -39,13 +54,14 @@ class Axis(Settings):
 
 
 class Task(Settings):
-    """An environment's spaces and measures."""
+    """An environment's spaces and measures, as the parts of a search see them."""
 
     interface: Interface
+    """What a policy takes and gives."""
     measures: tuple[str, ...] = ()
-    """Every measure that an episode reports."""
+    """The columns of `Batch.measures`. A vector measure has one for each entry, as `path[0]`."""
     axes: dict[str, Axis] = {}  # noqa: RUF012  (pydantic copies defaults)
-    """The measures that make up a behaviour, in order."""
+    """The columns of `Batch.behaviours`, in order, with their ranges."""
     floor: float | None = None
     """The lowest possible objective, if known."""
     noisy: bool = True
@@ -57,9 +73,23 @@ class Task(Settings):
     objective: str = "return"
     """What the objective is, with its unit, for labels."""
 
+    @property
+    def qd_offset(self) -> float:
+        """What objectives are counted from in a QD-score: the floor, or 0 if that is unknown."""
+        return self.floor or 0.0
+
+    @property
+    def measure_sizes(self) -> dict[str, int | None]:
+        """Each measure that an episode reports, with its length if it is a vector."""
+        counts = Counter(_ENTRY.sub("", column) for column in self.measures)
+        return {name: None if name in self.measures else size for name, size in counts.items()}
+
     def behaviours(self, measures: NDArray[np.float64]) -> NDArray[np.float64]:
         """(genomes, axes), each scaled by its range, from (genomes, measures)."""
-        behaviours = np.empty((len(measures), len(self.axes)))
-        for column, (name, axis) in enumerate(self.axes.items()):
-            behaviours[:, column] = axis.scale(measures[:, self.measures.index(name)])
+        places = {name: column for column, name in enumerate(self.measures)}
+        behaviours = measures[:, [places[name] for name in self.axes]].astype(np.float64, "C")
+        start = 0
+        for axis, entries in itertools.groupby(self.axes.values()):  # A vector's share a range.
+            columns = slice(start, start := start + len(list(entries)))
+            behaviours[:, columns] = axis.scale(behaviours[:, columns])
         return behaviours

@@ -11,23 +11,43 @@ As in neat-python, inputs are -1, -2, ..., outputs are 0, 1, ..., and hidden nod
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stepstones.contracts import Diagram
+from stepstones.networks.columns import (
+    ACTIVATIONS,
+    FLAG,
+    MAX_GENES,
+    MAX_NODES,
+    MAX_WEIGHT,
+    NODE,
+    SOURCE,
+    TARGET,
+    VALUE,
+    Genes,
+)
+from stepstones.networks.packing import fault
 
-Genes: TypeAlias = NDArray[np.float64]
-
-TARGET, SOURCE, VALUE, FLAG = range(4)
-NODE = -1e6  # Below every input's id.
-MAX_NODES = 2_000
-MAX_GENES = 1_000_000
-MAX_WEIGHT = 1e6
-
-# Stored genomes refer to these by position: only ever append.
-ACTIVATIONS = ("sigmoid", "tanh", "relu", "identity", "gaussian", "bipolar", "abs", "sine")
+__all__ = [
+    "ACTIVATIONS",
+    "FLAG",
+    "MAX_GENES",
+    "MAX_NODES",
+    "MAX_WEIGHT",
+    "NODE",
+    "SOURCE",
+    "TARGET",
+    "VALUE",
+    "Genes",
+    "assemble",
+    "checked",
+    "diagram",
+    "layered",
+    "split",
+]
 
 
 def assemble(nodes: ArrayLike, links: ArrayLike) -> Genes:
@@ -50,8 +70,6 @@ def checked(
     arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int, *, recurrent: bool
 ) -> Genes:
     """`assemble` for arrays from a file. Kernels check no bounds, so this checks everything."""
-    from stepstones.networks.packing import fault
-
     nodes, links = arrays["nodes"], arrays["links"]
     if nodes.shape[1:] != (3,) or (links.size and links.shape[1:] != (4,)):
         raise ValueError("a node needs 3 numbers and a link 4")

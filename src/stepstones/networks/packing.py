@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.compiled import helper, inlined, kernel
-from stepstones.networks.genes import (
+from stepstones.networks.columns import (
     ACTIVATIONS,
     FLAG,
     MAX_WEIGHT,

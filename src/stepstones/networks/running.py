@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.compiled import Controller, control, functions, inlined, kernel, lanes
-from stepstones.networks.genes import ACTIVATIONS
+from stepstones.networks.columns import ACTIVATIONS
 from stepstones.networks.packing import (
     HEADER_SIZE,
     INPUTS_AT,

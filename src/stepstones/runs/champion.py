@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from stepstones.config.resolve import part_settings
-from stepstones.config.run_settings import MAX_POPULATION, Variant
-from stepstones.contracts import Algorithm, Context, Policy
+from stepstones.config.run_settings import MAX_POPULATION
+from stepstones.contracts import Algorithm, Encoding, Policy
 from stepstones.contracts.interface import Interface
 from stepstones.contracts.settings import PartSettings, validated
 from stepstones.contracts.task import Task
 from stepstones.envs.vector import whole_number
+from stepstones.errors import UserError
 from stepstones.registry import registry
 from stepstones.runs import files
+from stepstones.search.parts import new_encoding
 
 FILE = "champion.json"
 
@@ -59,39 +61,38 @@ class Champion:
         return hashlib.sha256(json.dumps(genome, sort_keys=True).encode()).hexdigest()[:16]
 
     def algorithm_settings(self) -> PartSettings:
+        """Raises a ValueError that says what to register if the algorithm is not known here."""
+        registry().require_stored("algorithm", self.algorithm.get("name"))
         return part_settings("algorithm", {"algorithm": self.algorithm}, "algorithm")
 
-    def new_algorithm(self, task: Task | None = None) -> Algorithm[Any]:
-        """The genome's algorithm, for its own task or another. It must be installed."""
-        settings = self.algorithm_settings()
-        variant = Variant(name="os", scorer=PartSettings(name="objective"))
-        context = Context(task or self.task, self.population, variant, np.random.default_rng(0))
-        algorithm: Algorithm[Any] = (
-            registry().find("algorithm", settings.name).load()(settings, context)
-        )
-        return algorithm
+    def encoding(self, task: Task | None = None) -> Encoding[Any]:
+        """The genome's encoding, for its own task or another."""
+        return new_encoding(self.algorithm_settings(), task or self.task, self.population)
 
-    def genome_for(self, algorithm: Algorithm[Any]) -> Any:
-        """The genome as `algorithm` would hold it, or a ValueError that says why it can't."""
-        wanted = algorithm.settings.model_dump(mode="json")
-        for key in ("name", *algorithm.phenotype_settings):
+    new_algorithm = encoding  # Its name in release 0.1.0.
+
+    def genome_for(self, encoding: Encoding[Any]) -> Any:
+        """The genome as `encoding` would hold it, or a ValueError that says why it can't."""
+        wanted = encoding.settings.model_dump(mode="json")
+        for key in ("name", *encoding.phenotype_settings):
             if self.algorithm.get(key) != wanted[key]:
-                raise ValueError(
+                raise UserError(
                     f"{self.path} was evolved with algorithm.{key}={self.algorithm.get(key)}, and "
                     f"would not act the same with {wanted[key]}"
                 )
-        had, has = self.task.interface, algorithm.task.interface
-        if not algorithm.fits(had):
-            raise ValueError(
+        had, has = self.task.interface, encoding.task.interface
+        if not encoding.fits(had):
+            raise UserError(
                 f"{self.path} does not fit this environment: it has {had.inputs} inputs and "
                 f"{had.outputs} outputs, and {has.inputs} and {has.outputs} are needed"
             )
-        with files.reading(self.path):
-            return algorithm.decode(self.arrays)
+        with files.decoding(self.path):
+            return encoding.decode(self.arrays)
 
     def player(self) -> Player:
-        algorithm = self.new_algorithm()
-        return Player(algorithm.policy([self.genome_for(algorithm)]), self.task.interface)
+        """The genome as a function from an observation to an action."""
+        encoding = self.encoding()
+        return Player(encoding.policy([self.genome_for(encoding)]), self.task.interface)
 
 
 def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
@@ -126,5 +127,22 @@ def read_champion(path: str | os.PathLike[str]) -> Champion:
 
 
 def load_policy(path: str | os.PathLike[str]) -> Player:
-    """The champion of a run's folder, or of a champion file, as a callable policy."""
+    """Load a champion as a function from one observation to one action.
+
+    Args:
+        path: A run's folder, or a `champion.json`.
+
+    Returns:
+        The policy. A recurrent one remembers earlier calls, so call its `reset()` before each
+        episode.
+
+    Raises:
+        ValueError: if the file is damaged, or its algorithm is neither installed nor registered.
+
+    Example:
+        ```python
+        policy = stepstones.load_policy("champion.json")
+        action = policy(env.reset()[0])
+        ```
+    """
     return read_champion(path).player()

@@ -1,121 +1,164 @@
 """Takes a run from wherever its folder left off to its end."""
 
 import contextlib
-import signal
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from types import FrameType
 from typing import Any
 
 from numba.core import event
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.errors import describe
+from stepstones.contracts import Batch, Evaluator
+from stepstones.errors import UserError, describe
 from stepstones.runs import files
 from stepstones.runs.folder import CHECKPOINTS, RunFolder
+from stepstones.runs.interrupts import deferred_interrupts
+from stepstones.runs.preparation import adopt_champion, evaluator_for, new_loop
+from stepstones.runs.stored import Run
 from stepstones.search import holdout
-from stepstones.search.loop import Search
+from stepstones.search.callbacks import Callbacks
+from stepstones.search.loop import Loop
 
-Watcher = Callable[[Search], None]
 
+class Search(Loop):
+    """A run in progress, which saves itself as it goes. `start` gives one, and callbacks get one.
 
-def execute(
-    settings: RunSettings,
-    *,
-    threads: int = 1,
-    watcher: Watcher | None = None,
-    command: str | None = None,
-) -> None:
-    """Run, resume or extend; do nothing if the run is finished. `watcher` sees each generation.
-
-    Ctrl-C and SIGTERM leave a checkpoint and raise KeyboardInterrupt. An error is noted in the
-    folder and raised again.
+    Attributes:
+        generation: How many generations are finished.
+        evaluations: How many evaluations they made.
+        history: A dict for each of them: the rows of `generations.csv`.
+        latest: A `Batch` of the last generation's new genomes. After resuming, only the best.
+        best: A `Batch` of the run's best evaluations, best first.
+        solved_at: The evaluations up to the first success, or None.
+        settings: Every setting of the run.
+        task: The environment's spaces, measures and axes.
+        algorithm: The run's `Algorithm`; `scorer` and `map` are its other parts.
+        folder: Where the run is stored.
     """
-    folder = RunFolder(settings)
-    folder.check()
-    if folder.is_finished():
-        return
-    with folder.locked():
-        if folder.is_finished():
-            return
-        try:
-            search = Search(settings, threads=threads)
-            with contextlib.closing(search.evaluator):
-                _Execution(folder, search, command).run(watcher)
-        except files.NewerFormatError:
-            raise
-        except Exception as error:
-            folder.log(traceback.format_exc())
-            with contextlib.suppress(OSError):
-                folder.write_summary("failed", None, error=describe(error))
-            raise
 
+    def __init__(self, store: RunFolder, evaluator: Evaluator, command: str | None) -> None:
+        super().__init__(store.settings, evaluator)
+        adopt_champion(self)
+        self.folder = store.path
+        self._store = store
+        self._callbacks = Callbacks(store.settings.callbacks)
+        self._record: dict[str, Any] = {"seconds": 0.0, "resumed_at": [], "command": command}
+        self._closed = False  # Whether the run takes no more steps, whatever its settings ask.
+        self._unsaved = False  # Whether there are whole generations that no checkpoint holds.
+        self._saved_at = time.monotonic()
 
-class _Execution:
-    def __init__(self, folder: RunFolder, search: Search, command: str | None) -> None:
-        self.folder, self.search = folder, search
-        self.record: dict[str, Any] = {"seconds": 0.0, "resumed_at": [], "command": command}
+    @property
+    def done(self) -> bool:
+        """Whether the run has come as far as its settings ask, or a callback has finished it."""
+        return self._closed or bool(self._record.get("stopped_by")) or super().done
 
-    def run(self, watcher: Watcher | None) -> None:
-        folder, search = self.folder, self.search
-        self._resume()
-        folder.write_config()
-        folder.write_summary("interrupted", search, **self.record)  # True if we are killed.
-        search.prepare()
-        saved_at = time.monotonic()
-        while not search.done:
-            with _deferred_interrupts() as interrupted:
-                with self._timed():
-                    search.step()
-                due = time.monotonic() - saved_at >= search.settings.checkpoint_seconds
-                if due or interrupted or search.done:
-                    with self._timed():
-                        folder.write_checkpoint(search, {"record": self.record})
-                    folder.write_summary("interrupted", search, **self.record)
-                    saved_at = time.monotonic()
-            if watcher:
-                watcher(search)
-        self._finish()
+    @property
+    def run(self) -> Run:
+        """The stored run. It has its champion and held-out score once the `with` block is left."""
+        return Run(self.folder)
+
+    def step(self) -> Batch:
+        """Run one generation, call the callbacks, and save a checkpoint if one is due.
+
+        Returns:
+            The generation's new genomes, with their objectives, measures and parents.
+
+        Raises:
+            ValueError: if the search is `done`.
+        """
+        if self.done:
+            raise UserError(
+                f"this search is done, after {self.generation} generations. Step only while not "
+                "search.done; more generations, or stop_when_solved=False, extend a run"
+            )
+        with deferred_interrupts() as interrupted:
+            self._unsaved, self._closed = False, True  # An error now leaves the parts half way.
+            with self._timed():
+                batch = super().step()
+            self._unsaved, self._closed = True, False
+            if (stopper := self._callbacks(self)) is not None:
+                self._record["stopped_by"] = self._store.callback_marks[stopper]
+            due = time.monotonic() - self._saved_at >= self.settings.checkpoint_seconds
+            if due or interrupted or self.done:
+                self._save()
+        return batch
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        """Resume, let the block step, and then test the champion; or else save what there is."""
+        with contextlib.closing(self._callbacks):
+            if self._store.is_finished():
+                self._restore()
+                self._closed = True
+                yield
+                return
+            self._resume()
+            try:
+                yield
+            finally:
+                broken, self._closed = self._closed, True
+                if self._unsaved:
+                    self._save()
+            if self.generation and not broken:
+                self._finish()
+
+    def _restore(self) -> list[str]:
+        """Go back to the newest whole checkpoint. Returns what was wrong with newer ones."""
+        state, problems = self._store.read_checkpoint()
+        if state:
+            with files.reading(self.folder / CHECKPOINTS[0]):
+                record, saved = state["record"], state["search"]
+                resumed_at = (self._store.summary() or record)["resumed_at"]
+                self._record["seconds"] = float(record["seconds"])
+                self._record["resumed_at"] = [*resumed_at, len(saved["history"])]
+            if record.get("stopped_by") in self._store.callback_marks:
+                self._record["stopped_by"] = record["stopped_by"]
+            self.restore(saved)
+        return problems
 
     def _resume(self) -> None:
-        folder, search = self.folder, self.search
-        state, problems = folder.read_checkpoint()
-        if state:
-            with files.reading(folder.path / CHECKPOINTS[0]):
-                search.restore(state["search"])
-                resumed_at = (folder.summary() or state["record"])["resumed_at"]
-                self.record["seconds"] = float(state["record"]["seconds"])
-                self.record["resumed_at"] = [*resumed_at, search.generation]
-            folder.write_generations(search)
-        start = f"going on from generation {search.generation}" if state else "starting"
+        store, problems = self._store, self._restore()
+        start = f"going on from generation {self.generation}" if self.generation else "starting"
         for problem in problems:
             print(f"warning: {problem}; {start}", file=sys.stderr)
-        folder.log("; ".join([*problems, start]))
+        store.log("; ".join([*problems, start]))
+        if self.generation:
+            store.write_generations(self)
+        store.write_config()
+        store.write_code()
+        store.write_summary("interrupted", self, **self._record)  # True if we are killed.
+        self.parts.prepare()
+        self._saved_at = time.monotonic()
+
+    def _save(self) -> None:
+        self._unsaved = False
+        with self._timed():
+            self._store.write_checkpoint(self, {"record": self._record})
+        self._store.write_summary("interrupted", self, **self._record)
+        self._saved_at = time.monotonic()
 
     def _finish(self) -> None:
-        folder, search = self.folder, self.search
-        champion, score = holdout.choose_champion(search)
-        folder.write_champion(search, champion.genomes[0])
-        if search.map:
-            folder.write_elites(search, search.map.elites(), corrected=False)
-            if search.task.noisy:
-                folder.write_elites(
-                    search, holdout.corrected_elites(search, search.map), corrected=True
-                )
-        folder.write_summary(
+        store = self._store
+        champion, score = holdout.choose_champion(self)
+        store.write_champion(self, champion.genomes[0])
+        if self.map is not None:
+            store.write_elites(self, self.parts.elites(), corrected=False)
+            if self.task.noisy:
+                store.write_elites(self, holdout.corrected_elites(self), corrected=True)
+        store.write_code()
+        store.write_summary(
             "finished",
-            search,
+            self,
             holdout_objective=score.objective,
             holdout_se=score.se,
             holdout_episodes=score.episodes,
             holdout_measures=score.measures,
-            champion_size=search.algorithm.size(champion.genomes[0]),
-            **self.record,
+            champion_size=self.algorithm.size(champion.genomes[0]),
+            **self._record,
         )
-        folder.log(f"finished after {search.generation} generations")
+        store.log(f"finished after {self.generation} generations")
 
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:
@@ -124,31 +167,51 @@ class _Execution:
         start = time.perf_counter()
         with event.install_timer("numba:compiler_lock", compiling.append):
             yield
-        self.record["seconds"] += time.perf_counter() - start - sum(compiling)
+        self._record["seconds"] += time.perf_counter() - start - sum(compiling)
+
+
+def check(settings: RunSettings) -> None:
+    """Raise a UserError if the parts or callbacks refuse each other or the task."""
+    new_loop(settings).evaluator.close()
+    Callbacks(settings.callbacks).close()
 
 
 @contextlib.contextmanager
-def _deferred_interrupts() -> Iterator[list[int]]:
-    """Hold back the first Ctrl-C or SIGTERM until the block ends; a second one acts at once.
+def opened(store: RunFolder, *, cores: int = 1, command: str | None = None) -> Iterator[Search]:
+    """Hold a run's folder while the block steps its search, and then finish the run.
 
-    A handler that somebody else installed, as a cluster's launcher does, is left in place.
+    Ctrl-C and SIGTERM leave a checkpoint and raise KeyboardInterrupt. An error is noted in the
+    folder and raised again.
     """
-    received: list[int] = []
+    store.check()
+    with store.locked():
+        try:
+            with contextlib.closing(evaluator_for(store.settings, cores)) as evaluator:
+                search = Search(store, evaluator, command)
+                with search._running():
+                    yield search
+        except files.NewerFormatError:
+            raise
+        except Exception as error:
+            if not store.is_finished():
+                store.log(traceback.format_exc())
+                with contextlib.suppress(OSError):
+                    store.write_summary("failed", None, error=describe(error))
+            raise
 
-    def note(number: int, frame: FrameType | None) -> None:
-        if received:
-            raise KeyboardInterrupt
-        received.append(number)
 
-    replaced = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
-                replaced[number] = signal.signal(number, note)
-    try:
-        yield received
-    finally:
-        for number, handler in replaced.items():
-            signal.signal(number, handler)
-    if received:
-        raise KeyboardInterrupt
+def execute(
+    store: RunFolder,
+    *,
+    cores: int = 1,
+    watcher: Callable[[Search], None] | None = None,
+    command: str | None = None,
+) -> None:
+    """Run, resume or extend; do nothing if the run is finished. `watcher` sees each generation."""
+    store.check()
+    if not store.is_finished():
+        with opened(store, cores=cores, command=command) as search:
+            while not search.done:
+                search.step()
+                if watcher:
+                    watcher(search)

@@ -16,6 +16,7 @@ import numpy as np
 import yaml
 
 from stepstones.contracts import State
+from stepstones.errors import UserError
 
 FORMAT = 1
 MAX_TEXT_BYTES = 64_000_000
@@ -23,11 +24,11 @@ MAX_ARRAY_BYTES = 4_000_000_000
 _ARRAY = "__array__"
 
 
-class DamagedError(ValueError):
+class DamagedError(UserError):
     """A stored file is torn, or is not what its name says."""
 
 
-class NewerFormatError(ValueError):
+class NewerFormatError(UserError):
     """A stored file is from a later release, and must be left as it is."""
 
 
@@ -100,7 +101,17 @@ def reading(path: Path) -> Iterator[None]:
         zlib.error,
     ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise DamagedError(f"{path} is damaged: {cause}") from None
+        raise DamagedError(f"{path} is damaged: {cause}") from error
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """As `reading`, around a plugin's `decode`: any other error than a refusal is its own."""
+    try:
+        yield
+    except (ValueError, KeyError):
+        with reading(path):
+            raise
 
 
 def read_text(path: Path) -> str:

@@ -3,9 +3,9 @@
 import contextlib
 import datetime
 import functools
-import platform
+import itertools
 from collections.abc import Iterator
-from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import filelock
@@ -15,23 +15,21 @@ import yaml
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import State
 from stepstones.contracts.batch import Batch
+from stepstones.contracts.elite_map import geometry_of
 from stepstones.contracts.settings import merged
-from stepstones.runs import champion, files, stored
-from stepstones.search.loop import Search
+from stepstones.errors import UserError
+from stepstones.runs import champion, files, provenance, stored
+from stepstones.runs.fingerprint import Mark, digest_of
+from stepstones.search import callbacks, checks
+from stepstones.search.loop import Loop
 
 CHECKPOINTS = ("checkpoint.npz", "checkpoint.previous.npz")
 PROGRESS = ".progress"
 _LOCK_SECONDS = 2  # Enough for the workers of a sweep that was just killed to notice and leave.
-_LIBRARIES = ("stepstones", "numpy", "numba", "gymnasium", "neat-python", "ribs")
 
 
-class BusyError(ValueError):
+class BusyError(UserError):
     """Another process is working in the folder."""
-
-
-@functools.cache
-def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 class RunFolder:
@@ -40,6 +38,11 @@ class RunFolder:
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
         self.path = settings.folder
+        # A run that a callback finished stays finished for that callback, and goes on for others.
+        self.callback_marks = [
+            f"{getattr(function, '__name__', type(function).__name__)} {digest_of(function)}"
+            for function in callbacks.loaded(settings.callbacks)
+        ]
 
     def summary(self) -> dict[str, Any] | None:
         """None if there is none, or only a torn one."""
@@ -53,18 +56,59 @@ class RunFolder:
         summary = self.summary()
         if summary is None or summary["status"] != "finished":
             return False
+        if summary["stopped_by"] in self.callback_marks:
+            return True
         return self.settings.is_done(summary["generations"], summary["ticks"], summary["solved_at"])
 
     def check(self) -> None:
-        """Refuse a folder that holds a run with other settings, as after a change of defaults."""
+        """Refuse a folder that holds a run with other settings, or one made by other code."""
         with contextlib.suppress(files.DamagedError):
             before = stored.flattened(files.read_yaml(self.path / stored.CONFIG))
             for key, value in stored.flattened(self.settings.identity()).items():
                 if before.get(key, value) != value:
-                    raise ValueError(
+                    raise UserError(
                         f"{self.path} holds a run with {key}={before[key]}, not {value}. Choose "
-                        "another output"
+                        "another output, or add restart=true"
                     )
+        if not self.settings.ignore_changes and (changed := self._changed_code()):
+            raise UserError(
+                f"the code behind {self.path} has changed since it was run: {changed}. Add "
+                "restart=true to start it afresh, or ignore_changes=true to go on regardless"
+            )
+
+    def set_aside(self) -> Path | None:
+        """Move the run out of the way, if it has started. Returns where it went."""
+        if not (self.path / stored.SUMMARY).exists():
+            (self.path / stored.CONFIG).unlink(missing_ok=True)
+            return None
+        shelf = self.path.parent / stored.SET_ASIDE
+        places = (shelf / f"{self.path.name}.{number}" for number in itertools.count(1))
+        with self.locked():
+            place = next(place for place in places if not place.exists())
+            shelf.mkdir(exist_ok=True)
+        return self.path.rename(place)
+
+    def write_code(self) -> None:
+        """Record the code's fingerprint, less the values that running it has changed."""
+        before, now = self._marks_at_start, provenance.code_marks(self.settings)
+        if before:
+            steady = {key: mark.digest for key, mark in before.items() if now.get(key) == mark}
+            files.write_json(self.path / stored.CODE, {"digests": steady})
+
+    @functools.cached_property
+    def _marks_at_start(self) -> dict[str, Mark]:
+        return provenance.code_marks(self.settings)
+
+    def _changed_code(self) -> str:
+        """What differs from the recorded fingerprint. A run without results has nothing to lose."""
+        path = self.path / stored.CODE
+        if not (path.exists() and (self.path / stored.GENERATIONS).exists()):
+            return ""
+        content, marks = files.read_json(path), provenance.code_marks(self.settings)
+        with files.reading(path):
+            keys = [k for k, v in content["digests"].items() if k not in marks or marks[k][0] != v]
+        places = list(dict.fromkeys(marks[key].place for key in keys if key in marks)) or keys
+        return "; ".join(places[:3]) + (f" and {len(places) - 3} more" if places[3:] else "")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -102,7 +146,7 @@ class RunFolder:
         ):
             log.write(f"{now} {message}\n")
 
-    def write_summary(self, status: str, search: Search | None, **entries: Any) -> None:
+    def write_summary(self, status: str, search: Loop | None, **entries: Any) -> None:
         """Without a search, the figures stay as they were."""
         settings = self.settings
         summary = {
@@ -111,7 +155,8 @@ class RunFolder:
             "algorithm": settings.algorithm.name,
             "variant": settings.variant.name,
             "seed": settings.seed,
-            "versions": _versions(),
+            "versions": provenance.versions(settings),
+            "to_register": provenance.to_register(settings),
         }
         if search is None:
             summary = merged(self.summary() or {}, summary)
@@ -119,24 +164,27 @@ class RunFolder:
             summary |= {
                 "generations": search.generation,
                 "evaluations": search.evaluations,
-                "ticks": search.history[-1]["ticks"] if search.history else 0,
+                "ticks": search.ticks,
                 "solved_at": search.solved_at,
                 "best_objective": max(
                     (row["best_objective"] for row in search.history), default=None
                 ),
-                "map_shape": search.map.shape if search.map else None,
+                "map_shape": None if search.map is None else search.map.shape,
+                "map_geometry": None if search.map is None else geometry_of(search.map),
                 "task": search.task.model_dump(mode="json", exclude={"interface"}),
             }
         content = stored.Summary.model_validate(summary | entries).model_dump(mode="json")
         files.write_json(self.path / stored.SUMMARY, content)
 
-    def write_checkpoint(self, search: Search, extras: State) -> None:
+    def write_checkpoint(self, search: Loop, extras: State) -> None:
         latest, previous = (self.path / name for name in CHECKPOINTS)
         files.write_state(latest, {"search": search.state(), **extras}, keep_old_as=previous)
         self.write_generations(search)
+        self.write_code()
 
-    def write_generations(self, search: Search) -> None:
-        header = list(search.history[0])
+    def write_generations(self, search: Loop) -> None:
+        """A column that only some rows have, as after an upgrade, is left out."""
+        header = [name for name in search.history[0] if name in search.history[-1]]
         rows = ([row[name] for name in header] for row in search.history)
         files.write_csv(self.path / stored.GENERATIONS, header, rows)
 
@@ -153,18 +201,23 @@ class RunFolder:
                     path.replace(path.with_suffix(".damaged"))
         return None, problems
 
-    def write_champion(self, search: Search, genome: Any) -> None:
+    def write_champion(self, search: Loop, genome: Any) -> None:
         champion.write_champion(self.path / champion.FILE, search.algorithm, genome)
 
-    def write_elites(self, search: Search, elites: Batch, *, corrected: bool) -> None:
+    def write_elites(self, search: Loop, elites: Batch, *, corrected: bool) -> None:
         assert search.map is not None
-        columns = [search.map.cells(elites), *elites.measures.T, elites.objectives]
-        columns += [elites.ids // self.settings.population, elites.ids]
-        header = ["cell", *search.task.measures, "objective", "generation", "genome_id"]
-        rows = zip(*(np.asarray(column).tolist() for column in columns), strict=True)
-        files.write_csv(
-            self.path / (stored.CORRECTED if corrected else stored.ELITES), header, rows
-        )
+        task, cells = search.task, checks.cells(search.map, elites, distinct=True)
+        columns = {"cell": cells, **dict(zip(task.measures, elites.measures.T, strict=True))}
+        for name, behaviours in zip(task.axes, elites.behaviours.T, strict=True):
+            columns.setdefault(name, behaviours)  # A descriptor's own axis is no measure.
+        columns |= {
+            "objective": elites.objectives,
+            "generation": elites.ids // self.settings.population,
+            "genome_id": elites.ids,
+        }
+        rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
+        name = stored.CORRECTED if corrected else stored.ELITES
+        files.write_csv(self.path / name, list(columns), rows)
         if not corrected:
             genomes = {"genomes": search.algorithm.pack(elites.genomes)}
             files.write_state(self.path / stored.ELITE_GENOMES, genomes)

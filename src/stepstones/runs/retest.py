@@ -1,105 +1,121 @@
 """Tests a stored champion, or a baseline policy, on fresh episodes."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.config.composer import Composer
-from stepstones.config.resolve import env_settings
-from stepstones.contracts import Policy
-from stepstones.contracts.environment import EnvSettings
+from stepstones.config.resolve import completed, env_settings
+from stepstones.contracts import Interface, Policy
+from stepstones.contracts.environment import Environment
 from stepstones.contracts.settings import merged
 from stepstones.envs.vector import whole_number
+from stepstones.errors import UserError, refusals
 from stepstones.registry import registry
 from stepstones.runs import files
 from stepstones.runs.champion import Champion
 from stepstones.runs.stored import CONFIG, Run
 from stepstones.search import holdout
-from stepstones.search.evaluation import Evaluator, episode_seeds
+from stepstones.search.evaluation import LocalEvaluator, task_of
+from stepstones.search.seeds import episode_seeds
 
 MAX_EPISODES = 1_000_000
 
 
-def stored_env(run: Run, *, trust: bool = False) -> EnvSettings:
-    """A run's environment. Unless `trust`, refuses one that would import a module or take kwargs.
-
-    Other people's environments can be told through their arguments to open or run anything.
-    """
+def stored_env(run: Run, *, trust: bool = False) -> Environment:
+    """A run's environment. Unless `trust`, refuses one whose settings could run any code."""
     config = run.config
     with files.reading(run.folder / CONFIG):
-        env = env_settings(config["env"])
-    risks = [f"import {env.imports()}"] if env.imports() else []
-    if kwargs := getattr(env, "kwargs", None):
-        risks.append(f"pass {kwargs} to the environment")
-    if risks and not trust:
-        raise ValueError(
-            f"making the environment of {run.folder} would {' and '.join(risks)}. If you trust "
-            "that, add --trust"
+        stored = dict(config["env"])
+    registry().require_stored("environment", stored.get("kind"))
+    with files.decoding(run.folder / CONFIG):
+        env = env_settings(stored)
+    if env.risks() and not trust:
+        raise UserError(
+            f"making the environment of {run.folder} would {' and '.join(env.risks())}. If you "
+            "trust that, add --trust"
         )
     return env
 
 
 def other_env(
-    champion: Champion, base: dict[str, Any], name: str | None, overrides: Sequence[str]
-) -> EnvSettings:
+    champion: Champion, base: Mapping[str, Any], name: str | None, overrides: Sequence[str]
+) -> Environment:
     """The option `name`, or else `base`, with overrides such as `env.rules=strict`."""
     composer = Composer()
     for override in overrides:
         if not override.startswith("env."):
-            raise ValueError(f"{override!r}: only settings under env can be changed here")
-    arguments = composer.expand([f"env={name or 'gym'}", *overrides], multirun=False)[0]
-    chosen = composer.config(arguments)["env"]
-    if name is None:
-        chosen = merged(base, {k: v for k, v in chosen.items() if k not in ("name", "kind")})
-    elif chosen["kind"] == base.get("kind"):  # Another size of the same game keeps its rules.
-        chosen = merged({k: base[k] for k in ("rules", "observation") if k in base}, chosen)
-    if any(override.startswith("env.path=") for override in overrides):
-        chosen["text"] = None
-    settings = champion.algorithm_settings()
-    observation = registry().find("algorithm", settings.name).load().observation(settings)
-    return env_settings(chosen | {"measures": (), "axes": {}}).completed(observation)
+            raise UserError(f"{override!r}: only settings under env can be changed here")
+    arguments = composer.expand(overrides, multirun=False)[0]
+    changes = composer.values(arguments).get("env", {})
+    if name is not None:
+        option = composer.config([f"env={name}"])["env"]
+        base = merged(_carried_over(base, option.get("kind")), option)
+    env_type = registry().find("environment", base.get("kind")).load()
+    stale = {content: None for path, content in env_type.file_settings.items() if path in changes}
+    env = env_settings(merged(base, stale, changes) | {"measures": (), "axes": {}})
+    return completed(env, champion.algorithm_settings())
+
+
+def _carried_over(stored: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    """The settings of a run's environment that still hold in another option of that `kind`."""
+    if stored.get("kind") != kind:
+        return {}
+    own_settings = registry().find("environment", kind).load().own_settings
+    option = registry().entries["env"].get(str(stored.get("name")))
+    defining = option.config if option else {}
+    return {
+        key: value
+        for key, value in stored.items()
+        if key not in own_settings and (key not in defining or defining[key] != value)
+    }
 
 
 def retest(
-    champion: Champion, env: EnvSettings, episodes: int | None = None, seed: int = 0
+    champion: Champion, env: Environment, episodes: int | None = None, seed: int = 0
 ) -> holdout.Score:
     """By default 500 episodes, or one if the task has no noise."""
-    task = env.task()
+    task = task_of(env)
     episodes = (500 if task.noisy else 1) if episodes is None else episodes
-    seeds = episode_seeds(
-        whole_number("seed", seed, 0, 2**63),
-        "retest",
-        whole_number("episodes", episodes, 1, MAX_EPISODES),
-    )
-    algorithm = champion.new_algorithm(task)
-    policy = algorithm.policy([champion.genome_for(algorithm)])
-    with contextlib.closing(Evaluator(env, task)) as evaluator:
-        return holdout.score(evaluator, policy, seeds, algorithm.settings.name)
+    seeds = retest_seeds(seed, episodes)
+    encoding = champion.encoding(task)
+    genome = champion.genome_for(encoding)
+    with contextlib.closing(LocalEvaluator(env, task)) as evaluator:
+        return holdout.score(evaluator.play(encoding, [genome], seeds), task)
+
+
+def retest_seeds(seed: int, episodes: int) -> NDArray[np.int64]:
+    """(episodes,): the seeds that `stepstones evaluate --seed` plays."""
+    with refusals():
+        whole_number("seed", seed, 0, 2**63)
+        return episode_seeds(seed, "retest", whole_number("episodes", episodes, 1, MAX_EPISODES))
 
 
 class _Baseline(Policy):
-    def __init__(self, choose: Callable[[Any], Any], choices: int) -> None:
-        self._choose = choose
-        self._one_hot = np.eye(choices, dtype=np.float32)
+    def __init__(self, choose: Callable[[Any], Any], interface: Interface) -> None:
+        self._choose, self._interface = choose, interface
 
-    def act(
-        self, observations: NDArray[np.float32], slots: NDArray[np.intp]
-    ) -> NDArray[np.float32]:
-        return np.asarray(self._one_hot[self._choose(observations)])
+    def act(self, observations: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+        return self._interface.outputs_for(self._choose(observations))
 
 
-def baseline_scores(env: EnvSettings, episodes: int = 500) -> dict[str, holdout.Score]:
+def baseline_scores(env: Environment, episodes: int = 500) -> dict[str, holdout.Score]:
     """How each of the environment's fixed policies does. Most environments have none."""
     baselines = env.baselines(seed=0)
     if not baselines:
         return {}
-    env = env.model_copy(update={"observation": None})
-    task, seeds = env.task(), episode_seeds(0, "retest", episodes)
-    with contextlib.closing(Evaluator(env, task)) as evaluator:
-        return {
-            name: holdout.score(evaluator, _Baseline(choose, task.interface.outputs), seeds, name)
-            for name, choose in baselines.items()
-        }
+    fields = type(env).model_fields
+    sensing = {
+        key: fields[key].get_default(call_default_factory=True) for key in env.sensing_settings
+    }
+    env = env.model_copy(update=sensing).completed(None)
+    task, seeds, scores = task_of(env), retest_seeds(0, episodes), {}
+    with contextlib.closing(LocalEvaluator(env, task)) as evaluator:
+        for name, choose in baselines.items():
+            policy = _Baseline(choose, task.interface)
+            played = evaluator.play_policy(policy, 1, seeds, f"baseline {name}")
+            scores[name] = holdout.score(played, task)
+    return scores

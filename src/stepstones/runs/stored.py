@@ -1,15 +1,17 @@
 """Opens run folders. Nothing is imported or executed because a stored file says so."""
 
+import dataclasses
 import io
 import os
-import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import ConfigDict
 
+from stepstones.contracts.elite_map import Geometry
 from stepstones.contracts.settings import Settings, validated
+from stepstones.errors import UserError
 from stepstones.runs import files
 from stepstones.runs.champion import Champion, Player, read_champion
 
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
 
 CONFIG, SUMMARY, LOG = "config.yaml", "summary.json", "run.log"
 GENERATIONS, ELITES, CORRECTED = "generations.csv", "elites.csv", "elites_corrected.csv"
-ELITE_GENOMES = "elite_genomes.npz"
+ELITE_GENOMES, CODE = "elite_genomes.npz", "code.json"
+SET_ASIDE = ".restarted"  # The folder, beside a run's, for those that `restart` replaced.
 
 
 class Summary(Settings):
@@ -45,6 +48,9 @@ class Summary(Settings):
     resumed_at: list[int] = []  # noqa: RUF012  (pydantic copies defaults)
     error: str | None = None
     map_shape: list[int] | None = None
+    map_geometry: Geometry | None = None
+    stopped_by: str | None = None
+    to_register: list[str] = []  # noqa: RUF012
     task: dict[str, Any] | None = None
     command: str | None = None
     versions: dict[str, str] = {}  # noqa: RUF012
@@ -53,11 +59,23 @@ class Summary(Settings):
 def read_summary(folder: Path) -> dict[str, Any]:
     content = files.read_json(folder / SUMMARY)
     with files.reading(folder / SUMMARY):
-        return validated(Summary, content).model_dump()
+        summary = validated(Summary, content).model_dump()
+    if summary["map_shape"] and not summary["map_geometry"]:  # As release 0.1.0 wrote it.
+        is_grid = len(summary["map_shape"]) == len((summary["task"] or {}).get("axes") or ())
+        summary["map_geometry"] = "grid" if is_grid else "none"
+    return summary
 
 
 class Run:
-    """A run's folder. Tables are read when first used; a bad file raises a ValueError."""
+    """A stored run. Each file is read when first used, and a bad one raises a ValueError.
+
+    Args:
+        folder: The run's folder, which has a `summary.json`.
+
+    Attributes:
+        folder: That folder.
+        summary: `summary.json` as a dict: `status`, `holdout_objective`, `solved_at` and more.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
@@ -66,7 +84,7 @@ class Run:
             hint = (
                 f" Runs under it include {inside[0]}" if inside and inside[0] != self.folder else ""
             )
-            raise ValueError(f"{self.folder} is not a run that has started: no {SUMMARY}.{hint}")
+            raise UserError(f"{self.folder} is not a run that has started: no {SUMMARY}.{hint}")
         self.summary = read_summary(self.folder)
 
     def __repr__(self) -> str:
@@ -76,47 +94,46 @@ class Run:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        """Every resolved setting."""
+        """Every resolved setting, as nested dicts."""
         return files.read_yaml(self.folder / CONFIG)
 
     @cached_property
     def generations(self) -> "pd.DataFrame":
-        """A row per generation."""
+        """A row per generation: `evaluations`, `best_objective`, and what the parts logged."""
         return self._table(GENERATIONS)
 
     @cached_property
     def elites(self) -> "pd.DataFrame | None":
-        """A row per filled cell, or None if the run kept no map."""
-        return self._table(ELITES) if self.summary["map_shape"] else None
+        """A row per filled cell, with `cell`, the measures and `objective`; None without a map."""
+        return self._table(ELITES) if self.summary["map_geometry"] else None
 
     @cached_property
     def corrected_elites(self) -> "pd.DataFrame | None":
         """The elites as evaluated again and filed anew. Without noise, that changes nothing."""
         noisy = (self.summary["task"] or {}).get("noisy")
-        return self._table(CORRECTED) if noisy and self.summary["map_shape"] else self.elites
+        return self._table(CORRECTED) if noisy and self.summary["map_geometry"] else self.elites
 
     @cached_property
     def champion(self) -> Champion:
+        """The genome that the held-out score is of, with its algorithm's settings."""
         return read_champion(self.folder)
 
     def policy(self) -> Player:
-        """The champion as a function from an observation to an action."""
+        """The champion as a function from an observation to an action: see `load_policy`."""
         return self.champion.player()
 
     def elite(self, cell: int) -> Champion:
-        """The genome in a cell of `elites`."""
-        import dataclasses
-
+        """The genome in a cell of `elites`. Its `player()` is a policy like the champion's."""
         cells = [] if self.elites is None else self.elites["cell"].tolist()
         if cell not in cells:
-            raise ValueError(
+            raise UserError(
                 f"cell {cell} has no elite; the cell column of {ELITES} lists those that do"
             )
-        path, algorithm = self.folder / ELITE_GENOMES, self.champion.new_algorithm()
+        path, encoding = self.folder / ELITE_GENOMES, self.champion.encoding()
         state = files.read_state(path)
-        with files.reading(path):
-            genome = algorithm.unpack(state["genomes"])[cells.index(cell)]
-        return dataclasses.replace(self.champion, path=path, arrays=algorithm.encode(genome))
+        with files.decoding(path):
+            genome = dict(zip(cells, encoding.unpack(state["genomes"]), strict=True))[cell]
+        return dataclasses.replace(self.champion, path=path, arrays=encoding.encode(genome))
 
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
@@ -126,6 +143,8 @@ class Run:
             if path.stat().st_size > 16 * files.MAX_TEXT_BYTES:
                 raise ValueError(f"it has over {16 * files.MAX_TEXT_BYTES:,} bytes")
             table = pd.read_csv(io.BytesIO(path.read_bytes()))
+            if table.empty and name != GENERATIONS and "objective" in table:
+                return table.astype(float)  # Of a map that admitted nothing.
             if (
                 table.empty
                 or table.select_dtypes("number").shape != table.shape
@@ -136,7 +155,20 @@ class Run:
 
 
 def load(folder: str | os.PathLike[str]) -> Run:
-    """Open a run's folder."""
+    """Open a stored run. Nothing is imported or executed because its files say so.
+
+    Args:
+        folder: The run's own folder, such as `runs/maze_hard/neat/ns/seed0-…`.
+
+    Raises:
+        ValueError: if it holds no run that has started, or one of a newer format.
+
+    Example:
+        ```python
+        run = stepstones.load(stepstones.results("runs")["folder"][0])
+        run.generations.plot(x="evaluations", y="best_objective")
+        ```
+    """
     return Run(folder)
 
 
@@ -144,7 +176,8 @@ def find_runs(root: str | os.PathLike[str]) -> list[Path]:
     """Every folder under `root` that holds a run, or a planned run that has not started."""
     root = Path(root).expanduser()
     planned = (path for path in root.rglob(CONFIG) if path.parent.name.startswith("seed"))
-    return sorted({path.parent for path in (*root.rglob(SUMMARY), *planned)})
+    folders = {path.parent for path in (*root.rglob(SUMMARY), *planned)}
+    return sorted(each for each in folders if SET_ASIDE not in each.relative_to(root).parts)
 
 
 def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -154,25 +187,3 @@ def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         nested = isinstance(value, dict)
         flat |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
     return flat
-
-
-def results(root: str | os.PathLike[str]) -> "pd.DataFrame":
-    """A row per run under `root`: its folder, its summary, and its settings under dotted keys.
-
-    Runs that have not started are left out; so are damaged ones, with a warning.
-    """
-    import pandas as pd
-
-    if not Path(root).expanduser().is_dir():
-        raise ValueError(f"{root} is not a folder")
-    rows = []
-    for folder in find_runs(root):
-        if (folder / SUMMARY).exists():
-            try:
-                run = Run(folder)
-                figures = {k: v for k, v in run.summary.items() if not isinstance(v, dict)}
-                settings = {k: v for k, v in flattened(run.config).items() if k not in figures}
-                rows.append({"folder": str(folder), **figures, **settings})
-            except ValueError as error:
-                warnings.warn(str(error), stacklevel=2)
-    return pd.DataFrame(rows)

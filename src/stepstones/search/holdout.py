@@ -6,14 +6,15 @@ of Flageat & Cully 2023).
 """
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from stepstones.contracts import EliteMap, Policy
-from stepstones.contracts.batch import Batch
-from stepstones.search.evaluation import Evaluator, episode_seeds
-from stepstones.search.loop import Search
+from stepstones.contracts import Batch, Task
+from stepstones.envs.compiled.controller import Played
+from stepstones.search import checks
+from stepstones.search.loop import Loop
+from stepstones.search.seeds import episode_seeds
 
 
 class Score(NamedTuple):
@@ -26,39 +27,46 @@ class Score(NamedTuple):
     measures: dict[str, float]
 
 
-def score(evaluator: Evaluator, policy: Policy, seeds: Any, author: str) -> Score:
-    played = evaluator.play(policy, 1, seeds, author)
+def score(played: Played, task: Task) -> Score:
+    """From the episodes of one genome."""
     returns = played.returns[0]
     error = returns.std(ddof=1) / np.sqrt(len(returns)) if np.ptp(returns) else 0.0
-    measures = {name: float(values.mean()) for name, values in played.measures.items()}
+    means = [np.ravel(played.measures[name][0].mean(axis=0)) for name in task.measure_sizes]
+    measures = dict(zip(task.measures, np.concatenate([[], *means]).tolist(), strict=True))
     success = float(played.successes.mean())
     return Score(float(returns.mean()), float(error), len(returns), success, measures)
 
 
-def choose_champion(search: Search) -> tuple[Batch, Score]:
+def choose_champion(loop: Loop) -> tuple[Batch, Score]:
     """The champion, as a batch of one with its search results, and its held-out score."""
-    settings, candidates = search.settings, search.best
-    if search.task.noisy:
-        if search.map and (contenders := search.map.contenders()):
-            candidates = contenders.take(range(len(contenders))[: settings.holdout.candidates])
-        candidates += search.leaders(search.latest)
+    settings, candidates = loop.settings, loop.best
+    if loop.task.noisy:
+        if loop.map is not None and (contenders := loop.map.contenders()) is not None:
+            checks.batch(contenders, f"map {loop.map.settings.name}", "contenders()")
+            rows = range(len(contenders))[: settings.holdout.candidates]
+            candidates = contenders.take(rows) if rows else candidates
+        candidates += loop.leaders(loop.latest)
         candidates = candidates.take(np.unique(candidates.ids, return_index=True)[1])
-        again = _again(search, candidates, "selection", settings.holdout.selection_episodes)
-        candidates = candidates.take(np.flatnonzero(again.ids == search.leaders(again).ids[0]))
-    episodes = settings.holdout.test_episodes if search.task.noisy else 1
+        again = _again(loop, candidates, "selection", settings.holdout.selection_episodes)
+        candidates = candidates.take(np.flatnonzero(again.ids == loop.leaders(again).ids[0]))
+    episodes = settings.holdout.test_episodes if loop.task.noisy else 1
     seeds = episode_seeds(settings.seed, "test", episodes)
-    policy = search.algorithm.policy(candidates.genomes)
-    return candidates, score(search.evaluator, policy, seeds, settings.algorithm.name)
+    played = loop.evaluator.play(loop.algorithm, candidates.genomes, seeds)
+    return candidates, score(played, loop.task)
 
 
-def corrected_elites(search: Search, elite_map: EliteMap[Any]) -> Batch:
+def corrected_elites(loop: Loop) -> Batch:
     """The map's elites by their results on fresh episodes: the best one in each cell."""
-    again = _again(search, elite_map.elites(), "correction", search.settings.holdout.map_episodes)
-    again = again.take(np.argsort(-again.objectives, kind="stable"))
-    return again.take(np.unique(elite_map.cells(again), return_index=True)[1])
+    assert loop.map is not None
+    elites = loop.parts.elites()
+    if not len(elites):
+        return elites
+    again = _again(loop, elites, "correction", loop.settings.holdout.map_episodes)
+    again = loop.parts.described(again.take(np.argsort(-again.objectives, kind="stable")))
+    return again.take(np.unique(checks.cells(loop.map, again), return_index=True)[1])
 
 
-def _again(search: Search, batch: Batch, stream: str, episodes: int) -> Batch:
-    seeds = episode_seeds(search.settings.seed, stream, episodes)
-    again = search.evaluator.evaluate(search.algorithm, batch.genomes, seeds)
-    return dataclasses.replace(again, ids=batch.ids)
+def _again(loop: Loop, batch: Batch, stream: str, episodes: int) -> Batch:
+    seeds = episode_seeds(loop.settings.seed, stream, episodes)
+    again = loop.evaluator.evaluate(loop.algorithm, batch.genomes, seeds)
+    return dataclasses.replace(again, ids=batch.ids, parents=batch.parents)

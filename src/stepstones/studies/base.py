@@ -1,32 +1,43 @@
 """What every study has."""
 
 import contextlib
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 import filelock
 from pydantic import Field
 
-from stepstones.config.composer import Composer, nested
-from stepstones.config.resolve import resolve
+from stepstones.config.composer import Composer, nested, with_groups_as_dicts
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts.settings import Settings, merged, validated
+from stepstones.errors import UserError
 from stepstones.runs import files
-from stepstones.studies.ledger import Ledger, StudyJob, Tables
+from stepstones.runs.preparation import with_seed
+from stepstones.runs.stored import Run
+from stepstones.studies.ledger import Ledger, Rows, StudyJob, Tables
+from stepstones.studies.run_job import StudyRun
 from stepstones.sweeps.launch import Launcher
-from stepstones.sweeps.plan import check
+from stepstones.sweeps.plan import plan_one
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
 
-class Protocol(Settings):
-    """A study's settings at one scale. Its file in `conf/study` gives them."""
+__all__ = ["Protocol", "Study"]
 
-    # Settings that say only how much of the study to run, and so may change between commands.
+
+class Protocol(Settings):
+    """A study's settings at one scale. A subclass adds its own, such as `seeds`.
+
+    Attributes:
+        sizes: The settings that say only how much of the study to run, and so may change between
+            two commands on one folder.
+    """
+
     sizes: ClassVar[frozenset[str]] = frozenset({"seeds"})
 
     name: str
@@ -40,12 +51,39 @@ class Protocol(Settings):
 Own = TypeVar("Own", bound=Protocol)
 
 
-class Study(ABC, Generic[Own]):
-    """Fills tables, and draws its report from them alone."""
+def _label(key: str, value: Any, settings: RunSettings) -> Any:
+    """A treatment's value as it stands in a table."""
+    if isinstance(value, str | int | float):
+        return value
+    part = getattr(settings, key, None)
+    return getattr(part, "name", None) or getattr(value, "__name__", None) or str(value)
 
-    title: ClassVar[str]
-    protocol_type: ClassVar[type[Protocol]]
-    reports_runs: ClassVar[bool] = True  # Whether the page goes on to the ordinary report.
+
+class Study(ABC, Generic[Own]):
+    """A named protocol: it fills tables with jobs, and draws its report from those tables alone.
+
+    A subclass names its `Protocol` in brackets, and has `stages`.
+
+    Attributes:
+        title: Of its report.
+        reports_runs: Whether the report goes on to the ordinary one on its runs.
+        protocol: Its settings.
+        folder: Where its tables, runs and report go.
+
+    Example:
+        ```python
+        class Sizes(stepstones.Protocol):
+            seeds: int = 5
+
+        class Deception(stepstones.Study[Sizes]):
+            def stages(self):
+                treatments = [{"env": "maze_hard", "variant": name} for name in ("os", "ns")]
+                yield "Runs", self.runs(treatments, self.protocol.seeds)
+        ```
+    """
+
+    title: ClassVar[str] = "A study"
+    reports_runs: ClassVar[bool] = True
 
     def __init__(self, protocol: Own, composer: Composer, command: str | None = None) -> None:
         self.protocol = protocol
@@ -60,18 +98,48 @@ class Study(ABC, Generic[Own]):
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
         """Named lists of jobs. The tables hold each one's results before the next is asked for."""
 
-    @abstractmethod
-    def sections(self, tables: Tables) -> "list[Section]": ...
+    def sections(self, tables: Tables) -> "list[Section]":
+        """The study's own part of its report, from `stepstones.analysis.page`.
+
+        Args:
+            tables: Each table that the jobs filled, by name. Those of `runs` fill "runs", with a
+                row of labels and scores for each run.
+        """
+        return []
+
+    def runs(
+        self,
+        treatments: Sequence[Mapping[str, Any]],
+        seeds: int,
+        extract: Callable[[Run], Rows] | None = None,
+    ) -> list[StudyJob]:
+        """A job for each treatment and seed, seed by seed.
+
+        Args:
+            treatments: For each, arguments as for `stepstones.run`. They label its rows.
+            seeds: How many, from 0.
+            extract: Takes a finished run, and returns further rows by the name of their table.
+        """
+        jobs: list[tuple[str, RunSettings, dict[str, Any]]] = []
+        for chosen in treatments:
+            settings = self.run_settings(**chosen)
+            labels = {key: _label(key, value, settings) for key, value in chosen.items()}
+            key = "-".join(re.sub(r"[^\w.+-]", "_", str(label)) for label in labels.values())
+            if any(key == other for other, _, _ in jobs):
+                raise UserError(f"two treatments of study {self.protocol.name} are both {key}")
+            jobs.append((key, settings, labels))
+        return [
+            StudyRun(
+                self.ledger, f"{key}-{seed:03}", with_seed(own, seed), labels, self.command, extract
+            )
+            for seed in range(seeds)
+            for key, own, labels in jobs
+        ]
 
     def run_settings(self, **chosen: Any) -> RunSettings:
         """Checked settings for one of the study's runs; arguments as for `stepstones.run`."""
-        groups = {k: {"name": v} for k, v in chosen.items() if k in ("env", "algorithm", "variant")}
-        own = merged(nested(chosen | groups), {"output": str(self.folder / "runs")})
-        settings = resolve(
-            self._composer.config_from_python(merged(nested(self.protocol.run), own))
-        )
-        check(settings)
-        return settings
+        layers = (nested(with_groups_as_dicts(each)) for each in (self.protocol.run, chosen))
+        return plan_one(self._composer, merged(*layers, {"output": str(self.folder / "runs")}))
 
     def record(self) -> dict[str, Any]:
         """The protocol that the tables were filled under, and the wall time so far."""
@@ -105,13 +173,13 @@ class Study(ABC, Generic[Own]):
         try:
             lock = filelock.FileLock(self.ledger.pending_folder / ".lock").acquire(0)
         except filelock.Timeout:
-            raise ValueError(f"another command is working in {self.folder}") from None
+            raise UserError(f"another command is working in {self.folder}") from None
         with lock:
             protocol = self.protocol.model_dump(mode="json", exclude={"output", "jobs"})
             before = self.record() if self._record_file.exists() else {"protocol": protocol}
             for key, value in protocol.items():
                 if key not in self.protocol.sizes and before["protocol"].get(key, value) != value:
-                    raise ValueError(
+                    raise UserError(
                         f"{self.folder} holds a study with {key}={before['protocol'][key]}, not "
                         f"{value}. Choose another output"
                     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from stepstones.analysis.page import Section, Table, write_page
 from stepstones.analysis.report import run_sections
+from stepstones.errors import UserError
 from stepstones.runs.stored import find_runs, flattened
 from stepstones.studies.base import Study
 
@@ -15,7 +16,7 @@ def sections_of(study: Study[Any]) -> list[Section]:
     """All that the study's tables alone say."""
     tables, record = study.ledger.tables(), study.record()
     if not tables:
-        raise ValueError(f"{study.ledger.tables_folder} has no results yet")
+        raise UserError(f"{study.ledger.tables_folder} has no results yet")
     facts = flattened(record["protocol"]) | {
         "jobs finished": len(tables["jobs"]),
         "CPU minutes in jobs": round(tables["jobs"]["cpu_seconds"].sum() / 60, 1),

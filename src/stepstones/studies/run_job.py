@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from stepstones.config.run_settings import RunSettings
+from stepstones.runs.folder import RunFolder
+from stepstones.runs.provenance import Setup, setups_for
 from stepstones.runs.stored import Run
 from stepstones.studies.ledger import Rows, StudyJob
 from stepstones.sweeps.jobs import ProgressFile, RunJob
@@ -23,7 +25,7 @@ class StudyRun(StudyJob):
     extract: Callable[[Run], Rows] | None = None
 
     def rows(self, progress: ProgressFile) -> Rows:
-        job = RunJob(self.settings, self.command)
+        job = RunJob(RunFolder(self.settings), self.command)
         job.run_with(progress)
         run = Run(job.folder.path)
         rows = self.extract(run) if self.extract else {}
@@ -32,6 +34,9 @@ class StudyRun(StudyJob):
         rows["runs"] = [self.labels | figures | rows.get("runs", [{}])[0]]
         return rows
 
+    def setups(self) -> list[Setup]:
+        return setups_for(self.settings)
+
     def note_failure(self, message: str) -> None:
         super().note_failure(message)
-        RunJob(self.settings).note_failure(message)
+        RunJob(RunFolder(self.settings)).note_failure(message)

@@ -4,15 +4,16 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.runs.execution import execute
+from stepstones.runs.execution import Search, execute
 from stepstones.runs.folder import PROGRESS, RunFolder
+from stepstones.runs.provenance import Setup, setups_for
 from stepstones.runs.stored import SUMMARY
-from stepstones.search.loop import Search
 from stepstones.sweeps.launch import Job, Launcher
+from stepstones.sweeps.notices import say
+from stepstones.sweeps.plan import prepared
 
 
 class ProgressFile:
@@ -45,12 +46,11 @@ def modified(path: Path) -> float:
 
 @dataclass(frozen=True)
 class RunJob(Job):
-    settings: RunSettings
+    folder: RunFolder
     command: str | None = None
 
-    @cached_property
-    def folder(self) -> RunFolder:
-        return RunFolder(self.settings)
+    def setups(self) -> list[Setup]:
+        return setups_for(self.folder.settings)
 
     @property
     def label(self) -> str:
@@ -60,14 +60,14 @@ class RunJob(Job):
         self.run_with(ProgressFile(self.folder.path / PROGRESS))
 
     def run_with(self, file: ProgressFile) -> None:
-        settings = self.settings
+        settings = self.folder.settings
         file.write(0)
 
         def watch(search: Search) -> None:
-            by_ticks = search.evaluator.ticks / settings.ticks if settings.ticks else 0
+            by_ticks = search.ticks / settings.ticks if settings.ticks else 0
             file.write(min(max(search.generation / settings.generations, by_ticks), 0.99))
 
-        execute(settings, watcher=watch, command=self.command)
+        execute(self.folder, watcher=watch, command=self.command)
 
     def is_finished(self) -> bool:
         return self.folder.is_finished()
@@ -88,7 +88,12 @@ def run_all(
     launcher: Launcher, runs: Sequence[RunSettings], description: str, command: str | None
 ) -> dict[str, str]:
     """Announce the runs and finish them. Returns the errors, by folder."""
-    jobs = [RunJob(settings, command) for settings in runs]
+    jobs = [RunJob(folder, command) for folder in prepared(runs)]
     for job in jobs:
         job.folder.plan()
+    if skipped := sum(job.is_finished() for job in jobs):
+        say(
+            f"Skipped: {skipped} of {len(jobs)} runs are already finished. "
+            "restart=true runs them afresh."
+        )
     return launcher.run(jobs, description)

@@ -1,6 +1,7 @@
 """Runs jobs through the Hydra launcher that the user chose."""
 
 import contextlib
+import functools
 import os
 import threading
 import time
@@ -8,18 +9,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from joblib import cpu_count
+from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky.backend.reduction import dumps
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from omegaconf import DictConfig, open_dict, read_write
 from tqdm import tqdm
 
 from stepstones.config.composer import Composer, quoted
-from stepstones.errors import describe
-from stepstones.sweeps.notices import compile_notice, refresh_seconds
+from stepstones.errors import UserError, describe
+from stepstones.registry import registry
+from stepstones.runs.provenance import Setup, put_entries
+from stepstones.sweeps.notices import compile_notice, progress_file, refresh_seconds, say
 
 _DEAD_WORKER = "its worker process died, as happens when memory runs out"
 
@@ -34,6 +40,11 @@ class Job(ABC):
     @abstractmethod
     def run(self) -> None:
         """Do what is left to do."""
+
+    def setups(self) -> list[Setup]:
+        """What a worker must call first. By default, to learn all that a script has registered."""
+        own = [entry for entry in registry().of_this_process() if entry.kind != "callback"]
+        return [functools.partial(put_entries, own)]
 
     @abstractmethod
     def is_finished(self) -> bool: ...
@@ -56,17 +67,30 @@ class _Task:
     """The launcher's task function. It returns the job's error as text, or None."""
 
     jobs: Sequence[Job]
+    setups: Sequence[Sequence[Setup]]  # For each job.
     parent: int
 
     def __call__(self, config: DictConfig) -> str | None:
         if os.getppid() == self.parent:
             _leave_with(self.parent)
         try:
+            for setup in self.setups[config.job] if os.getpid() != self.parent else ():
+                setup()
             with compile_notice():
                 self.jobs[config.job].run()
         except Exception as error:
             return describe(error)
         return None
+
+
+def _require_sendable(task: _Task) -> None:
+    try:
+        dumps(task)
+    except Exception as error:
+        raise UserError(
+            f"a class, function or callback cannot be sent to other processes: {error}. Have it "
+            "open files and connections only when it is used, or set jobs=1"
+        ) from error
 
 
 def _leave_with(parent: int) -> None:
@@ -85,13 +109,19 @@ class Launcher:
     """`overrides` may choose and set up Hydra's launcher; `workers` applies to joblib's."""
 
     def __init__(
-        self, composer: Composer, overrides: Sequence[str], output: Path, workers: int | None
+        self,
+        composer: Composer,
+        overrides: Sequence[str],
+        output: Path,
+        workers: int | None,
+        *,
+        progress: bool = True,
     ) -> None:
         own = [override for override in overrides if override.lstrip("+~").startswith("hydra")]
         self._config = config = composer.compose(own, RunMode.MULTIRUN)
         self._context = HydraContext(composer.loader, Callbacks(config))
         if "BasicSweeper" not in config.hydra.sweeper._target_:
-            raise ValueError("only Hydra's basic sweeper is supported")
+            raise UserError("only Hydra's basic sweeper is supported")
         self._local = "joblib" in config.hydra.launcher._target_
         with read_write(config.hydra), open_dict(config.hydra):
             config.hydra.sweep.dir = str(output.absolute())
@@ -99,7 +129,7 @@ class Launcher:
                 chosen = config.hydra.launcher.n_jobs
                 config.hydra.launcher.n_jobs = workers or (cpu_count() if chosen < 0 else chosen)
                 config.hydra.launcher.batch_size = "1"
-        self._output = output
+        self._output, self._progress = output, progress
 
     def run(self, jobs: Sequence[Job], description: str) -> dict[str, str]:
         """Run the unfinished jobs under one progress bar. Returns the errors, by job label."""
@@ -107,7 +137,8 @@ class Launcher:
         errors: dict[str, str] = {}
         if not waiting:
             return errors
-        with _progress_bar(waiting, len(jobs), description):
+        bar = _progress_bar(waiting, len(jobs), description)
+        with bar if self._progress else contextlib.nullcontext():
             while waiting:
                 try:
                     return errors | self._launch(waiting)
@@ -121,8 +152,17 @@ class Launcher:
                         errors |= self._launch_alone(job)
         return errors
 
+    def __enter__(self) -> Self:
+        self.__exit__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """End joblib's idle workers, which keep the code and the working folder they began with."""
+        if self._local:
+            get_reusable_executor(reuse=True).shutdown()
+
     def _launch_alone(self, job: Job) -> dict[str, str]:
-        tqdm.write(f"A worker process died. Trying {job.label} again, on its own.")
+        say(f"A worker process died. Trying {job.label} again, on its own.")
         try:
             return self._launch([job])
         except TerminatedWorkerError:
@@ -130,8 +170,11 @@ class Launcher:
             return {job.label: _DEAD_WORKER}
 
     def _launch(self, jobs: Sequence[Job]) -> dict[str, str]:
+        task = _Task(jobs, [job.setups() for job in jobs], os.getpid())
+        if not self._local or self._config.hydra.launcher.n_jobs > 1:
+            _require_sendable(task)
         launcher = Plugins.instance().instantiate_launcher(
-            hydra_context=self._context, task_function=_Task(jobs, os.getpid()), config=self._config
+            hydra_context=self._context, task_function=task, config=self._config
         )
         folder = f"hydra.sweep.dir={quoted(str(self._output.absolute()))}"
         overrides = [[f"+job={index}", folder] for index in range(len(jobs))]
@@ -155,7 +198,12 @@ def _progress_bar(waiting: Sequence[Job], total: int, description: str) -> Itera
     """Jobs may run on other machines, so a thread follows them through their files."""
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.1f}/{total} [{elapsed}<{remaining}]"
     bar = tqdm(
-        desc=description, total=total, initial=total - len(waiting), bar_format=layout, smoothing=0
+        desc=description,
+        total=total,
+        initial=total - len(waiting),
+        bar_format=layout,
+        smoothing=0,
+        file=progress_file(),
     )
     stop = threading.Event()
     stamps = {index: job.stamp() for index, job in enumerate(waiting)}

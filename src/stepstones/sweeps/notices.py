@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from numba.core import event
 from tqdm import tqdm
@@ -17,7 +17,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         if not _CompileNotice.told and module.startswith("stepstones."):
             _CompileNotice.told = True
             message = "Compiling the simulation and networks. This happens once, within a minute."
-            tqdm.write(message, file=sys.stderr)
+            say(message)
 
     def on_end(self, ended: Any) -> None:
         """There is nothing to add."""
@@ -32,4 +32,18 @@ def compile_notice() -> Iterator[None]:
 
 def refresh_seconds() -> float:
     """How often to redraw a progress bar: seldom if it goes to a file."""
-    return 0.2 if sys.stderr.isatty() else 10.0
+    return 0.2 if sys.stderr.isatty() or _in_notebook() else 10.0
+
+
+def progress_file() -> TextIO:
+    """Where bars and notices go. A notebook would show standard error as a failure, in red."""
+    return sys.stdout if _in_notebook() else sys.stderr
+
+
+def say(message: str) -> None:
+    """Print a notice, above any progress bar."""
+    tqdm.write(message, file=progress_file())
+
+
+def _in_notebook() -> bool:
+    return type(sys.stdout).__module__.startswith("ipykernel")

@@ -4,24 +4,33 @@ from joblib import cpu_count
 from tqdm import tqdm
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.runs.execution import execute
+from stepstones.runs.execution import Search, execute
 from stepstones.runs.stored import Run
-from stepstones.search.loop import Search
-from stepstones.sweeps.notices import compile_notice, refresh_seconds
+from stepstones.sweeps.notices import compile_notice, progress_file, refresh_seconds, say
+from stepstones.sweeps.plan import prepared
 
 _QUIET_SECONDS = 0.5  # Quicker runs show no bar.
 
 
+def cores_for(settings: RunSettings) -> int:
+    """How many cores a run may use when it is the only one."""
+    return settings.jobs or int(cpu_count())
+
+
 def run_here(settings: RunSettings, *, progress: bool = True, command: str | None = None) -> Run:
-    label = f"{settings.env.name} {settings.algorithm.name} {settings.variant.name}"
+    folder = prepared([settings])[0]
+    if folder.is_finished():
+        say(f"Skipped: {folder.path} is already finished. restart=true runs it afresh.")
+        return Run(folder.path)
     bar = tqdm(
-        desc=label,
+        desc=f"{settings.env.name} {settings.algorithm.name} {settings.variant.name}",
         total=settings.generations,
         unit="gen",
         disable=not progress,
         delay=_QUIET_SECONDS,
         leave=False,
         mininterval=refresh_seconds(),
+        file=progress_file(),
     )
 
     def watch(search: Search) -> None:
@@ -30,5 +39,5 @@ def run_here(settings: RunSettings, *, progress: bool = True, command: str | Non
             bar.set_postfix_str("testing the champion")
 
     with bar, compile_notice():
-        execute(settings, threads=settings.jobs or cpu_count(), watcher=watch, command=command)
-    return Run(settings.folder)
+        execute(folder, cores=cores_for(settings), watcher=watch, command=command)
+    return Run(folder.path)

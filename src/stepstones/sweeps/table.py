@@ -42,7 +42,8 @@ def _differences(run: RunSettings, others: Sequence[RunSettings]) -> str:
     twins = [
         flattened(o.model_dump(mode="json")) for o in others if o.folder.parent == run.folder.parent
     ]
-    keys = [key for key in own if key not in ("seed", "init_digest", "env.text")]
+    contents = [f"env.{content}" for content in run.env.file_settings.values()]
+    keys = [key for key in own if key not in ("seed", "init_digest", *contents)]
     return " ".join(
         f"{key}={own[key]}" for key in keys if any(t.get(key) != own[key] for t in twins)
     )

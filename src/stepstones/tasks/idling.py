@@ -1,15 +1,17 @@
 """Plain Python environments in the form that the evaluator steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
+import pettingzoo
 from gymnasium.spaces import Space, flatten
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from stepstones.envs.vector import slot_seeds
+from stepstones.errors import UserError, kind_of
 
 AnyEnv = gymnasium.Env[Any, Any]
 
@@ -21,6 +23,8 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     the game keeps its last observation, and its action is dropped.
     """
 
+    is_team = True
+
     def __init__(self, env: Any) -> None:
         self._env = env
         self._agents = list(env.possible_agents)
@@ -30,7 +34,7 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
         actions = [env.action_space(agent) for agent in self._agents]
         for spaces in (observations, actions):
             if any(space != spaces[0] for space in spaces):
-                raise ValueError(f"agents that share a policy need equal spaces, not {spaces}")
+                raise UserError(f"agents that share a policy need equal spaces, not {spaces}")
         self.observation_space = gymnasium.spaces.Tuple(observations)
         self.action_space = gymnasium.spaces.Tuple(actions)
 
@@ -76,6 +80,28 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     def _observe(self, observations: dict[Any, Any]) -> tuple[Any, ...]:
         self._seen |= observations
         return tuple(self._seen[agent] for agent in self._agents)
+
+
+def as_gymnasium(env: Any, name: str) -> AnyEnv:
+    """A Gymnasium environment as it is, and a PettingZoo one as a `Team`."""
+    if isinstance(env, pettingzoo.ParallelEnv):
+        return Team(env)
+    if not isinstance(env, gymnasium.Env):
+        raise UserError(
+            f"env {name} must be a gymnasium.Env or a pettingzoo.ParallelEnv, not {kind_of(env)}"
+        )
+    for space in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, space, None), Space):
+            raise UserError(f"env {name} must have a Gymnasium space as its {space}")
+    return env
+
+
+def layers_of(env: Any) -> Iterator[Any]:
+    """An environment's wrappers from the outside in, and then the environment."""
+    yield env
+    inner = env._env if isinstance(env, Team) else vars(env).get("env", vars(env).get("aec_env"))
+    if isinstance(inner, gymnasium.Env | pettingzoo.ParallelEnv | pettingzoo.AECEnv):
+        yield from layers_of(inner)
 
 
 class IdlingVectorEnv(VectorEnv[Any, Any, Any]):

@@ -6,17 +6,18 @@ from typing import Any, ClassVar, Literal, Self
 import gymnasium
 from gymnasium.vector import AutoresetMode
 
-from stepstones.contracts.environment import AnyVectorEnv, EnvSettings
+from stepstones.contracts.environment import AnyVectorEnv, Environment
 from stepstones.contracts.interface import Interface
 from stepstones.contracts.task import Task
 
 _ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
 
 
-class KeepawaySettings(EnvSettings):
+class KeepawaySettings(Environment):
     """`env.kind=keepaway`."""
 
     preset_file: ClassVar[str] = "keepaway"
+    sensing_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "observation")
 
     measures: tuple[str, ...] = ("passes", "ball_distance", "dispersion")
     """By default the thesis's three."""
@@ -32,7 +33,7 @@ class KeepawaySettings(EnvSettings):
 
     def completed(self, observation: str | None) -> Self:
         chosen = self.observation or ("bev" if observation == "bev" else "features")
-        return EnvSettings.completed(self.model_copy(update={"observation": chosen}), observation)
+        return Environment.completed(self.model_copy(update={"observation": chosen}), observation)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
         """Ours: they hold what random and evolved keepers do. `docs/variants.md` has the shares."""
@@ -77,4 +78,4 @@ class KeepawaySettings(EnvSettings):
         return {name: factory(**game, seed=seed) for name, factory in BASELINES.items()}
 
     def _arguments(self) -> dict[str, Any]:
-        return self.model_dump(exclude=set(EnvSettings.model_fields), exclude_none=True)
+        return self.model_dump(exclude=set(Environment.model_fields), exclude_none=True)

@@ -1,19 +1,20 @@
 """The mazes, for the search."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import gymnasium
 from gymnasium.vector import AutoresetMode
 from pydantic import Field
 
-from stepstones.contracts.environment import AnyVectorEnv, EnvSettings
+from stepstones.contracts.environment import AnyVectorEnv, Environment, View
 from stepstones.contracts.interface import Interface
 from stepstones.contracts.settings import Settings
 from stepstones.contracts.task import Task
 from stepstones.envs.maze.catalogue import DEFAULT_GOAL, find_maze
 from stepstones.envs.maze.files import format_maze
-from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
+from stepstones.envs.maze.layout import EPISODE_STEPS, GOAL_RADIUS, Maze
 
 
 class RandomMaze(Settings):
@@ -35,10 +36,12 @@ def _generated_text(maze_seed: int, size: float, corridor: float, curvature: flo
     return format_maze(generate(maze_seed, size, corridor, curvature))
 
 
-class MazeSettings(EnvSettings):
+class MazeSettings(Environment):
     """`env.kind=maze`."""
 
     preset_file: ClassVar[str] = "maze"
+    file_settings: ClassVar[Mapping[str, str]] = {"path": "text"}
+    own_settings: ClassVar[tuple[str, ...]] = ("maze", "goal", "path", "text", "random")
 
     measures: tuple[str, ...] = ("x", "y")
     """Of the robot's last position."""
@@ -68,7 +71,7 @@ class MazeSettings(EnvSettings):
             if self.path is None:
                 raise ValueError("env=maze_file needs env.path=, a maze file")
             settings = self.model_copy(update={"text": format_maze(find_maze(path=self.path))})
-        return EnvSettings.completed(settings, observation)
+        return Environment.completed(settings, observation)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
         ranges = zip("xy", self.layout().bounds.T.tolist(), strict=True)
@@ -87,6 +90,21 @@ class MazeSettings(EnvSettings):
             noisy=False,
             solvable=maze.goal_counts,
             objective="progress to the goal (maze units)",
+        )
+
+    def view(self) -> View:
+        maze = self.layout()
+        return View(
+            maze.bounds,
+            maze.walls,
+            maze.start,
+            maze.goal if maze.goal_counts else None,
+            GOAL_RADIUS,
+            unit="maze units",
+            agent="robot",
+            downward=True,  # As in the papers.
+            remark="The objective is nearness to the goal in a straight line, whatever walls lie "
+            "between; that line is dotted where the best champion fell short.",
         )
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:

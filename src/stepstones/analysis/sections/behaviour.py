@@ -6,15 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from stepstones.analysis import maze_plots, network_plots
-from stepstones.analysis.animation import Episode
+from stepstones.analysis import network_plots, view_plots
+from stepstones.analysis.animation import Replay
 from stepstones.analysis.comparisons import MOST_PANELS, Comparison, suffixes
 from stepstones.analysis.page import Animation, Caution, Item, Plot
 from stepstones.analysis.records import Record
 from stepstones.analysis.tables import cell_text
-from stepstones.errors import describe
+from stepstones.errors import noted
 from stepstones.runs.retest import stored_env
-from stepstones.tasks.maze import MazeSettings
 
 _SECONDS, _FRAMES_A_SECOND = 12, 13  # Of an animation, at most.
 _MOST_PATHS = 50  # Of a variant.
@@ -28,28 +27,28 @@ class _Failures(dict[str, str]):
         try:
             yield
         except Exception as error:  # A plugin may be absent, or raise anything.
-            self.setdefault(record.folder, describe(error))
+            self.setdefault(record.folder, noted(error))
 
 
-def items(comparison: Comparison, maze_suffix: str | None, *, trust: bool) -> list[Item]:
-    """`maze_suffix` ends the names of a maze's figures, and is None for other environments."""
+def items(comparison: Comparison, view_suffix: str | None, *, trust: bool) -> list[Item]:
+    """`view_suffix` ends the names of figures on the environment's view; None if it has none."""
     failures, found = _Failures(), list[Item]()
     if len(comparison.variants) > MOST_PANELS:
         found.append(f"The {MOST_PANELS} variants with the best held-out scores are shown.")
-    if maze_suffix is not None:
+    if view_suffix is not None:
         with failures.noted(comparison.first):
-            found += _maze(comparison, maze_suffix, failures)
+            found += _paths(comparison, view_suffix, failures, trust)
 
     animations, diagrams = [], {}
     endings = suffixes(list(comparison.shown))
     for (variant, records), ending in zip(comparison.shown.items(), endings, strict=True):
         best = max(records, key=lambda record: record.summary["holdout_objective"])
         with failures.noted(best):
-            algorithm = best.run.champion.new_algorithm()
-            if diagram := algorithm.diagram(best.run.champion.genome_for(algorithm)):
+            encoding = best.run.champion.encoding()
+            if diagram := encoding.diagram(best.run.champion.genome_for(encoding)):
                 diagrams[variant] = diagram
         with failures.noted(best):
-            episode = Episode(best.run.champion, stored_env(best.run, trust=trust))
+            episode = Replay(best.run.champion, stored_env(best.run, trust=trust))
             gif = episode.gif(_SECONDS, _FRAMES_A_SECOND)
             caption = (
                 f"{variant}, seed {best.summary['seed']}: held-out score "
@@ -73,35 +72,36 @@ def items(comparison: Comparison, maze_suffix: str | None, *, trust: bool) -> li
     return [*found, *(Caution(f"{run} cannot be shown: {why}") for run, why in failures.items())]
 
 
-def _maze(comparison: Comparison, suffix: str, failures: _Failures) -> list[Item]:
-    env = stored_env(comparison.first.run)
-    if not isinstance(env, MazeSettings):
-        return []
-    robots = {}
+def _paths(comparison: Comparison, suffix: str, failures: _Failures, trust: bool) -> list[Item]:
+    env, view = stored_env(comparison.first.run, trust=trust), comparison.view
+    assert view is not None
+    agents = {}
     for variant, records in comparison.shown.items():
-        paths = []
+        paths, scores = [], []
         for record in records[:_MOST_PATHS]:
             with failures.noted(record):
-                paths.append(Episode(record.run.champion, env).path())
+                paths.append(Replay(record.run.champion, env).path())
+                scores.append(record.summary["holdout_objective"])
         elites: list[Any] = [record.run.elites for record in records]
-        ends = pd.concat([pd.DataFrame({"x": [], "y": []}), *elites])[["x", "y"]].to_numpy()
+        place = list(view.measures)
+        ends = pd.concat([pd.DataFrame(columns=place, dtype=float), *elites])[place].to_numpy()
         solved = sum(record.summary["solved_at"] is not None for record in records)
         note = f": {solved} of {len(records)} runs solved" if comparison.solvable else ""
-        robots[variant] = maze_plots.Robots(ends, paths, note)
+        best = scores.index(max(scores)) if scores else 0
+        agents[variant] = view_plots.Agents(ends, paths, best, note)
     many = max(map(len, comparison.shown.values())) > _MOST_PATHS
     champions = f"the champions of the first {_MOST_PATHS} seeds" if many else "each run's champion"
     return [
         Plot(
             f"end_points{suffix}",
-            maze_plots.end_points(env.layout(), robots, palette=comparison.palette),
-            "Where the robots ended. Small dots are the elites of all runs, one for each cell that "
-            f"a run reached. Large dots mark {champions}, and the line is the best one's path. "
-            "The objective is nearness to the goal in a straight line, whatever walls lie between; "
-            "that line is dotted where the best champion fell short.",
+            view_plots.end_points(view, agents, palette=comparison.palette),
+            f"Where the {view.agent}s ended. Small dots are the elites of all runs, one for each "
+            f"cell that a run reached. Large dots mark {champions}, and the line is the best one's "
+            f"path. {view.remark}".strip(),
         ),
         Plot(
             f"paths{suffix}",
-            maze_plots.paths(env.layout(), robots, palette=comparison.palette),
+            view_plots.paths(view, agents, palette=comparison.palette),
             f"The paths of {champions}.",
         ),
     ]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from stepstones.analysis import cloud, map_plots, plots, statistics
@@ -17,6 +18,7 @@ from stepstones.contracts.task import Task
 
 # Coverage of the grid ranks runs just as coverage does.
 _TESTED = {column: name for column, name in FIGURES.items() if column != "grid_coverage"}
+_COMMON_CELLS = 20  # Along each axis of the grid on which maps without one are compared.
 _MOST_CELLS_DRAWN = 2000  # Along one axis.
 
 
@@ -34,7 +36,7 @@ class _Grid:
 
     @property
     def shape(self) -> list[int]:
-        return list(self.members[0][1].summary["map_shape"])
+        return _shape(self.members[0][1])
 
     @cached_property
     def elites(self) -> dict[str, pd.DataFrame]:
@@ -43,7 +45,9 @@ class _Grid:
         variants = pd.Categorical(self.variants, list(dict.fromkeys(self.variants)))
         tables = {}
         for kind, attribute in kinds.items():
-            own = {index: getattr(r.run, attribute) for index, (_, r) in enumerate(self.members)}
+            own = {
+                i: _on_grid(r, getattr(r.run, attribute)) for i, (_, r) in enumerate(self.members)
+            }
             table = pd.concat(own, names=["run"]).reset_index("run").reset_index(drop=True)
             tables[kind] = table.assign(variant=variants[table["run"].to_numpy()])
         return tables
@@ -71,6 +75,8 @@ def items(comparison: Comparison) -> list[Item]:
             if grid.task.noisy
             else "The task has no noise, so a corrected map would equal the raw one."
         )
+        if any(record.summary["map_geometry"] != "grid" for _, record in grid.members):
+            correction += " Maps that are no grids were filed on this one, to be compared."
         found += [f"Each map has {about}. {correction}", *_unequal_budgets(grid)]
         found += [*_figures_of_merit(grid), *_pictures(grid), _correlations(grid)]
     return found
@@ -86,13 +92,31 @@ def _grids(comparison: Comparison) -> list[_Grid]:
         (variant, record)
         for variant, records in comparison.variants.items()
         for record in records
-        if record.summary["map_shape"]
+        if record.run.elites is not None and len(record.run.elites) and _shape(record)
     ]
-    parts = partition(mapped, lambda m: repr((m[1].task.axes, m[1].summary["map_shape"])))
+    parts = partition(mapped, lambda m: repr((m[1].task.axes, _shape(m[1]))))
     return [
         _Grid(comparison, members, comparison.suffix + (f".{number}" if len(parts) > 1 else ""))
         for number, members in enumerate(parts, 1)
     ]
+
+
+def _shape(record: Record) -> list[int]:
+    """Its map's grid or, for another geometry, the common one. Empty if it has too many axes."""
+    if record.summary["map_geometry"] == "grid":
+        return list(record.summary["map_shape"])
+    axes = len(record.task.axes)
+    return [_COMMON_CELLS] * axes if _COMMON_CELLS**axes < 2**63 else []
+
+
+def _on_grid(record: Record, elites: pd.DataFrame) -> pd.DataFrame:
+    """Cells that are no grid's mean something else in each run, so the elites are filed anew."""
+    if record.summary["map_geometry"] == "grid":
+        return elites
+    behaviours = [axis.scale(elites[name].to_numpy()) for name, axis in record.task.axes.items()]
+    places = (np.clip(behaviours, 0, 1) * _COMMON_CELLS).astype(np.intp)
+    filed = elites.assign(cell=np.ravel_multi_index(tuple(places), _shape(record), mode="clip"))
+    return filed.sort_values("objective", kind="stable").drop_duplicates("cell", keep="last")
 
 
 def _unequal_budgets(grid: _Grid) -> list[Caution]:
@@ -170,7 +194,7 @@ def _pictures(grid: _Grid) -> list[Item]:
         kind: elites[elites["variant"].isin(list(comparison.shown))]
         for kind, elites in grid.elites.items()
     }
-    if len(axes) != len(shape) or max(shape) > _MOST_CELLS_DRAWN or shown["raw"].empty:
+    if max(shape) > _MOST_CELLS_DRAWN or shown["raw"].empty:
         return ["These maps are not drawn."]
     found: list[Item] = []
     if len(comparison.variants) > MOST_PANELS:
@@ -178,7 +202,8 @@ def _pictures(grid: _Grid) -> list[Item]:
     if len(axes) > map_plots.MOST_MEASURES:
         found.append(f"The first {map_plots.MOST_MEASURES} measures are drawn.")
     label, palette, limits = grid.task.objective, comparison.palette, grid.limits
-    downward = comparison.first.settings.get("env.kind") == "maze" and list(axes) == ["x", "y"]
+    view = comparison.view
+    downward = view is not None and view.downward and tuple(axes) == view.measures
     for kind, elites in shown.items():
         figure = map_plots.heat_maps(
             elites, axes, shape, label=label, palette=palette, limits=limits, downward=downward

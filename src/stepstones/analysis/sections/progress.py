@@ -1,10 +1,15 @@
 """How the searches went, and where each run ended up."""
 
+import contextlib
+
 import pandas as pd
 
 from stepstones.analysis import plots
 from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Item, Plot
+from stepstones.contracts.registrar import VARIANT_PARTS
+from stepstones.errors import UserError
+from stepstones.registry import registry
 
 
 def items(comparison: Comparison) -> list[Item]:
@@ -40,8 +45,23 @@ def items(comparison: Comparison) -> list[Item]:
     return [
         *found,
         *curve("genome_size", "genome size (parameters)", "The mean size of a genome."),
-        *curve("species", "species", "The number of species."),
+        *(
+            plot
+            for name, caption in _own_curves(comparison).items()
+            for plot in curve(name, name, caption)
+        ),
     ]
+
+
+def _own_curves(comparison: Comparison) -> dict[str, str]:
+    """The columns that the runs' parts ask to have drawn, with their captions."""
+    curves: dict[str, str] = {}
+    keys = {"algorithm": "algorithm.name"} | {k: f"variant.{k}.name" for k in VARIANT_PARTS}
+    for first, *_ in comparison.variants.values():
+        for kind, key in keys.items():
+            with contextlib.suppress(UserError):  # A plugin may be absent.
+                curves |= registry().find(kind, first.settings.get(key)).load().report_curves
+    return curves
 
 
 def _history(comparison: Comparison) -> pd.DataFrame:

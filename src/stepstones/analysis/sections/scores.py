@@ -10,7 +10,7 @@ from stepstones.analysis import statistics
 from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
 from stepstones.analysis.tables import cell_text
-from stepstones.errors import describe
+from stepstones.errors import UserError, noted
 from stepstones.runs.retest import baseline_scores, stored_env
 
 SCORE, LOW, HIGH = "held-out score", "95 % from", "95 % to"
@@ -39,7 +39,7 @@ def items(comparison: Comparison, *, trust: bool) -> list[Item]:
     try:
         baselines = _baselines(comparison, trust)
     except Exception as error:  # A plugin's environment may raise anything.
-        found.append(Caution(f"The baseline policies could not be played: {describe(error)}"))
+        found.append(Caution(f"The baseline policies could not be played: {noted(error)}"))
     else:
         if len(baselines):
             table = pd.concat([table, baselines], ignore_index=True)
@@ -81,7 +81,7 @@ def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
 
 def _baselines(comparison: Comparison, trust: bool) -> pd.DataFrame:
     env = None
-    with contextlib.suppress(ValueError):  # The section on behaviour says why it is not played.
+    with contextlib.suppress(UserError):  # The section on behaviour says why it is not played.
         env = stored_env(comparison.first.run, trust=trust)
     errors = stats.norm.ppf(1 - statistics.ALPHA / 2)
     return pd.DataFrame(

@@ -9,9 +9,9 @@ from stepstones.analysis.maps import map_figures
 from stepstones.analysis.page import Item, Plot, Section, Table
 from stepstones.analysis.style import colours, new_figure
 from stepstones.config.run_settings import RunSettings
-from stepstones.search.loop import Search
+from stepstones.runs.preparation import new_loop
 from stepstones.studies.breytenbach import claims as keepaway_claims
-from stepstones.studies.breytenbach.protocol import VARIANTS
+from stepstones.studies.breytenbach.treatments import VARIANTS
 from stepstones.studies.claims import Claim, between, claims_section, median_text
 from stepstones.studies.ledger import Tables
 
@@ -93,8 +93,8 @@ def _score_plots(runs: pd.DataFrame, curves: pd.DataFrame) -> list[Item]:
 
 
 def _map_plots(elites: pd.DataFrame, settings: RunSettings) -> list[Item]:
-    search, items = Search(settings), list[Item]()
-    assert search.map is not None
+    search, items = new_loop(settings), list[Item]()
+    assert search.map is not None and search.map.shape is not None
     limits = 0.0, float(elites["objective"].max())
     for corrected, own in elites.groupby("corrected"):
         kind = "corrected" if corrected else "raw"

@@ -9,20 +9,20 @@ import pandas as pd
 from pydantic import Field
 
 from stepstones.config.run_settings import RunSettings
+from stepstones.errors import UserError
 from stepstones.runs import files
+from stepstones.runs.preparation import with_seed
 from stepstones.runs.retest import baseline_scores, retest
 from stepstones.runs.stored import ELITE_GENOMES, Run
 from stepstones.studies.base import Study
 from stepstones.studies.breytenbach.protocol import KeepawayProtocol, relation_rows
+from stepstones.studies.breytenbach.treatments import FRESH, SOURCE, TRANSFERRED
 from stepstones.studies.ledger import Rows, StudyJob, Tables
 from stepstones.studies.run_job import StudyRun
 from stepstones.sweeps.jobs import ProgressFile
-from stepstones.sweeps.plan import with_seed
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
-
-SOURCE, FRESH, TRANSFERRED = "source", "fresh", "transferred"
 
 
 class TeamsProtocol(KeepawayProtocol):
@@ -40,8 +40,8 @@ def extract(run: Run) -> Rows:
     """The sizes of a run's CPPNs, and how they and the further measures go with hold time."""
     raw, elites = run.elites, run.corrected_elites
     if raw is None or elites is None:
-        raise ValueError("this study needs each run's map")
-    algorithm = run.champion.new_algorithm()
+        raise UserError("this study needs each run's map")
+    algorithm = run.champion.encoding()
     genomes = algorithm.unpack(files.read_state(run.folder / ELITE_GENOMES)["genomes"])
     sizes = dict(zip(raw["genome_id"], map(algorithm.size, genomes), strict=True))
     measures = pd.DataFrame({"cppn_size": elites["genome_id"].map(sizes)})
@@ -86,7 +86,6 @@ class BaselineJob(StudyJob):
 
 class KeepawayTransfer(Study[TeamsProtocol]):
     title = "From 3 v 2 to larger teams"
-    protocol_type = TeamsProtocol
     reports_runs = False  # Each transferred run has another champion, and would be a group of one.
 
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from stepstones.errors import UserError
+from stepstones.runs.preparation import with_seed
 from stepstones.runs.stored import Run
 from stepstones.studies.base import Protocol, Study
+from stepstones.studies.breytenbach.treatments import VARIANTS
 from stepstones.studies.ledger import Rows, StudyJob, Tables
 from stepstones.studies.run_job import StudyRun
-from stepstones.sweeps.plan import with_seed
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
-VARIANTS = ("os", "ns", "ons", "me_os", "me_ns", "me_ons")
 THIRDS = ("low", "middle", "high")
 
 
@@ -47,7 +48,7 @@ def extract(run: Run) -> Rows:
     """What the thesis's claims and figures need of a run."""
     generations, raw, corrected = run.generations, run.elites, run.corrected_elites
     if raw is None or corrected is None:
-        raise ValueError("this study needs each run's map")
+        raise UserError("this study needs each run's map")
     peak = int(generations["best_objective"].to_numpy().argmax())
     own = {
         "best_generation": peak,
@@ -72,25 +73,10 @@ class KeepawayProtocol(Protocol):
 
 class Keepaway(Study[KeepawayProtocol]):
     title = "HyperNEAT and MAP-Elites on Keep-away: Breytenbach (2024)"
-    protocol_type = KeepawayProtocol
 
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
-        treatments = {variant: self.run_settings(variant=variant) for variant in VARIANTS}
-        yield (
-            "Runs",
-            [
-                StudyRun(
-                    self.ledger,
-                    f"{variant}-{seed:03}",
-                    with_seed(settings, seed),
-                    {"variant": variant},
-                    self.command,
-                    extract,
-                )
-                for seed in range(self.protocol.seeds)
-                for variant, settings in treatments.items()
-            ],
-        )
+        treatments = [{"variant": variant} for variant in VARIANTS]
+        yield "Runs", self.runs(treatments, self.protocol.seeds, extract)
 
     def sections(self, tables: Tables) -> "list[Section]":
         from stepstones.studies.breytenbach.figures import sections
@@ -105,7 +91,6 @@ class SelectProtocol(KeepawayProtocol):
 
 class KeepawaySelect(Study[SelectProtocol]):
     title = "Select percentages on Keep-away: Table 4 of Breytenbach (2024)"
-    protocol_type = SelectProtocol
 
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
         treatments = {}

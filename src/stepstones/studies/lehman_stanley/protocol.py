@@ -7,8 +7,6 @@ from pydantic import Field
 
 from stepstones.studies.base import Protocol, Study
 from stepstones.studies.ledger import StudyJob, Tables
-from stepstones.studies.run_job import StudyRun
-from stepstones.sweeps.plan import with_seed
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
@@ -20,28 +18,14 @@ class DeceptionProtocol(Protocol):
 
 class MazeDeception(Study[DeceptionProtocol]):
     title = "Deceptive mazes: Lehman & Stanley (2011)"
-    protocol_type = DeceptionProtocol
 
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
-        treatments = {
-            (env, variant): self.run_settings(env=env, variant=variant)
+        treatments = [
+            {"env": env, "variant": variant}
             for env in ("maze_medium", "maze_hard")
             for variant in ("ns", "os", "random")
-        }
-        yield (
-            "Runs",
-            [
-                StudyRun(
-                    self.ledger,
-                    f"{env}-{variant}-{seed:03}",
-                    with_seed(settings, seed),
-                    {"env": env, "variant": variant},
-                    self.command,
-                )
-                for seed in range(self.protocol.seeds)
-                for (env, variant), settings in treatments.items()
-            ],
-        )
+        ]
+        yield "Runs", self.runs(treatments, self.protocol.seeds)
 
     def sections(self, tables: Tables) -> "list[Section]":
         from stepstones.studies.lehman_stanley.figures import sections

@@ -17,7 +17,7 @@ from stepstones.studies.claims import claims_section, median_text
 from stepstones.studies.ledger import Tables
 from stepstones.studies.velez_clune import claims as maze_transfer_claims
 from stepstones.studies.velez_clune import transfer_tests
-from stepstones.studies.velez_clune.protocol import TransferProtocol
+from stepstones.studies.velez_clune.settings import TransferProtocol
 from stepstones.studies.velez_clune.stocks import STOCKS
 
 PALETTE = {

@@ -5,53 +5,31 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.generator import deception, generate
+from stepstones.errors import UserError
 from stepstones.runs import files
-from stepstones.studies.base import Protocol, Study
+from stepstones.runs.preparation import with_seed
+from stepstones.studies.base import Study
 from stepstones.studies.ledger import Ledger, Rows, StudyJob, Tables
 from stepstones.studies.velez_clune import stocks, transfer_tests
 from stepstones.studies.velez_clune.protocol import SourceJob, seed_for
+from stepstones.studies.velez_clune.settings import LARGE, GeneralisationProtocol
 from stepstones.studies.velez_clune.stocks import Network
 from stepstones.sweeps.jobs import ProgressFile
-from stepstones.sweeps.plan import with_seed
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
-LARGE = "large"  # Tested beside the generated mazes, which are named by their seeds.
 _FIRST_SOURCE_SEED = 10_000  # Above any test maze's.
 _DRAWS_A_SOURCE = 8
 _VARIANTS = {"Novelty": "ns", "Fitness": "os"}
 _NO_RUNS = pd.DataFrame(columns=["source", "stock", "run", "solved_at", "network"])
-
-
-class GeneralisationProtocol(Protocol):
-    sizes: ClassVar[frozenset[str]] = frozenset({"networks", "random_networks", "most_runs"})
-
-    sources: tuple[str, ...] = Field(min_length=1)
-    """Envs that give a Novelty and a Fitness stock. NCC matches the first one's Novelty."""
-    networks: int = Field(ge=1, le=1000)
-    """Networks in each of their stocks, and in Naive."""
-    random_sources: int = Field(ge=0, le=100)
-    """Generated mazes of the Hard Maze's size that give a Novelty stock."""
-    random_networks: int = Field(ge=1, le=1000)
-    most_runs: int = Field(ge=1, le=10_000)
-    """Runs after which a stock stays short."""
-    reuse: str | None = None
-    """The output of a `maze_transfer`, whose runs stand in for those of its source."""
-    mazes: int = Field(ge=1, le=1000)
-    """Generated mazes to test in."""
-    test_maze: dict[str, float]
-    source_generations: int = Field(ge=1)
-    exploration_generations: int = Field(ge=1, le=10_000)
-    adaptation_generations: int = Field(ge=1)
 
 
 @dataclass(frozen=True)
@@ -105,7 +83,6 @@ def _of(runs: pd.DataFrame | None, source: str, stock: str) -> pd.DataFrame:
 
 class MazeGeneralisation(Study[GeneralisationProtocol]):
     title = "Exploration skills in generated mazes"
-    protocol_type = GeneralisationProtocol
 
     @cached_property
     def source_envs(self) -> dict[str, dict[str, Any]]:
@@ -213,7 +190,7 @@ class MazeGeneralisation(Study[GeneralisationProtocol]):
         if theirs.get("source") not in ours["sources"] or any(
             theirs.get(key) != ours[key] for key in ("run", "source_generations")
         ):
-            raise ValueError(
+            raise UserError(
                 f"reuse={self.protocol.reuse} must be a maze_transfer whose source is one of "
                 f"{ours['sources']}, with this study's run and source_generations"
             )

@@ -13,7 +13,7 @@ from stepstones.analysis import statistics
 from stepstones.analysis.page import Caution, Item, Plot, Section, Table
 from stepstones.analysis.style import INK, MUTED, VARIANT_COLOURS, new_figure, plain
 from stepstones.analysis.tables import cell_text
-from stepstones.contracts.environment import EnvSettings
+from stepstones.contracts.environment import Environment
 from stepstones.envs.maze.generator import deception
 from stepstones.studies.claims import (
     Claim,
@@ -25,7 +25,7 @@ from stepstones.studies.claims import (
     p_text,
 )
 from stepstones.studies.ledger import Tables
-from stepstones.studies.velez_clune.other_mazes import LARGE
+from stepstones.studies.velez_clune.settings import LARGE
 from stepstones.tasks.maze import MazeSettings
 
 FIGURES = {
@@ -115,7 +115,7 @@ def _trend(hardness: "pd.Series[float]", skill: "pd.Series[float]") -> tuple[flo
 
 
 def _teaching(
-    networks: pd.DataFrame, runs: pd.DataFrame, envs: Mapping[str, EnvSettings]
+    networks: pd.DataFrame, runs: pd.DataFrame, envs: Mapping[str, Environment]
 ) -> list[Item]:
     novelty = runs[runs["stock"] == "Novelty"]
     costs = novelty["solved_at"].astype(float).fillna(np.inf).groupby(novelty["source"]).median()
@@ -156,7 +156,7 @@ def _teaching(
 
 
 def sections(
-    tables: Tables, sources: Sequence[str], envs: Mapping[str, EnvSettings]
+    tables: Tables, sources: Sequence[str], envs: Mapping[str, Environment]
 ) -> list[Section]:
     """`sources` are those with a Fitness stock, and `envs` has every source."""
     if "tests" not in tables:

@@ -2,39 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import Field
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.catalogue import LARGE_GOALS
-from stepstones.studies.base import Protocol, Study
+from stepstones.runs.preparation import with_seed
+from stepstones.studies.base import Study
 from stepstones.studies.ledger import Rows, StudyJob, Tables
 from stepstones.studies.velez_clune import stocks, transfer_tests
+from stepstones.studies.velez_clune.settings import TransferProtocol
 from stepstones.studies.velez_clune.stocks import STOCKS, Network
 from stepstones.sweeps.jobs import ProgressFile
-from stepstones.sweeps.plan import with_seed
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
 _ROUND = 20  # Runs launched at a time while a stock is short.
-
-
-class TransferProtocol(Protocol):
-    sizes: ClassVar[frozenset[str]] = frozenset({"networks", "most_runs"})
-
-    source: str
-    """The env that networks come from."""
-    networks: int = Field(ge=1, le=1000)
-    """Networks in a stock."""
-    most_runs: int = Field(ge=1, le=10_000)
-    """Runs after which an evolved stock stays short."""
-    source_generations: int = Field(ge=1)
-    exploration_generations: int = Field(ge=1, le=10_000)
-    sample_every: int = Field(ge=1)
-    adaptation_generations: int = Field(ge=1)
 
 
 def seed_for(*labels: Any) -> int:
@@ -105,7 +90,6 @@ class NetworkJob(StudyJob):
 
 class MazeTransfer(Study[TransferProtocol]):
     title = "Exploration skills that transfer: Velez & Clune (2014)"
-    protocol_type = TransferProtocol
 
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
         protocol = self.protocol

@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.search.loop import Search
+from stepstones.runs.preparation import new_loop
+from stepstones.search.loop import Loop
 
 Network = dict[str, Any]  # A genome's arrays, as lists.
 
 STOCKS = ("Novelty", "Fitness", "Naive", "NCC", "Random Search")
 
 
-def _network(search: Search, genome: Any) -> Network:
+def _network(search: Loop, genome: Any) -> Network:
     return {name: array.tolist() for name, array in search.algorithm.encode(genome).items()}
 
 
@@ -36,7 +37,7 @@ def solvers(runs: pd.DataFrame) -> list[tuple[Network, int]]:
 
 def first_solver(settings: RunSettings) -> tuple[Network | None, int | None]:
     """Novelty and Fitness: a run's first solver and its evaluation's number, or None twice."""
-    search = Search(settings)
+    search = new_loop(settings)
     while search.solved_at is None and not search.done:
         search.step()
     if search.solved_at is None:
@@ -52,13 +53,13 @@ def random_network(settings: RunSettings, like: Network | None = None) -> Networ
         hidden = len(like["nodes"]) - settings.env.task().interface.outputs
         algorithm = settings.algorithm.model_copy(update={"hidden": hidden})
         settings = settings.model_copy(update={"algorithm": algorithm})
-    search = Search(settings)
+    search = new_loop(settings)
     return _network(search, search.algorithm.ask(1, [])[0])
 
 
 def nearest_to_goal(settings: RunSettings, evaluations: int) -> Network:
     """Random Search, given the `random` variant: the best robot of a run's first evaluations."""
-    search, best, best_objective = Search(settings), None, -math.inf
+    search, best, best_objective = new_loop(settings), None, -math.inf
     while search.evaluations < evaluations:
         search.step()
         objectives = np.where(search.latest.ids < evaluations, search.latest.objectives, -math.inf)

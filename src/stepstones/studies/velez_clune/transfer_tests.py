@@ -3,25 +3,29 @@
 Each takes the settings of a novelty search in the new maze, and works in memory.
 """
 
+from typing import Any
+
 import numpy as np
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.exploration import area_covered, distance_traveled
 from stepstones.envs.maze.routes import Routes
-from stepstones.search.loop import Search
+from stepstones.runs.preparation import new_loop
+from stepstones.search.loop import Loop
 from stepstones.studies.velez_clune.stocks import Network
+from stepstones.tasks.maze import MazeSettings
 
 
-def _from_clones(settings: RunSettings, network: Network) -> Search:
-    search = Search(settings)
+def _from_clones(settings: RunSettings, network: Network) -> Loop:
+    search = new_loop(settings)
     genome = search.algorithm.decode({name: np.array(values) for name, values in network.items()})
     search.algorithm.adopt(genome, exact=True)
     return search
 
 
-def paths_of(search: Search) -> np.typing.NDArray[np.float32]:
+def paths_of(search: Loop) -> np.typing.NDArray[np.float32]:
     """(population, steps + 1, 2): where the last generation's robots went."""
-    env = search.evaluator.vector(1)
+    env: Any = search.settings.env.make_vector(1)
     controller = search.algorithm.policy(search.latest.genomes).controller(env.controller_width)
     return np.asarray(env.paths(controller)[: len(search.latest)])
 
@@ -38,7 +42,8 @@ def explore(
 ) -> list[dict[str, float]]:
     """Area Covered and Distance Traveled, from generation 0, which is the network as it came."""
     search = _from_clones(settings, network)
-    maze = search.evaluator.vector(1).maze
+    assert isinstance(settings.env, MazeSettings)
+    maze = settings.env.layout()
     routes, rows = Routes(maze), []
     for generation in range(generations + 1):
         search.step()

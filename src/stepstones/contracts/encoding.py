@@ -1,0 +1,126 @@
+"""What a genome is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.contracts.batch import Batch, Floats
+from stepstones.contracts.interface import Interface
+from stepstones.contracts.part import Own, State
+from stepstones.contracts.policy import Policy
+from stepstones.contracts.task import Task
+from stepstones.errors import UserError
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """A genome as a graph, for reports. Inputs are the nodes -1, -2, ...; outputs 0, 1, ...
+
+    Attributes:
+        title: What the graph is, such as "Network".
+        inputs: The input nodes' names.
+        outputs: The output nodes' names.
+        functions: The activation of each node but the inputs.
+        links: Each link's source, target and weight.
+        patterns: Named 2-D arrays of weights that the graph stands for, as a CPPN does.
+    """
+
+    title: str
+    inputs: list[str]
+    outputs: list[str]
+    functions: dict[int, str]
+    links: list[tuple[int, int, float]]
+    patterns: dict[str, Floats]
+
+
+class Encoding(ABC, Generic[Own]):
+    """What a genome is: how it acts, how it is stored, and how it compares with another.
+
+    It knows nothing of a search, so it is all that playing a stored genome needs. Only `policy`
+    is required; the other defaults suit a genome that is one NumPy array.
+
+    Args:
+        settings: The algorithm's settings.
+        task: The task to play.
+
+    Attributes:
+        phenotype_settings: The settings that change how a genome acts. `init_from` refuses a
+            champion that had other values for them.
+    """
+
+    phenotype_settings: tuple[str, ...] = ()
+
+    def __init__(self, settings: Own, task: Task) -> None:
+        self.settings = settings
+        self.task = task
+
+    @abstractmethod
+    def policy(self, genomes: Sequence[Any]) -> Policy:
+        """One policy for all these genomes. It may depend on nothing but them and the settings."""
+
+    def encode(self, genome: Any) -> dict[str, NDArray[Any]]:
+        """A genome as named numeric arrays, to be stored."""
+        return {"values": np.asarray(genome)}
+
+    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Any:
+        """Undo `encode`.
+
+        Raises:
+            ValueError: if the arrays, which may come from a stranger's file, are no genome.
+        """
+        return arrays["values"]
+
+    def distances(self, genomes: Sequence[Any], others: Sequence[Any]) -> Floats:
+        """(genomes, others): how much each pair differs. Only genotypic novelty needs this."""
+        raise UserError(f"algorithm {self.settings.name} has no distance between genomes")
+
+    def fits(self, interface: Interface) -> bool:
+        """Whether a genome that was evolved for `interface` can play this task."""
+        own = self.task.interface
+        return (interface.inputs, interface.outputs) == (own.inputs, own.outputs)
+
+    def size(self, genome: Any) -> int:
+        """How many parameters a genome has. By default, the numbers that `encode` gives."""
+        return sum(array.size for array in self.encode(genome).values())
+
+    def diagram(self, genome: Any) -> Diagram | None:
+        """A genome's network for the report, or None if there is nothing to draw."""
+        return None
+
+    @classmethod
+    def observation(cls, settings: Own) -> str | None:
+        """The observation to ask of an environment that offers several; None for its default."""
+        return None
+
+    def pack(self, genomes: Sequence[Any]) -> State:
+        """Any number of genomes as a few arrays, to put in what `state` returns."""
+        encoded = [self.encode(genome) for genome in genomes]
+        return {
+            name: {
+                "shapes": np.array([arrays[name].shape for arrays in encoded], np.int64),
+                "values": np.concatenate([arrays[name].ravel() for arrays in encoded]),
+            }
+            for name in (encoded[0] if encoded else ())
+        }
+
+    def unpack(self, packed: State) -> list[Any]:
+        """The genomes that `pack` was given, in their order."""
+        columns = []
+        for column in packed.values():
+            pieces = np.split(column["values"], column["shapes"].prod(axis=1).cumsum()[:-1])
+            columns.append(map(np.reshape, pieces, column["shapes"]))
+        rows = zip(*columns, strict=True)
+        return [self.decode(dict(zip(packed, row, strict=True))) for row in rows]
+
+    def pack_batch(self, batch: Batch) -> State:
+        """A batch's genomes and figures, to put in what `state` returns."""
+        return {"genomes": self.pack(batch.genomes), **batch.arrays()}
+
+    def unpack_batch(self, packed: State) -> Batch:
+        """The batch that `pack_batch` was given."""
+        fields: State = packed | {"genomes": self.unpack(packed["genomes"])}
+        return Batch(**fields)

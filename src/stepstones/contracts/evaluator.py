@@ -1,0 +1,68 @@
+"""What plays genomes' episodes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.contracts.batch import Batch
+from stepstones.contracts.encoding import Encoding
+from stepstones.contracts.environment import Environment
+from stepstones.contracts.task import Task
+
+if TYPE_CHECKING:
+    from stepstones.envs.compiled.controller import Played
+
+
+class Evaluator(ABC):
+    """Turns genomes and seeds into a `Batch`. The loop is handed one, and knows nothing more.
+
+    Args:
+        env: The environment's completed settings.
+        task: What `env.task()` returns.
+
+    Attributes:
+        ticks: The time steps that `evaluate` has simulated so far.
+    """
+
+    def __init__(self, env: Environment, task: Task) -> None:
+        self.env = env
+        self.task = task
+        self.ticks = 0
+
+    @abstractmethod
+    def play(
+        self, encoding: Encoding[Any], genomes: Sequence[Any], seeds: NDArray[np.int64]
+    ) -> "Played":
+        """Play each genome on each seed. How the work is shared out must not change a result.
+
+        Returns:
+            The `returns`, `successes`, `ticks` and named `measures`, each of shape (genomes,
+            seeds). A vector measure has a third dimension.
+        """
+
+    def evaluate(
+        self,
+        encoding: Encoding[Any],
+        genomes: Sequence[Any],
+        seeds: NDArray[np.int64],
+        first_id: int = 0,
+    ) -> Batch:
+        """Each genome's means over the episodes that `seeds` start, with ids from `first_id`."""
+        played = self.play(encoding, genomes, seeds)
+        self.ticks += int(played.ticks.sum())
+        means = [played.measures[name].mean(axis=1) for name in self.task.measure_sizes]
+        measures = np.column_stack([np.empty((len(genomes), 0)), *means])
+        return Batch(
+            list(genomes),
+            first_id + np.arange(len(genomes)),
+            played.returns.mean(axis=1),
+            played.successes.mean(axis=1),
+            measures,
+            self.task.behaviours(measures),
+        )
+
+    def close(self) -> None:  # noqa: B027  (most evaluators hold nothing)
+        """Release environments and processes."""

@@ -1,0 +1,48 @@
+"""How genomes act."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from stepstones.compiled import Controller
+
+
+class Policy(ABC):
+    """Several genomes' controllers, run as one batch.
+
+    Episodes are played side by side, each in a numbered *slot*.
+
+    Attributes:
+        owners: (slots,): for each slot, the index of the genome that plays in it.
+    """
+
+    def start(self, owners: NDArray[np.intp]) -> None:
+        """Begin new episodes. Extend this to clear a memory, which needs a row per slot."""
+        self.owners = owners
+
+    @abstractmethod
+    def act(self, observations: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+        """Choose the next action in each episode that is still running.
+
+        Args:
+            observations: (live, inputs), flattened as `stepstones.Interface` describes.
+            slots: (live,): the slot of each row. Its genome is `self.owners[slot]`.
+
+        Returns:
+            (live, outputs) finite numbers. For a Box action, -1 to 1 spans each entry's range.
+            For a Discrete one, the highest output wins.
+        """
+
+    def controller(self, width: int) -> "Controller | None":
+        """The same policy as compiled code, which our simulations call without Python.
+
+        Args:
+            width: How many genomes each of the controller's programs is to drive at once.
+
+        Returns:
+            None, as by default, if there is none for that width. `act` is then used.
+        """
+        return None

@@ -1,0 +1,207 @@
+"""How a plugin says what it adds."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+import gymnasium
+
+from stepstones.contracts.algorithm import Algorithm
+from stepstones.contracts.descriptor import Descriptor
+from stepstones.contracts.elite_map import EliteMap
+from stepstones.contracts.environment import Environment
+from stepstones.contracts.scorer import Scorer
+from stepstones.contracts.settings import PartSettings, Settings
+from stepstones.errors import UserError, kind_of
+
+# The base class of each kind of thing that is registered as a class.
+CONTRACTS: dict[str, type] = {
+    "algorithm": Algorithm,
+    "scorer": Scorer,
+    "map": EliteMap,
+    "descriptor": Descriptor,
+    "environment": Environment,
+}
+KINDS = (*CONTRACTS, "env", "variant", "callback", "study")
+VARIANT_PARTS = ("scorer", "map", "descriptor")
+REGISTERED_ID = "@"  # Before the name of an env, it makes the `env.id` of that env's class.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One registered thing."""
+
+    kind: str
+    name: str
+    package: str
+    target: Any = None  # A class, a function or "module:name".
+    settings: type[Settings] = PartSettings
+    config: Mapping[str, Any] = field(default_factory=dict)  # An option's keys; or presets.
+
+    def load(self) -> Any:
+        """The class or function, imported if need be, and held to its contract."""
+        target = self.target
+        if isinstance(target, str):
+            try:
+                target = pkgutil.resolve_name(target)
+            except Exception as error:
+                message = f"{target}, of the package {self.package}, failed to import: {error!r}"
+                raise UserError(message) from error
+        if self.kind in CONTRACTS:
+            require_subclass(f"{self.kind} {self.name}", target, CONTRACTS[self.kind])
+        return target
+
+
+def require_subclass(label: str, thing: Any, contract: type) -> None:
+    """Raise a UserError unless `thing` is a subclass of `contract` with every required method."""
+    wanted = f"stepstones.{contract.__name__}"
+    if not (isinstance(thing, type) and issubclass(thing, contract)):
+        advice = ": pass the class itself" if isinstance(thing, contract) else ""
+        raise UserError(f"{label} must be a subclass of {wanted}, not {kind_of(thing)}{advice}")
+    if inspect.isabstract(thing):
+        missing = ", ".join(sorted(vars(thing)["__abstractmethods__"]))
+        raise UserError(f"{label} lacks {missing}, which every {wanted} must have")
+
+
+class Registrar:
+    """What a plugin's entry point, or the function given to `stepstones.register`, is called with.
+
+    A part is given as its class or, to keep `stepstones --help` quick, as "module:Class". Its
+    `settings` class may be left out if the part names it, as in `Scorer[MySettings]`.
+
+    Example:
+        ```python
+        def register(registrar):
+            registrar.scorer("rarity", Rarity)
+            registrar.variant("rarity", scorer={"name": "rarity"}, map_share=0.5)
+        ```
+    """
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+        self.entries: dict[tuple[str, str], Entry] = {}
+
+    def algorithm(
+        self,
+        name: str,
+        part: type | str,
+        settings: type[PartSettings] = PartSettings,
+        *,
+        presets: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Add `algorithm=name`, an `Algorithm`. `presets` are as `Environment.presets` returns."""
+        self._part("algorithm", name, part, settings, presets or {})
+
+    def scorer(
+        self, name: str, part: type | str, settings: type[PartSettings] = PartSettings
+    ) -> None:
+        """Add `variant.scorer.name=name`, a `Scorer`."""
+        self._part("scorer", name, part, settings, {})
+
+    def map(self, name: str, part: type | str, settings: type[PartSettings] = PartSettings) -> None:
+        """Add `variant.map.name=name`, an `EliteMap`."""
+        self._part("map", name, part, settings, {})
+
+    def descriptor(
+        self, name: str, part: type | str, settings: type[PartSettings] = PartSettings
+    ) -> None:
+        """Add `variant.descriptor.name=name`, a `Descriptor`."""
+        self._part("descriptor", name, part, settings, {})
+
+    def variant(self, name: str, **config: Any) -> None:
+        """Add `variant=name`, with the keys of a variant's config file, `inherits` included.
+
+        Its `scorer`, `map` and `descriptor` may each be a dict of settings, a name or a class.
+        """
+        for kind in (kind for kind in VARIANT_PARTS if config.get(kind) is not None):
+            own = config[kind] if isinstance(config[kind], Mapping) else {"name": config[kind]}
+            if isinstance(part := own.get("name"), type):
+                self._part(kind, part.__name__, part, PartSettings, {})
+                own = {**own, "name": part.__name__}
+            config[kind] = own
+        self._add("variant", name, config=config)
+
+    def environment(self, kind: str, settings: type[Settings]) -> None:
+        """Add `env.kind=kind`, an `Environment`. If no env is of that kind, `env=kind` works."""
+        self._add("environment", kind, settings, settings)
+
+    def env(self, name: str, env: Any = None, **config: Any) -> None:
+        """Add `env=name`.
+
+        Args:
+            name: What to call it.
+            env: A Gymnasium or PettingZoo class, a function that makes such an environment, an id
+                for `gymnasium.make`, or a subclass of `Environment`. Without it, `config` has the
+                `kind` or the `id`.
+            config: Its default settings, such as `measures` and `axes`.
+        """
+        env = config.pop("id", None) if env is None else env
+        if isinstance(env, type) and issubclass(env, Environment):
+            self.environment(name, env)
+            self._add("env", name, config={"kind": name} | config)
+        elif env is None or isinstance(env, str):
+            self._add("env", name, config=({"kind": "gym", "id": env} if env else {}) | config)
+        else:
+            require_maker(f"env {name}", env)
+            self._add("env", name, env, config={"kind": "gym", "id": REGISTERED_ID + name} | config)
+
+    def callback(self, name: str, callback: Callable[..., Any] | str) -> None:
+        """Add `callbacks=[name]`.
+
+        Args:
+            name: What to call it.
+            callback: A function of the search, as `stepstones.run` takes. Or a class of such
+                functions: each run then makes one without arguments, and calls any `close()`.
+        """
+        self._add("callback", name, callback)
+
+    def study(self, name: str, study: type | str, **config: Any) -> None:
+        """Add `stepstones study name`.
+
+        Args:
+            name: What to call it.
+            study: A subclass of `stepstones.Study`.
+            config: Its protocol's settings, with those of one scale under `quick` or `paper`.
+        """
+        self._add("study", name, study, config=config)
+
+    def _part(
+        self, kind: str, name: str, part: Any, settings: Any, presets: Mapping[str, Any]
+    ) -> None:
+        if not (isinstance(settings, type) and issubclass(settings, PartSettings)):
+            raise UserError(
+                f"the settings of {kind} {name} must be a subclass of stepstones.PartSettings, "
+                f"not {kind_of(settings)}"
+            )
+        if settings is PartSettings:
+            settings = type_argument(part, PartSettings)
+        self._add(kind, name, part, settings, presets)
+
+    def _add(self, kind: str, name: str, *fields: Any, **named: Any) -> None:
+        if not (isinstance(name, str) and name):
+            raise UserError(f"registrar.{kind} takes a name first, not {kind_of(name)}")
+        self.entries[kind, name] = Entry(kind, name, self.package, *fields, **named)
+
+
+def type_argument(generic: Any, bound: type) -> Any:
+    """The subclass of `bound` in the brackets of a class's nearest base, or else `bound`."""
+    for ancestor in getattr(generic, "__mro__", ()):
+        for base in vars(ancestor).get("__orig_bases__", ()):
+            for argument in get_args(base):
+                if isinstance(argument, type) and issubclass(argument, bound):
+                    return argument
+    return bound
+
+
+def require_maker(label: str, maker: Any) -> None:
+    """Raise a UserError unless calling `maker` may give an environment."""
+    is_part = isinstance(maker, type) and issubclass(maker, tuple(CONTRACTS.values()))
+    if is_part or not callable(maker):
+        made = isinstance(maker, gymnasium.Env) or hasattr(maker, "possible_agents")
+        raise UserError(
+            f"{label} must be a Gymnasium or PettingZoo class, or a function that makes such an "
+            f"environment, not {kind_of(maker)}"
+            + (". A run makes many, so pass the class itself or a function" if made else "")
+        )

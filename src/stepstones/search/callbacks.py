@@ -1,0 +1,56 @@
+"""Calls the user's functions after each generation."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from stepstones.errors import UserError, kind_of, refusals
+from stepstones.registry import registry
+
+Callback = Callable[[Any], object]
+
+
+def loaded(callbacks: Sequence[str | Callback]) -> list[Any]:
+    """The function or class behind each name; others as they are."""
+    return [registry().find("callback", c).load() if isinstance(c, str) else c for c in callbacks]
+
+
+class Callbacks:
+    """One run's callbacks. Those given as classes are made here, and closed by `close`."""
+
+    def __init__(self, callbacks: Sequence[str | Callback]) -> None:
+        self._closers, self._functions = contextlib.ExitStack(), list[Callback]()
+        for given in loaded(callbacks):
+            function = given
+            if isinstance(given, type) and _accepts(given):
+                with refusals():
+                    function = given()
+                self._closers.callback(getattr(function, "close", lambda: None))
+            if isinstance(function, type) or not _accepts(function, "search"):
+                raise UserError(
+                    f"a callback must be a function of one argument, the search, and "
+                    f"{kind_of(given)} is not"
+                )
+            self._functions.append(function)
+
+    def __call__(self, search: Any) -> int | None:
+        """Call them all. Returns the index of the first that returned True, if any did."""
+        results = [function(search) for function in self._functions]
+        stops = (i for i, result in enumerate(results) if result is True or result is np.True_)
+        return next(stops, None)
+
+    def close(self) -> None:
+        self._closers.close()
+
+
+def _accepts(function: Any, *arguments: object) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    except ValueError:  # Some functions written in C have no signature.
+        return True
+    return True

@@ -1,0 +1,120 @@
+"""Holds what a part returns to its contract. Each error names the part and the rule."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.contracts import Batch, EliteMap, Encoding, Policy, State
+from stepstones.contracts.elite_map import capacity_of
+from stepstones.errors import UserError, kind_of
+
+
+def finite(values: Any, shape: tuple[int, ...], author: str, what: str) -> NDArray[Any]:
+    """`values` as an array, which must have this shape and hold finite numbers."""
+    try:
+        array = np.asarray(values)
+    except ValueError:  # Its rows differ in length.
+        array = np.asarray(None)
+    if array.dtype.kind not in "biuf":
+        raise UserError(
+            f"{author} returned {kind_of(values)} for {what}, not numbers of shape {shape}"
+        )
+    if array.shape != shape:
+        raise UserError(f"{author} returned {what} of shape {array.shape}, not {shape}")
+    if not np.isfinite(array).all():
+        raise UserError(f"{author} returned {what} with NaN or infinity")
+    return array
+
+
+def genomes(values: Any, counts: range, author: str, method: str) -> list[Any]:
+    """`values` as a list, whose length must be one of `counts`."""
+    if isinstance(values, Batch | Mapping | str) or not hasattr(values, "__iter__"):
+        raise UserError(f"{author} returned {kind_of(values)} from {method}, not a list of genomes")
+    listed = list(values)
+    if len(listed) not in counts:
+        wanted = counts[0] if len(counts) == 1 else f"at most {counts[-1]}"
+        raise UserError(f"{author} was asked for {wanted} genomes, not {len(listed)}, by {method}")
+    return listed
+
+
+def batch(value: Any, author: str, method: str) -> Batch:
+    if not isinstance(value, Batch):
+        raise UserError(f"{author} returned {kind_of(value)} from {method}, not a stepstones.Batch")
+    return value
+
+
+def policy(encoding: Encoding[Any], own_genomes: Sequence[Any]) -> Policy:
+    """The encoding's policy for these genomes."""
+    made = encoding.policy(own_genomes)
+    if isinstance(made, type) or not all(hasattr(made, n) for n in ("start", "act", "controller")):
+        raise UserError(
+            f"algorithm {encoding.settings.name} returned {kind_of(made)} from policy(), not an "
+            "instance of stepstones.Policy"
+        )
+    return made
+
+
+def encodable(encoding: Encoding[Any], genome: Any) -> None:
+    arrays = encoding.encode(genome)
+    if not isinstance(arrays, Mapping) or not all(map(_is_numeric_array, arrays.values())):
+        raise UserError(
+            f"algorithm {encoding.settings.name} cannot store its genomes: encode() must return "
+            "numeric arrays by name. Override it and decode() if a genome is not one array"
+        )
+
+
+def cells(elite_map: EliteMap[Any], members: Batch, *, distinct: bool = False) -> NDArray[np.intp]:
+    """The cells of a batch in a map. They are to be `distinct` if it holds the map's elites."""
+    author, capacity = f"map {elite_map.settings.name}", capacity_of(elite_map) or math.inf
+    if not len(members):
+        return np.empty(0, np.intp)
+    found = finite(elite_map.cells(members), (len(members),), author, "cells")
+    if (found % 1).any() or not 0 <= found.min() <= found.max() < capacity:
+        raise UserError(f"{author} must number its cells from 0 to {capacity - 1} in cells()")
+    if distinct and len(set(found.tolist())) < len(found):
+        raise UserError(f"{author} returned two genomes of one cell from elites()")
+    return found.astype(np.intp)
+
+
+def statistics(values: Any, author: str) -> dict[str, float]:
+    """The columns that a part logs, as plain numbers."""
+    if not isinstance(values, Mapping):
+        raise UserError(f"{author} returned {kind_of(values)} from statistics(), not a dict")
+    columns = {}
+    for name, value in values.items():
+        number = np.asarray(value).item() if np.size(value) == 1 else value
+        if not (isinstance(name, str) and isinstance(number, Real)):
+            raise UserError(
+                f"{author} logs {name!r} as {kind_of(value)}, but statistics() must give numbers "
+                "by name"
+            )
+        if not math.isfinite(number):
+            raise UserError(f"{author} logs NaN or infinity as {name} in statistics()")
+        columns[name] = int(number) if isinstance(number, bool) else number
+    return columns  # type: ignore[return-value]
+
+
+def state(value: Any, author: str) -> State:
+    """A part's state, which must be fit for a checkpoint."""
+
+    def leaf(item: Any) -> None:
+        if not (isinstance(item, np.generic) or _is_numeric_array(item)):
+            raise TypeError(f"it holds {kind_of(item)}")
+
+    try:
+        json.dumps(value, default=leaf)
+    except TypeError as error:
+        raise UserError(
+            f"{author} cannot be saved: state() may hold only numbers, text, numeric arrays, lists "
+            f"and dicts, but {error}. The algorithm's pack() and pack_batch() store genomes"
+        ) from None
+    return value  # type: ignore[no-any-return]
+
+
+def _is_numeric_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"

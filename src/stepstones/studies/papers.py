@@ -1,0 +1,17 @@
+"""Registers the studies that ship with stepstones. Their protocols are in `conf/study`."""
+
+from stepstones.contracts import Registrar
+
+_STUDIES = {
+    "maze_deception": "lehman_stanley.protocol:MazeDeception",
+    "maze_transfer": "velez_clune.protocol:MazeTransfer",
+    "maze_generalisation": "velez_clune.other_mazes:MazeGeneralisation",
+    "keepaway": "breytenbach.protocol:Keepaway",
+    "keepaway_select": "breytenbach.protocol:KeepawaySelect",
+    "keepaway_transfer": "breytenbach.larger_teams:KeepawayTransfer",
+}
+
+
+def register(registrar: Registrar) -> None:
+    for name, place in _STUDIES.items():
+        registrar.study(name, f"stepstones.studies.{place}")
