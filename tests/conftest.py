@@ -1,4 +1,3 @@
-import copy
 import os
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from hydra.core.config_store import ConfigStore
 from hypothesis import settings
 
 from stepstones.commands.cli import main
-from stepstones.config.composer import Composer
+from stepstones.config.composer import GROUPS, Composer
 from stepstones.registry import registry
 from stepstones.runs.preparation import new_loop, settings_from
 
@@ -18,9 +17,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _registrations_end_with_the_test(monkeypatch):
-    for owner, name in ((registry(), "entries"), (ConfigStore.instance(), "repo")):
-        copies = {key: copy.copy(value) for key, value in getattr(owner, name).items()}
-        monkeypatch.setattr(owner, name, copies)
+    entries, stored = registry().entries, ConfigStore.instance().repo
+    for kind, own in entries.items():
+        monkeypatch.setitem(entries, kind, dict(own))
+    for group in GROUPS:
+        monkeypatch.setitem(stored, group, dict(stored.get(group, {})))
 
 
 @pytest.fixture(scope="session")

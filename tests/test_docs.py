@@ -31,7 +31,37 @@ def test_the_readmes_example_solves_the_hard_maze(tmp_path, monkeypatch):
 def test_the_other_examples(tmp_path, monkeypatch):
     mazes = example_in("docs/mazes.md", tmp_path, monkeypatch)
     assert mazes["truncated"] and mazes["info"]["maze_seed"] == 7
-    assert example_in("docs/runs.md", tmp_path, monkeypatch)["table"]["variant"].tolist() == ["ns"]
+
+
+def test_the_examples_from_python(tmp_path, monkeypatch):
+    names = example_in("docs/python.md", tmp_path, monkeypatch)
+    assert names["table"]["variant"].tolist() == ["ns", "ns", "os", "os"]
+    assert "Results of a" in names["page"].read_text("utf-8")
+    best = names["stopped"].generations["best_objective"]
+    assert best.iloc[-1] > 100 >= best.iloc[:-1].max() or len(best) == 1
+    assert names["search"].run.summary["solved_at"] == names["search"].solved_at > 0
+
+
+@pytest.mark.parametrize(
+    ("index", "arguments"),
+    [
+        (0, lambda names: {"variant": {"scorer": names["Outlier"]}}),
+        (1, lambda names: {"variant": {"map": names["Coarse"], "map_share": 0.6}}),
+        (2, lambda names: {"algorithm": names["HillClimber"], "variant": "me_os"}),
+        (3, lambda names: {"env": names["env"], "variant": "me_os"}),
+    ],
+    ids=["scorer", "map", "algorithm", "environment"],
+)
+def test_a_part_of_your_own_takes_under_30_lines(index, arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script, names = blocks(ROOT / "docs" / "plugins.md", "python")[index], {}
+    assert len([line for line in script.splitlines() if line]) < 30
+    assert "from stepstones" not in script and "import stepstones." not in script
+    exec(script, names)
+    generations = names["run"].generations
+    assert generations["qd_score"].iloc[-1] >= generations["qd_score"].iloc[0] > 0
+    assert names["run"].summary["status"] == "finished" and names["run"].summary["to_register"]
+    stepstones.testing.check_plugin(**arguments(names))
 
 
 def test_the_config_file_of_the_manual(cli, tmp_path):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import random
 import re
 import runpy
 from pathlib import Path
@@ -44,6 +45,32 @@ def test_genotypic_novelty_refuses_an_algorithm_without_distances():
     stepstones.register(example["register"])
     with pytest.raises(ValueError, match=r"gns needs distances .* algorithm simple_ga has none"):
         check_plugin("simple_ga", "gns")
+
+
+def test_the_examples_environment_map_and_study(tmp_path):
+    stepstones.register(
+        runpy.run_path(str(EXAMPLE.with_stem("stepstones_example_meadow")))["register"]
+    )
+    check_plugin(variant="me_voronoi", env="meadow")
+    page = stepstones.study("meadow", output=tmp_path, jobs=2).read_text("utf-8")
+    assert "A grid against Voronoi cells" in page and "were filed on this one" in page
+    runs = stepstones.results(tmp_path)
+    assert runs["map_geometry"].tolist() == ["grid"] * 2 + ["centroids"] * 2
+    assert runs["variant.map_share"].tolist() == [0.6] * 4
+
+
+def test_an_import_that_draws_a_random_number_is_not_the_plugins_draw():
+    class Importing(example["SimpleGa"]):
+        imported = False
+
+        def tell(self, *results):
+            if not Importing.imported:
+                Importing.imported = random.random() >= 0
+            super().tell(*results)
+
+    stepstones.register(lambda r: r.algorithm("importing", Importing, example["GaSettings"]))
+    check_plugin("importing", env={"name": "maze_medium", "max_steps": 20})
+    assert Importing.imported
 
 
 def forgets(self, state):
@@ -108,6 +135,7 @@ def test_installed_plugins_sweep_and_resume_whatever_else_is_broken(install, spa
         ["simple_ga", "rarity", 4, [2]],
     ]
     run = stepstones.load(results["folder"][1])
+    assert run.summary["versions"]["example"] == "1.0" and "scipy" in run.summary["versions"]
     assert run.generations["visited_cells"].is_monotonic_increasing
     assert json.loads(spawn("evaluate", run.folder, "--json").communicate()[0])[
         "objective"

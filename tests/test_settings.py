@@ -1,6 +1,7 @@
 """Wrong settings are refused before any work, in one message."""
 
 import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -60,6 +61,27 @@ def test_the_env_brings_defaults_and_the_user_has_the_last_word(settings_for):
     chosen = settings_for(env="keepaway_3v2", variant="ons", **{"variant.survivors": 0.2})
     assert chosen.variant.survivors == 0.2
     assert settings_for(env="maze_hard").population == 250
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("mine", (Path(__file__).parents[1] / "conf" / "variant" / "os.yaml").read_text()),
+        ("mine", "inherits: os\n"),
+        ("mine", "defaults: [os, _self_]\n"),
+        ("os", "scorer: {name: objective}\n"),
+    ],
+)
+def test_a_variants_presets_travel_with_it(name, text, cli, tmp_path):
+    (tmp_path / "variant").mkdir()
+    (tmp_path / "variant" / f"{name}.yaml").write_text(text)
+
+    def survivors(*overrides):
+        out = cli("run", "--config-dir", ".", f"variant={name}", *overrides, "--cfg", "job")[1]
+        return yaml.safe_load(out)["variant"]["survivors"]
+
+    assert survivors("env=keepaway_3v2") == 0.3 and survivors("env=maze_hard") == 0
+    assert survivors("env=keepaway_3v2", "variant.survivors=0.1") == 0.1
 
 
 def test_a_folder_follows_from_all_but_how_far_and_how_fast(settings_for):

@@ -62,18 +62,22 @@ class ArrayGenome:
 
     @classmethod
     def of(cls, key: int, genes: Genes) -> Self:
+        """A genome with this key that shares these genes."""
         genome = cls(key)
         genome.genes = genes
         return genome
 
     def configure_crossover(self, first: Self, second: Self, config: Any) -> None:
+        """Become a child with the fitter parent's structure, and values from both."""
         fitter, other = (first, second) if first.fitness > second.fitness else (second, first)
         self.genes: Genes = operators.cross(fitter.genes, other.genes, config.stream)
 
     def mutate(self, config: Any) -> None:
+        """Mutate in place, at the rates in `config`, which is from `genome_config`."""
         self.genes = operators.mutate(self.genes, config.rules, config.stream)
 
     def distance(self, other: Self, config: Any) -> float:
+        """The compatibility distance, as `neat.DefaultGenome` computes it."""
         pair = (*joined([self.genes]), *joined([other.genes]))
         return float(distances(*pair, config.coefficients)[0, 0])
 

@@ -27,7 +27,7 @@ class DeepGrid(Grid[DeepSettings]):
         # All three are ordered by cell, and within a cell from the best down.
         self._candidates = Batch.empty(len(self.task.measures), len(self.task.axes))
         self._evaluations = np.empty(0, np.int64)
-        self._places = np.empty(0, np.intp)  # 0 for a cell's elite.
+        self._ranks = np.empty(0, np.intp)  # 0 for a cell's elite.
         self._retested = np.empty(0, np.intp)
         self._visits: Counter[int] = Counter()  # New genomes that fell in each cell.
 
@@ -41,22 +41,27 @@ class DeepGrid(Grid[DeepSettings]):
         return self.improvements(batch, np.array(before))
 
     def elites(self) -> Batch:
-        return self._candidates.take(np.flatnonzero(self._places == 0))
+        return self._candidates.take(np.flatnonzero(self._ranks == 0))
 
     def contenders(self) -> Batch:
-        rows = np.argsort(-self._worth(self._candidates, self._evaluations), kind="stable")
+        rows = np.argsort(
+            -self._cautious_objectives(self._candidates, self._evaluations), kind="stable"
+        )
         return self._candidates.take(rows)
 
     def sample(self, count: int) -> list[Any]:
         """Winners of tournaments, where an elite counts for more if its cell is seldom reached."""
-        rows = np.flatnonzero(self._places == 0)
+        rows = np.flatnonzero(self._ranks == 0)
         if not (count and len(rows)):
             return []
-        elites, worth = self.elites(), self._worth(self._candidates, self._evaluations)[rows]
+        elites, objectives = (
+            self.elites(),
+            self._cautious_objectives(self._candidates, self._evaluations)[rows],
+        )
         visits = np.array([self._visits[cell] for cell in self.cells(elites).tolist()])
-        promise = worth**self.settings.greed / (1 + visits)
+        priorities = objectives**self.settings.greed / (1 + visits)
         drawn = self.rng.integers(len(rows), size=(count, self.settings.tournament))
-        winners = drawn[np.arange(count), promise[drawn].argmax(axis=1)]
+        winners = drawn[np.arange(count), priorities[drawn].argmax(axis=1)]
         return [elites.genomes[winner] for winner in winners.tolist()]
 
     def retests(self) -> list[Any]:
@@ -68,11 +73,11 @@ class DeepGrid(Grid[DeepSettings]):
         settings, count = self.settings, self.most_retests
         if not (count and len(self._candidates)):
             return []
-        worth = self._worth(self._candidates, self._evaluations)
-        urgency = worth / self._evaluations / 2.0**self._places
+        objectives = self._cautious_objectives(self._candidates, self._evaluations)
+        urgency = objectives / self._evaluations / 2.0**self._ranks
         cells = self.cells(self._candidates)
-        stocked = cells[self._places == min(settings.reserves, settings.depth - 1)]
-        rows = np.flatnonzero(np.isin(cells, stocked))
+        with_reserves = cells[self._ranks == min(settings.reserves, settings.depth - 1)]
+        rows = np.flatnonzero(np.isin(cells, with_reserves))
         self._retested = rows[np.argsort(-urgency[rows], kind="stable")[:count]]
         return self._candidates.take(self._retested).genomes
 
@@ -99,32 +104,37 @@ class DeepGrid(Grid[DeepSettings]):
     def statistics(self) -> dict[str, float]:
         return super().statistics() | {
             "map_candidates": len(self._candidates),
-            "elite_evaluations": self._evaluations[self._places == 0].mean(),
+            "elite_evaluations": self._evaluations[self._ranks == 0].mean(),
         }
 
     def state(self) -> State:
         return {
             "candidates": self.algorithm.pack_batch(self._candidates),
             "evaluations": self._evaluations,
-            "places": self._places,
+            "places": self._ranks,
             "visits": np.array(list(self._visits.items()), np.int64),
         }
 
     def restore(self, state: State) -> None:
         self._candidates = self.algorithm.unpack_batch(state["candidates"])
-        self._evaluations, self._places = state["evaluations"], state["places"]
+        self._evaluations, self._ranks = state["evaluations"], state["places"]
         self._visits = Counter(dict(state["visits"].tolist()))
 
-    def _worth(self, candidates: Batch, evaluations: NDArray[np.int64]) -> Floats:
-        """The mean objective above the worst one, had `caution` more evaluations been the worst."""
+    def _cautious_objectives(self, candidates: Batch, evaluations: NDArray[np.int64]) -> Floats:
+        """(candidates,): each mean objective above the map's worst, shrunk if it rests on little.
+
+        It is shrunk as if `caution` further evaluations had each given that worst objective.
+        """
         above = candidates.objectives - candidates.objectives.min()
         return np.asarray(above * evaluations / (evaluations + self.settings.caution))
 
     def _file(self, candidates: Batch, evaluations: NDArray[np.int64]) -> None:
         """Keep the best `depth` of each cell; of equals, the older."""
         cells = self.cells(candidates)
-        order = np.lexsort((candidates.ids, -self._worth(candidates, evaluations), cells))
-        places = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
-        kept = places < self.settings.depth
+        order = np.lexsort(
+            (candidates.ids, -self._cautious_objectives(candidates, evaluations), cells)
+        )
+        ranks = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+        kept = ranks < self.settings.depth
         self._candidates = candidates.take(order[kept])
-        self._evaluations, self._places = evaluations[order[kept]], places[kept]
+        self._evaluations, self._ranks = evaluations[order[kept]], ranks[kept]

@@ -29,6 +29,6 @@ class DeepSettings(CellSettings):
     caution: float = Field(default=0.5, ge=0, le=100)
     """Candidates rank as if they had this many more evaluations, with the map's worst result."""
     tournament: int = Field(default=8, ge=1, le=100)
-    """A parent is the most promising of this many elites, drawn evenly."""
+    """A parent is the winner among this many elites, drawn evenly."""
     greed: float = Field(default=2.0, ge=0, le=10)
-    """Promise is an elite's worth to this power, over the genomes that have reached its cell."""
+    """The winner has the most objective, to this power, per genome to reach its cell."""

@@ -21,6 +21,7 @@ _HALF_PI = (1.5703125, math.pi / 2 - 1.5703125)
 
 @inlined
 def clip(value: Lanes, low: float, high: float) -> Lanes:
+    """Each lane held between `low` and `high`."""
     return minimum(maximum(value, low), high)
 
 
@@ -59,6 +60,7 @@ def _sin_cos(quarter_turns: Lanes, rest: Lanes) -> tuple[Lanes, Lanes]:
 
 @inlined
 def sin_cos_degrees(angle: Lanes) -> tuple[Lanes, Lanes]:
+    """The sine and the cosine of an angle in degrees."""
     quarter_turns = nearest_integer(angle * (1 / 90))
     return _sin_cos(quarter_turns, multiply_add(quarter_turns, -90.0, angle) * (math.pi / 180))
 

@@ -110,6 +110,7 @@ def spread(typing_context: Any, number: Any) -> Any:
 
 @intrinsic
 def where(typing_context: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where `mask` is true, and `otherwise` in the rest."""
     return _operation(_LANES, (mask, chosen, otherwise), ir.IRBuilder.select)
 
 
@@ -127,21 +128,25 @@ def maximum(typing_context: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
+    """first × second + addend, in one instruction where the processor has it."""
     return _operation(_LANES, (first, second, addend), _llvm("fmuladd"))
 
 
 @intrinsic
 def absolute(typing_context: Any, value: Any) -> Any:
+    """Each lane without its sign."""
     return _operation(_LANES, (value,), _llvm("fabs"))
 
 
 @intrinsic
 def square_root(typing_context: Any, value: Any) -> Any:
+    """Of each lane."""
     return _operation(_LANES, (value,), _llvm("sqrt"))
 
 
 @intrinsic
 def nearest_integer(typing_context: Any, value: Any) -> Any:
+    """Each lane rounded, with halves going to the even number."""
     return _operation(_LANES, (value,), _llvm("rint"))
 
 

@@ -3,6 +3,15 @@
 Each function here makes a policy for one task. The policy takes a "features" observation and
 returns an action, or takes a batch of shape (n, features) and returns n actions. The PettingZoo
 forms' extra entry, `has_ball`, may be left on.
+
+Each takes the task's `keepers`, `takers` and `field_size` in metres, and a `seed` for any choice
+that it makes by chance.
+
+Example:
+    ```python
+    env, policy = gym.make("stepstones/Keepaway-4v3-v0"), threshold(keepers=4, takers=3)
+    action = policy(env.reset(seed=0)[0])
+    ```
 """
 
 from collections.abc import Callable
@@ -14,6 +23,8 @@ from numpy.typing import ArrayLike, NDArray
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.world.constants import STANDARD_FIELD
 
+__all__ = ["BASELINES", "Policy", "PolicyFactory", "always_hold", "random", "threshold"]
+
 Policy = Callable[[Any], Any]
 
 _HOLD = 0
@@ -21,6 +32,8 @@ _SAFE_DISTANCE = 5.0  # Metres, as in the thesis's hand-coded policy.
 
 
 class PolicyFactory(Protocol):
+    """What the functions of this module have in common."""
+
     def __call__(
         self,
         *,

@@ -52,6 +52,7 @@ class Settings:
 
     @property
     def max_cycles(self) -> int:
+        """The cycles, of 0.1 s each, after which an episode is cut short."""
         return math.ceil(round(self.max_seconds * CYCLES_PER_SECOND, 6))
 
     @property

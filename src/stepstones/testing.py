@@ -57,9 +57,10 @@ def check_plugin(algorithm: Any = "neat", variant: Any = "os", **settings: Any) 
         with tempfile.TemporaryDirectory() as folder:
             loop = _check_search(resolved)
             with contextlib.closing(loop.evaluator):
-                _check_environment(loop, Path(folder))
+                _check_seeds(loop)
                 _check_repeats(loop, Path(folder))
                 _check_genomes(loop, Path(folder))
+                _check_episode(loop, Path(folder))
 
 
 def _require(condition: Any, settings: RunSettings, problem: str) -> None:
@@ -92,7 +93,7 @@ def _check_search(settings: RunSettings) -> Loop:
     return loop
 
 
-def _check_environment(loop: Loop, folder: Path) -> None:
+def _check_seeds(loop: Loop) -> None:
     settings, task, genomes = loop.settings, loop.task, loop.latest.genomes[:8]
     name, seeds = f"env {settings.env.name}", retest_seeds(0, 2)
     first, second = (loop.evaluator.evaluate(loop.algorithm, genomes, seeds[:1]) for _ in range(2))
@@ -111,13 +112,17 @@ def _check_environment(loop: Loop, folder: Path) -> None:
         lowest = min(first.objectives.min(), loop.latest.objectives.min())
         _require(lowest >= task.floor, settings, f"{name} returned {lowest:g}, below its floor")
 
-    write_champion(folder / "champion.json", loop.algorithm, genomes[0])
+
+def _check_episode(loop: Loop, folder: Path) -> None:
+    settings, name, genome = loop.settings, f"env {loop.settings.env.name}", loop.latest.genomes[0]
+    batch = loop.evaluator.evaluate(loop.algorithm, [genome], retest_seeds(0, 1))
+    write_champion(folder / "champion.json", loop.algorithm, genome)
     episode = Episode(read_champion(folder), settings.env)
     with contextlib.closing(settings.env.make()) as env:
         for observation, _ in episode.steps(env):
             inside = env.observation_space.contains(observation)
             _require(inside, settings, f"{name} gave {observation}, outside its observation_space")
-    same = np.isclose(episode.objective, first.objectives[0], atol=0.1)
+    same = np.isclose(episode.objective, batch.objectives[0], atol=0.1)
     _require(same, settings, f"a genome plays otherwise in one {name} than in a batch of them")
 
 

@@ -57,3 +57,14 @@ def test_cma_mae_improvements_equal_pyribs_own(searched):
 def test_cma_es_refuses_a_score_that_it_would_ignore(searched):
     with pytest.raises(ValueError, match="cannot run variant me_ns: with a map it ranks by impro"):
         searched(0, algorithm="cma_es", variant="me_ns")
+
+
+@pytest.mark.parametrize("name", ["grid", "deep"])
+def test_without_a_floor_a_new_cell_ranks_first(name, searched):
+    env = {"name": "gym", "id": "Pendulum-v1", "measures": ["observation_0", "observation_1"]}
+    grid = searched(0, env=env, variant={"name": "me_os", "map": {"name": name}}).map
+    grid.add(batch_of(0, [(-100, 0.1, 0.1), (-100, 0.5, 0.5)]))
+    rejected, better, new = grid.add(
+        batch_of(2, [(-101, 0.1, 0.1), (-10, 0.5, 0.5), (-900, 0.9, 0.9)])
+    )
+    assert (rejected, better) == (-1, 90) and new > better

@@ -65,3 +65,25 @@ def test_an_edit_to_a_callee_takes_effect_and_an_unwritable_install_runs(tmp_pat
         cache.touch()
     blocked = str(package / "__init__.py")
     assert travelled(HOME=blocked, XDG_CACHE_HOME=blocked) == pytest.approx(0.5 + 1 + 1.5)
+
+
+@pytest.mark.parametrize(
+    ("imports", "constant"),
+    [
+        ("from values import GAIN", "GAIN"),
+        ("import values", "values.GAIN"),
+        ("from . import inner", "inner.GAIN"),
+        ("import pathlib\nGAIN = int(pathlib.Path('values.py').read_text()[-1])", "GAIN"),
+    ],
+)
+def test_an_edit_to_a_constant_of_a_plugins_kernel_takes_effect(imports, constant, tmp_path):
+    package = tmp_path / "plugin"
+    package.mkdir()
+    (package / "inner.py").write_text("from values import GAIN")
+    kernel = f"@kernel\ndef gain():\n    return {constant}\n"
+    (package / "code.py").write_text(f"from stepstones.compiled import kernel\n{imports}\n{kernel}")
+    script = "from plugin.code import gain; print(gain(), sum(gain.stats.cache_hits.values()))"
+    for value, hits in ((2, 0), (2, 1), (3, 0)):
+        (tmp_path / "values.py").write_text(f"GAIN = {value}")
+        out = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True)
+        assert out == f"{value} {hits}\n"

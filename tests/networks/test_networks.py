@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stepstones.algorithms.breeding.genome import Shape, StockGenome, genome_config
+from stepstones.algorithms.breeding.genome import Shape, StockGenome, genes_of, genome_config
 from stepstones.algorithms.neat.settings import NeatSettings
 from stepstones.networks import genes as layout
 from stepstones.networks.policy import NetworkPolicy
@@ -83,3 +83,32 @@ NODES = [(0, 0.5, 1), (5, 0.0, 1)]
 def test_arrays_that_are_no_network_are_refused(nodes, links, message):
     with pytest.raises(ValueError, match=message):
         layout.checked({"nodes": np.array(nodes), "links": np.array(links)}, 2, 1, recurrent=False)
+
+
+def test_a_cppn_converts_to_neat_python_and_back():
+    bred, config = mutated_genomes(False, layout.ACTIVATIONS, count=60)
+    inputs = np.random.default_rng(0).uniform(-1, 1, (1, INPUTS))
+    for genes in (genome.genes for genome in bred):
+        stock = StockGenome.of(0, genes)
+        assert_array_equal(genes_of(stock), genes)
+        expected = neat.nn.FeedForwardNetwork.create(stock, config).activate(inputs[0])
+        assert_allclose(outputs_of(genes, inputs), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("activation", ["gauss", "sin", "abs", "sigmoid", "tanh"])
+def test_neat_pythons_own_nodes_convert(activation):
+    (genome,), config = mutated_genomes(False, ("tanh",), count=1)
+    for node in genome.nodes.values():
+        node.activation, node.response, node.bias = activation, 0.7, 0.1
+    inputs = np.random.default_rng(0).uniform(-1, 1, (1, INPUTS))
+    expected = neat.nn.FeedForwardNetwork.create(genome, config).activate(inputs[0])
+    assert_allclose(outputs_of(genes_of(genome), inputs), expected, atol=1e-4)
+    genome.nodes[0].activation = "hat"
+    with pytest.raises(ValueError, match="activation hat cannot be converted"):
+        genes_of(genome)
+
+
+def outputs_of(genes, inputs):
+    policy, slots = NetworkPolicy([genes], INPUTS, OUTPUTS), np.arange(1)
+    policy.start(slots)
+    return policy.act(inputs, slots)[0]

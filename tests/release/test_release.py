@@ -51,6 +51,8 @@ def test_every_public_name_takes_the_calls_that_it_took():
         for problem in broken_promises(name, pkgutil.resolve_name(name), released)
     ]
     assert broken == []
+    for module, name in (name.split(":") for name in NAMES):
+        assert name in getattr(pkgutil.resolve_name(module), "__all__", [name])
 
 
 @pytest.mark.parametrize("env_id", EPISODES)

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import stepstones
 from stepstones.runs import files
+from stepstones.runs.retest import other_env
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1"
 
@@ -181,3 +182,23 @@ def test_a_maze_run_needs_its_maze_file_no_longer(cli, tmp_path):
     folder = out.partition("Results: ")[2].strip()
     assert stepstones.load(folder).summary["solved_at"]
     assert "solved: 100%" in cli("evaluate", folder)[1]
+
+
+def test_settings_carry_over_to_another_env_of_the_kind(stored):
+    run = stepstones.load(next((FORMAT_1 / "keepaway_3v2" / "hyperneat").rglob("seed*")))
+    base = run.config["env"] | {"field_size": 30, "max_seconds": 7, "rules": "strict"}
+    env = other_env(run.champion, base, "keepaway_4v3", ["env.max_seconds=8"])
+    assert (env.keepers, env.field_size, env.max_seconds, env.rules) == (4, 30, 8, "strict")
+    run = stepstones.load(stored)
+    env = other_env(run.champion, run.config["env"] | {"max_steps": 9}, "maze_random", [])
+    assert (env.maze, env.max_steps, env.random.maze_seed) == (None, 9, 0)
+
+
+@pytest.mark.parametrize("command", ["report", "evaluate"])
+def test_a_bug_shows_its_traceback_and_a_mistake_only_on_request(command, stored, cli, monkeypatch):
+    assert "Traceback" not in cli(command, "nowhere")[2]
+    assert "Traceback" in cli(command, "nowhere", "--traceback")[2]
+    monkeypatch.setattr("stepstones.search.holdout.Score", lambda *_: int("ours"))
+    monkeypatch.setattr("stepstones.analysis.statistics.medians", lambda *_: int("ours"))
+    code, _, error = cli(command, stored)
+    assert code == 1 and "Traceback" in error and 'int("ours")' in error

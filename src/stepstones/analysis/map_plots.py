@@ -2,7 +2,14 @@
 
 `elites` has a row per elite, with `cell`, `objective` and the group column. `axes` names the
 measures in the grid's order, and `shape` gives the cells along each. A panel shows the best
-objective that any of the group's elites has at each place, whatever its other measures.
+objective that any of the group's elites has at each place, whatever its other measures. `label`
+names the objective. Each function returns the figure.
+
+Example:
+    ```python
+    elites, axes = run.elites.assign(variant="ns"), run.champion.task.axes
+    heat_maps(elites, axes, run.summary["map_shape"], label="progress").savefig("map.pdf")
+    ```
 """
 
 import itertools
@@ -23,6 +30,19 @@ from stepstones.analysis.statistics import Floats, require_columns
 from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, figure_and_axes, new_panels, plain
 from stepstones.contracts.task import Axis
 
+__all__ = [
+    "MOST_MEASURES",
+    "add_colour_bar",
+    "axis_label",
+    "axis_ticks",
+    "colour_scale",
+    "heat_maps",
+    "name_panel",
+    "shape_3d_panel",
+    "surfaces",
+    "uphill",
+]
+
 MOST_MEASURES = 4  # Of those whose pairs are drawn: four make six pairs.
 _EMPTY = "#f2f2f2"
 
@@ -39,9 +59,18 @@ def heat_maps(
     limits: tuple[float, float] | None = None,
     downward: bool = False,
 ) -> Figure:
-    """Empty cells are grey. `limits` fixes the colour scale, and `downward` turns y over.
+    """Draw maps as coloured cells, with empty ones grey.
 
-    `ax` is one Axes per panel, group by group. `palette` puts a group's colour behind its name.
+    Args:
+        elites: A row per elite, with `cell`, `objective` and the `group` column.
+        axes: The measures in the grid's order, with their ranges.
+        shape: The cells along each.
+        group: The column whose values get a panel each.
+        label: Of the colour bar.
+        ax: One Axes per panel, group by group. By default a new figure is made.
+        palette: Colours to put behind the groups' names.
+        limits: The ends of the colour scale. By default, the least and the greatest objective.
+        downward: Whether the second axis grows downward.
     """
 
     def draw(panel: Any, best: Floats, pair: Sequence[int], scale: Normalize) -> None:

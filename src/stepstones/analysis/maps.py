@@ -2,6 +2,13 @@
 
 The input is a long table with a row per elite and the columns `run`, `cell` and `objective`. All
 its runs must share an environment and a grid, since each is measured against the best of them all.
+
+Example:
+    ```python
+    runs = map(stepstones.load, stepstones.results("runs")["folder"])
+    elites = pd.concat(run.elites.assign(run=str(run.folder)) for run in runs)
+    print(map_figures(elites, floor=0))
+    ```
 """
 
 from collections.abc import Sequence
@@ -11,6 +18,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stepstones.analysis.statistics import require_columns
+
+__all__ = ["FIGURES", "map_figures", "projection", "rank_correlations"]
 
 FIGURES = {
     "global_performance": "global performance",

@@ -14,6 +14,18 @@ from matplotlib.figure import Figure
 
 from stepstones.analysis import tables
 
+__all__ = [
+    "Animation",
+    "Caution",
+    "Cloud",
+    "Heading",
+    "Item",
+    "Plot",
+    "Section",
+    "Table",
+    "write_page",
+]
+
 _DOTS_AN_INCH = 150
 _NAME = r"\w[\w.-]{0,199}"
 _FILE_LINK = re.compile(rf'(?:href|src)="((?:figures|tables)/{_NAME})"')
@@ -82,9 +94,24 @@ class Section:
 
 
 def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
-    """Write `folder/index.html` and its files, and return its path.
+    """Write a page and its files. Those that only an earlier page there linked to are removed.
 
-    Files that an earlier page in the folder linked to, and this one does not, are removed.
+    Args:
+        folder: Where `index.html`, `figures/` and `tables/` go.
+        title: The page's heading.
+        sections: Its parts, in order.
+
+    Returns:
+        The path of `index.html`.
+
+    Raises:
+        ValueError: if an item's name is no file name, or is used twice.
+
+    Example:
+        ```python
+        table = Table("runs", stepstones.results("runs"), "Each run.")
+        write_page(Path("page"), "My study", [Section("Results", ["It worked.", table])])
+        ```
     """
     items = [item for section in sections for item in section.items]
     _check_names(items)

@@ -1,6 +1,14 @@
 """Plots of tables with a row per run, or per run and generation.
 
-Each draws on `ax` or on a new figure, and returns the figure. `palette` maps groups to colours.
+Each draws on `ax` or on a new figure, and returns the figure. `group` names the column that
+tells the groups apart, `palette` maps groups to colours, and `label` names the values' axis. An
+empty table or a missing column raises a ValueError.
+
+Example:
+    ```python
+    runs = stepstones.results("runs").query("status == 'finished'")
+    box_plot(runs, "holdout_objective", label="hold time (s)").savefig("scores.pdf")
+    ```
 """
 
 from collections.abc import Mapping
@@ -15,6 +23,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from stepstones.analysis.statistics import Floats, require_columns, samples
 from stepstones.analysis.style import INK, MUTED, Palette, colours_for, figure_and_axes, plain
+
+__all__ = ["add_legend", "box_plot", "curves", "solved_by_budget"]
 
 _CHARACTERS_AN_INCH = 11  # Of the names under a box plot; with more, the boxes lie down.
 

@@ -10,9 +10,22 @@ from stepstones.analysis.page import Caution, Heading, Item, Section, write_page
 from stepstones.analysis.records import read_records
 from stepstones.analysis.sections import behaviour, maps, progress, provenance, scores, tests
 
+__all__ = ["Tree", "run_sections", "write_report"]
+
 
 class Tree:
-    """The runs under a folder. Raises a ValueError if there are none, finished or not."""
+    """The runs under a folder, sorted for a report.
+
+    Args:
+        root: Any tree of run folders.
+
+    Attributes:
+        comparisons: The runs that can be used, grouped by environment.
+        problems: Those that cannot, each with its `folder`, `problem` and `detail`.
+
+    Raises:
+        ValueError: if there is no run, finished or not.
+    """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).expanduser()
@@ -28,7 +41,7 @@ class Tree:
         return f'Runs left out: {listed}. "What was run" lists them.'
 
     def sections(self, *, trust: bool = False) -> list[Section]:
-        """`trust` lets a stored environment import its module, to be played again."""
+        """The report's parts. `trust` lets a stored environment import code, to be played again."""
         viewed = [each for each in self.comparisons if each.view is not None]
         view_suffixes = dict(zip(viewed, suffixes([each.name for each in viewed]), strict=True))
         answer = self._each(lambda each: scores.items(each, trust=trust))
@@ -52,6 +65,7 @@ class Tree:
         return [section for section in sections if section.items]
 
     def write(self, *, trust: bool = False) -> Path:
+        """Write `root/report/index.html`, and return its path. `trust` is as for `sections`."""
         title = f"Results of {self.root.resolve().name}"
         return write_page(self.root / "report", title, self.sections(trust=trust))
 

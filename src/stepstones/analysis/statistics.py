@@ -2,6 +2,15 @@
 
 Infinity is a value like any other: give it to a run that never solved its task, and that run ranks
 last. NaN is refused, so that no run is dropped unnoticed.
+
+Functions on a `table` take a DataFrame with a row per run, the name of the column that holds the
+`value`, and that of the column to `group` by. They raise a ValueError if either is missing.
+
+Example:
+    ```python
+    runs = stepstones.results("runs").query("status == 'finished'")
+    print(medians(runs, "holdout_objective"), pairwise_tests(runs, "holdout_objective"))
+    ```
 """
 
 import itertools
@@ -18,6 +27,26 @@ from statsmodels.stats.multitest import multipletests
 
 from stepstones.errors import unknown
 
+__all__ = [
+    "ALPHA",
+    "RESAMPLES",
+    "Floats",
+    "a12",
+    "a12_interval",
+    "can_be_significant",
+    "fisher",
+    "fisher_tests",
+    "holm",
+    "lilliefors_tests",
+    "mann_whitney",
+    "median_interval",
+    "medians",
+    "pairwise_tests",
+    "require_columns",
+    "samples",
+    "smallest_p",
+]
+
 ALPHA = 0.05
 RESAMPLES = 10_000
 _FEWEST_FOR_LILLIEFORS = 4
@@ -33,7 +62,15 @@ def require_columns(table: pd.DataFrame, *names: str) -> None:
 
 
 def median_interval(values: ArrayLike, *, seed: int = 0) -> tuple[float, float, float]:
-    """The median, and the ends of its 95 % percentile bootstrap interval."""
+    """Estimate a median.
+
+    Args:
+        values: (runs,).
+        seed: Of the resampling.
+
+    Returns:
+        The median, and the low and high ends of its 95 % percentile bootstrap interval.
+    """
     sample = _sample(values)
     resamples = np.random.default_rng(seed).choice(sample, (RESAMPLES, len(sample)))
     return float(np.median(sample)), *_central(np.median(resamples, axis=1))

@@ -11,6 +11,8 @@ from pydantic import Field, model_validator
 
 from stepstones.contracts.settings import Settings
 
+__all__ = ["MAX_INPUTS", "MAX_OUTPUTS", "Interface", "Piece"]
+
 MAX_INPUTS = 100_000
 MAX_OUTPUTS = 10_000
 _WIDEST_BOUND = 1e6  # Environments write "unbounded" as float32's largest value, too.
@@ -31,10 +33,12 @@ class Piece(Settings):
 
     @property
     def size(self) -> int:
+        """How many numbers a policy has for it."""
         return self.choices or math.prod(self.shape)
 
     @classmethod
     def of(cls, space: spaces.Space[Any], *, key: str | int | None = None, scale: bool) -> Self:
+        """Describe a space. With `scale`, a Box's bounded entries stand for [-1, 1]."""
         if isinstance(space, spaces.Discrete):
             return cls(key=key, choices=int(space.n), start=int(space.start))
         if not isinstance(space, spaces.Box):
@@ -79,6 +83,7 @@ class Interface(Settings):
         return self.checked()
 
     def checked(self) -> Self:
+        """The interface itself, or a ValueError if it has too many inputs or outputs."""
         if not (0 < self.inputs <= MAX_INPUTS and 0 < self.outputs <= MAX_OUTPUTS):
             raise ValueError(
                 f"a policy may have 1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS:,} outputs, "
@@ -88,10 +93,12 @@ class Interface(Settings):
 
     @property
     def inputs(self) -> int:
+        """How many numbers a policy takes."""
         return sum(piece.size for piece in self.observation)
 
     @property
     def outputs(self) -> int:
+        """How many numbers it gives."""
         return self.action.size
 
     def flatten(self, observations: Any, rows: NDArray[np.intp] | None) -> NDArray[np.float32]:

@@ -51,25 +51,51 @@ __all__ = [
 
 
 def assemble(nodes: ArrayLike, links: ArrayLike) -> Genes:
-    """Genes from nodes, (id, bias, activation), and links, (source, target, weight, enabled)."""
-    node_rows = np.asarray(nodes, np.float64).reshape(-1, 3)
-    genes = np.concatenate(
-        [node_rows[:, [0, 0, 1, 2]], np.reshape(links, (-1, 4))[:, [1, 0, 2, 3]]]
-    )
-    genes[: len(node_rows), SOURCE] = NODE
+    """Build a network's genes.
+
+    Args:
+        nodes: (nodes, 3): the id, bias and index into `ACTIVATIONS` of each node but the inputs.
+        links: (links, 4): the source, target and weight of each link, and 1 if it is enabled.
+
+    Returns:
+        (nodes + links, 4) genes, sorted.
+
+    Example:
+        ```python
+        # Output 0 is tanh(2.5 × 0.5 × the first input).
+        genes = assemble([(0, 0.0, ACTIVATIONS.index("tanh"))], [(-1, 0, 0.5, 1)])
+        ```
+    """
+    ids, biases, activations = np.asarray(nodes, np.float64).reshape(-1, 3).T
+    sources, targets, weights, enabled = np.reshape(links, (-1, 4)).T
+    node_rows = np.column_stack([ids, np.full(len(ids), NODE), biases, activations])
+    genes = np.concatenate([node_rows, np.column_stack([targets, sources, weights, enabled])])
     return genes[np.lexsort((genes[:, SOURCE], genes[:, TARGET]))]
 
 
 def split(genes: Genes) -> dict[str, NDArray[np.float64]]:
-    """Undo `assemble`."""
+    """The "nodes", (nodes, 3), and the "links", (links, 4), that `assemble` takes."""
     is_node = genes[:, SOURCE] == NODE
-    return {"nodes": genes[is_node][:, [0, 2, 3]], "links": genes[~is_node][:, [1, 0, 2, 3]]}
+    return {
+        "nodes": genes[is_node][:, [TARGET, VALUE, FLAG]],
+        "links": genes[~is_node][:, [SOURCE, TARGET, VALUE, FLAG]],
+    }
 
 
 def checked(
     arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int, *, recurrent: bool
 ) -> Genes:
-    """`assemble` for arrays from a file. Kernels check no bounds, so this checks everything."""
+    """`assemble` for arrays from a file. Kernels check no bounds, so this checks everything.
+
+    Args:
+        arrays: As `split` returns them.
+        inputs: How many inputs the network must have.
+        outputs: And how many outputs.
+        recurrent: Whether loops are allowed.
+
+    Raises:
+        ValueError: saying why they are no such network.
+    """
     nodes, links = arrays["nodes"], arrays["links"]
     if nodes.shape[1:] != (3,) or (links.size and links.shape[1:] != (4,)):
         raise ValueError("a node needs 3 numbers and a link 4")
@@ -107,6 +133,7 @@ def layered(sizes: Sequence[int], hidden: str, output: str) -> Genes:
 
 
 def diagram(genes: Genes, inputs: int, outputs: int) -> Diagram:
+    """The network's enabled links as a graph, for `Encoding.diagram`."""
     nodes, links = split(genes).values()
     return Diagram(
         title="Network",

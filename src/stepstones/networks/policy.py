@@ -11,6 +11,8 @@ from stepstones.contracts import Policy
 from stepstones.networks import packing, running
 from stepstones.networks.genes import Genes
 
+__all__ = ["CompiledPolicy", "NetworkPolicy", "joined"]
+
 
 def joined(genomes: Sequence[Genes]) -> tuple[Genes, NDArray[np.int64]]:
     """Genomes end to end, and the (genomes + 1,) rows at which they begin and end."""
@@ -18,7 +20,14 @@ def joined(genomes: Sequence[Genes]) -> tuple[Genes, NDArray[np.int64]]:
 
 
 class CompiledPolicy(Policy):
-    """A policy that is a controller, and so plays alike whether it is stepped or fused."""
+    """A policy that is a controller, and so plays alike whether it is stepped or fused.
+
+    A subclass has `controller`, which must offer width 1, and gets `act` from it.
+
+    Args:
+        inputs: The length of a flattened observation.
+        outputs: How many numbers make an action.
+    """
 
     def __init__(self, inputs: int, outputs: int) -> None:
         self.inputs, self.outputs = inputs, outputs
@@ -45,7 +54,21 @@ class CompiledPolicy(Policy):
 
 
 class NetworkPolicy(CompiledPolicy):
-    """Each genome is the network that acts. With `unipolar`, outputs in [0, 1] become [-1, 1]."""
+    """Runs networks of any topology as compiled code, in our simulations or stepped from Python.
+
+    Args:
+        genomes: A network for each genome, as `stepstones.networks.genes` describes.
+        inputs: The length of a flattened observation.
+        outputs: How many numbers make an action.
+        recurrent: Whether nodes remember. A signal then crosses one link a step.
+        unipolar: Whether outputs lie in [0, 1], as a sigmoid's do, and are to become [-1, 1].
+
+    Example:
+        ```python
+        def policy(self, genomes):
+            return NetworkPolicy(genomes, self.task.interface.inputs, self.task.interface.outputs)
+        ```
+    """
 
     def __init__(
         self,

@@ -207,12 +207,12 @@ class Parts:
         """Elites to breed from, and their ids."""
         if self.map is None:
             return [], np.empty(0, np.int64)
-        drawn = self.map.sample(count)
-        drawn = checks.genomes(drawn, range(count + 1), self._label("map"), "sample()")
         ids = {}
-        if drawn:
+        if count:
             elites = self.elites()
             ids = dict(zip(map(id, elites.genomes), elites.ids.tolist(), strict=True))
+        drawn = self.map.sample(count)
+        drawn = checks.genomes(drawn, range(count + 1), self._label("map"), "sample()")
         return drawn, np.array([ids.get(id(genome), NO_PARENT) for genome in drawn], np.int64)
 
     def _per_genome(self, values: Any, batch: Batch, kind: str, what: str) -> Floats:

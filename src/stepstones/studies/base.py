@@ -151,6 +151,7 @@ class Study(ABC, Generic[Own]):
         self.protocol = validated(type(self.protocol), stored)
 
     def run(self, launcher: Launcher) -> None:
+        """Run the unfinished jobs, stage by stage. Those that fail are left in `errors`."""
         stages = self.stages()
         stage = next(stages, None)  # Checks the runs' settings before anything is written.
         with self._claimed():

@@ -181,7 +181,10 @@ class MazeGeneralisation(Study[GeneralisationProtocol]):
         ]
 
     def _reused(self) -> list[StudyJob]:
-        """Those not yet held. A seed depends on stock and number alone, so they are our runs."""
+        """A job to copy the source runs of `reuse` that this study's tables lack.
+
+        A run's seed depends on its stock and number alone, so they are the runs that we would make.
+        """
         if self.protocol.reuse is None:
             return []
         ledger = Ledger(Path(self.protocol.reuse).expanduser())
