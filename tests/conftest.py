@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -60,6 +61,8 @@ def cli(capsys, tmp_path, monkeypatch):
 def spawn(tmp_path):
     """Start the command line in a process group of its own, with `tmp_path` importable."""
     processes = []
+    # A script's background job ignores SIGINT, and would pass that on to these.
+    on_interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*arguments, **options):
         process = subprocess.Popen(
@@ -76,6 +79,7 @@ def spawn(tmp_path):
         return process
 
     yield start
+    signal.signal(signal.SIGINT, on_interrupt)
     for process in processes:
         process.kill()
         process.communicate()

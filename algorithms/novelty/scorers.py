@@ -30,8 +30,8 @@ class Novelty(Scorer[Own]):
         super().__init__(settings, context, algorithm)
         self.archive = np.empty((0, len(self.task.axes)))  # The oldest first.
         # The archived measures, if a descriptor may come to describe them otherwise.
-        learns = context.descriptor is not None and context.descriptor.learns
-        self._measures = np.empty((0, len(self.task.measures) if learns else 0))
+        self._keeps_measures = context.descriptor is not None and context.descriptor.learns
+        self._measures = np.empty((0, len(self.task.measures)))
         self.threshold = settings.threshold
         self._barren_generations = 0
 
@@ -65,7 +65,7 @@ class Novelty(Scorer[Own]):
 
     def restore(self, state: State) -> None:
         self.archive, self.threshold = state["archive"], state["threshold"]
-        self._measures = state.get("measures", self.archive[:, :0])  # Release 0.1.0 kept none.
+        self._measures = state.get("measures", self._measures)  # Release 0.1.0 kept none.
         self._barren_generations = state["barren"]
 
     def _admit(self, batch: Batch) -> None:
@@ -73,8 +73,8 @@ class Novelty(Scorer[Own]):
         new = np.flatnonzero(nearest_distances(behaviours, self.archive, 1)[:, 0] > self.threshold)
         new = new[spaced(behaviours[new], self.threshold)]
         self.archive = np.concatenate([self.archive, behaviours[new]])[kept]
-        measures = batch.measures[new, : self._measures.shape[1]]
-        self._measures = np.concatenate([self._measures, measures])[kept]
+        if self._keeps_measures:
+            self._measures = np.concatenate([self._measures, batch.measures[new]])[kept]
         if self.settings.adapt_threshold:
             self._barren_generations = 0 if len(new) else self._barren_generations + 1
             if len(new) > _MANY_ADMISSIONS:

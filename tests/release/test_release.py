@@ -5,6 +5,7 @@ import json
 import pkgutil
 import re
 import runpy
+import shlex
 import shutil
 from pathlib import Path
 
@@ -79,7 +80,7 @@ def test_the_releases_example_plugin_runs_and_its_stored_run_goes_on(install, sp
     shutil.copytree(DATA / "runs", tmp_path / "runs")
     for folder in sorted((tmp_path / "runs").rglob("seed*")):
         before = stepstones.load(folder)
-        generations, command = before.generations, before.summary["command"].split()[1:]
+        generations, command = before.generations, shlex.split(before.summary["command"])[1:]
         process = spawn(*command, "generations=5")
         error = process.communicate()[1]
         assert process.returncode == 0, error
