@@ -12,6 +12,7 @@ from stepstones.contracts import Batch, Context, EliteMap, Encoding, Floats, Sta
 from stepstones.contracts.elite_map import standard_columns
 
 MAX_CELLS = 10_000_000
+_MOST_AXES = 32  # NumPy indexes no more.
 _NEW_CELL = 2  # The status that pyribs gives a genome whose cell was empty.
 
 Own = TypeVar("Own", bound=CellSettings)
@@ -23,12 +24,16 @@ class Grid(EliteMap[Own]):
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
         self.shape: tuple[int, ...] = (settings.cells,) * len(self.task.axes)
-        if settings.cells ** len(self.shape) > MAX_CELLS:
+        if not self.can_hold(settings, len(self.shape)):
             raise ValueError(
                 f"variant.map.cells={settings.cells} on {len(self.shape)} axes makes more than "
                 f"{MAX_CELLS:,} cells"
             )
         self.outside = 0  # Of the last batch.
+
+    @classmethod
+    def can_hold(cls, settings: Own, axes: int) -> bool:
+        return bool(axes <= _MOST_AXES and settings.cells**axes <= MAX_CELLS)
 
     @cached_property
     def archive(self) -> Any:

@@ -29,12 +29,14 @@ class Network(GeneEncoding[NeatSettings]):
         )
 
     def policy(self, genomes: Sequence[Genes]) -> Policy:
+        activation, interface = self.settings.activation, self.task.interface
+        spans_a_range = interface.whole_range and not interface.action.choices
         return NetworkPolicy(
             genomes,
             self.shape.inputs,
             self.shape.outputs,
             recurrent=self.shape.recurrent,
-            unipolar=self.settings.activation == "sigmoid",
+            unipolar=activation == "sigmoid" or (activation == "relu" and spans_a_range),
         )
 
 

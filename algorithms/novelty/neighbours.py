@@ -2,6 +2,7 @@
 
 Points are sorted along their first axis, and a search walks outward from its query until that axis
 alone puts the rest too far away. So it visits about the square root of a two-dimensional archive.
+With many axes it would visit all, so those are compared by one product of matrices.
 """
 
 import math
@@ -12,12 +13,30 @@ from numpy.typing import NDArray
 from stepstones.compiled import inlined, kernel
 from stepstones.contracts import Floats
 
+_MOST_AXES_TO_WALK = 8
+_PAIRS_AT_ONCE = 4_000_000
+
 
 def nearest_distances(queries: Floats, points: Floats, count: int) -> Floats:
     """(queries, count): each query's distances to its nearest points, ascending; inf if too few."""
+    if points.shape[1] > _MOST_AXES_TO_WALK:
+        return _nearest_of_all(queries, points, count)
     ordered = points.take(np.argsort(points[:, 0]), axis=0)
     starts = np.searchsorted(ordered[:, 0], queries[:, 0])
     return _walk(np.ascontiguousarray(queries), ordered, starts, count)
+
+
+def _nearest_of_all(queries: Floats, points: Floats, count: int) -> Floats:
+    """The product only picks the nearest, since its rounding would hide short distances."""
+    result, found = np.full((len(queries), count), np.inf), min(count, len(points))
+    centre, rows = queries.mean(axis=0), max(1, _PAIRS_AT_ONCE // max(len(points), 1))
+    centred = points - centre
+    halves = np.einsum("ij,ij->i", centred, centred) / 2
+    for at in range(0, len(queries) if found else 0, rows):
+        order = halves - (queries[at : at + rows] - centre) @ centred.T
+        for row, nearest in enumerate(np.argpartition(order, found - 1)[:, :found], at):
+            result[row, :found] = np.sort(np.linalg.norm(points[nearest] - queries[row], axis=1))
+    return result
 
 
 @inlined

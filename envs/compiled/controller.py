@@ -45,7 +45,8 @@ class Played(NamedTuple):
     returns: NDArray[np.float64]
     successes: NDArray[np.bool_]
     ticks: NDArray[np.int64]  # Simulated time steps: a maze's steps, Keep-away's cycles.
-    measures: dict[str, NDArray[np.float64]]
+    measures: dict[str, NDArray[np.float64]]  # A vector measure has a third dimension.
+    cautions: tuple[str, ...] = ()  # What the user should be warned of.
 
 
 @functools.cache

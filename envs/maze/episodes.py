@@ -96,10 +96,12 @@ def step(
 
 
 @kernel
-def play(table: Floats, controller: Controller, paths: Floats) -> NDArray[np.float64]:
+def play(
+    table: Floats, controller: Controller, steps: NDArray[np.int64], paths: Floats
+) -> NDArray[np.float64]:
     """Play one episode per agent. Returns (5, agents): return, success, steps, x and y.
 
-    Unless it is empty, `paths`, (agents, max_steps + 1, 2), gets each robot's place at every step.
+    `paths`, (agents, len(steps), 2), gets each robot's place after each of the rising `steps`.
     """
     world = world_of(table)
     programs = len(controller.starts)
@@ -112,11 +114,13 @@ def play(table: Floats, controller: Controller, paths: Floats) -> NDArray[np.flo
         memory[:] = 0
         restart(world, block, everyone)
         start_distance = block[DISTANCE]
+        sample = 0
         for tick in range(int(world.max_steps) + 1):
-            if len(paths):
+            if sample < len(steps) and tick == steps[sample]:
                 for lane in range(WIDTH):
-                    paths[program * WIDTH + lane, tick, 0] = block[X + lane]
-                    paths[program * WIDTH + lane, tick, 1] = block[Y + lane]
+                    paths[program * WIDTH + lane, sample, 0] = block[X + lane]
+                    paths[program * WIDTH + lane, sample, 1] = block[Y + lane]
+                sample += 1
             if mask_bits(load(block, RUNNING) > 0.5):
                 sense(world, block, sensors)
                 control(controller, program, memory, sensors, actions)

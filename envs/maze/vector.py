@@ -26,6 +26,11 @@ from stepstones.envs.vector import (
 Flags = NDArray[np.bool_]
 
 
+def _path_measure(paths: NDArray[Any]) -> dict[str, NDArray[np.float64]]:
+    """Nothing, or "path" as (robots, 2 × samples), from (robots, samples, 2)."""
+    return {"path": paths.reshape(len(paths), -1).astype(np.float64)} if paths.size else {}
+
+
 class MazeVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
     """`num_envs` robots in one maze, stepped by one compiled call."""
 
@@ -40,9 +45,14 @@ class MazeVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         max_steps: int = EPISODE_STEPS,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        samples: int = 0,
         **maze: Any,
     ) -> None:
-        """The arguments of `MazeEnv`. `max_episode_steps` cuts episodes short, as in `gym.make`."""
+        """The arguments of `MazeEnv`. `max_episode_steps` cuts episodes short, as in `gym.make`.
+
+        With `samples`, the measures include `path`: x and y after each of that many equal parts
+        of `max_steps`. A robot that has reached the goal stays where it is.
+        """
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self.metadata = self.metadata | {"autoreset_mode": checked_autoreset_mode(autoreset_mode)}
         self.maze = find_maze(**maze)
@@ -55,6 +65,10 @@ class MazeVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
             max_steps = min(max_steps, max_episode_steps)
         self._robots = robots.Robots(self.maze, num_envs, max_steps, render_mode)
         self._ended = np.zeros(num_envs, np.bool_)
+        whole_number("samples", samples, 0, max_steps)
+        self._sample_steps = np.arange(1, samples + 1) * max_steps // max(samples, 1)
+        self._paths = np.zeros((num_envs, samples, 2))
+        self._steps = np.zeros(num_envs, np.int64)
 
     def reset(
         self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
@@ -63,6 +77,7 @@ class MazeVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         chosen = reset_mask(options, self.num_envs)
         self._robots.restart(chosen)
         self._ended &= ~chosen
+        self._steps[chosen] = 0
         return self._observe()
 
     def step(
@@ -76,24 +91,27 @@ class MazeVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         just_ended = (terminated | truncated) & ~self._ended
         self._ended = terminated | truncated
         observations, info = self._observe()
+        if len(self._sample_steps):
+            self._steps = (self._steps + 1) * ~restarts
+            to_come = self._steps[:, None] <= self._sample_steps
+            np.copyto(self._paths, info["position"][:, None], where=to_come[..., None])
         if just_ended.any():
             x, y = info["position"].T * just_ended
-            final = {"is_success": terminated & just_ended, "measures": {"x": x, "y": y}}
+            measures = {"x": x, "y": y} | _path_measure(self._paths * just_ended[:, None, None])
+            final = {"is_success": terminated & just_ended, "measures": measures}
             info |= masked_info(final, just_ended)
         return observations, reports[:, episodes.REWARD].copy(), terminated, truncated, info
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
         """See `stepstones.envs.compiled.controller`. Nothing is random, so seeds play alike."""
-        results = episodes.play(self._robots.table, controller, np.empty((0, 0, 2), np.float32))
+        results, paths = self._play(controller, self._sample_steps)
         returns, successes, steps, x, y = np.repeat(results[..., None], len(seeds), axis=2)
-        return Played(returns, successes > 0, steps.astype(np.int64), {"x": x, "y": y})
+        path = {k: v[:, None].repeat(len(seeds), axis=1) for k, v in _path_measure(paths).items()}
+        return Played(returns, successes > 0, steps.astype(np.int64), {"x": x, "y": y} | path)
 
     def paths(self, controller: Controller) -> Floats:
         """(agents, max_steps + 1, 2): where each of a controller's robots is at every step."""
-        shape = (len(controller.starts) * WIDTH, self._robots.max_steps + 1, 2)
-        paths = np.empty(shape, np.float32)
-        episodes.play(self._robots.table, controller, paths)
-        return paths
+        return self._play(controller, np.arange(self._robots.max_steps + 1))[1]
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode != "rgb_array":
@@ -102,6 +120,12 @@ class MazeVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._robots.close()
+
+    def _play(
+        self, controller: Controller, steps: NDArray[np.int64]
+    ) -> tuple[NDArray[np.float64], Floats]:
+        paths = np.empty((len(controller.starts) * WIDTH, len(steps), 2), np.float32)
+        return episodes.play(self._robots.table, controller, steps, paths), paths
 
     def _observe(self) -> tuple[Floats, dict[str, Any]]:
         reports = self._robots.reports

@@ -7,7 +7,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import generations, processes, rates
+from benchmarks import generations, outside, processes, rates
 
 PARTS = {
     "rates": rates.table,
@@ -16,6 +16,9 @@ PARTS = {
     "start": processes.start_up,
     "scaling": processes.scaling,
     "cores": processes.two_cores,
+    "outside": outside.table,
+    "envpool": outside.envpool_table,
+    "neat-python": outside.against_neat_python,
     "avx2": processes.avx2,
 }
 
@@ -32,7 +35,7 @@ def main() -> None:
     print(f"{cpu}; Python {platform.python_version()}; numba {version('numba')}")
     cores = sorted(os.sched_getaffinity(0))
     for name in arguments.parts or PARTS:
-        os.sched_setaffinity(0, cores[: 2 if name == "cores" else 1])
+        os.sched_setaffinity(0, cores[: 2 if name in ("cores", "outside", "neat-python") else 1])
         print(f"\n## {name}\n")
         for line in PARTS[name](arguments.repeats):
             print(line, flush=True)

@@ -40,7 +40,8 @@ def _maze_alone(search: Loop) -> Callable[[], object]:
     starts = np.zeros((-(-len(search.latest) // 16), 2), np.int64)
     nothing = np.zeros(1, np.int32), np.zeros(1, np.float32)
     controller = Controller(address_of(_stand_still), *nothing, starts, 1)
-    return lambda: search.evaluator.vector(1).play(controller, np.zeros(1, np.int64))
+    env = search.settings.env.make_vector(1)
+    return lambda: env.play(controller, np.zeros(1, np.int64))
 
 
 def _keepaway_alone(search: Loop) -> Callable[[], object]:
@@ -57,7 +58,7 @@ def _keepaway_alone(search: Loop) -> Callable[[], object]:
         return outputs
 
     policy.act, stepped = recording, LocalEvaluator(settings.env, search.task)
-    stepped.vector(1).controller_width = None
+    stepped._runner.vector(1).controller_width = None
     cycles = stepped.play_policy(policy, len(genomes), seeds, "benchmark").ticks.sum()
 
     env = settings.env.model_copy(update={"observation": "features"}).make_vector(1)
@@ -108,7 +109,7 @@ def _measure(start: Loop, settings: Any, alone_for: Any, samples: int) -> dict[s
     with tempfile.TemporaryDirectory() as output:
         folder = RunFolder(settings.model_copy(update={"output": output}))
         folder.path.mkdir(parents=True)
-        checkpoint = seconds(lambda: folder.write_checkpoint(search, {}))
+        checkpoint = seconds(lambda: folder.write_checkpoint(search, {"search": search.state()}))
     spent["writing"] = total * checkpoint / settings.checkpoint_seconds
     return {part: spent[part] / samples for part in PARTS}
 

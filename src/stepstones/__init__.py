@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         PartSettings,
         Policy,
         Registrar,
+        Runner,
         Scorer,
         Task,
         View,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from stepstones.runs.results import results
     from stepstones.runs.stored import Run, load
     from stepstones.studies.base import Protocol, Study
+    from stepstones.tasks.problem import Problem
 
 __version__ = "0.1.0"
 
@@ -54,9 +56,11 @@ __all__ = [
     "Interface",
     "PartSettings",
     "Policy",
+    "Problem",
     "Protocol",
     "Registrar",
     "Run",
+    "Runner",
     "Scorer",
     "Search",
     "Study",
@@ -81,6 +85,7 @@ _MODULES = {
     **dict.fromkeys(("report", "run", "start", "study", "sweep"), "api"),
     **dict.fromkeys(("Protocol", "Study"), "studies.base"),
     **dict.fromkeys(("Run", "load"), "runs.stored"),
+    "Problem": "tasks.problem",
     "Search": "runs.execution",
     "UserError": "errors",
     "load_policy": "runs.champion",

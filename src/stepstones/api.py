@@ -3,12 +3,13 @@
 import os
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepstones.config.composer import Composer
-from stepstones.errors import UserError
+from stepstones.errors import UserError, kind_of
 from stepstones.runs.execution import Search, opened
 from stepstones.runs.stored import Run
 from stepstones.sweeps.notices import compile_notice
@@ -19,19 +20,27 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def run(*, progress: bool = True, config_dir: str | None = None, **settings: Any) -> Run:
+def run(
+    *,
+    progress: bool = True,
+    config_dir: str | None = None,
+    executor: Executor | None = None,
+    **settings: Any,
+) -> Run:
     """Run, resume or extend one run, as `stepstones run` does.
 
     Args:
         progress: Whether to show a progress bar.
         config_dir: A folder of your own config files, laid out like `conf/`.
+        executor: Where to play episodes, such as Dask's `client.get_executor()`. Set `jobs` to
+            its number of workers. It is left running, and changes no result.
         settings: Any key that `stepstones list settings` shows; dotted keys work too.
 
             - `env`, `algorithm` and `variant` are names, or dicts of a name and settings, as in
               `env={"name": "keepaway_3v2", "rules": "strict"}`.
             - A class may stand in place of a part's name, as in `algorithm=MyAlgorithm` or
               `variant={"scorer": MyScorer}`. `env` and `env.id` may be a Gymnasium or PettingZoo
-              class, or a function that makes such an environment.
+              class, or a function that makes such an environment. `env` may be a `Problem`.
             - `callbacks` is a list of names and functions. Each function is called with the
               `Search` after every generation, and finishes the run by returning True.
 
@@ -48,11 +57,15 @@ def run(*, progress: bool = True, config_dir: str | None = None, **settings: Any
         print(run.summary["solved_at"], run.generations.tail())
         ```
     """
-    return run_here(plan_one(Composer(config_dir), settings), progress=progress)
+    _require_executor(executor)
+    resolved = plan_one(Composer(config_dir), settings)
+    return run_here(resolved, progress=progress, executor=executor)
 
 
 @contextmanager
-def start(*, config_dir: str | None = None, **settings: Any) -> Iterator[Search]:
+def start(
+    *, config_dir: str | None = None, executor: Executor | None = None, **settings: Any
+) -> Iterator[Search]:
     """Open a run to step it yourself. The arguments are those of `run`.
 
     Leaving the `with` block, even before the search is done, tests the champion and stores the
@@ -70,8 +83,10 @@ def start(*, config_dir: str | None = None, **settings: Any) -> Iterator[Search]
         print(search.run.summary["holdout_objective"])
         ```
     """
+    _require_executor(executor)
     resolved = plan_one(Composer(config_dir), settings)
-    with compile_notice(), opened(prepared([resolved])[0], cores=cores_for(resolved)) as search:
+    folder, cores = prepared([resolved])[0], cores_for(resolved)
+    with compile_notice(), opened(folder, cores=cores, executor=executor) as search:
         yield search
 
 
@@ -174,3 +189,8 @@ def study(name: str, *, config_dir: str | None = None, **settings: Any) -> Path:
         listed = "".join(f"\n  {job}: {error}" for job, error in chosen.errors.items())
         raise UserError(f"{len(chosen.errors)} jobs failed; the same call tries again:{listed}")
     return write(chosen)
+
+
+def _require_executor(executor: object) -> None:
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise UserError(f"executor must be a concurrent.futures.Executor, not {kind_of(executor)}")

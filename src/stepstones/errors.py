@@ -4,8 +4,11 @@ import difflib
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 __all__ = ["UserError"]
+
+Error = TypeVar("Error", bound=BaseException)
 
 
 class UserError(ValueError):
@@ -35,7 +38,8 @@ def describe(error: BaseException) -> str:
     """One line for the user."""
     if isinstance(error, OSError) and error.strerror:
         return ": ".join(filter(None, [error.strerror, error.filename and str(error.filename)]))
-    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    text = "; ".join([str(error), *getattr(error, "__notes__", ())])
+    return text if isinstance(error, UserError) else f"{type(error).__name__}: {text}"
 
 
 def noted(error: BaseException) -> str:
@@ -43,6 +47,19 @@ def noted(error: BaseException) -> str:
     if is_bug(error):
         traceback.print_exception(error)
     return describe(error)
+
+
+def located(error: Error, place: str) -> Error:
+    """The same error, of the same type, now saying where it happened."""
+    if (
+        len(error.args) <= 1
+        and all(isinstance(each, str) for each in error.args)
+        and not isinstance(error, KeyError)
+    ):
+        error.args = (f"{error} ({place})".lstrip(),)
+    else:
+        error.add_note(place)
+    return error
 
 
 def unknown(what: str, given: object, allowed: Iterable[str]) -> str:

@@ -60,7 +60,8 @@ def check_plugin(algorithm: Any = "neat", variant: Any = "os", **settings: Any) 
                 _check_seeds(loop)
                 _check_repeats(loop, Path(folder))
                 _check_genomes(loop, Path(folder))
-                _check_episode(loop, Path(folder))
+                if resolved.env.can_be_watched:
+                    _check_episode(loop, Path(folder))
 
 
 def _require(condition: Any, settings: RunSettings, problem: str) -> None:
@@ -116,6 +117,7 @@ def _check_seeds(loop: Loop) -> None:
 def _check_episode(loop: Loop, folder: Path) -> None:
     settings, name, genome = loop.settings, f"env {loop.settings.env.name}", loop.latest.genomes[0]
     batch = loop.evaluator.evaluate(loop.algorithm, [genome], retest_seeds(0, 1))
+    loop.evaluator.close()  # Some environments allow one instance at a time.
     write_champion(folder / "champion.json", loop.algorithm, genome)
     episode = Episode(read_champion(folder), settings.env)
     with contextlib.closing(settings.env.make()) as env:
@@ -129,6 +131,7 @@ def _check_episode(loop: Loop, folder: Path) -> None:
 def _check_repeats(plain: Loop, folder: Path) -> None:
     """`plain` has run before, so a library that draws as it is imported has done so already."""
     settings, outside = plain.settings, (random.getstate(), str(np.random.get_state()))
+    plain.evaluator.close()
     for restores in (False, True):
         loop = new_loop(settings)
         for _ in range(_GENERATIONS):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stepstones.runs.champion import Player
+from stepstones.contracts.player import Player
 from stepstones.search import holdout
 from stepstones.search.evaluation import LocalEvaluator
 from stepstones.search.seeds import STREAMS, episode_seeds
@@ -49,7 +49,7 @@ def test_threads_and_the_stepped_loop_change_nothing(searched):
     threaded, stepped = (
         LocalEvaluator(search.settings.env, search.task, threads=n) for n in (3, 1)
     )
-    stepped.vector(1).controller_width = None
+    stepped._runner.vector(1).controller_width = None
     expected = search.evaluator.play_policy(policy, 20, seeds, "test")
     for evaluator in (threaded, stepped):
         played = evaluator.play_policy(policy, 20, seeds, "test")

@@ -6,7 +6,7 @@ import pettingzoo
 import pytest
 from numpy.testing import assert_allclose
 
-from stepstones.runs.champion import Player
+from stepstones.contracts.player import Player
 
 
 @pytest.mark.parametrize("algorithm", ["neat", "hyperneat", "cma_es"])

@@ -34,10 +34,8 @@ class Replay(Episode):
             rate = env.metadata.get("render_fps") or 30
             stride = math.ceil(rate / fastest)
             self.frames_per_second = rate / stride
-            # Some environments play many frames between two decisions.
-            between = getattr(env.unwrapped, "frames", None)
             moments = (
-                frame for _ in self.steps(env) for frame in (between() if between else [None])
+                frame for _ in self.steps(env) for frame in self._settings.frames(env) or [None]
             )
             for index, frame in enumerate(moments):
                 if index >= seconds * rate:

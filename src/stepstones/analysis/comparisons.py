@@ -135,7 +135,8 @@ def _paths(record: Record) -> set[str]:
 
 def _environment(record: Record, *, with_paths: bool = False) -> dict[str, str]:
     """The settings that make scores comparable if they are equal."""
-    sensing, paths = record.env_type.sensing_settings, set() if with_paths else _paths(record)
+    sensing = (*record.env_type.measure_settings, *record.env_type.sensing_settings)
+    paths = set() if with_paths else _paths(record)
     return {
         key: value
         for key, value in record.settings.items()

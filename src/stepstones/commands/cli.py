@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -93,6 +94,10 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     return parser, commands
 
 
+def _one_line(message: object, *place: object, **line: object) -> str:
+    return f"warning: {message}\n"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit codes: 0, 1 if something failed or was refused, 2 for bad usage, 130 if interrupted."""
     argv = list(sys.argv[1:] if argv is None else argv)
@@ -104,6 +109,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = commands[argv[0]].parse_intermixed_args(argv[1:])
     arguments.command_line = shlex.join(["stepstones", *argv])
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    plain_warnings, warnings.formatwarning = warnings.formatwarning, _one_line
     try:
         return int(import_module(f"stepstones.commands.{arguments.module}").main(arguments))
     except KeyboardInterrupt:
@@ -116,3 +122,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
+        warnings.formatwarning = plain_warnings

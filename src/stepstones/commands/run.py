@@ -45,7 +45,7 @@ def main(arguments: Namespace) -> int:
             run_here(runs[0], command=arguments.command_line)
         except Exception as error:
             if (results / LOG).exists() and is_bug(error):
-                error.add_note(f"This traceback is also in {results / LOG}")
+                error.add_note(f"the traceback is also in {results / LOG}")
             raise
     print(f"{summary_table(runs)}\nResults: {results}")
     return report_errors(errors, f"A run that started has the details in its {LOG}")

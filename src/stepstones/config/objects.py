@@ -5,7 +5,8 @@ import re
 from typing import Any
 
 from stepstones.contracts import Environment, Registrar
-from stepstones.contracts.registrar import CONTRACTS, REGISTERED_ID, VARIANT_PARTS
+from stepstones.contracts.registrar import CONTRACTS, REGISTERED_ID, VARIANT_PARTS, Recipe
+from stepstones.contracts.settings import merged
 from stepstones.errors import UserError, kind_of
 from stepstones.registry import THIS_PROCESS, registry
 
@@ -23,6 +24,10 @@ class Objects:
             kind = self.name("environment", given)
             return None, group | {"name": kind, "kind": kind}
         name, given_id = (given, group.get("id")) if _is_name(given) else (None, given)
+        if isinstance(given_id, Recipe):
+            registered = self.name("env", given_id.function)
+            own = {"id": REGISTERED_ID + registered, "name": name or registered}
+            return None, merged(given_id.settings, group, own)
         if given_id is not None and not isinstance(given_id, str):
             registered = self.name("env", given_id)
             group = group | {"id": REGISTERED_ID + registered, "name": name or registered}
@@ -77,7 +82,7 @@ def register(*things: Any) -> None:
 
     Args:
         things: Each is a function that takes a `Registrar`, as a plugin's entry point does. Or it
-            is the class of a part or an environment, which is registered under its own name.
+            is the class of a part or an environment, or a `Problem`, to go under its own name.
 
     Raises:
         ValueError: if a part lacks what its contract requires, or takes a name of ours.
@@ -96,6 +101,8 @@ def register(*things: Any) -> None:
         if isinstance(thing, type):
             kinds = (kind for kind, contract in CONTRACTS.items() if issubclass(thing, contract))
             getattr(registrar, next(kinds, "env"))(_label(thing), thing)
+        elif isinstance(thing, Recipe):
+            registrar.env(_label(thing.function), thing)
         elif callable(thing):
             thing(registrar)
         else:

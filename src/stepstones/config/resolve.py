@@ -94,13 +94,29 @@ def _variant(
         raise UserError(
             f"variant {name} needs measures of behaviour, and env {env.name} has "
             "none. Name some, as in 'env.measures=[observation_0,observation_1]' for entries of "
-            "the last observation, or keys of the last info, each with env.axes.NAME.low and .high"
+            "the last observation, or keys of the last info"
         )
     if variant["map"] is None and variant.get("map_share"):
         raise UserError("variant.map_share must be 0 when variant.map is null")
     if not env.measures:
         variant["map"] = None
+    elif variant["map"] is not None and not variant.get("descriptor"):
+        is_wanted = bool(chosen.get("map") or variant.get("map_share"))
+        variant["map"] = _map_for(variant["map"], env, is_wanted)
     return variant
+
+
+def _map_for(settings: PartSettings, env: Environment, is_wanted: bool) -> PartSettings | None:
+    """A map that nobody asked for is dropped if it cannot hold the environment's behaviours."""
+    axes = env.task_axes()
+    unranged = [name.partition("[")[0] for name, axis in axes.items() if not axis.is_ranged]
+    if is_wanted and unranged:
+        raise UserError(
+            f"a map needs each measure's range, so env.axes.{unranged[0]}.low must be given, and "
+            f"env.axes.{unranged[0]}.high"
+        )
+    can_hold = registry().find("map", settings.name).load().can_hold(settings, len(axes))
+    return settings if is_wanted or (can_hold and not unranged) else None
 
 
 def _with_inherited(variant: Mapping[str, Any], heirs: tuple[str, ...] = ()) -> dict[str, Any]:

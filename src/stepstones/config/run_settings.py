@@ -10,7 +10,7 @@ from typing import Any, Self
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from stepstones.contracts import Environment, Variant
-from stepstones.contracts.settings import PartSettings, Settings
+from stepstones.contracts.settings import PartSettings, Settings, optional
 
 MAX_POPULATION = 100_000
 MAX_EPISODES_A_GENERATION = 1_000_000
@@ -30,6 +30,8 @@ class Holdout(Settings):
     """Other fresh episodes for the champion."""
     map_episodes: int = Field(default=20, ge=1, le=10_000)
     """Fresh episodes for each elite of the corrected map."""
+    solved_share: float = optional(0.8, gt=0, le=1)
+    """The share of `selection_episodes` fresh ones in which a genome must succeed, to solve."""
 
 
 class RunSettings(Settings):
@@ -49,7 +51,7 @@ class RunSettings(Settings):
     episodes: int = Field(default=1, ge=1, le=10_000)
     """Episodes in one evaluation."""
     stop_when_solved: bool = True
-    """Stop after the first generation in which an episode succeeds."""
+    """Stop after the first generation in which a genome solves the task."""
     holdout: Holdout = Holdout()
     init_from: str | None = None
     """A run folder or champion file whose genome seeds the population."""
@@ -60,7 +62,7 @@ class RunSettings(Settings):
     output: str = Field("runs", min_length=1)
     """The root under which the run's folder goes."""
     jobs: int | None = Field(default=None, ge=1, le=1024)
-    """Processes in a sweep, or threads in a single run. By default, one per core."""
+    """Processes, or threads in a single run of ours. By default, one per core."""
     checkpoint_seconds: float = Field(default=30.0, ge=0)
     """Time between checkpoints."""
     # These steer one command, and are neither stored nor part of a run's identity.

@@ -11,6 +11,7 @@ from stepstones.contracts.interface import Interface
 from stepstones.contracts.part import Context, Own, Part, State
 from stepstones.contracts.policy import Policy
 from stepstones.contracts.registrar import Registrar
+from stepstones.contracts.runner import Runner
 from stepstones.contracts.scorer import Scorer
 from stepstones.contracts.settings import PartSettings
 from stepstones.contracts.task import Axis, Task
@@ -36,6 +37,7 @@ __all__ = [
     "PartSettings",
     "Policy",
     "Registrar",
+    "Runner",
     "Scorer",
     "State",
     "Task",

@@ -42,6 +42,11 @@ class EliteMap(Part[Own]):
         super().__init__(settings, context)
         self.algorithm = algorithm
 
+    @classmethod
+    def can_hold(cls, settings: Own, axes: int) -> bool:
+        """Whether it can hold behaviours of so many axes. If not, it is kept only on request."""
+        return True
+
     @abstractmethod
     def add(self, batch: Batch) -> Floats:
         """Offer new genomes, and insert those that beat the elites of their cells.

@@ -1,7 +1,7 @@
 """The settings that every kind of environment has, and what it must provide."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,13 +11,16 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 from pydantic import Field
 
+from stepstones.contracts.runner import Runner
 from stepstones.contracts.settings import Settings, preset_values, validated
-from stepstones.contracts.task import Axis, Task
+from stepstones.contracts.task import Axis, Task, columns_of
 from stepstones.errors import UserError, unknown
 
 __all__ = ["AnyVectorEnv", "Environment", "View"]
 
 AnyVectorEnv = VectorEnv[Any, Any, Any]
+
+MAX_MEASURES = 4096  # Numbers in a behaviour.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +65,13 @@ class Environment(Settings):
         max_slots: The most episodes to step side by side.
         preset_file: The file in `conf/presets` that `presets` reads, without its ending.
         file_settings: Each setting that names a file, and the setting that keeps its content.
-        sensing_settings: Settings that change what a search sees and leave scores comparable, so
-            that a report compares runs that differ in them.
+        steps_in_python: Whether its episodes are slow, and other people's code. A run then shares
+            them among processes, checks that a seed repeats, and saves if one fails.
+        ranges_optional: Whether a measure may have no range, as novelty search allows.
+        can_be_watched: Whether `make` gives something to replay.
+        measure_settings: Settings that say only what is measured.
+        sensing_settings: Others that change what a search sees. Both kinds leave scores
+            comparable, so a report compares runs that differ in them.
         label_settings: Settings whose values make up the environment's name in a report.
         own_settings: Settings that do not carry over when a champion plays another environment of
             this kind. All others do, unless that environment sets them.
@@ -72,7 +80,11 @@ class Environment(Settings):
     max_slots: ClassVar[int] = 16_384
     preset_file: ClassVar[str] = ""
     file_settings: ClassVar[Mapping[str, str]] = {}
-    sensing_settings: ClassVar[tuple[str, ...]] = ("measures", "axes")
+    steps_in_python: ClassVar[bool] = False
+    ranges_optional: ClassVar[bool] = False
+    can_be_watched: ClassVar[bool] = True
+    measure_settings: ClassVar[tuple[str, ...]] = ("measures", "axes")
+    sensing_settings: ClassVar[tuple[str, ...]] = ()
     label_settings: ClassVar[tuple[str, ...]] = ("name",)
     own_settings: ClassVar[tuple[str, ...]] = ()
 
@@ -80,25 +92,38 @@ class Environment(Settings):
     """A label for folders and reports."""
     kind: str
     """Which subclass reads these settings."""
-    measures: tuple[str, ...] = Field(default=(), max_length=8)
+    measures: tuple[str, ...] = Field(default=(), max_length=MAX_MEASURES)
     """The measures that make up a behaviour: the axes of the map and of novelty."""
     axes: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Per measure, `low`, `high`, `log` and `unit`, where they are to differ from the default."""
+    """Per measure, `low`, `high`, `log` and `unit`, where they differ from the default."""
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+        words = (str(getattr(self, key)).removeprefix("@") for key in self.label_settings)
+        return " ".join(dict.fromkeys(words))
 
     @abstractmethod
     def task(self) -> Task:
         """The spaces, measures and axes that these settings lead to."""
 
-    @abstractmethod
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         """One environment, to watch.
 
-        If a step spans many frames, its class may have a method `frames()` that yields those of
-        the last step. If it has several agents, its `is_team` is true, and observations and
-        actions are tuples with an entry for each.
+        If it has several agents, its `is_team` is true, and observations, actions and
+        `info["agents"]` are tuples with an entry for each.
         """
+        raise UserError(f"env {self.label} has nothing to watch")
 
-    @abstractmethod
+    def frames(self, env: gymnasium.Env[Any, Any]) -> Iterator[Any] | None:
+        """The pictures of the last step of what `make` gave, if a step spans many frames."""
+        frames = getattr(env.unwrapped, "frames", None)
+        return frames() if callable(frames) else None
+
+    def runner(self, task: Task) -> Runner | None:
+        """What plays its episodes, if not the vector environment of `make_vector`."""
+        return None
+
     def make_vector(self, num_envs: int) -> AnyVectorEnv:
         """A vector environment that does not autoreset, and whose finished slots idle.
 
@@ -106,14 +131,23 @@ class Environment(Settings):
         may have `is_success` and `cycles`, the time steps simulated. With several agents,
         observations and actions have a row for each, those of slot 0 first.
         """
+        raise UserError(f"env {self.label} must have make_vector() or runner()")
 
     @abstractmethod
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Each measure on offer, with the fields of its `Axis` as far as they are known."""
+        """Each measure on offer, with the fields of its `Axis` as far as they are known.
+
+        A vector measure also has its `size`, and its `low` and `high` may be lists.
+        """
 
     def task_axes(self) -> dict[str, Axis]:
-        """The axes of completed settings, for `task`."""
-        return {name: validated(Axis, axis, f"env.axes.{name}") for name, axis in self.axes.items()}
+        """The axes of completed settings, for `task`, with one for each entry of a vector."""
+        axes: dict[str, Axis] = {}
+        for name, fields in self.axes.items():
+            axes |= _axes_of(name, fields, self.ranges_optional)
+        if len(axes) > MAX_MEASURES:
+            raise UserError(f"env.measures may have {MAX_MEASURES:,} numbers, not {len(axes):,}")
+        return axes
 
     def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
         """Fixed policies that a report compares with, by name.
@@ -169,8 +203,31 @@ class Environment(Settings):
             raise UserError(f"env.measures names a measure twice: {list(self.measures)}")
         for name in self.axes.keys() - set(self.measures):
             raise UserError(f"env.axes.{name} has no effect unless env.measures includes {name}")
-        axes = {
-            name: validated(Axis, defaults[name] | self.axes.get(name, {}), f"env.axes.{name}")
-            for name in self.measures
-        }
-        return self.model_copy(update={"axes": {n: axis.model_dump() for n, axis in axes.items()}})
+        axes = {name: defaults[name] | self.axes.get(name, {}) for name in self.measures}
+        for name, fields in axes.items():
+            if fields.get("size") != defaults[name].get("size"):
+                raise UserError(f"env.axes.{name}.size follows from the environment")
+        settings = self.model_copy(update={"axes": axes})
+        checked = settings.task_axes()
+        axes |= {n: checked[n].model_dump() for n in axes if n in checked and checked[n].is_ranged}
+        return settings
+
+
+def _axes_of(name: str, fields: Mapping[str, Any], range_is_optional: bool) -> dict[str, Axis]:
+    key, own = f"env.axes.{name}", dict(fields)
+    size = own.pop("size", None)
+    if not (size is None or (isinstance(size, int) and 0 < size <= MAX_MEASURES)):
+        raise UserError(f"the measure {name} may have 1 to {MAX_MEASURES:,} numbers, not {size}")
+    if range_is_optional and not own.keys() & {"low", "high", "log"}:
+        own |= {"low": 0, "high": 1, "is_ranged": False}
+    columns = columns_of(name, size)
+    lists = {end: own[end] for end in ("low", "high") if size and isinstance(own.get(end), list)}
+    for end, values in lists.items():
+        if len(values) != size:
+            raise UserError(f"{key}.{end} must be one number or {size}, not {len(values)}")
+    if not lists:
+        return dict.fromkeys(columns, validated(Axis, own, key))
+    return {
+        column: validated(Axis, own | {end: values[index] for end, values in lists.items()}, key)
+        for index, column in enumerate(columns)
+    }

@@ -25,12 +25,14 @@ class Evaluator(ABC):
 
     Attributes:
         ticks: The time steps that `evaluate` has simulated so far.
+        cautions: What the user should be warned of, as it came up.
     """
 
     def __init__(self, env: Environment, task: Task) -> None:
         self.env = env
         self.task = task
         self.ticks = 0
+        self.cautions: list[str] = []
 
     @abstractmethod
     def play(
@@ -53,6 +55,7 @@ class Evaluator(ABC):
         """Each genome's means over the episodes that `seeds` start, with ids from `first_id`."""
         played = self.play(encoding, genomes, seeds)
         self.ticks += int(played.ticks.sum())
+        self.cautions += [each for each in played.cautions if each not in self.cautions]
         means = [played.measures[name].mean(axis=1) for name in self.task.measure_sizes]
         measures = np.column_stack([np.empty((len(genomes), 0)), *means])
         return Batch(

@@ -1,7 +1,6 @@
 """Translates between an environment's spaces and the flat arrays that policies use."""
 
-import math
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,74 +8,50 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from stepstones.contracts.settings import Settings
+from stepstones.contracts.settings import Settings, optional
+from stepstones.contracts.spaces import MAX_INPUTS, Piece
 
 __all__ = ["MAX_INPUTS", "MAX_OUTPUTS", "Interface", "Piece"]
 
-MAX_INPUTS = 100_000
 MAX_OUTPUTS = 10_000
-_WIDEST_BOUND = 1e6  # Environments write "unbounded" as float32's largest value, too.
-
-
-class Piece(Settings):
-    """A Box or a Discrete space, as data."""
-
-    key: str | int | None = None
-    """Where it sits in a Dict or a Tuple."""
-    shape: tuple[int, ...] = ()
-    choices: int | None = Field(default=None, ge=1)
-    """The size of a Discrete space."""
-    start: int = 0
-    centre: tuple[float, ...] = (0.0,)
-    half_width: tuple[float, ...] = (1.0,)
-    """With `centre`, the range of each entry that a policy sees as [-1, 1]."""
-
-    @property
-    def size(self) -> int:
-        """How many numbers a policy has for it."""
-        return self.choices or math.prod(self.shape)
-
-    @classmethod
-    def of(cls, space: spaces.Space[Any], *, key: str | int | None = None, scale: bool) -> Self:
-        """Describe a space. With `scale`, a Box's bounded entries stand for [-1, 1]."""
-        if isinstance(space, spaces.Discrete):
-            return cls(key=key, choices=int(space.n), start=int(space.start))
-        if not isinstance(space, spaces.Box):
-            raise ValueError(f"only Box and Discrete spaces are supported, not {space}")
-        if not scale or math.prod(space.shape) > MAX_INPUTS:
-            return cls(key=key, shape=space.shape)
-        low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
-        bounded = (low > -_WIDEST_BOUND) & (high < _WIDEST_BOUND) & (low < high)
-        low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
-        centre, half_width = ((low + high) / 2).tolist(), ((high - low) / 2).tolist()
-        return cls(key=key, shape=space.shape, centre=centre, half_width=half_width)
-
-    @cached_property
-    def scaling(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        return np.array(self.centre, np.float32), np.array(self.half_width, np.float32)
+MASK = "action_mask"
 
 
 class Interface(Settings):
     """What a policy takes and gives.
 
-    Inputs are the observation flattened, with a Discrete one-hot. For a Box action each output is
-    one entry, with [-1, 1] standing for its whole range; for a Discrete one the highest wins.
+    Inputs are the observation, flattened in the order of `gymnasium.spaces.flatten`, so with each
+    discrete value one-hot. Outputs stand for an action in the same order:
+
+    - For a Box, each output is one entry, with [-1, 1] standing for its whole range.
+    - For a Discrete space, and each entry of a MultiDiscrete one, the highest output wins.
+    - For a MultiBinary space, an entry is 1 if its output is above 0.
     """
 
     observation: tuple[Piece, ...] = Field(min_length=1)
+    """The parts of a Dict or a Tuple, or else the one space."""
     action: Piece
+    """The space of actions."""
+    whole_range: bool = optional(False)
+    """False for a genome of release 0.1.0, which could reach only part of some Boxes of actions."""
+    mask_in_info: bool = optional(False)
+    """Whether the environment's `info` has an `action_mask`."""
 
     @classmethod
     def of(cls, observation: spaces.Space[Any], action: spaces.Space[Any], *, scale: bool) -> Self:
-        """With `scale`, each bounded entry of an observation is mapped to [-1, 1]."""
-        parts: dict[Any, spaces.Space[Any]] = {None: observation}
-        if isinstance(observation, spaces.Dict):
-            parts = dict(observation.spaces)
-        elif isinstance(observation, spaces.Tuple):
-            parts = dict(enumerate(observation.spaces))
-        pieces = tuple(Piece.of(space, key=key, scale=scale) for key, space in parts.items())
-        interface = cls.model_construct(observation=pieces, action=Piece.of(action, scale=True))
-        return interface.checked()
+        """Describe an environment's spaces.
+
+        Args:
+            observation: One agent's observation space.
+            action: Its action space.
+            scale: Whether each bounded entry of an observation is mapped to [-1, 1].
+
+        Raises:
+            ValueError: if a space is of another kind than `Piece` names, or is too large.
+        """
+        whole = Piece.of(observation, scale=scale)
+        pieces, actions = whole.parts or (whole,), Piece.of_actions(action)
+        return cls.model_construct(observation=pieces, action=actions, whole_range=True).checked()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -91,6 +66,10 @@ class Interface(Settings):
             )
         return self
 
+    def as_released(self) -> Self:
+        """The same spaces, with outputs meaning what they did to a genome of release 0.1.0."""
+        return self.model_copy(update={"action": self.action.as_released(), "whole_range": False})
+
     @property
     def inputs(self) -> int:
         """How many numbers a policy takes."""
@@ -101,35 +80,31 @@ class Interface(Settings):
         """How many numbers it gives."""
         return self.action.size
 
-    def flatten(self, observations: Any, rows: NDArray[np.intp] | None) -> NDArray[np.float32]:
+    def flatten(
+        self, observations: Any, rows: NDArray[np.intp] | slice | None
+    ) -> NDArray[np.float32]:
         """(rows, inputs) from some rows of a batch; with `rows=None`, (1, inputs) from a single."""
-        columns = []
-        for piece in self.observation:
-            values = np.asarray(observations if piece.key is None else observations[piece.key])
-            values = values[rows]
-            if values.shape[1:] != piece.shape:
-                raise ValueError(
-                    f"expected an observation of shape {piece.shape}, not {values.shape[1:]}"
-                )
-            if piece.choices:
-                columns.append(values[:, None] == piece.start + np.arange(piece.choices))
-            else:
-                centre, half_width = piece.scaling
-                columns.append((values.reshape(len(values), -1) - centre) / half_width)
+        columns = [
+            piece.inputs(observations if piece.key is None else observations[piece.key], rows)
+            for piece in self.observation
+        ]
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
-    def actions(self, outputs: NDArray[Any]) -> NDArray[Any]:
-        """A batch of actions from (rows, outputs)."""
-        if self.action.choices:
-            return np.asarray(outputs.argmax(axis=1) + self.action.start)
-        centre, half_width = self.action.scaling
-        actions = centre + half_width * np.clip(outputs, -1, 1).astype(np.float32)
-        return np.asarray(actions.reshape(len(outputs), *self.action.shape))
+    def flatten_each(self, observations: Sequence[Any]) -> NDArray[np.float32]:
+        """(observations, inputs) from a list of single observations."""
+        first, every = self.observation[0], self.observation
+        if first.key is None:
+            return self.flatten(first.stack(observations), slice(None))
+        batch = {own.key: own.stack([each[own.key] for each in observations]) for own in every}
+        return self.flatten(batch, slice(None))
 
-    def outputs_for(self, actions: Any) -> NDArray[np.float32]:
-        """(rows, outputs) that `actions` turns into this batch of actions."""
-        values = np.asarray(actions)
-        if self.action.choices:
-            return np.asarray(np.eye(self.outputs, dtype=np.float32)[values - self.action.start])
-        centre, half_width = self.action.scaling
-        return np.asarray((values.reshape(len(values), -1) - centre) / half_width, np.float32)
+    def actions(self, outputs: NDArray[Any]) -> Any:
+        """A batch of actions from (rows, outputs): an array, or a dict or tuple of batches."""
+        return self.action.actions(outputs)
+
+    def masked(self, outputs: NDArray[Any], observation: Any, info: Any) -> NDArray[Any]:
+        """One row of outputs, changed to obey any `action_mask` in the observation or `info`."""
+        for source in (observation, info):
+            if isinstance(source, Mapping) and MASK in source:
+                outputs = self.action.masked(outputs, source[MASK])
+        return outputs

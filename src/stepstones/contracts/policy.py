@@ -17,7 +17,11 @@ class Policy(ABC):
 
     Attributes:
         owners: (slots,): for each slot, the index of the genome that plays in it.
+        has_independent_slots: Whether a slot's outputs depend on nothing but its own observations,
+            so that its episode may begin later than the others. That keeps batches full.
     """
+
+    has_independent_slots = False
 
     def start(self, owners: NDArray[np.intp]) -> None:
         """Begin new episodes. Extend this to clear a memory, which needs a row per slot."""

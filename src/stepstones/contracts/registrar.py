@@ -65,6 +65,14 @@ def require_subclass(label: str, thing: Any, contract: type) -> None:
         raise UserError(f"{label} lacks {missing}, which every {wanted} must have")
 
 
+class Recipe:
+    """An env as a function and the settings that go with it, as a `stepstones.Problem` is."""
+
+    def __init__(self, function: Callable[..., Any], settings: dict[str, Any]) -> None:
+        self.function = function
+        self.settings = settings
+
+
 class Registrar:
     """What a plugin's entry point, or the function given to `stepstones.register`, is called with.
 
@@ -133,11 +141,13 @@ class Registrar:
         Args:
             name: What to call it.
             env: A Gymnasium or PettingZoo class, a function that makes such an environment, an id
-                for `gymnasium.make`, or a subclass of `Environment`. Without it, `config` has the
-                `kind` or the `id`.
+                for `gymnasium.make`, a `Problem`, or a subclass of `Environment`. Without it,
+                `config` has the `kind` or the `id`.
             config: Its default settings, such as `measures` and `axes`.
         """
         env = config.pop("id", None) if env is None else env
+        if isinstance(env, Recipe):
+            env, config = env.function, env.settings | config
         if isinstance(env, type) and issubclass(env, Environment):
             self.environment(name, env)
             self._add("env", name, config={"kind": name} | config)

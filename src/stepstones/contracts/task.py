@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from stepstones.contracts.interface import Interface
-from stepstones.contracts.settings import Settings
+from stepstones.contracts.settings import Settings, optional
 
 __all__ = ["Axis", "Task", "columns_of"]
 
@@ -33,6 +33,8 @@ class Axis(Settings):
     """Space the axis by log(1 + value - low), for a measure that spans orders of magnitude."""
     unit: str = ""
     """For labels."""
+    is_ranged: bool = optional(True)
+    """False if no range is known. Values then stay as they are, and no map can hold them."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

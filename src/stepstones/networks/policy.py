@@ -29,6 +29,9 @@ class CompiledPolicy(Policy):
         outputs: How many numbers make an action.
     """
 
+    has_independent_slots = True
+    _controller: Controller | None = None
+
     def __init__(self, inputs: int, outputs: int) -> None:
         self.inputs, self.outputs = inputs, outputs
 
@@ -37,7 +40,7 @@ class CompiledPolicy(Policy):
 
     def start(self, owners: NDArray[np.intp]) -> None:
         super().start(owners)
-        controller = self.controller(1)
+        controller = self._controller or self.controller(1)
         assert controller is not None, "every compiled policy has a controller of width 1"
         self._controller = controller
         self._memories = np.zeros((len(owners), controller.memory_size), np.float32)
@@ -49,6 +52,7 @@ class CompiledPolicy(Policy):
         if rows.shape != (len(slots), self.inputs):
             raise ValueError(f"observations must be {(len(slots), self.inputs)}, not {rows.shape}")
         outputs = np.empty((len(slots), self.outputs), np.float32)
+        assert self._controller is not None, "start() comes first"
         running.act(self._controller, self.owners, slots, self._memories, rows, outputs)
         return outputs
 

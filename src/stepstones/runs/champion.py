@@ -11,38 +11,18 @@ import numpy as np
 
 from stepstones.config.resolve import part_settings
 from stepstones.config.run_settings import MAX_POPULATION
-from stepstones.contracts import Algorithm, Encoding, Policy
-from stepstones.contracts.interface import Interface
+from stepstones.contracts import Algorithm, Encoding, Environment
+from stepstones.contracts.player import Player
 from stepstones.contracts.settings import PartSettings, validated
 from stepstones.contracts.task import Task
 from stepstones.envs.vector import whole_number
 from stepstones.errors import UserError
 from stepstones.registry import registry
 from stepstones.runs import files
+from stepstones.search.evaluation import task_of
 from stepstones.search.parts import new_encoding
 
 FILE = "champion.json"
-
-
-class Player:
-    """A genome as a plain function from one observation to one action.
-
-    A recurrent network remembers earlier calls: call `reset()` before each episode.
-    """
-
-    def __init__(self, policy: Policy, interface: Interface) -> None:
-        self._policy = policy
-        self._interface = interface
-        self._slot = np.zeros(1, np.intp)
-        self.reset()
-
-    def reset(self) -> None:
-        self._policy.start(self._slot)
-
-    def __call__(self, observation: Any) -> Any:
-        inputs = self._interface.flatten(observation, None)
-        action = self._interface.actions(self._policy.act(inputs, self._slot))[0]
-        return int(action) if self._interface.action.choices else action
 
 
 @dataclass(frozen=True)
@@ -89,10 +69,15 @@ class Champion:
         with files.decoding(self.path):
             return encoding.decode(self.arrays)
 
-    def player(self) -> Player:
-        """The genome as a function from an observation to an action."""
-        encoding = self.encoding()
-        return Player(encoding.policy([self.genome_for(encoding)]), self.task.interface)
+    def task_in(self, env: Environment) -> Task:
+        """An environment's task, with outputs standing for the actions that they stood for."""
+        return task_of(env, whole_range=self.task.interface.whole_range)
+
+    def player(self, task: Task | None = None) -> Player:
+        """The genome as a function from an observation to an action, in its own task or another."""
+        encoding = self.encoding(task)
+        policy = encoding.policy([self.genome_for(encoding)])
+        return Player(policy, encoding.task.interface, encoding.task.agents)
 
 
 def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
@@ -133,8 +118,9 @@ def load_policy(path: str | os.PathLike[str]) -> Player:
         path: A run's folder, or a `champion.json`.
 
     Returns:
-        The policy. A recurrent one remembers earlier calls, so call its `reset()` before each
-        episode.
+        The policy: `policy(observation)`, or `policy(observation, info)` if `info` has an action
+        mask. For a team, `policy(observations, infos)` takes and returns dicts by agent. A
+        recurrent one remembers earlier calls, so call its `reset()` before each episode.
 
     Raises:
         ValueError: if the file is damaged, or its algorithm is neither installed nor registered.

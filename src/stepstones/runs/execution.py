@@ -1,23 +1,26 @@
 """Takes a run from wherever its folder left off to its end."""
 
 import contextlib
+import copy
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from typing import Any
 
 from numba.core import event
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.contracts import Batch, Evaluator
+from stepstones.contracts import Batch, Evaluator, State
 from stepstones.errors import UserError, describe
 from stepstones.runs import files
 from stepstones.runs.folder import CHECKPOINTS, RunFolder
 from stepstones.runs.interrupts import deferred_interrupts
 from stepstones.runs.preparation import adopt_champion, evaluator_for, new_loop
 from stepstones.runs.stored import Run
-from stepstones.search import holdout
+from stepstones.search import audit, holdout
 from stepstones.search.callbacks import Callbacks
 from stepstones.search.loop import Loop
 
@@ -31,7 +34,7 @@ class Search(Loop):
         history: A dict for each of them: the rows of `generations.csv`.
         latest: A `Batch` of the last generation's new genomes. After resuming, only the best.
         best: A `Batch` of the run's best evaluations, best first.
-        solved_at: The evaluations up to the first success, or None.
+        solved_at: The evaluations up to the first solver, or None.
         settings: Every setting of the run.
         task: The environment's spaces, measures and axes.
         algorithm: The run's `Algorithm`; `scorer` and `map` are its other parts.
@@ -47,6 +50,8 @@ class Search(Loop):
         self._record: dict[str, Any] = {"seconds": 0.0, "resumed_at": [], "command": command}
         self._closed = False  # Whether the run takes no more steps, whatever its settings ask.
         self._unsaved = False  # Whether there are whole generations that no checkpoint holds.
+        self._snapshot: State | None = None  # Those generations, while another is half way.
+        self._cautions: set[str] = set()
         self._saved_at = time.monotonic()
 
     @property
@@ -74,10 +79,13 @@ class Search(Loop):
                 "search.done; more generations, or stop_when_solved=False, extend a run"
             )
         with deferred_interrupts() as interrupted:
-            self._unsaved, self._closed = False, True  # An error now leaves the parts half way.
             with self._timed():
+                if self._unsaved and self.settings.env.steps_in_python:
+                    self._snapshot = self._copy_of_state()
+                self._unsaved, self._closed = False, True  # An error now leaves the parts half way.
                 batch = super().step()
-            self._unsaved, self._closed = True, False
+            self._unsaved, self._closed, self._snapshot = True, False, None
+            self._warn()
             if (stopper := self._callbacks(self)) is not None:
                 self._record["stopped_by"] = self._store.callback_marks[stopper]
             due = time.monotonic() - self._saved_at >= self.settings.checkpoint_seconds
@@ -86,27 +94,26 @@ class Search(Loop):
         return batch
 
     @contextlib.contextmanager
-    def _running(self) -> Iterator[None]:
+    def _running(self, state: State | None, problems: list[str]) -> Iterator[None]:
         """Resume, let the block step, and then test the champion; or else save what there is."""
         with contextlib.closing(self._callbacks):
             if self._store.is_finished():
-                self._restore()
+                self._restore(state)
                 self._closed = True
                 yield
                 return
-            self._resume()
+            self._restore(state)
+            self._resume(problems)
             try:
                 yield
             finally:
                 broken, self._closed = self._closed, True
-                if self._unsaved:
+                if self._unsaved or self._snapshot:
                     self._save()
             if self.generation and not broken:
                 self._finish()
 
-    def _restore(self) -> list[str]:
-        """Go back to the newest whole checkpoint. Returns what was wrong with newer ones."""
-        state, problems = self._store.read_checkpoint()
+    def _restore(self, state: State | None) -> None:
         if state:
             with files.reading(self.folder / CHECKPOINTS[0]):
                 record, saved = state["record"], state["search"]
@@ -116,10 +123,24 @@ class Search(Loop):
             if record.get("stopped_by") in self._store.callback_marks:
                 self._record["stopped_by"] = record["stopped_by"]
             self.restore(saved)
-        return problems
 
-    def _resume(self) -> None:
-        store, problems = self._store, self._restore()
+    def _copy_of_state(self) -> State:
+        state = self.state()
+        return copy.deepcopy(state | {"history": None}) | {"history": self.history.copy()}
+
+    def _warn(self) -> None:
+        """Of each sign of trouble once, on standard error and in the log."""
+        found = [*self.evaluator.cautions, *audit.cautions_on_map(self)]
+        if self.generation == 1 and self.settings.env.steps_in_python:
+            found += audit.cautions_on_env(self)
+        for caution in dict.fromkeys(each for each in found if each not in self._cautions):
+            self._cautions.add(caution)
+            self._store.log(f"warning: {caution}")
+            warnings.warn(caution, stacklevel=3)
+
+    def _resume(self, problems: list[str]) -> None:
+        """`problems` says what was wrong with checkpoints that are newer than the one restored."""
+        store = self._store
         start = f"going on from generation {self.generation}" if self.generation else "starting"
         for problem in problems:
             print(f"warning: {problem}; {start}", file=sys.stderr)
@@ -135,7 +156,8 @@ class Search(Loop):
     def _save(self) -> None:
         self._unsaved = False
         with self._timed():
-            self._store.write_checkpoint(self, {"record": self._record})
+            extras = {"record": self._record, "whole_range": self.task.interface.whole_range}
+            self._store.write_checkpoint(self, {"search": self._snapshot or self.state(), **extras})
         self._store.write_summary("interrupted", self, **self._record)
         self._saved_at = time.monotonic()
 
@@ -177,7 +199,13 @@ def check(settings: RunSettings) -> None:
 
 
 @contextlib.contextmanager
-def opened(store: RunFolder, *, cores: int = 1, command: str | None = None) -> Iterator[Search]:
+def opened(
+    store: RunFolder,
+    *,
+    cores: int = 1,
+    executor: Executor | None = None,
+    command: str | None = None,
+) -> Iterator[Search]:
     """Hold a run's folder while the block steps its search, and then finish the run.
 
     Ctrl-C and SIGTERM leave a checkpoint and raise KeyboardInterrupt. An error is noted in the
@@ -186,9 +214,12 @@ def opened(store: RunFolder, *, cores: int = 1, command: str | None = None) -> I
     store.check()
     with store.locked():
         try:
-            with contextlib.closing(evaluator_for(store.settings, cores)) as evaluator:
+            state, problems = store.read_checkpoint()
+            whole_range = state is None or bool(state.get("whole_range"))
+            evaluator = evaluator_for(store.settings, cores, executor, whole_range=whole_range)
+            with contextlib.closing(evaluator):
                 search = Search(store, evaluator, command)
-                with search._running():
+                with search._running(state, problems):
                     yield search
         except files.NewerFormatError:
             raise
@@ -204,13 +235,14 @@ def execute(
     store: RunFolder,
     *,
     cores: int = 1,
+    executor: Executor | None = None,
     watcher: Callable[[Search], None] | None = None,
     command: str | None = None,
 ) -> None:
     """Run, resume or extend; do nothing if the run is finished. `watcher` sees each generation."""
     store.check()
     if not store.is_finished():
-        with opened(store, cores=cores, command=command) as search:
+        with opened(store, cores=cores, executor=executor, command=command) as search:
             while not search.done:
                 search.step()
                 if watcher:

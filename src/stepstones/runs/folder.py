@@ -176,9 +176,9 @@ class RunFolder:
         content = stored.Summary.model_validate(summary | entries).model_dump(mode="json")
         files.write_json(self.path / stored.SUMMARY, content)
 
-    def write_checkpoint(self, search: Loop, extras: State) -> None:
+    def write_checkpoint(self, search: Loop, state: State) -> None:
         latest, previous = (self.path / name for name in CHECKPOINTS)
-        files.write_state(latest, {"search": search.state(), **extras}, keep_old_as=previous)
+        files.write_state(latest, state, keep_old_as=previous)
         self.write_generations(search)
         self.write_code()
 

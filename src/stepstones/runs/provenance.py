@@ -3,17 +3,15 @@
 import contextlib
 import functools
 import platform
-from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts.registrar import VARIANT_PARTS, Entry
 from stepstones.registry import THIS_PROCESS, registry
 from stepstones.runs.fingerprint import Mark, fingerprint
+from stepstones.search.workers import Setup
 
 _LIBRARIES = ("stepstones", "numpy", "scipy", "numba", "gymnasium", "neat-python", "ribs")
-
-Setup = Callable[[], object]
 
 
 def entries_of(settings: RunSettings) -> list[Entry]:

@@ -56,7 +56,10 @@ def other_env(
         base = merged(_carried_over(base, option.get("kind")), option)
     env_type = registry().find("environment", base.get("kind")).load()
     stale = {content: None for path, content in env_type.file_settings.items() if path in changes}
-    env = env_settings(merged(base, stale, changes) | {"measures": (), "axes": {}})
+    config = {
+        k: v for k, v in merged(base, stale, changes).items() if k not in env_type.measure_settings
+    }
+    env = env_settings(config | {"measures": ()})
     return completed(env, champion.algorithm_settings())
 
 
@@ -78,7 +81,7 @@ def retest(
     champion: Champion, env: Environment, episodes: int | None = None, seed: int = 0
 ) -> holdout.Score:
     """By default 500 episodes, or one if the task has no noise."""
-    task = task_of(env)
+    task = champion.task_in(env)
     episodes = (500 if task.noisy else 1) if episodes is None else episodes
     seeds = retest_seeds(seed, episodes)
     encoding = champion.encoding(task)
@@ -99,7 +102,7 @@ class _Baseline(Policy):
         self._choose, self._interface = choose, interface
 
     def act(self, observations: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
-        return self._interface.outputs_for(self._choose(observations))
+        return self._interface.action.outputs(self._choose(observations))
 
 
 def baseline_scores(env: Environment, episodes: int = 500) -> dict[str, holdout.Score]:
@@ -107,11 +110,8 @@ def baseline_scores(env: Environment, episodes: int = 500) -> dict[str, holdout.
     baselines = env.baselines(seed=0)
     if not baselines:
         return {}
-    fields = type(env).model_fields
-    sensing = {
-        key: fields[key].get_default(call_default_factory=True) for key in env.sensing_settings
-    }
-    env = env.model_copy(update=sensing).completed(None)
+    dropped = {*env.measure_settings, *env.sensing_settings}
+    env = env_settings(env.model_dump(exclude=dropped) | {"measures": ()}).completed(None)
     task, seeds, scores = task_of(env), retest_seeds(0, episodes), {}
     with contextlib.closing(LocalEvaluator(env, task)) as evaluator:
         for name, choose in baselines.items():

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import ConfigDict
 
 from stepstones.contracts.elite_map import Geometry
+from stepstones.contracts.player import Player
 from stepstones.contracts.settings import Settings, validated
 from stepstones.errors import UserError
 from stepstones.runs import files
-from stepstones.runs.champion import Champion, Player, read_champion
+from stepstones.runs.champion import Champion, read_champion
 
 if TYPE_CHECKING:
     import pandas as pd

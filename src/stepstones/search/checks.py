@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.contracts import Batch, EliteMap, Encoding, Policy, State
+from stepstones.contracts import Batch, EliteMap, Encoding, Policy, State, Task
 from stepstones.contracts.elite_map import capacity_of
 from stepstones.errors import UserError, kind_of
 
@@ -57,6 +57,21 @@ def policy(encoding: Encoding[Any], own_genomes: Sequence[Any]) -> Policy:
             "instance of stepstones.Policy"
         )
     return made
+
+
+class CheckedPolicy(Policy):
+    """Another policy, whose outputs must be finite and of the task's shape."""
+
+    def __init__(self, inner: Policy, task: Task, author: str) -> None:
+        self._inner, self._outputs, self._author = inner, task.interface.outputs, author
+        self.has_independent_slots = getattr(inner, "has_independent_slots", False)
+
+    def start(self, owners: NDArray[np.intp]) -> None:
+        self._inner.start(owners)
+
+    def act(self, observations: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+        outputs = self._inner.act(observations, slots)
+        return finite(outputs, (len(slots), self._outputs), self._author, "outputs")
 
 
 def encodable(encoding: Encoding[Any], genome: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.contracts import Batch, Evaluator, Floats, State
+from stepstones.contracts import Batch, Evaluator, Floats, Ids, State
 from stepstones.search import checks
 from stepstones.search.parts import Parts
 from stepstones.search.seeds import episode_seeds
@@ -25,7 +25,7 @@ class Loop:
         history: A dict for each finished generation: the rows of `generations.csv`.
         latest: The last generation's new genomes. After resuming, only the best of them.
         best: The run's best evaluations, best first: one, or `holdout.candidates` under noise.
-        solved_at: The evaluations up to the first success, or None.
+        solved_at: The evaluations up to the first solver, or None.
     """
 
     def __init__(self, settings: RunSettings, evaluator: Evaluator) -> None:
@@ -109,11 +109,23 @@ class Loop:
         self.best = self.algorithm.unpack_batch(state["best"])
         self.latest = self.algorithm.unpack_batch(state["latest"])
 
+    def _confirmed(self, batch: Batch) -> Ids:
+        """The ids of the batch's leaders that mostly succeed on fresh episodes too."""
+        holdout, leaders = self.settings.holdout, self.leaders(batch)
+        leaders = leaders.take(np.flatnonzero(leaders.successes >= holdout.solved_share))
+        if not len(leaders):
+            return leaders.ids
+        count, seed = holdout.selection_episodes, self.settings.seed
+        seeds = episode_seeds(seed, "selection", count, self.generation + 1)
+        played = self.evaluator.play(self.algorithm, leaders.genomes, seeds)
+        return leaders.ids.compress(played.successes.mean(axis=1) >= holdout.solved_share)
+
     def _log(self, batch: Batch, scores: Floats) -> None:
         if not self.history:
             checks.encodable(self.algorithm, batch.genomes[0])
         if self.solved_at is None and batch.successes.any():
-            self.solved_at = int(batch.ids[np.flatnonzero(batch.successes)[0]]) + 1
+            solvers = self._confirmed(batch) if self.task.noisy else batch.ids[batch.successes > 0]
+            self.solved_at = int(solvers.min()) + 1 if len(solvers) else None
         self.latest = batch
         self.best = self.leaders(self.best + self.leaders(batch))
         row = {

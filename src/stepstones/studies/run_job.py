@@ -6,8 +6,9 @@ from typing import Any
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.runs.folder import RunFolder
-from stepstones.runs.provenance import Setup, setups_for
+from stepstones.runs.provenance import setups_for
 from stepstones.runs.stored import Run
+from stepstones.search.workers import Setup
 from stepstones.studies.ledger import Rows, StudyJob
 from stepstones.sweeps.jobs import ProgressFile, RunJob
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from stepstones.config.run_settings import RunSettings
 from stepstones.runs.execution import Search, execute
 from stepstones.runs.folder import PROGRESS, RunFolder
-from stepstones.runs.provenance import Setup, setups_for
+from stepstones.runs.provenance import setups_for
 from stepstones.runs.stored import SUMMARY
+from stepstones.search.workers import Setup
 from stepstones.sweeps.launch import Job, Launcher
 from stepstones.sweeps.notices import say
 from stepstones.sweeps.plan import prepared

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +23,8 @@ from tqdm import tqdm
 from stepstones.config.composer import Composer, quoted
 from stepstones.errors import UserError, describe
 from stepstones.registry import registry
-from stepstones.runs.provenance import Setup, put_entries
+from stepstones.runs.provenance import put_entries
+from stepstones.search.workers import Setup, leave_with
 from stepstones.sweeps.notices import compile_notice, progress_file, refresh_seconds, say
 
 _DEAD_WORKER = "its worker process died, as happens when memory runs out"
@@ -72,7 +72,7 @@ class _Task:
 
     def __call__(self, config: DictConfig) -> str | None:
         if os.getppid() == self.parent:
-            _leave_with(self.parent)
+            leave_with(self.parent)
         try:
             for setup in self.setups[config.job] if os.getpid() != self.parent else ():
                 setup()
@@ -91,18 +91,6 @@ def _require_sendable(task: _Task) -> None:
             f"a class, function or callback cannot be sent to other processes: {error}. Have it "
             "open files and connections only when it is used, or set jobs=1"
         ) from error
-
-
-def _leave_with(parent: int) -> None:
-    """End this worker if its parent is killed; it would go on unseen and hold its folder's lock."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    if all(thread.name != "orphan watch" for thread in threading.enumerate()):
-        threading.Thread(target=watch, name="orphan watch", daemon=True).start()
 
 
 class Launcher:

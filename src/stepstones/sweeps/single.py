@@ -1,5 +1,7 @@
 """One run in this process, with a progress bar."""
 
+from concurrent.futures import Executor
+
 from joblib import cpu_count
 from tqdm import tqdm
 
@@ -17,7 +19,13 @@ def cores_for(settings: RunSettings) -> int:
     return settings.jobs or int(cpu_count())
 
 
-def run_here(settings: RunSettings, *, progress: bool = True, command: str | None = None) -> Run:
+def run_here(
+    settings: RunSettings,
+    *,
+    progress: bool = True,
+    executor: Executor | None = None,
+    command: str | None = None,
+) -> Run:
     folder = prepared([settings])[0]
     if folder.is_finished():
         say(f"Skipped: {folder.path} is already finished. restart=true runs it afresh.")
@@ -39,5 +47,7 @@ def run_here(settings: RunSettings, *, progress: bool = True, command: str | Non
             bar.set_postfix_str("testing the champion")
 
     with bar, compile_notice():
-        execute(folder, cores=cores_for(settings), watcher=watch, command=command)
+        execute(
+            folder, cores=cores_for(settings), executor=executor, watcher=watch, command=command
+        )
     return Run(folder.path)

@@ -1,9 +1,11 @@
 """Presents each kind of environment to the search. Their options are in `conf/env`."""
 
 from stepstones.contracts import Registrar
-from stepstones.tasks.foreign import GymSettings, PettingZooSettings
+from stepstones.tasks.envpool import EnvPoolSettings
+from stepstones.tasks.gym import GymSettings, PettingZooSettings
 from stepstones.tasks.keepaway import KeepawaySettings
 from stepstones.tasks.maze import MazeSettings
+from stepstones.tasks.problem import ProblemSettings
 
 
 def register(registrar: Registrar) -> None:
@@ -11,3 +13,5 @@ def register(registrar: Registrar) -> None:
     registrar.environment("keepaway", KeepawaySettings)
     registrar.environment("gym", GymSettings)
     registrar.environment("pettingzoo", PettingZooSettings)
+    registrar.environment("envpool", EnvPoolSettings)
+    registrar.environment("problem", ProblemSettings)

@@ -17,7 +17,7 @@ class KeepawaySettings(Environment):
     """`env.kind=keepaway`."""
 
     preset_file: ClassVar[str] = "keepaway"
-    sensing_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "observation")
+    sensing_settings: ClassVar[tuple[str, ...]] = ("observation",)
 
     measures: tuple[str, ...] = ("passes", "ball_distance", "dispersion")
     """By default the thesis's three."""

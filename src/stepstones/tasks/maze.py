@@ -8,10 +8,10 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 from pydantic import Field
 
-from stepstones.contracts.environment import AnyVectorEnv, Environment, View
+from stepstones.contracts.environment import MAX_MEASURES, AnyVectorEnv, Environment, View
 from stepstones.contracts.interface import Interface
-from stepstones.contracts.settings import Settings
-from stepstones.contracts.task import Task
+from stepstones.contracts.settings import Settings, optional
+from stepstones.contracts.task import Task, columns_of
 from stepstones.envs.maze.catalogue import DEFAULT_GOAL, find_maze
 from stepstones.envs.maze.files import format_maze
 from stepstones.envs.maze.layout import EPISODE_STEPS, GOAL_RADIUS, Maze
@@ -41,10 +41,11 @@ class MazeSettings(Environment):
 
     preset_file: ClassVar[str] = "maze"
     file_settings: ClassVar[Mapping[str, str]] = {"path": "text"}
+    measure_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "samples")
     own_settings: ClassVar[tuple[str, ...]] = ("maze", "goal", "path", "text", "random")
 
     measures: tuple[str, ...] = ("x", "y")
-    """Of the robot's last position."""
+    """`x` and `y` of the robot's last position, or `path`."""
     maze: str | None = None
     """A maze that ships with the package."""
     goal: str | None = DEFAULT_GOAL
@@ -57,6 +58,8 @@ class MazeSettings(Environment):
     """A generated maze."""
     max_steps: int = Field(default=EPISODE_STEPS, ge=1, le=100_000)
     """The length of an episode."""
+    samples: int = optional(10, ge=1, le=MAX_MEASURES // 2)
+    """Positions in the measure `path`: one after each of this many equal parts of an episode."""
 
     def layout(self) -> Maze:
         return find_maze(**self._maze_arguments())
@@ -66,6 +69,10 @@ class MazeSettings(Environment):
             raise ValueError("env.path goes with env=maze_file")
         if self.maze and self.random:
             raise ValueError("env.random goes with env=maze_random")
+        if "path" in self.measures and self.samples > self.max_steps:
+            raise ValueError(f"env.samples={self.samples} may be at most env.max_steps")
+        if "samples" in self.model_fields_set and "path" not in self.measures:
+            raise ValueError("env.samples has no effect unless env.measures includes path")
         settings = self
         if self.maze is None and self.random is None and self.text is None:
             if self.path is None:
@@ -75,16 +82,18 @@ class MazeSettings(Environment):
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
         ranges = zip("xy", self.layout().bounds.T.tolist(), strict=True)
-        return {
+        axes: dict[str, dict[str, Any]] = {
             name: {"low": low, "high": max(high, low + 1), "unit": "maze units"}
             for name, (low, high) in ranges
         }
+        ends = {end: [axes["x"][end], axes["y"][end]] * self.samples for end in ("low", "high")}
+        return axes | {"path": {"size": 2 * self.samples, "unit": "maze units"} | ends}
 
     def task(self) -> Task:
         env, maze = self.make(), self.layout()
         return Task(
             interface=Interface.of(env.observation_space, env.action_space, scale=False),
-            measures=("x", "y"),
+            measures=("x", "y", *columns_of("path", 2 * self._samples)),
             axes=self.task_axes(),
             floor=-maze.diagonal,
             noisy=False,
@@ -119,8 +128,13 @@ class MazeSettings(Environment):
             num_envs,
             autoreset_mode=AutoresetMode.DISABLED,
             max_steps=self.max_steps,
+            samples=self._samples,
             **self._maze_arguments(),
         )
+
+    @property
+    def _samples(self) -> int:
+        return self.samples if "path" in self.measures else 0
 
     def _maze_arguments(self) -> dict[str, Any]:
         text = _generated_text(**self.random.model_dump()) if self.random else self.text

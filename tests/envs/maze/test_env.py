@@ -115,7 +115,7 @@ def test_random_drivers_obey_the_physics(name, seed):
 
 def test_evolved_robots_obey_the_physics(searched):
     search = searched(30, env="maze_hard", variant="ns", population=96)
-    paths = search.evaluator.vector(1).paths(
+    paths = search.settings.env.make_vector(1).paths(
         search.algorithm.policy(search.latest.genomes).controller(16)
     )
     assert np.ptp(paths[:, -1], axis=0).min() > 100

@@ -107,7 +107,7 @@ def test_each_reset_can_draw_a_new_maze():
 
 def test_a_search_runs_in_the_same_maze(searched):
     search = searched(1, env="maze_random", population=8, **{"env.random.maze_seed": 5})
-    assert format_maze(search.evaluator.vector(1).maze) == format_maze(generate(5))
+    assert format_maze(search.settings.env.make_vector(1).maze) == format_maze(generate(5))
     assert search.settings.env.random.size == generate(5).bounds.max()
 
 

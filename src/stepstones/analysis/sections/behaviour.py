@@ -47,6 +47,8 @@ def items(comparison: Comparison, view_suffix: str | None, *, trust: bool) -> li
             encoding = best.run.champion.encoding()
             if diagram := encoding.diagram(best.run.champion.genome_for(encoding)):
                 diagrams[variant] = diagram
+        if not best.env_type.can_be_watched:
+            continue
         with failures.noted(best):
             episode = Replay(best.run.champion, stored_env(best.run, trust=trust))
             gif = episode.gif(_SECONDS, _FRAMES_A_SECOND)

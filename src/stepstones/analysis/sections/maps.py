@@ -19,6 +19,7 @@ from stepstones.contracts.task import Task
 # Coverage of the grid ranks runs just as coverage does.
 _TESTED = {column: name for column, name in FIGURES.items() if column != "grid_coverage"}
 _COMMON_CELLS = 20  # Along each axis of the grid on which maps without one are compared.
+_MOST_CORRELATED = 12  # Measures; a vector one may have thousands of entries.
 _MOST_CELLS_DRAWN = 2000  # Along one axis.
 
 
@@ -224,14 +225,18 @@ def _pictures(grid: _Grid) -> list[Item]:
 
 def _correlations(grid: _Grid) -> Table:
     tables = [
-        rank_correlations(elites, grid.task.measures).assign(variant=grid.variants, map=kind)
+        rank_correlations(elites, grid.task.measures[:_MOST_CORRELATED]).assign(
+            variant=grid.variants, map=kind
+        )
         for kind, elites in grid.elites.items()
     ]
     return Table(
         f"correlations{grid.suffix}",
         _medians(pd.concat(tables).drop(columns="run")),
         "Each measure's rank correlation (Spearman) with the objective over a run's elites: the "
-        "median over runs. A dash means that one of the two never varied.",
+        "median over runs. A dash means that one of the two never varied."
+        + f" The first {_MOST_CORRELATED} are shown."
+        * (len(grid.task.measures) > _MOST_CORRELATED),
     )
 
 

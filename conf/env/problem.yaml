@@ -1,0 +1,2 @@
+# Needs env.id=module:function, env.inputs= and env.outputs=.
+kind: problem

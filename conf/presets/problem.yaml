@@ -1,0 +1,14 @@
+# Defaults on a function of a network. Such problems often need hidden nodes, so these grow sooner.
+run:
+  population: 150
+  generations: 300
+  episodes: 3
+  holdout:
+    candidates: 10
+    selection_episodes: 20
+    test_episodes: 100
+    map_episodes: 5
+algorithm:
+  neat:
+    add_link: 0.3
+    add_node: 0.1

@@ -1,0 +1,44 @@
+"""Looks for signs that an outside environment's numbers do not mean what they seem to."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stepstones.search.loop import Loop
+from stepstones.search.seeds import episode_seeds
+
+
+def cautions_on_env(loop: Loop) -> Iterator[str]:
+    """After a run's first generation. It plays a few of its episodes again."""
+    env, task, batch = loop.settings.env, loop.task, loop.latest
+    seeds = episode_seeds(loop.settings.seed, "search", 2)
+    best = [batch.genomes[batch.objectives.argmax()]]
+    played = loop.evaluator.play(loop.algorithm, best, seeds[[0, 0] if task.noisy else [0, 0, 1]])
+    first, *others = np.column_stack([played.returns[0], *(m[0] for m in played.measures.values())])
+    if not np.array_equal(first, others[0]):
+        yield (
+            f"env {env.label} gave two results for one seed, so this run cannot be repeated or "
+            "resumed exactly. Have it draw only from the seed that it is given, as by "
+            "super().reset(seed=seed) and self.np_random. If its instances share a state, set "
+            "env.instances=1"
+        )
+    elif not np.array_equal(first, others[-1]):
+        yield (
+            f"env {env.label} has noisy=false, but two seeds gave two results. Its scores will be "
+            "one lucky episode's"
+        )
+    if task.agents > 1 and np.ptp(batch.objectives) < 1e-9:
+        yield (
+            f"every genome scored {batch.objectives[0]:g} in env {env.label}. Its agents share one "
+            "policy and the objective is their mean return, so in a zero-sum game nothing can be "
+            "learnt"
+        )
+
+
+def cautions_on_map(loop: Loop) -> Iterator[str]:
+    """After any generation."""
+    if loop.map is not None and loop.latest.objectives.min() < loop.task.qd_offset:
+        yield (
+            f"some objectives lie below {loop.task.qd_offset:g}, from which qd_score counts, and "
+            "add nothing to it. Set env.floor to the lowest possible objective"
+        )

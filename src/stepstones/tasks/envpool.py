@@ -1,0 +1,164 @@
+"""EnvPool's environments (Weng et al. 2022), which step in C++. They need the `envpool` extra."""
+
+import contextlib
+import dataclasses
+import functools
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.contracts import Interface, Policy, Runner, Task
+from stepstones.contracts.interface import MASK
+from stepstones.contracts.spaces import Piece
+from stepstones.errors import UserError, describe
+from stepstones.tasks import measures
+from stepstones.tasks.outside import Sample, SteppedSettings
+
+_NO_LIMIT = 2**31 - 1  # As `max_episode_steps`.
+
+
+class EnvPoolSettings(SteppedSettings):
+    """`env.kind=envpool`. Each process has one thread of EnvPool's."""
+
+    max_slots: ClassVar[int] = 512
+
+    id: str
+    """A task in `envpool.list_all_envs()`, such as Hopper-v5."""
+
+    def pool(self, seeds: NDArray[np.int64], **options: Any) -> Any:
+        """An environment for each seed. EnvPool takes seeds only as it makes them, in 32 bits."""
+        try:
+            import envpool
+        except ImportError:
+            raise UserError(
+                "env=envpool needs the extra of that name: pip install envpool"
+            ) from None
+        options |= {"num_envs": len(seeds), "seed": seeds.astype(np.int32).tolist()}
+        try:
+            return envpool.make(self.id, "gymnasium", num_threads=1, **options, **self.kwargs)
+        except Exception as error:
+            cause = "EnvPool has no such task" if self.id not in envpool.list_all_envs() else None
+            raise UserError(f"cannot make env.id={self.id}: {cause or describe(error)}") from error
+
+    def imports(self) -> None:
+        return None
+
+    def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+        return gymnasium.wrappers.TimeLimit(_Single(self, render_mode), self.max_steps)
+
+    def runner(self, task: Task) -> Runner:
+        return _PoolRunner(self, task)
+
+    def take_sample(self) -> Sample:
+        pool = self.pool(np.zeros(1, np.int64))
+        with contextlib.closing(pool), warnings.catch_warnings(action="ignore"):  # Of casts.
+            if pool.config["max_num_players"] != 1:
+                raise UserError(f"env.id={self.id} has several players, and only one is supported")
+            interface = Interface.of(pool.observation_space, pool.action_space, scale=True)
+            info, limit = pool.reset()[1], pool.config["max_episode_steps"]
+        return Sample(
+            pool.observation_space,
+            interface,
+            sizes={
+                name: measures.size_of(name, info[name][0])
+                for name in self.measures
+                if name in info
+            },
+            own_limit=None if limit == _NO_LIMIT else limit,
+        )
+
+
+@dataclasses.dataclass
+class _PoolRunner(Runner):
+    settings: EnvPoolSettings
+    task: Task
+
+    def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Any:
+        from stepstones.envs.compiled.controller import Played
+
+        settings, interface, count = self.settings, self.task.interface, len(owners)
+        returns, successes, ticks = np.zeros(count), np.zeros(count, bool), np.zeros(count, int)
+        tally = measures.Tally(self.task.measure_sizes, settings.reduce, count)
+        policy.start(owners)
+        with contextlib.closing(settings.pool(seeds)) as pool:
+            observations, info = pool.reset()
+            rows: Any = slice(None)  # Those of the last step's results that still play.
+            live = info["env_id"]
+            for step in range(1, settings.max_steps + 1):
+                inputs = interface.flatten(observations, rows)
+                if not np.isfinite(inputs).all():
+                    seed = seeds[live[np.isfinite(inputs).all(axis=1).argmin()]]
+                    raise UserError(
+                        f"env {settings.id} gave an observation with NaN or infinity, in the "
+                        f"episode of seed {seed}"
+                    )
+                outputs = policy.act(inputs, live.astype(np.intp))
+                for source in (observations, info):
+                    if isinstance(source, Mapping) and MASK in source:
+                        masks = source[MASK][rows]
+                        outputs = np.array(list(map(interface.action.masked, outputs, masks)))
+                actions = interface.actions(outputs)
+                observations, rewards, terminated, truncated, info = pool.step(actions, live)
+                live = info["env_id"]
+                returns[live] += rewards
+                ticks[live], successes[live] = step, info.get("is_success", False)
+                for name in tally.steps:
+                    tally.add(name, live, self._values(name, observations, info))
+                if (ended := terminated | truncated).any():
+                    rows = np.flatnonzero(~ended)
+                    if not len(live := live[rows]):
+                        break
+                else:
+                    rows = slice(None)
+        cautions = settings.cautions(was_cut=len(live) > 0)
+        return Played(returns, successes, ticks, tally.results(), cautions)
+
+    def _values(self, name: str, observations: Any, info: dict[str, Any]) -> Any:
+        entry = measures.entry_of(name)
+        if entry is None and name in info:
+            return info[name]
+        if entry is None and name != measures.OBSERVATION:
+            raise UserError(f"the info of {self.settings.id} has no {name!r}, only {list(info)}")
+        flat = self._unscaled.inputs(observations, slice(None))
+        return flat if entry is None else flat[:, entry]
+
+    @functools.cached_property
+    def _unscaled(self) -> Piece:
+        return Piece.of(self.settings.sample().observation_space, scale=False)
+
+
+class _Single(gymnasium.Env[Any, Any]):
+    """One of EnvPool's environments, to watch."""
+
+    def __init__(self, settings: EnvPoolSettings, render_mode: str | None) -> None:
+        self._settings, self.render_mode, sample = settings, render_mode, settings.sample()
+        self._interface, self.observation_space = sample.interface, sample.observation_space
+        self._observations = Piece.of(self.observation_space, scale=False)
+        self._pool = settings.pool(np.zeros(1, np.int64))
+        self.action_space = self._pool.action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._pool.close()
+        self._pool = self._settings.pool(np.array([seed or 0]), render_mode=self.render_mode)
+        return self._first(*self._pool.reset())
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        batch, rewards, terminated, truncated, infos = self._pool.step(
+            self._interface.action.stack([action])
+        )
+        observation, info = self._first(batch, infos)
+        return observation, float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
+
+    def render(self) -> Any:
+        return self._pool.render()[0]
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _first(self, observations: Any, infos: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        info = {key: value[0] for key, value in infos.items() if isinstance(value, np.ndarray)}
+        return self._observations.unstack(observations)[0], info

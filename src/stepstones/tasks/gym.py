@@ -1,0 +1,159 @@
+"""Other people's Gymnasium and PettingZoo environments, for the search."""
+
+import contextlib
+import functools
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium
+import pettingzoo
+
+from stepstones.contracts import Interface, Runner, Task
+from stepstones.contracts.interface import MASK
+from stepstones.contracts.player import Player, moments
+from stepstones.contracts.registrar import REGISTERED_ID
+from stepstones.contracts.settings import optional
+from stepstones.errors import UserError, describe, kind_of
+from stepstones.tasks import measures
+from stepstones.tasks.outside import Idle, Sample, SteppedSettings
+from stepstones.tasks.teams import Team, agent_spaces
+
+AnyEnv = gymnasium.Env[Any, Any]
+
+
+class GymSettings(SteppedSettings):
+    """`env.kind=gym`."""
+
+    id: str
+    """What `gymnasium.make` takes, or "module:Class". From Python, also a class or function."""
+    instances: int = optional(128, ge=1, le=10_000)
+    """The most instances that a process holds, and steps side by side."""
+
+    def make(self, render_mode: str | None = None) -> AnyEnv:
+        return gymnasium.wrappers.TimeLimit(self.instance(render_mode), self.max_steps)
+
+    def instance(self, render_mode: str | None = None) -> AnyEnv:
+        """The environment without our limit on steps; a PettingZoo one as a `Team`."""
+        arguments = self.kwargs | ({"render_mode": render_mode} if render_mode else {})
+        registered = self.registered()
+        try:
+            env = (registered or self._maker())(**arguments)
+        except Exception as error:
+            raise UserError(f"cannot make env.id={self.id}: {describe(error)}") from error
+        if isinstance(env, pettingzoo.ParallelEnv):
+            return Team(env)
+        if not isinstance(env, gymnasium.Env):
+            raise UserError(
+                f"env {self.option()} must be a gymnasium.Env or a pettingzoo.ParallelEnv, not "
+                f"{kind_of(env)}"
+            )
+        for space in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, space, None), gymnasium.Space):
+                raise UserError(f"env {self.option()} must have a Gymnasium space as its {space}")
+        return env
+
+    def runner(self, task: Task) -> Runner:
+        from stepstones.tasks.gym_runner import GymRunner
+
+        return GymRunner(self, task, self.instance, self.instances)
+
+    def frames(self, env: AnyEnv) -> Iterator[Any] | None:
+        """Other people's `frames` may be anything."""
+        is_ours = type(env.unwrapped).__module__.startswith("stepstones.")
+        return super().frames(env) if is_ours else None
+
+    def process_setup(self) -> Callable[[], object] | None:
+        """An id that a script registered is unknown to other processes."""
+        spec = None if self.imports() else self._spec()
+        return functools.partial(_register, type(self), spec) if spec else None
+
+    def take_sample(self) -> Sample:
+        with contextlib.closing(self.instance()) as env:
+            observations, actions, agents = agent_spaces(env)
+            interface = Interface.of(observations, actions, scale=True)
+            layers, spec = list(_layers(env)), self._spec()
+            has_mask, values = self._glimpse(env, Player(Idle(interface), interface, agents))
+        registration = (spec.entry_point, spec.kwargs) if spec else ()
+        limit = env.spec.max_episode_steps if env.spec else None
+        made_by = (self.registered() or self._maker(), registration, limit)
+        code = [type(layers[-1]), (made_by, tuple(map(type, layers[:-1])))]
+        return Sample(
+            observations,
+            interface.model_copy(update={"mask_in_info": has_mask}),
+            agents,
+            {name: measures.size_of(name, value) for name, value in values.items()},
+            limit,
+            code,
+        )
+
+    def code(self) -> list[object]:
+        return [*super().code(), *filter(None, [sys.modules.get(self.imports() or "")])]
+
+    @staticmethod
+    def specs() -> dict[str, Any]:
+        """The registry in which an id is looked up."""
+        return gymnasium.registry
+
+    def _spec(self) -> Any:
+        return self.specs().get(self.id.rpartition(":")[2])
+
+    def _maker(self) -> Callable[..., Any]:
+        module, name = self.imported(), self.id.rpartition(":")[2]
+        if self._spec() is None and hasattr(module, name):
+            return getattr(module, name)  # type: ignore[no-any-return]
+        return functools.partial(gymnasium.make, name, disable_env_checker=True)
+
+    def _glimpse(self, env: AnyEnv, player: Player) -> tuple[bool, dict[str, Any]]:
+        """Whether infos have a mask, and a value of each measure that they give.
+
+        It steps only until it has those. If the environment fails, the run will say how and where.
+        """
+        wanted = {name for name in self.measures if measures.entry_of(name) is None}
+        has_mask, values = False, dict[str, Any]()
+        with contextlib.suppress(Exception):
+            steps = itertools.islice(moments(env, player, seed=0), self.max_steps + 1)
+            for step, moment in enumerate(steps):
+                info = moment.info["agents"][0] if isinstance(env, Team) else moment.info
+                has_mask |= MASK in info
+                own = measures.offered(info if step else {})
+                values |= {name: own[name] for name in wanted if own.get(name) is not None}
+                if wanted <= values.keys():
+                    break
+        return has_mask, values
+
+
+class PettingZooSettings(GymSettings):
+    """`env.kind=pettingzoo`: a parallel environment whose agents share one policy."""
+
+    id: str
+    """An id in PettingZoo's registry, "module:id", or a module that has `parallel_env`."""
+
+    def imports(self) -> str | None:
+        is_module = "/" not in self.id and not self.id.startswith(REGISTERED_ID)
+        return super().imports() or (self.id if is_module else None)
+
+    @staticmethod
+    def specs() -> dict[str, Any]:
+        return pettingzoo.parallel_registry  # type: ignore[no-any-return]
+
+    def _maker(self) -> Callable[..., Any]:
+        module, name = self.imported(), self.id.rpartition(":")[2]
+        name = "parallel_env" if self.imports() == self.id else name
+        if self._spec() is None and hasattr(module, name):
+            return getattr(module, name)  # type: ignore[no-any-return]
+        return functools.partial(pettingzoo.make, "parallel", name)
+
+
+def _register(kind: type[GymSettings], spec: Any) -> None:
+    kind.specs()[spec.id] = spec
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    """An environment's wrappers from the outside in, and then the environment."""
+    yield env
+    for name in ("env", "aec_env", "parallel_env"):
+        inner = vars(env).get(name)
+        if isinstance(inner, gymnasium.Env | pettingzoo.ParallelEnv | pettingzoo.AECEnv):
+            yield from _layers(inner)

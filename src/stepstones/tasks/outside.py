@@ -1,0 +1,170 @@
+"""What the kinds of environment that run other people's code have in common."""
+
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pydantic import Field, PrivateAttr
+
+from stepstones.contracts import Environment, Interface, Policy, Task
+from stepstones.contracts.registrar import REGISTERED_ID, require_maker
+from stepstones.contracts.settings import merged, optional
+from stepstones.errors import UserError
+from stepstones.registry import registry
+from stepstones.tasks.measures import OBSERVATION, Reduction, entry_of
+
+DEFAULT_MAX_STEPS = 10_000
+_WIDEST_RANGE = 1e6  # A bound beyond this stands for none.
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What one instance of an environment shows of itself."""
+
+    observation_space: spaces.Space[Any]  # Of one agent.
+    interface: Interface
+    agents: int = 1
+    sizes: dict[str, int | None] = field(default_factory=dict)  # Of the measures that it gave.
+    own_limit: int | None = None  # The steps after which it ends an episode itself.
+    code: Sequence[object] = ()
+
+
+class Idle(Policy):
+    """A fixed linear policy, to take a sample with."""
+
+    def __init__(self, interface: Interface) -> None:
+        self._biases = np.linspace(-0.1, 0.2, interface.outputs)
+
+    def act(self, observations: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+        return np.asarray(np.tanh(0.1 * observations.mean(axis=1, keepdims=True) + self._biases))
+
+
+class OutsideSettings(Environment):
+    """Its spaces and measures are learnt from a sample, which is taken once."""
+
+    steps_in_python: ClassVar[bool] = True
+    ranges_optional: ClassVar[bool] = True
+    max_slots: ClassVar[int] = 2048
+    label_settings: ClassVar[tuple[str, ...]] = ("name", "id")
+    own_settings: ClassVar[tuple[str, ...]] = ("id", "kwargs", "floor", "noisy")
+
+    id: str
+    """Which environment it is."""
+    floor: float | None = None
+    """The lowest possible objective, from which QD-scores are counted."""
+    noisy: bool = optional(True)
+    """False if every seed plays alike. One episode is then enough, and nothing is tested again."""
+
+    _sample: Sample | None = PrivateAttr(None)
+    _registered: Callable[..., Any] | None = PrivateAttr(None)
+
+    @abstractmethod
+    def take_sample(self) -> Sample: ...
+
+    def sample(self) -> Sample:
+        self._sample = self._sample or self.take_sample()
+        return self._sample
+
+    def registered(self) -> Callable[..., Any] | None:
+        """The class or function that `id` stands for, if it does. It is looked up only once."""
+        if self._registered is None and self.id.startswith(REGISTERED_ID):
+            self._registered = registry().require_stored("env", self.option()).load()
+            require_maker(f"env {self.option()}", self._registered)
+        return self._registered
+
+    def option(self) -> str:
+        return self.id[len(REGISTERED_ID) :] if self.id.startswith(REGISTERED_ID) else self.name
+
+    def imports(self) -> str | None:
+        names_module = ":" in self.id and not self.id.startswith(REGISTERED_ID)
+        return self.id.partition(":")[0] if names_module else None
+
+    def imported(self) -> ModuleType | None:
+        """The module that `id` names, which may lie in the working folder."""
+        if (module := self.imports()) is None:
+            return None
+        if module not in sys.modules and find_spec(module.partition(".")[0]) is None:
+            sys.path.append(str(Path.cwd()))
+        return import_module(module)
+
+    def code(self) -> Sequence[object]:
+        return self.sample().code
+
+    def presets(self) -> Mapping[str, Any]:
+        return merged(super().presets(), {} if self.noisy else {"run": {"episodes": 1}})
+
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        """Any name is on offer."""
+        sizes = self.sample().sizes
+        names = (*self.measures, *self.axes)
+        return {name: {"size": sizes[name]} if sizes.get(name) else {} for name in names}
+
+    def task(self) -> Task:
+        axes, sample = self.task_axes(), self.sample()
+        return Task(
+            interface=sample.interface,
+            measures=tuple(axes),
+            axes=axes,
+            floor=self.floor,
+            noisy=self.noisy,
+            agents=sample.agents,
+        )
+
+
+class SteppedSettings(OutsideSettings):
+    """An outside environment whose episodes have steps."""
+
+    preset_file: ClassVar[str] = "gym"
+    measure_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "reduce")
+
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    """More arguments for the environment."""
+    max_steps: int = Field(default=DEFAULT_MAX_STEPS, ge=1, le=10_000_000)
+    """Cuts short an episode that the environment would not end."""
+    reduce: dict[str, Reduction] = optional({})
+    """Per measure, what counts of an episode's steps: `last`, `mean`, `sum`, `min` or `max`."""
+
+    def risks(self) -> list[str]:
+        """Other people's environments can be told through their arguments to open anything."""
+        return super().risks() + [f"pass {self.kwargs} to the environment"] * bool(self.kwargs)
+
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        """A bounded entry of the observation has its bounds as its range, unless it is summed."""
+        for name in self.reduce.keys() - set(self.measures):
+            raise UserError(f"env.reduce.{name} has no effect unless env.measures includes {name}")
+        axes, sample = super().default_axes(), self.sample()
+        for name in axes:
+            entry, is_whole = entry_of(name), name == OBSERVATION and name not in sample.sizes
+            if entry is None and not is_whole:
+                continue
+            space: Any = spaces.flatten_space(sample.observation_space)
+            if (entry or 0) >= len(space.low):
+                raise UserError(f"{name}: an observation has only {len(space.low)} entries")
+            low, high = (np.asarray(b[entry], float).squeeze() for b in (space.low, space.high))
+            axes[name] = {"size": low.size} if low.ndim else {}
+            is_bounded = (low < high) & (low > -_WIDEST_RANGE) & (high < _WIDEST_RANGE)
+            if is_bounded.all() and self.reduce.get(name) != "sum":
+                axes[name] |= {"low": low.tolist(), "high": high.tolist()}
+        return axes
+
+    def cautions(self, *, was_cut: bool) -> tuple[str, ...]:
+        """A warning if our default limit on steps, which nobody chose, ends episodes early."""
+        own_limit = self.sample().own_limit
+        if "max_steps" in self.model_fields_set or not (
+            was_cut or (own_limit or 0) > self.max_steps
+        ):
+            return ()
+        own = f", though its own limit is {own_limit:,}" if own_limit else ""
+        return (
+            f"episodes of {self.id} are cut at {self.max_steps:,} steps{own}. Set env.max_steps "
+            "to choose the limit",
+        )

@@ -1,0 +1,157 @@
+"""A function of a network, in place of an environment."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pydantic import Field
+
+from stepstones.contracts import Interface, Policy, Runner, Task
+from stepstones.contracts.interface import MAX_INPUTS, MAX_OUTPUTS
+from stepstones.contracts.player import Player
+from stepstones.contracts.registrar import Recipe
+from stepstones.errors import UserError, describe, kind_of, located
+from stepstones.tasks import measures
+from stepstones.tasks.outside import Idle, OutsideSettings, Sample
+
+__all__ = ["Problem"]
+
+_SUCCESS = "is_success"
+
+
+class Problem(Recipe):
+    """A function that scores a network, to pass as `env=` when you have no environment.
+
+    Args:
+        function: `function(policy, seed)` returns the objective, which is maximised, or a pair of
+            it and a dict of measures. `policy` takes (inputs,) or (n, inputs) numbers, and returns
+            (outputs,) or (n, outputs) from -1 to 1. A recurrent one remembers earlier calls, row by
+            row, until `policy.reset()`. Anything random must follow from `seed`.
+        inputs: How many numbers the network takes. They are not scaled.
+        outputs: How many it gives.
+        noisy: Whether the result depends on `seed`. If not, each genome is scored once, and
+            nothing is tested again.
+        settings: Further keys under `env`: `target`, the objective that counts as solved; `floor`,
+            the lowest possible one; `measures`, by default all that the function returns; and
+            their `axes`.
+
+    Example:
+        ```python
+        def xor(policy, seed):
+            outputs = policy([[0, 0], [0, 1], [1, 0], [1, 1]])[:, 0]
+            return -np.mean((outputs - [-1, 1, 1, -1]) ** 2)
+
+        problem = stepstones.Problem(xor, inputs=2, outputs=1, noisy=False, target=-0.1)
+        network = stepstones.run(env=problem).policy()
+        ```
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        inputs: int,
+        outputs: int,
+        noisy: bool = True,
+        **settings: Any,
+    ) -> None:
+        if not callable(function):
+            raise UserError(f"a Problem takes a function(policy, seed), not {kind_of(function)}")
+        own = {"kind": "problem", "inputs": inputs, "outputs": outputs, "noisy": noisy}
+        super().__init__(function, own | settings)
+
+
+class ProblemSettings(OutsideSettings):
+    """`env.kind=problem`."""
+
+    preset_file: ClassVar[str] = "problem"
+    can_be_watched: ClassVar[bool] = False
+    own_settings: ClassVar[tuple[str, ...]] = ("id", "floor", "noisy", "target")
+
+    id: str
+    """"module:function", for a function as `stepstones.Problem` takes it."""
+    inputs: int = Field(ge=1, le=MAX_INPUTS)
+    """How many numbers the network takes."""
+    outputs: int = Field(ge=1, le=MAX_OUTPUTS)
+    """How many it gives."""
+    target: float | None = None
+    """The objective from which the problem counts as solved."""
+
+    def function(self) -> Callable[..., Any]:
+        if registered := self.registered():
+            return registered
+        try:
+            function: Callable[..., Any] = getattr(self.imported(), self.id.rpartition(":")[2])
+        except (ImportError, AttributeError) as error:
+            message = f"env.id={self.id} must be module:function: {describe(error)}"
+            raise UserError(message) from error
+        return function
+
+    def result(self, player: Player, seed: int) -> tuple[float, Mapping[str, Any]]:
+        """The objective and the measures of one call."""
+        try:
+            result = self.function()(player, seed)
+        except Exception as error:
+            located(error, f"in {self.id}, called with seed {seed}")
+            raise
+        is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
+        objective, named = result if is_pair else (result, {})
+        if (
+            isinstance(objective, tuple | list)
+            or np.asarray(objective).dtype.kind not in "biuf"
+            or np.size(objective) != 1
+        ):
+            raise UserError(
+                f"{self.id} must return a number, or a number and a dict of measures, not "
+                f"{kind_of(result)}"
+            )
+        return float(np.asarray(objective).item()), named
+
+    def take_sample(self) -> Sample:
+        inputs = spaces.Box(-np.inf, np.inf, (self.inputs,))
+        interface = Interface.of(inputs, spaces.Box(-1, 1, (self.outputs,)), scale=False)
+        named = self.result(Player(Idle(interface), interface), seed=0)[1]
+        sizes = {k: measures.size_of(k, value) for k, value in named.items() if k != _SUCCESS}
+        return Sample(inputs, interface, sizes=sizes, code=[self.function()])
+
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        return {name: {"size": n} if n else {} for name, n in self.sample().sizes.items()}
+
+    def completed(self, observation: str | None) -> Self:
+        chosen = self.measures if "measures" in self.model_fields_set else (*self.sample().sizes,)
+        return OutsideSettings.completed(self.model_copy(update={"measures": chosen}), observation)
+
+    def task(self) -> Task:
+        solvable = self.target is not None
+        return super().task().model_copy(update={"solvable": solvable, "objective": "objective"})
+
+    def runner(self, task: Task) -> Runner:
+        return _ProblemRunner(self, task)
+
+
+@dataclasses.dataclass
+class _ProblemRunner(Runner):
+    """A call of the function is an episode of one tick."""
+
+    settings: ProblemSettings
+    task: Task
+
+    def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Any:
+        from stepstones.envs.compiled.controller import Played
+
+        settings, sizes = self.settings, self.task.measure_sizes
+        results = [
+            settings.result(Player(policy, self.task.interface, genome=owner), seed)
+            for owner, seed in zip(owners.tolist(), seeds.tolist(), strict=True)
+        ]
+        tally, episodes = measures.Tally(sizes, {}, len(results)), np.arange(len(results))
+        for name in sizes:
+            if any(name not in named for _, named in results):
+                raise UserError(f"{settings.id} must return the measure {name} from every call")
+            tally.add(name, episodes, [named[name] for _, named in results])
+        objectives = np.array([objective for objective, _ in results])
+        successes = np.array([bool(named.get(_SUCCESS)) for _, named in results])
+        successes |= objectives >= (np.inf if settings.target is None else settings.target)
+        return Played(objectives, successes, np.ones(len(results), np.int64), tally.results())
