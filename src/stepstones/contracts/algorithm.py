@@ -111,9 +111,4 @@ def _delegated(encoding_type: type[Encoding[Any]], name: str) -> Any:
     member = getattr(encoding_type, name)
     if member is getattr(Encoding, name) or not inspect.isfunction(member):
         return member  # A default, which calls the delegated methods; data; or a class method.
-
-    @functools.wraps(member)
-    def method(self: Algorithm[Any], *arguments: Any, **options: Any) -> Any:
-        return member(self.encoding, *arguments, **options)
-
-    return method
+    return property(lambda algorithm: getattr(algorithm.encoding, name))

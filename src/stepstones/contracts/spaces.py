@@ -157,7 +157,9 @@ class Piece(Settings):
             values = outputs > 0
         else:
             values = self._box_values(outputs)
-        return values.astype(self.dtype or values.dtype).reshape(len(outputs), *self.shape)
+        return values.astype(self.dtype or values.dtype, copy=False).reshape(
+            len(outputs), *self.shape
+        )
 
     def outputs(self, batch: Any) -> NDArray[Any]:
         """(rows, size) outputs that `actions` turns into this batch."""
@@ -202,7 +204,9 @@ class Piece(Settings):
         is_whole = np.dtype(self.dtype or "f").kind != "f"
         if self.dtype in (None, "float32") or (is_fine.all() and not is_whole):
             centre, half_width = self.scaling
-        return centre, half_width, *np.array(self.bounds or (-np.inf, np.inf))
+        precision = np.float32 if self.dtype == "float32" else np.float64
+        with np.errstate(over="ignore"):
+            return centre, half_width, *np.array(self.bounds or (-np.inf, np.inf), precision)
 
     def _box_values(self, outputs: NDArray[Any]) -> NDArray[Any]:
         centre, half_width, low, high = self._box

@@ -53,7 +53,7 @@ class CompiledPolicy(Policy):
             raise ValueError(f"observations must be {(len(slots), self.inputs)}, not {rows.shape}")
         outputs = np.empty((len(slots), self.outputs), np.float32)
         assert self._controller is not None, "start() comes first"
-        running.act(self._controller, self.owners, slots, self._memories, rows, outputs)
+        running.act(tuple(self._controller), self.owners, slots, self._memories, rows, outputs)
         return outputs
 
 

@@ -102,14 +102,18 @@ def network_controller(
 
 @kernel
 def act(
-    controller: Controller,
+    fields: tuple[Any, ...],
     programs: NDArray[np.intp],
     slots: NDArray[np.intp],
     memories: NDArray[np.float32],
     observations: NDArray[np.float32],
     outputs: NDArray[np.float32],
 ) -> None:
-    """One step of a controller of width 1 for each row of `observations`, which is in `slots`."""
+    """One step of a controller of width 1 for each row of `observations`, which is in `slots`.
+
+    `fields` is the controller as a plain tuple, whose type numba finds ten times sooner.
+    """
+    controller = Controller(*fields)
     for row in range(len(slots)):
         slot = slots[row]
         control(controller, programs[slot], memories[slot], observations[row], outputs[row])

@@ -39,7 +39,9 @@ class EnvPoolSettings(SteppedSettings):
             ) from None
         options |= {"num_envs": len(seeds), "seed": seeds.astype(np.int32).tolist()}
         try:
-            return envpool.make(self.id, "gymnasium", num_threads=1, **options, **self.kwargs)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*precision lowered")  # Of its own bounds.
+                return envpool.make(self.id, "gymnasium", num_threads=1, **options, **self.kwargs)
         except Exception as error:
             cause = "EnvPool has no such task" if self.id not in envpool.list_all_envs() else None
             raise UserError(f"cannot make env.id={self.id}: {cause or describe(error)}") from error

@@ -17,6 +17,7 @@ from stepstones.contracts.registrar import REGISTERED_ID
 from stepstones.contracts.settings import optional
 from stepstones.errors import UserError, describe, kind_of
 from stepstones.tasks import measures
+from stepstones.tasks.instances import Instances
 from stepstones.tasks.outside import Idle, Sample, SteppedSettings
 from stepstones.tasks.teams import Team, agent_spaces
 
@@ -57,7 +58,7 @@ class GymSettings(SteppedSettings):
     def runner(self, task: Task) -> Runner:
         from stepstones.tasks.gym_runner import GymRunner
 
-        return GymRunner(self, task, self.instance, self.instances)
+        return GymRunner(self, task, Instances(self.instance, self.instances))
 
     def frames(self, env: AnyEnv) -> Iterator[Any] | None:
         """Other people's `frames` may be anything."""

@@ -1,6 +1,6 @@
 """Steps Gymnasium and PettingZoo environments side by side, with one call of the policy a step."""
 
-from collections.abc import Callable
+import time
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,37 @@ from stepstones.contracts.interface import MASK
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError, located
 from stepstones.tasks import measures
+from stepstones.tasks.instances import Instance, Instances
 from stepstones.tasks.outside import SteppedSettings
 from stepstones.tasks.teams import Team
+
+# A call of the policy costs about 0.1 ms, and each further instance crowds the processor's caches.
+# So as many are stepped side by side as take this long, and at least so many.
+_SECONDS_A_BATCH, _FEWEST_SIDE_BY_SIDE = 3e-3, 16
 
 
 class _Episode:
     """One episode in play. For a team, `observation` and `info` are as `Team` gives them."""
 
-    __slots__ = ("env", "index", "info", "observation", "seed", "slot", "steps", "total")
+    __slots__ = (
+        "env",
+        "index",
+        "info",
+        "instance",
+        "limit",
+        "observation",
+        "seed",
+        "slot",
+        "steps",
+        "total",
+    )
     observation: Any
     info: dict[str, Any]
 
-    def __init__(self, env: Any, index: int, seed: int) -> None:
-        self.env, self.index, self.slot, self.seed = env, index, index, seed
-        self.total, self.steps = 0.0, 0
+    def __init__(self, instance: Instance, index: int, seed: int, max_steps: int) -> None:
+        self.instance, self.env = instance, instance.env
+        self.index, self.slot, self.seed = index, index, seed
+        self.total, self.steps, self.limit = 0.0, 0, min(max_steps, instance.own_limit)
 
     def views(self) -> list[tuple[Any, dict[str, Any]]]:
         """Each agent's observation and info."""
@@ -34,18 +51,15 @@ class _Episode:
 
 
 class GymRunner(Runner):
-    """Keeps up to `most` instances between calls, made as they are needed."""
+    """As an episode ends, the next one takes over its instance, so that batches stay full."""
 
-    def __init__(
-        self, settings: SteppedSettings, task: Task, make: Callable[[], Any], most: int
-    ) -> None:
+    def __init__(self, settings: SteppedSettings, task: Task, instances: Instances) -> None:
         self._settings, self._task, self._interface = settings, task, task.interface
-        self._make, self._most = make, most
-        self._envs: list[Any] = []
+        self._instances = instances
+        self._seconds, self._steps = 1.0e-3, 1  # Spent in the environment's steps so far.
         self._cautions: tuple[str, ...] = settings.cautions(was_cut=False)
         self._space = settings.sample().observation_space
         self._mask_in_observation = any(piece.key == MASK for piece in task.interface.observation)
-        self._is_team = False
 
     def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Played:
         count, agents, sizes = len(owners), self._task.agents, self._task.measure_sizes
@@ -53,18 +67,13 @@ class GymRunner(Runner):
         tally = measures.Tally(sizes, self._settings.reduce, count)
         each_step = [name for name in sizes if self._settings.reduce.get(name, "last") != "last"]
         at_the_end = [name for name in sizes if name not in each_step]
-        waiting, idle = list(enumerate(seeds.tolist()))[::-1], self._instances(count)
-        live: list[_Episode] = []
+        waiting, live = list(enumerate(seeds.tolist()))[::-1], list[_Episode]()
+        self._instances.reclaim()
         if policy.has_independent_slots:
             policy.start(owners.repeat(agents))
         while live or waiting:
-            if waiting and idle and (policy.has_independent_slots or not live):
-                while waiting and idle:
-                    live.append(self._begin(idle.pop(), *waiting.pop()))
-                if not policy.has_independent_slots:  # All its episodes must start together.
-                    policy.start(owners[[episode.index for episode in live]].repeat(agents))
-                    for slot, episode in enumerate(live):
-                        episode.slot = slot
+            if waiting and (policy.has_independent_slots or not live):
+                self._begin(policy, owners, waiting, live)
             ended = self._step(live, self._actions(policy, live))
             self._measure(tally, each_step, live, at_the_end=False)
             if ended:
@@ -72,46 +81,40 @@ class GymRunner(Runner):
                 for episode in ended:
                     self._end(episode, played, tally)
                     live.remove(episode)
-                    idle.append(episode.env)
-        return played._replace(measures=tally.results(), cautions=self._cautions)
+                    self._instances.idle.append(episode.instance)
+        cautions = filter(None, [*self._cautions, self._instances.caution])
+        return played._replace(measures=tally.results(), cautions=tuple(cautions))
 
     def close(self) -> None:
-        while self._envs:
-            self._envs.pop().close()
+        self._instances.close()
 
-    def _instances(self, wanted: int) -> list[Any]:
-        """Some emulators allow one instance a process, and a function may return the same one."""
-        while len(self._envs) < min(wanted, self._most):
+    def _begin(
+        self,
+        policy: Policy,
+        owners: NDArray[np.intp],
+        waiting: list[tuple[int, int]],
+        live: list[_Episode],
+    ) -> None:
+        """Move episodes from `waiting`, where each is its index and seed, into `live`."""
+        width = max(_FEWEST_SIDE_BY_SIDE, _SECONDS_A_BATCH * self._steps / self._seconds)
+        while waiting and (len(live) < width or not policy.has_independent_slots):
+            if (instance := self._instances.take()) is None:
+                break
+            live.append(episode := _Episode(instance, *waiting.pop(), self._settings.max_steps))
             try:
-                env = self._make()
-                if self._envs and _innermost(env) is _innermost(self._envs[0]):
-                    raise UserError("it is the same one again")
-            except UserError as error:
-                if not self._envs:
-                    raise
-                self._most = len(self._envs)
-                self._cautions += (
-                    f"another instance of the environment could not be had ({error}), so each "
-                    f"process holds {self._most}. env.instances={self._most} says so beforehand",
-                )
-            else:
-                self._envs.append(env)
-                self._is_team = isinstance(env, Team)
-        return self._envs[:wanted]
-
-    def _begin(self, env: Any, index: int, seed: int) -> _Episode:
-        episode = _Episode(env, index, seed)
-        try:
-            episode.observation, episode.info = env.reset(seed=seed)
-        except Exception as error:
-            located(error, self._place(episode))
-            raise
-        return episode
+                episode.observation, episode.info = episode.env.reset(seed=episode.seed)
+            except Exception as error:
+                located(error, self._place(episode))
+                raise
+        if not policy.has_independent_slots:  # All its episodes start together.
+            policy.start(owners[[episode.index for episode in live]].repeat(self._task.agents))
+            for slot, episode in enumerate(live):
+                episode.slot = slot
 
     def _actions(self, policy: Policy, live: list[_Episode]) -> list[Any]:
         interface, agents = self._interface, self._task.agents
-        slots = np.array([episode.slot for episode in live])
-        if self._is_team:
+        slots, is_team = np.array([episode.slot for episode in live]), isinstance(live[0].env, Team)
+        if is_team:
             observations = [own for episode in live for own in episode.observation]
             infos = [own for episode in live for own in episode.info["agents"]]
             slots = (agents * slots[:, None] + np.arange(agents)).ravel()
@@ -133,13 +136,13 @@ class GymRunner(Runner):
                 message = f"env {self._settings.id} gave an action_mask that does not fit: {error}"
                 raise UserError(message) from error
         actions = interface.action.unstack(interface.actions(outputs))
-        if self._is_team:
+        if is_team:
             return [actions[at : at + agents] for at in range(0, len(actions), agents)]
         return actions
 
     def _step(self, live: list[_Episode], actions: list[Any]) -> list[_Episode]:
         """Returns the episodes that have ended. This loop sets the pace, so it does little."""
-        ended, max_steps = [], self._settings.max_steps
+        ended, start = [], time.perf_counter()
         for episode, action in zip(live, actions, strict=True):
             episode.steps += 1
             try:
@@ -152,9 +155,12 @@ class GymRunner(Runner):
             episode.total += reward if isinstance(reward, float) else self._number(reward, episode)
             if terminated or truncated:
                 ended.append(episode)
-            elif episode.steps == max_steps:
+            elif episode.steps == episode.limit:
                 ended.append(episode)
-                self._cautions = (*{*self._cautions, *self._settings.cautions(was_cut=True)},)
+                if episode.limit < episode.instance.own_limit:
+                    self._cautions = self._settings.cautions(was_cut=True)
+        self._seconds += time.perf_counter() - start
+        self._steps += len(live)
         return ended
 
     def _measure(
@@ -165,7 +171,7 @@ class GymRunner(Runner):
             values = {
                 each.index: measures.read(name, self._space, *each.views()[0])
                 for each in episodes
-                if at_the_end or not self._is_team or each.info["first_played"]
+                if at_the_end or not isinstance(each.env, Team) or each.info["first_played"]
             }
             given = {index: value for index, value in values.items() if value is not None}
             tally.add(name, list(given), list(given.values()))
@@ -200,7 +206,3 @@ class GymRunner(Runner):
     def _place(self, episode: _Episode) -> str:
         when = f"step {episode.steps}" if episode.steps else "the reset"
         return f"in env {self._settings.id}, at {when} of the episode of seed {episode.seed}"
-
-
-def _innermost(env: Any) -> Any:
-    return env.parallel_env if isinstance(env, Team) else env.unwrapped
