@@ -22,9 +22,10 @@ import neat
 import numpy as np
 
 import stepstones
-from benchmarks.timing import Work, evolved, header, rate, row, spread
+from benchmarks.timing import Work, evolved, header, rate, row, seconds, spread
 
-TASKS = {"Pendulum-v1": 8, "LunarLander-v3": 8, "Hopper-v5": 8}  # With their generations.
+TASKS = ("Pendulum-v1", "LunarLander-v3", "Hopper-v5")
+TIMED = 5  # Generations, after the first, which holds the start-up.
 
 
 def _install(*packages: str) -> None:
@@ -41,18 +42,22 @@ def _cores(count: int) -> Iterator[None]:
         os.sched_setaffinity(0, every)
 
 
-def _search(env: dict[str, Any], jobs: int) -> tuple[float, bytes]:
-    """Steps a second after the first generation, which holds the start-up; and the run's table."""
-    with _cores(jobs), tempfile.TemporaryDirectory() as output:
-        chosen = {"env": env, "generations": TASKS[env["id"]], "holdout.test_episodes": 2}
-        chosen |= {"holdout.selection_episodes": 1, "jobs": jobs, "output": output}
-        with stepstones.start(**chosen) as search:
-            search.step()
-            start, before = time.perf_counter(), search.ticks
-            while not search.done:
-                search.step()
-            speed = (search.ticks - before) / (time.perf_counter() - start)
-        return speed, (search.folder / "generations.csv").read_bytes()
+@contextlib.contextmanager
+def _search(env: dict[str, Any], jobs: int) -> Iterator[Any]:
+    """A default NEAT run, with its files, after its first generation."""
+    holdout = {"test_episodes": 2, "selection_episodes": 1}
+    with (
+        tempfile.TemporaryDirectory() as output,
+        stepstones.start(env=env, jobs=jobs, output=output, holdout=holdout) as search,
+    ):
+        search.step()
+        yield search
+
+
+def _search_rate(env: dict[str, Any], jobs: int) -> float:
+    with _search(env, jobs) as search:
+        before = search.ticks
+        return rate(lambda: [search.step() for _ in range(TIMED)] and search.ticks - before)
 
 
 class _Recorder(gym.Wrapper):
@@ -70,38 +75,44 @@ class _Recorder(gym.Wrapper):
         return self.env.step(action)
 
 
-def _bare(name: str) -> Work:
-    """One instance, through `gym.make` without its checker."""
+def _recorded(name: str) -> list[list[tuple[int, list[Any]]]]:
+    """For each timed generation, each episode's seed and actions."""
     episodes: list[tuple[int, list[Any]]] = []
-    search = evolved(1, env=lambda: _Recorder(name, episodes))
-    episodes.clear()
-    for _ in range(TASKS[name] - 1):
+    search, generations = evolved(1, env=lambda: _Recorder(name, episodes)), []
+    for _ in range(TIMED):
+        episodes.clear()
         search.step()
-    env = gym.make(name, disable_env_checker=True)
+        generations.append(episodes.copy())
+    return generations
 
-    def work() -> int:
-        with _cores(1):
-            for seed, actions in episodes:
-                env.reset(seed=seed)
-                for action in actions:
-                    env.step(action)
-        return sum(len(actions) for _, actions in episodes)
 
-    return work
+def _repeat(env: Any, episodes: list[tuple[int, list[Any]]]) -> None:
+    for seed, actions in episodes:
+        env.reset(seed=seed)
+        for action in actions:
+            env.step(action)
 
 
 def table(repeats: int) -> Iterator[str]:
+    """The three take turns generation by generation, so that all meet the same machine."""
     _install("box2d", "mujoco", "imageio")
     yield header(
         "Environment", "Bare steps a second", "Search over bare", "Two cores over one", "Same bytes"
     )
     for name in TASKS:
-        bare, figures, tables = _bare(name), [], set()
+        generations, env = _recorded(name), gym.make(name, disable_env_checker=True)
+        steps, figures, tables = sum(len(a) for own in generations for _, a in own), [], set()
         for _ in range(repeats):
-            alone = rate(bare)
-            (one, first), (two, second) = (_search({"id": name}, jobs) for jobs in (1, 2))
-            figures.append((alone, one / alone, two / one))
-            tables |= {first, second}
+            bare = one = two = 0.0
+            with _search({"id": name}, 1) as alone, _search({"id": name}, 2) as shared:
+                for episodes in generations:
+                    with _cores(1):
+                        bare += seconds(functools.partial(_repeat, env, episodes))
+                        one += seconds(alone.step)
+                    two += seconds(shared.step)
+            assert alone.ticks - alone.history[0]["ticks"] == steps
+            figures.append((steps / bare, bare / one, one / two))
+            tables |= {repr(alone.history), repr(shared.history)}
         yield row(
             name, *map(spread, zip(*figures, strict=True)), "yes" if len(tables) == 1 else "NO"
         )
@@ -136,7 +147,7 @@ def envpool_table(repeats: int) -> Iterator[str]:
     yield header("Environment", "Bare steps a second", "Search, steps a second", "Search over bare")
     for name in TASKS:
         bare, env = _bare_pool(name), {"name": "envpool", "id": name}
-        pairs = [(rate(bare), _search(env, 1)[0]) for _ in range(repeats)]
+        pairs = [(rate(bare), _search_rate(env, 1)) for _ in range(repeats)]
         yield row(name, *map(spread, zip(*pairs, strict=True)), spread([b / a for a, b in pairs]))
 
 
@@ -178,7 +189,7 @@ def _neat_python(name: str) -> float:
     population = {genome.key: genome for genome in members}
     random.seed(0)
     with neat.ParallelEvaluator(2, None) as evaluator:
-        for generation in range(TASKS[name]):
+        for generation in range(1 + TIMED):
             if generation == 1:
                 start = time.perf_counter()
             evaluator.eval_function = functools.partial(_play, name, random.sample(range(10**6), 3))
@@ -195,5 +206,5 @@ def against_neat_python(repeats: int) -> Iterator[str]:
     _install("box2d", "mujoco", "imageio")
     yield header("Environment", "Ours, steps a second", "neat-python's", "Ratio")
     for name in TASKS:
-        pairs = [(_search({"id": name}, 2)[0], _neat_python(name)) for _ in range(repeats)]
+        pairs = [(_search_rate({"id": name}, 2), _neat_python(name)) for _ in range(repeats)]
         yield row(name, *map(spread, zip(*pairs, strict=True)), spread([a / b for a, b in pairs]))

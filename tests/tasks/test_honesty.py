@@ -137,7 +137,7 @@ def test_a_module_in_the_working_folder_is_found(cli, monkeypatch):
 
 
 class Pair(pettingzoo.ParallelEnv):
-    """Agent 0 leaves after two steps, and agent 1 after six. Each is paid to echo its first view."""
+    """Agent 0 leaves after two steps and agent 1 after six. Each is paid to echo its first view."""
 
     metadata = {}  # noqa: RUF012
     possible_agents = (0, 1)

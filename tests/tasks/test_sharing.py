@@ -117,7 +117,8 @@ class Mine(CartPoleEnv):
     def step(self, action):
         return self.state.astype("f"), os.getpid(), True, False, {}
 gym.register("Mine-v0", Mine)
-run = stepstones.run(env={"name": "gym", "id": "Mine-v0"}, population=4, generations=1, episodes=1, jobs=2)
+env = {"name": "gym", "id": "Mine-v0"}
+run = stepstones.run(env=env, population=4, generations=1, episodes=1, jobs=2)
 print(run.summary["best_objective"] != os.getpid())
 """)
     assert (

@@ -139,6 +139,8 @@ class Piece(Settings):
         if ranges := self._ranges:
             entries = np.repeat(values, [count for _, count in ranges], axis=1)
             return np.asarray(entries == self._one_hot_values)
+        if self._is_unscaled:
+            return np.asarray(values)
         centre, half_width = self.scaling
         return np.asarray((values - centre) / half_width)
 
@@ -188,9 +190,20 @@ class Piece(Settings):
             return np.where(flat == _FREE, outputs, 2.0 * flat - 1)
         return np.where(flat, outputs, -np.inf)
 
-    @property
+    @cached_property
     def _ranges(self) -> tuple[tuple[int, int], ...]:
         return ((self.start, self.choices),) if self.choices else self.ranges
+
+    @cached_property
+    def _is_unscaled(self) -> bool:
+        return not any(self.centre) and set(self.half_width) == {1}
+
+    @cached_property
+    def _spans_plus_minus_one(self) -> bool:
+        """Whether outputs from -1 to 1 are actions as they stand."""
+        low, high = self.bounds or ((-1,), (1,))
+        is_float = (self.dtype or "float").startswith("float")
+        return self._is_unscaled and is_float and max(low) <= -1 and min(high) >= 1
 
     @cached_property
     def _one_hot_values(self) -> NDArray[np.int64]:
@@ -211,6 +224,8 @@ class Piece(Settings):
     def _box_values(self, outputs: NDArray[Any]) -> NDArray[Any]:
         centre, half_width, low, high = self._box
         outputs = np.minimum(np.maximum(outputs, -1), 1).astype(centre.dtype, copy=False)
+        if self._spans_plus_minus_one:
+            return outputs
         values = centre + half_width * outputs
         if self.dtype is None:  # As release 0.1.0 stored it, without bounds.
             return np.asarray(values)

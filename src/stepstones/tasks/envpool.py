@@ -107,10 +107,10 @@ class _PoolRunner(Runner):
                 observations, rewards, terminated, truncated, info = pool.step(actions, live)
                 live = info["env_id"]
                 returns[live] += rewards
-                ticks[live], successes[live] = step, info.get("is_success", False)
                 for name in tally.steps:
                     tally.add(name, live, self._values(name, observations, info))
-                if (ended := terminated | truncated).any():
+                if (ended := terminated | truncated).any() or step == settings.max_steps:
+                    ticks[live], successes[live] = step, info.get("is_success", False)
                     rows = np.flatnonzero(~ended)
                     if not len(live := live[rows]):
                         break
