@@ -33,6 +33,12 @@ def test_the_other_examples(tmp_path, monkeypatch):
     assert mazes["truncated"] and mazes["info"]["maze_seed"] == 7
 
 
+def test_the_examples_of_a_problem_and_a_team(tmp_path, monkeypatch):
+    network = example_in("docs/problems.md", tmp_path, monkeypatch)["network"]
+    assert network([0, 1]) > 0 > network([1, 1])
+    assert example_in("docs/environments.md", tmp_path, monkeypatch)["infos"]["keeper_0"]["cycles"]
+
+
 def test_the_examples_from_python(tmp_path, monkeypatch):
     names = example_in("docs/python.md", tmp_path, monkeypatch)
     assert names["table"]["variant"].tolist() == ["ns", "ns", "os", "os"]
@@ -73,7 +79,7 @@ def test_the_config_file_of_the_manual(cli, tmp_path):
 @every_page
 def test_run_commands_are_accepted(page, cli):
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        needs_more = re.search("simple_ga|mpe2|init_from|--cfg", line)
+        needs_more = re.search("simple_ga|aurora|envpool|Lunar|Hopper|mpe2|init_from|--cfg", line)
         if line.startswith("stepstones run ") and not needs_more:
             code, _, error = cli(*shlex.split(line, comments=True)[1:], "--cfg", "job")
             assert code == 0, f"{line}: {error}"

@@ -1,11 +1,12 @@
 """EnvPool's environments."""
 
-import envpool
 import numpy as np
 import pytest
 
 from stepstones.contracts.player import Player
 from stepstones.testing import check_plugin
+
+envpool = pytest.importorskip("envpool", reason="the envpool extra is not installed")
 
 
 @pytest.mark.filterwarnings("ignore:.*precision lowered")

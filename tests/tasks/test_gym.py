@@ -48,9 +48,9 @@ def test_a_pettingzoo_team_shares_one_policy(name, searched):
     for genome, objective, measures in zip(
         batch.genomes, batch.objectives, batch.measures, strict=True
     ):
-        player = Player(search.algorithm.policy([genome]), search.task.interface)
-        observations, _ = public.reset(seed=5)
+        player = Player(search.algorithm.policy([genome]), search.task.interface, agents=3)
+        observations, infos = public.reset(seed=5)
         while public.agents:
-            observations, *_, infos = public.step({a: player(o) for a, o in observations.items()})
+            observations, *_, infos = public.step(player(observations, infos))
         assert objective == pytest.approx(infos["keeper_0"]["cycles"] / 10)
         assert measures[0] == infos["keeper_0"]["measures"]["passes"]

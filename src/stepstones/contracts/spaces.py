@@ -225,7 +225,7 @@ class Piece(Settings):
         centre, half_width, low, high = self._box
         outputs = np.minimum(np.maximum(outputs, -1), 1).astype(centre.dtype, copy=False)
         if self._spans_plus_minus_one:
-            return outputs
+            return np.asarray(outputs)
         values = centre + half_width * outputs
         if self.dtype is None:  # As release 0.1.0 stored it, without bounds.
             return np.asarray(values)
