@@ -1,10 +1,11 @@
 import itertools
 import math
-from statistics import NormalDist, mean, median, stdev
+from statistics import NormalDist, mean, stdev
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import mannwhitneyu
 
 from stepstones.analysis import statistics
 
@@ -35,22 +36,25 @@ def central(estimates):
     return ordered[int(0.025 * len(ordered))], ordered[int(0.975 * len(ordered))]
 
 
-def test_median_interval_matches_all_resamples():
-    values = [3, 1, 4, 15, 9, 26]
-    medians = map(median, itertools.product(values, repeat=len(values)))
-    assert statistics.median_interval(values) == (6.5, *central(medians))
+@pytest.mark.parametrize(
+    ("runs", "low", "high"), [(6, 1, 6), (9, 2, 8), (10, 2, 9), (20, 6, 15), (100, 40, 61)]
+)
+def test_median_interval_has_the_sign_tests_ranks(runs, low, high):
+    assert statistics.median_interval(range(1, runs + 1)) == ((runs + 1) / 2, low, high)
+    assert 2 * sum(math.comb(runs, k) for k in range(low)) <= 0.05 * 2**runs
+    assert 2 * sum(math.comb(runs, k) for k in range(low + 1)) > 0.05 * 2**runs
 
 
-def test_median_interval_is_seeded_and_ignores_order():
+def test_median_interval_ignores_order():
     values = np.random.default_rng(1).normal(size=30)
     assert statistics.median_interval(values) == statistics.median_interval(values[::-1])
 
 
 @pytest.mark.parametrize(
     ("values", "expected"),
-    [([7], (7, 7, 7)), ([INF] * 4, (INF, INF, INF)), ([1, 2, INF], (2, 1, INF))],
+    [([7] * 5, (7, -INF, INF)), ([INF] * 6, (INF, INF, INF)), ([1, 2, INF] * 2, (2, 1, INF))],
 )
-def test_median_interval_of_one_run_and_of_unsolved_runs(values, expected):
+def test_median_interval_of_few_runs_and_of_unsolved_runs(values, expected):
     assert statistics.median_interval(values) == expected
 
 
@@ -64,14 +68,26 @@ def test_a12_counts_ties_as_half():
     assert statistics.a12([1, 2, INF], [2, INF]) == (0 + 0.5 + 1.5) / 6
 
 
-def test_a12_interval_matches_all_resamples():
-    first, second = [2, 5, 7, 9], [1, 3, 4, 6]
+def score_interval(effect, m, n):
+    true = np.linspace(0, 1, 100_001)
+    spread = 1 + ((m + n) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+    z = NormalDist().inv_cdf(0.975)
+    return true[(effect - true) ** 2 <= z**2 * true * (1 - true) * spread / (m * n)][[0, -1]]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [([2, 5, 7, 9], [1, 3, 4, 6]), ([5, 6, 7], [1, 2, 3, 4]), ([0, 9], [1, 2, 3, 4]), ([1], [2])],
+)
+def test_a12_interval_spans_all_resamples_and_the_score_interval(first, second):
+    m, n = len(first), len(second)
     estimates = [
-        wins(one, other) / 16
-        for one in itertools.product(first, repeat=4)
-        for other in itertools.product(second, repeat=4)
+        wins(one, other) / (m * n)
+        for one in itertools.product(first, repeat=m)
+        for other in itertools.product(second, repeat=n)
     ]
-    assert statistics.a12_interval(first, second) == central(estimates)
+    ends = [*central(estimates), *score_interval(wins(first, second) / (m * n), m, n)]
+    assert statistics.a12_interval(first, second) == pytest.approx((min(ends), max(ends)), abs=1e-4)
 
 
 def test_holm():
@@ -91,11 +107,31 @@ def test_pairwise_tests_match_enumeration():
     assert list(tests["a12"]) == [1 / 16, 0, 1 / 16]
 
 
-def test_tied_unsolved_runs_get_the_corrected_normal_approximation():
-    first, second = [1, 2, 3, 4, INF], [5, INF, INF, INF, INF]
-    variance = 25 / 12 * (11 - (5**3 - 5) / 90)
-    z = (abs(wins(first, second) - 12.5) - 0.5) / math.sqrt(variance)
-    assert statistics.mann_whitney(first, second) == pytest.approx(2 * NormalDist().cdf(-z))
+@pytest.mark.parametrize("seed", range(30))
+def test_p_with_ties_is_that_of_every_split(seed):
+    rng = np.random.default_rng(seed)
+    first, second = (rng.choice([1, 2, 3, INF, INF], rng.integers(1, 7)).tolist() for _ in "ab")
+    pool, seen = first + second, wins(first, second)
+    splits = [
+        wins([pool[i] for i in own], [v for i, v in enumerate(pool) if i not in own])
+        for own in itertools.combinations(range(len(pool)), len(first))
+    ]
+    tail = min(mean(s <= seen for s in splits), mean(s >= seen for s in splits))
+    assert statistics.mann_whitney(first, second) == pytest.approx(min(1, 2 * tail))
+
+
+@pytest.mark.parametrize(("runs", "solved"), [(10, 4), (500, 5)])
+def test_few_solved_runs_against_none(runs, solved):
+    first = [*range(solved), *[INF] * (runs - solved)]
+    expected = 2 * math.comb(runs, solved) / math.comb(2 * runs, solved)
+    assert statistics.mann_whitney(first, [INF] * runs) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("runs", "tolerance"), [(50, 1e-9), (80, 2e-3)])
+def test_large_samples_agree_with_scipys_exact_test(runs, tolerance):
+    first, second = np.random.default_rng(0).normal([[0], [0.3]], 1, (2, runs))
+    expected = mannwhitneyu(first, second, method="exact").pvalue
+    assert statistics.mann_whitney(first, second) == pytest.approx(expected, abs=tolerance)
 
 
 def test_ties_do_not_make_three_runs_significant():

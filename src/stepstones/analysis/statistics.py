@@ -21,14 +21,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import optimize, stats
 from statsmodels.stats.diagnostic import lilliefors
 from statsmodels.stats.multitest import multipletests
 
+from stepstones.analysis import rank_sums
 from stepstones.errors import unknown
 
 __all__ = [
     "ALPHA",
+    "FEWEST_FOR_AN_INTERVAL",
     "RESAMPLES",
     "Floats",
     "a12",
@@ -49,6 +51,7 @@ __all__ = [
 
 ALPHA = 0.05
 RESAMPLES = 10_000
+FEWEST_FOR_AN_INTERVAL = 6  # Five runs all lie on one side of the true median 6 % of the time.
 _FEWEST_FOR_LILLIEFORS = 4
 
 Floats = NDArray[np.float64]
@@ -66,14 +69,16 @@ def median_interval(values: ArrayLike, *, seed: int = 0) -> tuple[float, float, 
 
     Args:
         values: (runs,).
-        seed: Of the resampling.
+        seed: Makes no difference, since nothing is drawn.
 
     Returns:
-        The median, and the low and high ends of its 95 % percentile bootstrap interval.
+        The median, and the two values between which the true median lies with a chance of at
+        least 95 %, whatever the distribution. With under six runs those are -inf and inf.
     """
     sample = _sample(values)
-    resamples = np.random.default_rng(seed).choice(sample, (RESAMPLES, len(sample)))
-    return float(np.median(sample)), *_central(np.median(resamples, axis=1))
+    rank = int(stats.binom.ppf(ALPHA / 2, len(sample), 0.5))
+    low, high = (sample[rank - 1], sample[-rank]) if rank else (-math.inf, math.inf)
+    return float(np.median(sample)), float(low), float(high)
 
 
 def a12(first: ArrayLike, second: ArrayLike) -> float:
@@ -85,10 +90,20 @@ def a12(first: ArrayLike, second: ArrayLike) -> float:
 
 
 def a12_interval(first: ArrayLike, second: ArrayLike, *, seed: int = 0) -> tuple[float, float]:
-    """The 95 % percentile bootstrap interval of `a12`. It has no width if no values overlap."""
+    """A 95 % interval of `a12` that spans both the percentile bootstrap's and Newcombe's.
+
+    The bootstrap alone is too narrow with few runs, and has no width if no values overlap. The
+    other alone is too narrow if the smaller sample is the more spread out.
+    """
     wins, rng = _wins(first, second), np.random.default_rng(seed)
     rows, columns = (rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) for n in wins.shape)
-    return _central(((rows @ wins) * columns).sum(axis=1) / wins.size)
+    estimates = ((rows @ wins) * columns).sum(axis=1) / wins.size
+    low, high = np.quantile(estimates, [ALPHA / 2, 1 - ALPHA / 2], method="inverted_cdf")
+    effect = float(wins.mean())
+    return (
+        min(float(low), _score_bound(effect, *wins.shape)),
+        max(float(high), 1 - _score_bound(1 - effect, *wins.shape)),
+    )
 
 
 def smallest_p(first_runs: int, second_runs: int) -> float:
@@ -97,16 +112,21 @@ def smallest_p(first_runs: int, second_runs: int) -> float:
 
 
 def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
-    """The two-sided p of SciPy's test, but at least `smallest_p`.
+    """The two-sided p of the Mann-Whitney test: twice the smaller tail, and at most 1.
 
-    With ties SciPy uses the normal approximation, which in tiny samples can go below that.
+    It is the exact permutation test's, ties included, for up to 50 runs a side, and for larger
+    samples that are mostly tied. Beyond that it is the normal approximation, corrected for ties.
     """
-    one, other = _sample(first), _sample(second)
-    distinct, ranks = np.unique(np.concatenate([one, other]), return_inverse=True)
-    if len(distinct) == 1:
-        return 1.0
-    p = stats.mannwhitneyu(ranks[: len(one)], ranks[len(one) :], alternative="two-sided").pvalue
-    return max(float(p), smallest_p(len(one), len(other)))
+    one, other = sorted((_sample(first), _sample(second)), key=len)
+    _, places, counts = np.unique(np.append(one, other), return_inverse=True, return_counts=True)
+    ranks = rank_sums.doubled_ranks(counts)[places]
+    exact = rank_sums.distribution(tuple(counts.tolist()), len(one))
+    if exact is None:
+        return float(stats.mannwhitneyu(ranks[: len(one)], ranks[len(one) :]).pvalue)
+    least, chances = exact
+    seen = ranks[: len(one)].sum() - least
+    tail = min(chances[: seen + 1].sum(), chances[seen:].sum())
+    return min(1.0, float(f"{2 * tail:.12g}"))  # So that exactly 0.05 is not a hair below it.
 
 
 def holm(p_values: ArrayLike) -> Floats:
@@ -212,10 +232,17 @@ def _wins(first: ArrayLike, second: ArrayLike) -> Floats:
     return np.asarray((one > other) + 0.5 * (one == other))
 
 
-def _central(estimates: Floats) -> tuple[float, float]:
-    # This method never interpolates, which between infinities would give NaN.
-    low, high = np.quantile(estimates, [ALPHA / 2, 1 - ALPHA / 2], method="inverted_cdf")
-    return float(low), float(high)
+def _score_bound(effect: float, first_runs: int, second_runs: int) -> float:
+    """The low end of A12's score interval: Newcombe's (2006), on Hanley and McNeil's variance."""
+    z, others = stats.norm.isf(ALPHA / 2), (first_runs + second_runs) / 2 - 1
+
+    def excess(true: float) -> float:
+        spread = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
+        variance = true * (1 - true) * spread / (first_runs * second_runs)
+        return float(effect - true - z * math.sqrt(variance))
+
+    # At an effect of 1 the estimate itself is a root too, so the search stops short of it.
+    return float(optimize.brentq(excess, 0, effect * (1 - 1e-9))) if effect else 0.0
 
 
 def _corrected(rows: Sequence[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:

@@ -16,7 +16,6 @@ from stepstones.analysis.tables import cell_text
 Expectation = Literal["higher", "lower", "differs", "same"] | None
 REPLICATED, NOT_REPLICATED, UNDECIDED = "replicated", "not replicated", "undecided"
 SMALL_EFFECTS = (0.36, 0.64)  # Vargha and Delaney's bounds of a medium A12.
-_FEWEST_TO_RESAMPLE = 5  # With fewer runs, a bootstrap interval would be far too narrow.
 
 RULES = (
     "A comparison's effect is the chance that a run of the first kind has the higher value (A12), "
@@ -47,8 +46,7 @@ def between(text: str, first: ArrayLike, second: ArrayLike, expected: Expectatio
     """Two independent samples, with one value per run."""
     one, other = np.asarray(first, float), np.asarray(second, float)
     medians = float(np.median(one)), float(np.median(other))
-    enough = min(len(one), len(other)) >= _FEWEST_TO_RESAMPLE
-    interval = statistics.a12_interval(one, other) if enough else (0.0, 1.0)
+    interval = statistics.a12_interval(one, other)
     effect, p = statistics.a12(one, other), statistics.mann_whitney(one, other)
     return Comparison(text, expected, *medians, effect, *interval, p)
 
@@ -67,7 +65,6 @@ def paired(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation
 
 def verdict(comparison: Comparison, corrected_p: float) -> str | None:
     significant = corrected_p < statistics.ALPHA
-    # An interval of no width comes from samples that are all ties, and shows nothing.
     small = SMALL_EFFECTS[0] <= comparison.low < comparison.high <= SMALL_EFFECTS[1]
     direction = "higher" if comparison.effect > 0.5 else "lower"
     if comparison.expected is None:
@@ -88,8 +85,10 @@ def p_text(p: float) -> str:
 
 
 def median_text(values: ArrayLike) -> str:
-    """A median with its 95 % interval."""
-    return "{} ({} to {})".format(*map(cell_text, statistics.median_interval(values)))
+    """A median, with its 95 % interval if there are enough values for one."""
+    median, low, high = map(cell_text, statistics.median_interval(values))
+    enough = np.size(values) >= statistics.FEWEST_FOR_AN_INTERVAL
+    return f"{median} ({low} to {high})" if enough else median
 
 
 def comparison_table(comparisons: Sequence[Comparison]) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def items(comparison: Comparison, *, trust: bool) -> list[Item]:
     found: list[Item] = [_headline(comparison, table)]
     caption = (
         f"Medians over runs of the {comparison.task.objective}. The held-out score is the "
-        "champion's on fresh episodes, with a bootstrap interval if there are several runs. The "
+        "champion's on fresh episodes, with a 95 % interval if there are six runs or more. The "
         "search score is the best that the search saw"
         f"{', luck included' if comparison.task.noisy else ''}."
     )
@@ -53,7 +53,7 @@ def _variants(comparison: Comparison) -> pd.DataFrame:
     runs = comparison.runs
     table = statistics.medians(runs, "holdout_objective")
     table = table.rename(columns={"median": SCORE, "low": LOW, "high": HIGH})
-    table.loc[table["runs"] == 1, [LOW, HIGH]] = np.nan
+    table.loc[table["runs"] < statistics.FEWEST_FOR_AN_INTERVAL, [LOW, HIGH]] = np.nan
     groups = runs.groupby("variant", sort=False)
     table["search score"] = groups["best_objective"].median().to_numpy()
     if comparison.solvable:
