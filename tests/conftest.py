@@ -4,11 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from hydra.core.config_store import ConfigStore
 from hypothesis import settings
 
 from stepstones.commands.cli import main
-from stepstones.config.composer import GROUPS, Composer
+from stepstones.config.composer import Composer
 from stepstones.registry import registry
 from stepstones.runs.preparation import new_loop, settings_from
 
@@ -18,11 +17,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _registrations_end_with_the_test(monkeypatch):
-    entries, stored = registry().entries, ConfigStore.instance().repo
+    entries = registry().entries
     for kind, own in entries.items():
         monkeypatch.setitem(entries, kind, dict(own))
-    for group in GROUPS:
-        monkeypatch.setitem(stored, group, dict(stored.get(group, {})))
 
 
 @pytest.fixture(scope="session")

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from stepstones.algorithms.cma_es.encoding import WeightVector
 from stepstones.algorithms.cma_es.settings import CmaSettings
+from stepstones.compiled import import_compiled
 from stepstones.contracts import Algorithm, Batch, Context, EliteMap, Floats, Scorer, State
 from stepstones.errors import UserError
 from stepstones.networks import genes as layout
@@ -56,10 +56,9 @@ class CmaEs(Algorithm[CmaSettings]):
 
     @cached_property
     def _strategies(self) -> list[Any]:
-        from ribs.emitters.opt import CMAEvolutionStrategy
-
+        strategy_type = import_compiled("ribs.emitters.opt").CMAEvolutionStrategy
         strategies = [
-            CMAEvolutionStrategy(self.settings.sigma, len(self._origin), len(share), self.rng)
+            strategy_type(self.settings.sigma, len(self._origin), len(share), self.rng)
             for share in self._shares
         ]
         for strategy in strategies:
@@ -81,7 +80,7 @@ class CmaEs(Algorithm[CmaSettings]):
             )
 
     def prepare(self) -> None:
-        import_module("ribs")
+        import_compiled("ribs")
 
     def ask(self, count: int, parents: Sequence[Floats]) -> list[Floats]:
         if count != self.context.population:

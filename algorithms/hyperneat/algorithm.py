@@ -1,6 +1,7 @@
 """HyperNEAT as an `Algorithm`: a substrate over NEAT's genomes and breeding."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,8 +12,10 @@ from stepstones.algorithms.hyperneat import cppn
 from stepstones.algorithms.hyperneat.birds_eye import BirdsEye
 from stepstones.algorithms.hyperneat.layered import Layered
 from stepstones.algorithms.hyperneat.settings import HyperNeatSettings
-from stepstones.contracts import Diagram, Interface, Policy
+from stepstones.contracts import Context, Diagram, Interface, Policy
 from stepstones.networks.genes import Genes
+
+MAX_PAINTED_LINKS = 20_000_000  # In a generation. Each takes about 100 bytes.
 
 
 class Cppn(GeneEncoding[HyperNeatSettings]):
@@ -67,3 +70,14 @@ class HyperNeat(Breeder[HyperNeatSettings]):
     """NEAT breeds the CPPN."""
 
     encoding_type = Cppn
+
+    def __init__(self, settings: HyperNeatSettings, context: Context) -> None:
+        interface = context.task.interface
+        sizes = [interface.inputs, *settings.layers, interface.outputs]
+        links = sum(a * b for a, b in itertools.pairwise(sizes))
+        if links * context.population > MAX_PAINTED_LINKS and not Cppn.observation(settings):
+            raise ValueError(
+                f"algorithm.layers={list(settings.layers)} makes {links:,} links, and population="
+                f"{context.population} × that may be at most {MAX_PAINTED_LINKS:,}"
+            )
+        super().__init__(settings, context)

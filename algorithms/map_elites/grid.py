@@ -1,13 +1,13 @@
 """A grid of elites."""
 
 from functools import cached_property
-from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.algorithms.map_elites.settings import CellSettings, GridSettings
+from stepstones.compiled import import_compiled
 from stepstones.contracts import Batch, Context, EliteMap, Encoding, Floats, State
 from stepstones.contracts.elite_map import standard_columns
 
@@ -41,13 +41,12 @@ class Grid(EliteMap[Own]):
         return self.new_archive()
 
     def prepare(self) -> None:
-        import_module("ribs")
+        import_compiled("ribs")
 
     def new_archive(self, **options: Any) -> Any:
-        from ribs.archives import GridArchive  # It takes seconds, so only once it is needed.
-
+        archives = import_compiled("ribs.archives")  # It takes seconds, so only once it is needed.
         ranges = [(0, 1)] * len(self.shape)
-        return GridArchive(
+        return archives.GridArchive(
             solution_dim=(), solution_dtype=np.int64, dims=self.shape, ranges=ranges, **options
         )
 

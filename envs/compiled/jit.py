@@ -5,14 +5,20 @@ one. Cache entries are named after the function: adding to that name a digest of
 the function's module imports, at any depth and libraries aside, makes each such edit count.
 """
 
+import atexit
 import contextlib
 import functools
 import hashlib
+import shutil
+import tempfile
 from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import Cache
 
 from stepstones.envs.compiled.sources import Source, dependencies, source_of
 
@@ -50,6 +56,31 @@ def _cached(decorator: Callable[..., Any], function: Any, **options: Any) -> Any
         with contextlib.suppress(RuntimeError):
             return decorator(cache=True, error_model="numpy", **options)(function)
     return decorator(error_model="numpy", **options)(function)
+
+
+def _load_or_forget(cache: Any, *key: Any) -> Any:
+    """numba lets a damaged cache file, as a power cut leaves, end every later run."""
+    try:
+        return _load_overload(cache, *key)
+    except Exception:
+        with contextlib.suppress(OSError):
+            cache.flush()
+        return None
+
+
+_load_overload, Cache.load_overload = Cache.load_overload, _load_or_forget
+
+
+def import_compiled(name: str) -> ModuleType:
+    """Import a library that asks numba for a cache, even where none can be written."""
+    try:
+        return import_module(name)
+    except RuntimeError as error:
+        if "cannot cache" not in str(error):
+            raise
+    numba.config.CACHE_DIR = tempfile.mkdtemp(prefix="numba")
+    atexit.register(shutil.rmtree, numba.config.CACHE_DIR, ignore_errors=True)
+    return import_module(name)
 
 
 def kernel(function: Function) -> Function:

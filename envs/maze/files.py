@@ -31,7 +31,7 @@ _CLASSIC, _EXTENDED, _LABELLED = _Dialect(0, 6), _Dialect(2, 10), _Dialect(3, 11
 def read_maze(path: str | os.PathLike[str]) -> Maze:
     """Read a maze file in any dialect. Raises a ValueError that names the file, line and cause."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"a maze file may have at most {MAX_BYTES:,} bytes")

@@ -12,6 +12,7 @@ from stepstones.config.composer import Composer
 from stepstones.errors import UserError, kind_of
 from stepstones.runs.execution import Search, opened
 from stepstones.runs.stored import Run
+from stepstones.sweeps.job import Described
 from stepstones.sweeps.notices import compile_notice
 from stepstones.sweeps.plan import plan_from_python, plan_one, prepared
 from stepstones.sweeps.single import cores_for, run_here
@@ -101,7 +102,7 @@ def sweep(
         settings: As for `run`, but a list, a range or an array is swept. A dict holds plain
             values, so `env={"id": "Acrobot-v1", "measures": [...]}` is one environment, while the
             dotted key `**{"algorithm.add_node": [0.01, 0.1]}` is swept. `callbacks` is never
-            swept; each process calls its own copy of them.
+            swept; unless `jobs` is 1, each process calls its own copy of them.
 
     Returns:
         A row for each of the sweep's runs, as `results` gives it. If some failed, the others are
@@ -117,18 +118,20 @@ def sweep(
         ```
     """
     from stepstones.runs.results import table_of
-    from stepstones.sweeps.jobs import run_all
     from stepstones.sweeps.launch import Launcher
+    from stepstones.sweeps.run_jobs import run_all
 
     composer = Composer(config_dir)
+    composer.multirun = True
     runs = plan_from_python(composer, settings)
-    output = Path(runs[0].output).expanduser()
-    with Launcher(composer, [], output, runs[0].jobs, progress=progress) as launcher:
+    first = runs[0].settings
+    whole = Described(first.model_dump(mode="json"), (), Path(first.output).expanduser())
+    with Launcher(composer, [], whole, first.jobs, progress=progress) as launcher:
         errors = run_all(launcher, runs, "Runs", None)
     if errors:
         listed = "".join(f"\n  {folder}: {error}" for folder, error in errors.items())
         warnings.warn(f"{len(errors)} of {len(runs)} runs failed:{listed}", stacklevel=2)
-    return table_of(sorted(each.folder for each in runs))
+    return table_of(sorted(each.settings.folder for each in runs))
 
 
 def report(root: str | os.PathLike[str], *, trust: bool = False) -> Path:
@@ -179,12 +182,10 @@ def study(name: str, *, config_dir: str | None = None, **settings: Any) -> Path:
     """
     from stepstones.studies.choice import build
     from stepstones.studies.report import write
-    from stepstones.sweeps.launch import Launcher
 
     composer = Composer(config_dir)
     chosen = build(composer, name, settings)
-    with Launcher(composer, [], chosen.folder, chosen.protocol.jobs) as launcher:
-        chosen.run(launcher)
+    chosen.run()
     if chosen.errors:
         listed = "".join(f"\n  {job}: {error}" for job, error in chosen.errors.items())
         raise UserError(f"{len(chosen.errors)} jobs failed; the same call tries again:{listed}")

@@ -14,7 +14,7 @@ Example:
 
 from stepstones.envs.compiled import functions, lanes
 from stepstones.envs.compiled.controller import Controller, address_of, control
-from stepstones.envs.compiled.jit import helper, inlined, kernel
+from stepstones.envs.compiled.jit import helper, import_compiled, inlined, kernel
 
 __all__ = [
     "Controller",
@@ -22,6 +22,7 @@ __all__ = [
     "control",
     "functions",
     "helper",
+    "import_compiled",
     "inlined",
     "kernel",
     "lanes",

@@ -29,7 +29,7 @@ def add(maze_run, tmp_path):
 
     def copy(variant="os", seed=0, config=None, **summary):
         folder = tmp_path / f"seed{seed}-{len(list(tmp_path.iterdir())):02}"
-        shutil.copytree(maze_run, folder)
+        shutil.copytree(maze_run, folder, ignore=shutil.ignore_patterns("digests.json"))
         settings = yaml.safe_load((folder / "config.yaml").read_text())
         settings = merged(settings, {"seed": seed, "variant": {"name": variant}} | (config or {}))
         (folder / "config.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
@@ -107,9 +107,10 @@ def test_results_and_tests_of_a_small_case(add, tmp_path):
     comparison = only_comparison(tmp_path)
 
     results = frames(scores.items(comparison, trust=False))["results"]
-    assert results.to_numpy().tolist() == [
-        ["os", 4, 1.5, 0, 3, 30, 0, 0, np.inf],
-        ["ns", 4, 11.5, 10, 13, 20, 3, 0.75, 14.5],
+    # Four runs are too few for an interval.
+    assert results.dropna(axis="columns", how="all").to_numpy().tolist() == [
+        ["os", 4, 1.5, 30, 0, 0, np.inf],
+        ["ns", 4, 11.5, 20, 3, 0.75, 14.5],
     ]
     items = tests.items(comparison)
     # 2 of the 70 ways to deal 8 ranks are as extreme, and 8 of the 56 ways to place 3 solvers.
@@ -139,7 +140,10 @@ def test_map_figures_of_a_small_case_with_unequal_budgets(add, tmp_path):
     shutil.rmtree(tmp_path / "seed0-00")
     for variant, budget, elites in (("os", 30, {0: 8}), ("ns", 60, {0: 4, 1: 2})):
         table = pd.DataFrame(elites.items(), columns=["cell", "objective"]).assign(x=[*elites], y=9)
-        table.to_csv(add(variant, task=task, evaluations=budget) / "elites.csv", index=False)
+        folder = add(variant, task=task, evaluations=budget)
+        table.to_csv(folder / "elites.csv", index=False)
+        generations = pd.read_csv(folder / "generations.csv").assign(map_cells=len(elites))
+        generations.to_csv(folder / "generations.csv", index=False)
     items = maps.items(only_comparison(tmp_path))
     assert frames(items)["map_figures"].to_numpy().tolist() == [
         ["os", "raw", 1, 1, 0.5, 1, 0.5, 1 / 400, 8],

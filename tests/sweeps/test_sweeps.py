@@ -9,7 +9,7 @@ import pytest
 import stepstones
 
 TROUBLE = """
-import os, pathlib, signal, time
+import os, pathlib, signal, sys, time
 import stepstones
 from stepstones.algorithms.objective import ObjectiveScorer
 
@@ -23,6 +23,8 @@ class Troubled(ObjectiveScorer):
             raise RuntimeError("out of luck")
         if self.settings.kind == "die":
             os.kill(os.getpid(), signal.SIGKILL)
+        if self.settings.kind == "exit":
+            sys.exit(0)
         for _ in range(1200 * (self.settings.kind == "meet")):
             time.sleep(0.05 * (len(list(pathlib.Path().glob("pid*"))) < 2))
         return batch.objectives
@@ -66,6 +68,13 @@ def test_failed_jobs_are_listed_and_stop_no_other(kind, message, install, spawn,
         log = (folder / "run.log").read_text()
         assert message in log and ("Traceback" in log) == (kind == "raise")
         assert re.search(f"{folder}: .*{message}", error) and folder.name in page
+
+
+def test_with_one_worker_no_job_can_end_the_sweep(install, spawn, tmp_path):
+    install("trouble", TROUBLE)
+    process = spawn(*SWEEP[:-1], "jobs=1", "variant.scorer.kind=exit,die,none")
+    assert "error: 2 failed" in process.communicate()[1] and process.returncode == 1
+    assert sorted(stepstones.results(tmp_path)["status"]) == ["failed", "failed", "finished"]
 
 
 @pytest.mark.parametrize("launcher", ["basic", "submitit_local"])

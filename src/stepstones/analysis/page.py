@@ -1,5 +1,7 @@
 """One HTML page that works offline, with its figures and tables as files beside it."""
 
+import contextlib
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +15,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from stepstones.analysis import tables
+from stepstones.runs import files
 
 __all__ = [
     "Animation",
@@ -130,17 +133,17 @@ def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
     page = templates.get_template("page.html").render(title=title, sections=sections)
 
     index = folder / "index.html"
-    earlier = index.read_text("utf-8", "replace") if index.is_file() else ""
+    earlier = ""
+    with contextlib.suppress(OSError, ValueError):
+        earlier = files.read_text(index)
     for part in ("figures", "tables"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
+        files.subfolder(folder, part)
     for stale in set(_FILE_LINK.findall(earlier)) - set(_FILE_LINK.findall(page)):
         (folder / stale).unlink(missing_ok=True)
     for item in items:
-        if isinstance(item, Plot):
-            _save_figure(item.figure, folder / "figures", item.name)
         for name, content in _files(item):
-            (folder / name).write_bytes(content)
-    index.write_text(page, "utf-8", "replace")
+            files.write(folder / name, content, durably=False)
+    files.write(index, page, durably=False)
     return index
 
 
@@ -159,19 +162,25 @@ def _files(item: Item) -> Iterator[tuple[str, bytes]]:
         latex = tables.to_latex(item.frame, item.caption, item.name)
         yield f"tables/{item.name}.csv", tables.to_csv(item.frame).encode(errors="replace")
         yield f"tables/{item.name}.tex", latex.encode(errors="replace")
+    elif isinstance(item, Plot):
+        png, pdf = _drawn(item.figure)
+        yield from ((f"figures/{item.name}.png", png), (f"figures/{item.name}.pdf", pdf))
     elif isinstance(item, Animation):
         yield f"figures/{item.name}.gif", item.gif
 
 
-def _save_figure(figure: Figure, folder: Path, name: str) -> None:
+def _drawn(figure: Figure) -> tuple[bytes, bytes]:
+    """As PNG and as PDF."""
+    png, pdf = io.BytesIO(), io.BytesIO()
     # Laying a figure out costs more than drawing it, so it is done once for both files.
     engine = figure.get_layout_engine()
     if engine is not None:
         engine.execute(figure)
     figure.set_layout_engine(None)
     try:
-        figure.savefig(folder / f"{name}.png", dpi=_DOTS_AN_INCH)
+        figure.savefig(png, format="png", dpi=_DOTS_AN_INCH)
         with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts.
-            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     finally:
         figure.set_layout_engine(engine)
+    return png.getvalue(), pdf.getvalue()

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from stepstones.analysis.statistics import require_columns
 from stepstones.contracts import Environment
-from stepstones.contracts.settings import validated
+from stepstones.contracts.settings import flattened, validated
 from stepstones.contracts.task import Task
 from stepstones.errors import UserError, describe
 from stepstones.registry import registry
@@ -60,7 +61,7 @@ def read_records(root: Path) -> tuple[list[Record], list[Problem]]:
 
 def _read(folder: Path, root: Path) -> Record | Problem:
     name = folder.relative_to(root).as_posix()
-    if not (folder / stored.SUMMARY).exists():
+    if not os.path.lexists(folder / stored.SUMMARY):
         return Problem(name, "missing", f"it was planned, but has no {stored.SUMMARY}")
     try:
         run = stored.Run(folder)
@@ -80,7 +81,7 @@ def _settings(run: stored.Run) -> dict[str, str]:
     with files.reading(run.folder / stored.CONFIG):
         settings = {
             key: value if isinstance(value, str) else json.dumps(value)
-            for key, value in stored.flattened(config).items()
+            for key, value in flattened(config).items()
         }
         for key in ("env.name", "algorithm.name", "variant.name", "seed", "generations"):
             if key not in settings:
@@ -91,9 +92,6 @@ def _settings(run: stored.Run) -> dict[str, str]:
 def _checked_task(run: stored.Run) -> Task:
     summary, interface = run.summary, run.champion.task.interface
     with files.reading(run.folder / stored.SUMMARY):
-        for key in ("holdout_objective", "best_objective", "task"):
-            if summary[key] is None:
-                raise KeyError(key)
         counts = [summary["evaluations"], summary["solved_at"] or 1, *(summary["map_shape"] or [])]
         scores = [summary["holdout_objective"], summary["best_objective"]]
         if not all(0 < count < 2**63 for count in counts) or not _sane(scores):
@@ -105,8 +103,6 @@ def _check_tables(run: stored.Run, task: Task) -> None:
     generations = run.generations
     with files.reading(run.folder / stored.GENERATIONS):
         _check_numbers(generations, "evaluations", "best_objective", "mean_objective")
-        if len(generations) != run.summary["generations"]:
-            raise ValueError(f"it has {len(generations)} of {run.summary['generations']} rows")
         if not (np.diff(generations["evaluations"]) > 0).all():
             raise ValueError("its evaluations do not rise")
     for name, elites in ((stored.ELITES, run.elites), (stored.CORRECTED, run.corrected_elites)):

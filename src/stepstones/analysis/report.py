@@ -9,6 +9,7 @@ from stepstones.analysis.comparisons import Comparison, comparisons, suffixes
 from stepstones.analysis.page import Caution, Heading, Item, Section, write_page
 from stepstones.analysis.records import read_records
 from stepstones.analysis.sections import behaviour, maps, progress, provenance, scores, tests
+from stepstones.runs import files
 
 __all__ = ["Tree", "run_sections", "write_report"]
 
@@ -47,6 +48,9 @@ class Tree:
         answer = self._each(lambda each: scores.items(each, trust=trust))
         if not self.comparisons:
             answer.append("No run here has finished with its files whole.")
+        records = (r for each in self.comparisons for own in each.variants.values() for r in own)
+        doubts = [doubt for record in records for doubt in record.run.doubts]
+        answer[:0] = [Caution(doubt.replace(str(self.root / "_")[:-1], "")) for doubt in doubts]
         sections = [
             Section("Results", [Caution(self.left_out), *answer] if self.problems else answer),
             Section("Tests", self._each(tests.items)),
@@ -67,7 +71,7 @@ class Tree:
     def write(self, *, trust: bool = False) -> Path:
         """Write `root/report/index.html`, and return its path. `trust` is as for `sections`."""
         title = f"Results of {self.root.resolve().name}"
-        return write_page(self.root / "report", title, self.sections(trust=trust))
+        return write_page(files.inside(self.root, "report"), title, self.sections(trust=trust))
 
     def _each(self, items_of: Callable[[Comparison], list[Item]]) -> list[Item]:
         items: list[Item] = []

@@ -1,6 +1,8 @@
 """`stepstones evaluate`."""
 
 import json
+import math
+import warnings
 from argparse import Namespace
 
 from stepstones.contracts.environment import Environment
@@ -26,6 +28,17 @@ def main(arguments: Namespace) -> int:
     env = chosen_env(run, arguments)
     with compile_notice():
         score = retest(run.champion, env, arguments.episodes, arguments.seed)
+    stored, is_own_env = (
+        run.summary["holdout_objective"],
+        not (arguments.env or arguments.overrides),
+    )
+    is_exact = is_own_env and stored is not None and not run.champion.task.noisy
+    if is_exact and not math.isclose(score.objective, stored, abs_tol=1e-3):
+        warnings.warn(
+            f"this champion scored {stored:.2f} when it was stored. Another kind of processor, or "
+            "another version of a library, rounds otherwise, and an episode can turn on that",
+            stacklevel=1,
+        )
     if arguments.json:
         print(json.dumps({"env": env.name, **score._asdict()}))
         return 0

@@ -1,28 +1,28 @@
 """Composes configs with Hydra, from the command line's overrides or from Python's arguments."""
 
 import copy
-import itertools
-import math
+import datetime
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
-from hydra.core.utils import setup_globals
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from stepstones.config import hydra_keys, interpolation
+from stepstones.config import overrides as arguments
+from stepstones.config.hydra_internals import OwnHydra, new_loader
 from stepstones.config.objects import Objects
 from stepstones.contracts.registrar import VARIANT_PARTS, Entry
 from stepstones.contracts.settings import merged
@@ -30,21 +30,7 @@ from stepstones.errors import UserError, unknown
 from stepstones.registry import OURS, registry
 
 GROUPS = ("env", "algorithm", "variant")
-MAX_RUNS = 10_000
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        raise UserError(str(error).split("\n\nConfig search path")[0].strip()) from None
-
-
-def _path_keys() -> set[str]:
-    kinds = (entry.settings for entry in registry().entries["environment"].values())
-    files = (name for kind in kinds for name in getattr(kind, "file_settings", ()))
-    return {"output", "init_from", *(f"env.{name}" for name in files)}
+_PLAIN = re.compile(r"\+\+([A-Za-z_]\w*(\.[A-Za-z_]\w*)*)=")
 
 
 def option_config(entry: Entry) -> dict[str, Any]:
@@ -52,11 +38,6 @@ def option_config(entry: Entry) -> dict[str, Any]:
     if entry.kind == "environment":
         return {"kind": entry.name}
     return {"name": entry.name} if entry.kind == "algorithm" else nested(entry.config)
-
-
-def quoted(text: str) -> str:
-    """Any text as a value in an override."""
-    return QuotedString(text, Quote.single).with_quotes()
 
 
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,49 +63,86 @@ def with_groups_as_dicts(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-class Composer:
-    """Our config groups, those of plugins, and those in the user's `config_dir`."""
+def _is_plain(override: str) -> bool:
+    """Whether it sets one value. Such are laid over a composed config, since composing is slow."""
+    return bool(_PLAIN.match(override)) and not arguments.is_for_hydra(override)
 
-    def __init__(self, config_dir: str | None = None, config_name: str = "config") -> None:
-        version.setbase("1.3")
-        setup_globals()
-        search_path = create_config_search_path("pkg://stepstones.conf")
-        if config_dir is not None:
-            if not Path(config_dir).is_dir():
-                raise UserError(f"--config-dir {config_dir} is not a folder")
-            search_path.prepend("command-line", f"file://{Path(config_dir).absolute()}", "main")
-        self.loader = ConfigLoaderImpl(search_path)
-        self._config_name = config_name
+
+class Composer:
+    """Our config groups, those of plugins, and those in the user's `config_dir`.
+
+    Args:
+        config_dir: A folder of the user's files. By default, that of `config_name` if it is a file.
+        config_name: The main config.
+        started: What `${now:...}` stands for; by default, this moment.
+
+    Attributes:
+        multirun: Whether a sweep is being composed, and not a single run.
+    """
+
+    def __init__(
+        self,
+        config_dir: str | os.PathLike[str] | None = None,
+        config_name: str = "config",
+        started: datetime.datetime | None = None,
+    ) -> None:
+        folder = Path(config_dir).expanduser() if config_dir else None
+        file = Path(config_name).expanduser()
+        if folder and not folder.is_dir():
+            raise UserError(f"--config-dir {config_dir} is not a folder")
+        if config_name != "config" and not folder:
+            folder, config_name = file.parent, file.name
+        self.config_dir, self.config_name = folder, config_name
+        self.started, self.multirun = started or datetime.datetime.now(), False
+        entries = {group: registry().options(group) for group in GROUPS}
+        files = {g: [n for n, e in own.items() if e.package == OURS] for g, own in entries.items()}
+        self.hydra = OwnHydra(self.started, files)
+        with self._composing():
+            for group, own in entries.items():
+                for name, entry in own.items():
+                    if group == "algorithm" or name not in files[group]:
+                        ConfigStore.instance().store(name, option_config(entry), group=group)
+            self.loader = new_loader(self.config_dir)
         self._parser = OverridesParser.create(config_loader=self.loader)
         self._objects = Objects()
-        self._configs: dict[tuple[str, ...], dict[str, Any]] = {}
-        for group in GROUPS:
-            for name, entry in registry().options(group).items():
-                if group == "algorithm" or entry.package != OURS:  # Our others have files.
-                    with _plain_errors():
-                        ConfigStore.instance().store(name, option_config(entry), group=group)
+        self._options: dict[str, list[str]] = {}
+        self._values: dict[str, dict[str, Any]] = {}
+        self._configs: dict[tuple[str, ...], tuple[dict[str, Any], DictConfig]] = {}
 
     def options(self, group: str) -> list[str]:
-        return sorted(self.loader.get_group_options(group))
+        if group not in self._options:
+            with self._composing():
+                self._options[group] = sorted(self.loader.get_group_options(group))
+        return self._options[group]
 
-    def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
+    def compose(self, overrides: Sequence[str], name: str | None = None) -> DictConfig:
         """Hydra's whole config, for overrides as `expand` returns them."""
-        with _plain_errors():
-            return self.loader.load_configuration(self._config_name, list(overrides), mode)
-
-    def config(self, overrides: Sequence[str]) -> dict[str, Any]:
-        """One run's config, for `resolve`."""
         for override in overrides:
             group, _, option = override.partition("=")
             if group in GROUPS and option not in self.options(group):
                 problem = unknown(group, option, self.options(group))
                 raise UserError("\n".join([problem, *registry().problems]))
-        composed = self.compose(overrides)
-        with _plain_errors():
-            own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-            config = cast(dict[str, Any], OmegaConf.to_container(own, resolve=True))
-        choices = composed.hydra.runtime.choices
-        return merged({group: {"name": choices.get(group)} for group in GROUPS}, config)
+        with self._composing():
+            return self.loader.load_configuration(
+                name or self.config_name, list(overrides), RunMode.RUN
+            )
+
+    @staticmethod
+    def structural(overrides: Sequence[str]) -> list[str]:
+        """Those that Hydra must compose. Our default map is in no config, for it to delete."""
+        return [each for each in overrides if not _is_plain(each) and each != "~variant.map"]
+
+    def compose_for_hydra(self, overrides: Sequence[str]) -> DictConfig:
+        """A config whose `hydra` node is that of a run with these overrides, and is checked."""
+        self.config(overrides)
+        return self._last_composed
+
+    def config(self, overrides: Sequence[str]) -> dict[str, Any]:
+        """One run's config. Any interpolation in it is still to be done, by `interpolated`."""
+        others = tuple(override for override in overrides if not _is_plain(override))
+        values = self.values(list(filter(_is_plain, overrides)))
+        config, self._last_composed = self._composed(others, "output" in values)
+        return merged(copy.deepcopy(config), interpolation.marked(values))
 
     def config_from_python(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """A group is an option's name or a class, or a dict that may have either under "name"."""
@@ -136,59 +154,67 @@ class Composer:
         options["variant"], chosen["variant"] = self._objects.variant(
             variant, self.options("variant")
         )
-        overrides = tuple(f"{group}={option}" for group, option in options.items() if option)
-        if overrides not in self._configs:
-            self._configs[overrides] = self.config(overrides)
-        config = copy.deepcopy(self._configs[overrides])
+        config = self.config([f"{group}={option}" for group, option in options.items() if option])
         return merged({k: v for k, v in config.items() if options.get(k, "") is not None}, chosen)
+
+    def interpolated(
+        self, config: dict[str, Any], defaults_for: Callable[[Mapping[str, Any]], Mapping[str, Any]]
+    ) -> dict[str, Any]:
+        """The config that was last asked for, as `interpolation.interpolate` leaves it."""
+        if not interpolation.has_interpolation(config):
+            return config
+        with self._composing():
+            HydraConfig.instance().set_config(self._last_composed)
+            return interpolation.interpolate(config, self._last_composed.hydra, defaults_for)
 
     def values(self, overrides: Sequence[str]) -> dict[str, Any]:
         """What overrides set, other than for Hydra itself, as nested dicts."""
-        parsed = self._parser.parse_overrides(list(overrides))
-        chosen = {
-            o.key_or_group: o.value() for o in parsed if not o.key_or_group.startswith("hydra")
-        }
-        return nested(chosen)
+        own = [override for override in overrides if not arguments.is_for_hydra(override)]
+        for override in set(own) - self._values.keys():
+            parsed = self._parser.parse_overrides([override])[0]
+            self._values[override] = nested({parsed.key_or_group: parsed.value()})
+        return merged(*(self._values[override] for override in own))
 
-    def expand(self, arguments: Sequence[str], *, multirun: bool) -> list[list[str]]:
-        """The overrides of each run that the arguments ask for."""
-        choices: dict[str, list[str]] = {}
-        for argument in arguments:
-            override = self._parse(argument, multirun)
-            key = override.get_key_element()
-            if not override.is_delete() and not key.lstrip("+").startswith("hydra"):
-                # Configs hold only chosen values, so most keys are new to Hydra. We check them.
-                key = key.lstrip("+") if key.lstrip("+") in GROUPS else "++" + key.lstrip("+")
-            choices[key] = [f"{key}={value}" for value in self._values(override, multirun)]
-            if override.is_delete():
-                choices[key] = [argument]
-        if not 0 < math.prod(map(len, choices.values())) <= MAX_RUNS:
-            raise UserError(f"a sweep may have 1 to {MAX_RUNS:,} runs")
-        return [list(overrides) for overrides in itertools.product(*choices.values())]
+    def parse(self, typed: Sequence[str], *, multirun: bool) -> list[Override]:
+        return [arguments.parse(self._parser, argument, multirun=multirun) for argument in typed]
 
-    def _parse(self, argument: str, multirun: bool) -> Override:
-        """Hydra's grammar refuses accents and brackets in bare values, so paths get quotes."""
-        key, equals, value = argument.partition("=")
-        if not equals and not key.startswith("~"):
-            raise UserError(f"{argument!r} is not a setting; write key=value")
+    def expand(self, typed: Sequence[str], *, multirun: bool) -> list[list[str]]:
+        """The overrides of each run that the command line's arguments ask for."""
+        parsed = self.parse(typed, multirun=multirun)
+        with self._composing():
+            return arguments.expand(parsed, lambda key: bool(self.options(key)), multirun=multirun)
 
-        name, bare = key.lstrip("+"), value[:1] not in ("'", '"') and value != "null"
-        if name in _path_keys() and bare:
-            several = multirun and name != "output" and not os.path.exists(value)  # noqa: PTH110
-            argument = f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
-        elif bare and not value.isascii() and not set(value) & set("[{("):
-            argument = f"{key}=" + ",".join(map(quoted, value.split(",")))
+    def _composed(
+        self, overrides: tuple[str, ...], has_output: bool
+    ) -> tuple[dict[str, Any], DictConfig]:
+        """A config as plain values, and as Hydra composed it."""
+        typed = [override for override in overrides if arguments.is_for_hydra(override)]
+        key = "sweep" if self.multirun else "run"
+        is_typed = any(override.lstrip("+").startswith(f"hydra.{key}.dir=") for override in typed)
+        if is_typed and has_output:
+            raise UserError(f"hydra.{key}.dir and output are the same setting; give only one")
+        if overrides not in self._configs:
+            composed = self.compose(self.structural(overrides))
+            config: Any = interpolation.marked(OmegaConf.to_container(composed))
+            hydra, choices = config.pop("hydra"), composed.hydra.runtime.choices
+            if typed or self.config_dir:
+                usual: Any = OmegaConf.to_container(self.compose([], "hydra_settings").hydra)
+                hydra_keys.check(hydra, usual, typed, multirun=self.multirun)
+            if (root := hydra[key]["dir"]) not in (*hydra_keys.UNSET_FOLDERS, config.get("output")):
+                if "output" in config and not is_typed:
+                    raise UserError(f"{self.config_name} sets both hydra.{key}.dir and output")
+                config["output"] = root
+            if "~variant.map" in overrides:
+                config = merged(config, {"variant": {"map": None}})
+            names = {group: {"name": choices.get(group) or group} for group in GROUPS}
+            self._configs[overrides] = merged(names, config), composed
+        return self._configs[overrides]
+
+    @contextmanager
+    def _composing(self) -> Iterator[None]:
         try:
-            return self._parser.parse_overrides([argument])[0]
-        except HydraException as error:
-            raise UserError(f"cannot read {argument!r}: {str(error).splitlines()[0]}") from None
-
-    def _values(self, override: Override, multirun: bool) -> list[str]:
-        if not override.is_sweep_override():
-            return [override.get_value_element_as_str()]
-        if not multirun:
-            raise UserError(f"{override.input_line} has several values; add -m to run them all")
-        if not override.is_discrete_sweep():
-            raise UserError(f"{override.input_line} is not a list of values")
-        with _plain_errors():
-            return list(itertools.islice(override.sweep_string_iterator(), MAX_RUNS + 1))
+            with self.hydra.active():
+                yield
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+            message = str(error) or str(error.__cause__)
+            raise UserError(message.split("\n\nConfig search path")[0].strip()) from error

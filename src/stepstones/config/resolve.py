@@ -47,15 +47,20 @@ def completed(env: Environment, algorithm: PartSettings) -> Environment:
         return env.completed(observation)
 
 
-def resolve(config: Mapping[str, Any]) -> RunSettings:
-    """Raises a UserError that names what is wrong and what is allowed."""
+def resolve(config: Mapping[str, Any], envs: dict[str, Environment] | None = None) -> RunSettings:
+    """Raises a UserError that names what is wrong and what is allowed.
+
+    Runs that are resolved with the same `envs` share each environment, which is slow to complete.
+    """
     for key in config.keys() - RunSettings.model_fields.keys():
         raise UserError(unknown("setting", key, RunSettings.model_fields))
     env = env_settings(_section(config, "env"))
     entry = registry().find("algorithm", _section(config, "algorithm").get("name"))
     presets = merged(entry.config, env.presets())
     algorithm = part_settings("algorithm", config, "algorithm", presets)
-    env = completed(env, algorithm)
+    envs = {} if envs is None else envs
+    key = repr([config["env"], entry.load().observation(algorithm)])
+    env = envs[key] = envs.get(key) or completed(env, algorithm)
     variant = _variant(_section(config, "variant"), env, presets)
     parts = {"env": env, "algorithm": algorithm, "variant": variant}
     settings = validated(RunSettings, merged(presets.get("run", {}), config) | parts)

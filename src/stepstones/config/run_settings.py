@@ -99,17 +99,42 @@ class RunSettings(Settings):
         return solved or generations >= self.generations or ticks >= (self.ticks or math.inf)
 
     def identity(self) -> dict[str, Any]:
-        """The settings that make this run what it is."""
-        return self.model_dump(mode="json", exclude={*NOT_IDENTITY, "init_from"})
+        """The settings that make this run what it is. A file counts by its content alone."""
+        identity = self.model_dump(mode="json", exclude={*NOT_IDENTITY, "init_from"})
+        for name in self.env.file_settings:
+            del identity["env"][name]
+        return identity
+
+    @property
+    def digest(self) -> str:
+        """The same for all seeds of a setting."""
+        return self._digest({})
 
     @property
     def folder(self) -> Path:
-        """output/env/algorithm/variant/seedN-digest, where a setting's seeds share a digest."""
+        """output/env/algorithm/variant/seedN-digest."""
+        names = (self.env.name, self.algorithm.name, self.variant.name)
+        steps = [re.sub(r"[^\w-]", "_", name)[:60] for name in names]
+        stem = Path(self.output, *steps).expanduser() / f"seed{self.seed}"
+        # Release 0.1.0 counted a file's path as it was typed. A folder that it made stays in use.
+        typed = {name: getattr(self.env, name) for name in self.env.file_settings}
+        for name, path in ((name, path) for name, path in typed.items() if path):
+            whole = Path(path).expanduser().absolute()
+            short = (
+                Path(path).as_posix()
+                if not whole.is_relative_to(Path.cwd())
+                else whole.relative_to(Path.cwd()).as_posix()
+            )
+            for spelling in (path, short, f"./{short}", str(whole)):
+                if (folder := Path(f"{stem}-{self._digest({name: spelling})}")).is_dir():
+                    return folder
+        return Path(f"{stem}-{self.digest}")
+
+    def _digest(self, paths: dict[str, str]) -> str:
         # Defaults are left out, so that a setting added in a later release moves no run.
         chosen = self.model_dump(
             mode="json", exclude={*NOT_IDENTITY, "init_from", "seed"}, exclude_defaults=True
         )
-        digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:10]
-        names = (self.env.name, self.algorithm.name, self.variant.name)
-        steps = [re.sub(r"[^\w-]", "_", name)[:60] for name in names]
-        return Path(self.output, *steps, f"seed{self.seed}-{digest}").expanduser()
+        own = {k: v for k, v in chosen["env"].items() if k not in self.env.file_settings}
+        text = json.dumps(chosen | {"env": own | paths}, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:10]

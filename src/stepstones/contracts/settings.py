@@ -1,5 +1,7 @@
 """The base of all typed settings, and their error messages."""
 
+import copy
+import functools
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Annotated, Any, TypeVar, get_args
@@ -45,10 +47,15 @@ def optional(default: Any, **constraints: Any) -> Any:
     return Field(default=default, exclude_if=lambda value: value == default, **constraints)
 
 
-def preset_values(name: str) -> dict[str, Any]:
-    """What `conf/presets/NAME.yaml` holds; nothing if there is no such file."""
+@functools.cache
+def _presets(name: str) -> dict[str, Any]:
     file = files("stepstones.conf").joinpath("presets", f"{name}.yaml")
     return dict(yaml.safe_load(file.read_text("utf-8"))) if file.is_file() else {}
+
+
+def preset_values(name: str) -> dict[str, Any]:
+    """What `conf/presets/NAME.yaml` holds; nothing if there is no such file."""
+    return copy.deepcopy(_presets(name))
 
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -71,6 +78,15 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
             both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
             result[key] = merged(result[key], value) if both else value
     return result
+
+
+def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        nested = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
 
 
 def _describe(model: type[BaseModel], problem: Mapping[str, Any], prefix: str) -> str:

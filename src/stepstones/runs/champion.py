@@ -18,7 +18,7 @@ from stepstones.contracts.task import Task
 from stepstones.envs.vector import whole_number
 from stepstones.errors import UserError
 from stepstones.registry import registry
-from stepstones.runs import files
+from stepstones.runs import digests, files
 from stepstones.search.evaluation import task_of
 from stepstones.search.parts import new_encoding
 
@@ -95,8 +95,12 @@ def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
 def read_champion(path: str | os.PathLike[str]) -> Champion:
     """`path` is a champion file or a run's folder."""
     file = Path(path).expanduser()
-    file = file / FILE if file.is_dir() else file
+    if file.is_dir():
+        file = file / FILE
+    elif file.is_symlink():  # The user named it.
+        file = file.resolve()
     content = files.read_json(file)
+    digests.require_intact(file)
     with files.reading(file):
         arrays = {}
         for name, values in content["genome"].items():

@@ -8,17 +8,17 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import Any
 
 from numba.core import event
 
-from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Batch, Evaluator, State
 from stepstones.errors import UserError, describe
 from stepstones.runs import files
 from stepstones.runs.folder import CHECKPOINTS, RunFolder
 from stepstones.runs.interrupts import deferred_interrupts
-from stepstones.runs.preparation import adopt_champion, evaluator_for, new_loop
+from stepstones.runs.preparation import adopt_champion, evaluator_for
 from stepstones.runs.stored import Run
 from stepstones.search import audit, holdout
 from stepstones.search.callbacks import Callbacks
@@ -63,6 +63,10 @@ class Search(Loop):
     def run(self) -> Run:
         """The stored run. It has its champion and held-out score once the `with` block is left."""
         return Run(self.folder)
+
+    def subfolder(self, name: str) -> Path:
+        """A folder inside the run's, made if need be, for a callback's own files."""
+        return files.subfolder(self.folder, name)
 
     def step(self) -> Batch:
         """Run one generation, call the callbacks, and save a checkpoint if one is due.
@@ -145,6 +149,7 @@ class Search(Loop):
         for problem in problems:
             print(f"warning: {problem}; {start}", file=sys.stderr)
         store.log("; ".join([*problems, start]))
+        store.forget_digests()
         if self.generation:
             store.write_generations(self)
         store.write_config()
@@ -192,12 +197,6 @@ class Search(Loop):
         self._record["seconds"] += time.perf_counter() - start - sum(compiling)
 
 
-def check(settings: RunSettings) -> None:
-    """Raise a UserError if the parts or callbacks refuse each other or the task."""
-    new_loop(settings).evaluator.close()
-    Callbacks(settings.callbacks).close()
-
-
 @contextlib.contextmanager
 def opened(
     store: RunFolder,
@@ -215,6 +214,7 @@ def opened(
     with store.locked():
         try:
             state, problems = store.read_checkpoint()
+            problems += store.damage()
             whole_range = state is None or bool(state.get("whole_range"))
             evaluator = evaluator_for(store.settings, cores, executor, whole_range=whole_range)
             with contextlib.closing(evaluator):

@@ -1,17 +1,23 @@
-"""Writes files atomically, and reads files that may be a stranger's."""
+"""Every read and write under a run's, a study's or a report's folder.
+
+The folder may be a stranger's. So only regular files are read, no link is followed, and a file is
+replaced whole or not at all.
+"""
 
 import csv
 import io
 import json
 import math
 import os
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import filelock
 import numpy as np
 import yaml
 
@@ -22,6 +28,7 @@ FORMAT = 1
 MAX_TEXT_BYTES = 64_000_000
 MAX_ARRAY_BYTES = 4_000_000_000
 _ARRAY = "__array__"
+_NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # As of a pipe.
 
 
 class DamagedError(UserError):
@@ -32,24 +39,63 @@ class NewerFormatError(UserError):
     """A stored file is from a later release, and must be left as it is."""
 
 
-def write(path: Path, content: str | bytes, *, keep_old_as: Path | None = None) -> None:
-    """Replace a file, so that a kill or a full disk leaves the old content whole."""
+def subfolder(parent: Path, name: str) -> Path:
+    """Make a folder inside another, which the user named. Refuses a link in its place."""
+    parent.mkdir(parents=True, exist_ok=True)
+    inside(parent, name).mkdir(exist_ok=True)
+    return parent / name
+
+
+def inside(parent: Path, name: str) -> Path:
+    """`parent / name`, unless that is a link."""
+    if (parent / name).is_symlink():
+        raise UserError(f"{parent / name} is a link, and none is followed here. Remove it")
+    return parent / name
+
+
+def lock(folder: Path, seconds: float) -> AbstractContextManager[object]:
+    """Hold a folder against other commands. Raises `filelock.Timeout` if one has it."""
+    path = folder / ".lock"
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        path.unlink(missing_ok=True)
+    return filelock.FileLock(path).acquire(seconds)
+
+
+def write(
+    path: Path, content: str | bytes, *, keep_old_as: Path | None = None, durably: bool = True
+) -> None:
+    """Replace a file, so that a kill or a full disk leaves the old content whole.
+
+    Only what is written `durably` also outlasts a power cut.
+    """
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
         if keep_old_as and path.exists():
             path.replace(keep_old_as)
         partial.replace(path)
     except OSError as error:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink(missing_ok=True)
         raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from None
 
 
+def append(path: Path, text: str) -> None:
+    with _opened(path, "ab") as file:
+        file.write(text.encode(errors="replace"))
+
+
+def json_text(content: Mapping[str, Any], indent: int | None = 2) -> str:
+    return json.dumps({"format": FORMAT, **content}, indent=indent, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
-    write(path, json.dumps({"format": FORMAT, **content}, indent=indent, allow_nan=False) + "\n")
+    write(path, json_text(content, indent))
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -73,7 +119,8 @@ def write_state(path: Path, state: State, *, keep_old_as: Path | None = None) ->
     tree = json.dumps({"format": FORMAT, **state}, default=set_aside)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("state.json", tree)
+        with archive.open("state.json", "w") as member:  # Unlike `writestr`, it stores no date.
+            member.write(tree.encode())
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
@@ -85,6 +132,8 @@ def reading(path: Path) -> Iterator[None]:
     """Turns whatever a missing or malformed file raises into one error that names it."""
     try:
         yield
+    except DamagedError:
+        raise
     except OSError as error:
         raise DamagedError(f"cannot read {path}: {error.strerror or error}") from None
     except (
@@ -94,8 +143,7 @@ def reading(path: Path) -> Iterator[None]:
         AttributeError,
         EOFError,
         OverflowError,
-        RecursionError,
-        NotImplementedError,
+        RuntimeError,
         yaml.YAMLError,
         zipfile.BadZipFile,
         zlib.error,
@@ -114,10 +162,28 @@ def decoding(path: Path) -> Iterator[None]:
             raise
 
 
+def read_bytes(path: Path, most: int = MAX_TEXT_BYTES) -> bytes:
+    with _opened(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size > most:
+            raise ValueError(f"it has over {most:,} bytes")
+        content: bytes = file.read()
+    return content
+
+
 def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_TEXT_BYTES or not path.is_file():
-        raise ValueError(f"it is not a file of at most {MAX_TEXT_BYTES:,} bytes")
-    return path.read_text("utf-8-sig")
+    return read_bytes(path).decode("utf-8-sig")
+
+
+@contextmanager
+def _opened(path: Path, mode: str) -> Iterator[IO[Any]]:
+    if path.is_symlink():
+        raise OSError(0, "it is a link, and none is followed here")
+    with open(
+        path, mode, opener=lambda name, flags: os.open(name, flags | _NO_SURPRISES, 0o666)
+    ) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise OSError(0, "it is not a regular file")
+        yield file
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -138,7 +204,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def read_state(path: Path) -> State:
-    with reading(path), zipfile.ZipFile(path) as archive:
+    with reading(path), _opened(path, "rb") as file, zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_ARRAY_BYTES:,} bytes")
 

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import functools
 import itertools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,20 +17,31 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import State
 from stepstones.contracts.batch import Batch
 from stepstones.contracts.elite_map import geometry_of
-from stepstones.contracts.settings import merged
+from stepstones.contracts.settings import flattened, merged
 from stepstones.errors import UserError
-from stepstones.runs import champion, files, provenance, stored
+from stepstones.runs import champion, digests, files, provenance, stored
 from stepstones.runs.fingerprint import Mark, digest_of
 from stepstones.search import callbacks, checks
 from stepstones.search.loop import Loop
 
 CHECKPOINTS = ("checkpoint.npz", "checkpoint.previous.npz")
 PROGRESS = ".progress"
-_LOCK_SECONDS = 2  # Enough for the workers of a sweep that was just killed to notice and leave.
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # Ten times as fast, where it is built.
+LOCK_SECONDS = 2  # Enough for the workers of a sweep that was just killed to notice and leave.
 
 
 class BusyError(UserError):
     """Another process is working in the folder."""
+
+
+def _results_of(summary: dict[str, Any]) -> list[str]:
+    """The files that a finished run has beside its summary and its checkpoints."""
+    names = [stored.CONFIG, stored.GENERATIONS, champion.FILE]
+    if summary["map_geometry"]:
+        names += [stored.ELITES, stored.ELITE_GENOMES] + [stored.CORRECTED] * summary["task"].get(
+            "noisy", True
+        )
+    return names
 
 
 class RunFolder:
@@ -54,21 +66,43 @@ class RunFolder:
     def is_finished(self) -> bool:
         """Whether the folder already holds all that the settings ask for."""
         summary = self.summary()
-        if summary is None or summary["status"] != "finished":
+        if summary is None or summary["status"] != "finished" or self.damage():
             return False
         if summary["stopped_by"] in self.callback_marks:
             return True
         return self.settings.is_done(summary["generations"], summary["ticks"], summary["solved_at"])
 
+    def damage(self) -> list[str]:
+        """What is wrong with a finished run's files. Going on from its checkpoint mends them."""
+        summary = self.summary()
+        if summary is None or summary["status"] != "finished":
+            return []
+        try:
+            has_record = digests.recorded(self.path) is not None
+            for name in (stored.SUMMARY, *_results_of(summary)):
+                with files.reading(self.path / name):
+                    files.read_bytes(self.path / name, files.MAX_ARRAY_BYTES)
+                if digests.problem_with(self.path / name):
+                    return [f"{self.path / name} has changed since its run finished"]
+            if not has_record:
+                stored.Run(self.path).read_all()
+        except files.DamagedError as error:
+            return [str(error)]
+        return []
+
+    def forget_digests(self) -> None:
+        """The files are about to change."""
+        (self.path / digests.FILE).unlink(missing_ok=True)
+
     def check(self) -> None:
         """Refuse a folder that holds a run with other settings, or one made by other code."""
         with contextlib.suppress(files.DamagedError):
-            before = stored.flattened(files.read_yaml(self.path / stored.CONFIG))
-            for key, value in stored.flattened(self.settings.identity()).items():
+            before = flattened(files.read_yaml(self.path / stored.CONFIG))
+            for key, value in flattened(self.settings.identity()).items():
                 if before.get(key, value) != value:
                     raise UserError(
-                        f"{self.path} holds a run with {key}={before[key]}, not {value}. Choose "
-                        "another output, or add restart=true"
+                        f"{self.path} holds a run with {key}={before[key]}, not {value}, by its "
+                        f"{stored.CONFIG}. Choose another output, or add restart=true"
                     )
         if not self.settings.ignore_changes and (changed := self._changed_code()):
             raise UserError(
@@ -85,7 +119,7 @@ class RunFolder:
         places = (shelf / f"{self.path.name}.{number}" for number in itertools.count(1))
         with self.locked():
             place = next(place for place in places if not place.exists())
-            shelf.mkdir(exist_ok=True)
+            files.subfolder(shelf.parent, shelf.name)
         return self.path.rename(place)
 
     def write_code(self) -> None:
@@ -94,6 +128,10 @@ class RunFolder:
         if before:
             steady = {key: mark.digest for key, mark in before.items() if now.get(key) == mark}
             files.write_json(self.path / stored.CODE, {"digests": steady})
+
+    @property
+    def _run_mark(self) -> str:
+        return f"seed{self.settings.seed}-{self.settings.digest}"
 
     @functools.cached_property
     def _marks_at_start(self) -> dict[str, Mark]:
@@ -114,7 +152,7 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(_LOCK_SECONDS)
+            lock = files.lock(self.path, LOCK_SECONDS)
         except filelock.Timeout:
             raise BusyError(
                 f"another command is working in {self.path}; it was left alone"
@@ -129,22 +167,18 @@ class RunFolder:
         """Announce the run, so that a report can tell if it never starts."""
         if not (self.path / stored.CONFIG).exists():
             with contextlib.suppress(BusyError), self.locked():
-                self.write_config()
+                self.write_config(durably=False)
 
-    def write_config(self) -> None:
+    def write_config(self, *, durably: bool = True) -> None:
         config = self.settings.model_dump(mode="json")
-        files.write(
-            self.path / stored.CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-        )
+        text = yaml.dump(config, Dumper=_DUMPER, sort_keys=False, allow_unicode=True)
+        files.write(self.path / stored.CONFIG, text, durably=durably)
 
     def log(self, message: str) -> None:
         """Add to the log, if there is room for it."""
         now = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
-        with (
-            contextlib.suppress(OSError),
-            (self.path / stored.LOG).open("a", encoding="utf-8") as log,
-        ):
-            log.write(f"{now} {message}\n")
+        with contextlib.suppress(OSError):
+            files.append(self.path / stored.LOG, f"{now} {message}\n")
 
     def write_summary(self, status: str, search: Loop | None, **entries: Any) -> None:
         """Without a search, the figures stay as they were."""
@@ -174,11 +208,15 @@ class RunFolder:
                 "task": search.task.model_dump(mode="json", exclude={"interface"}),
             }
         content = stored.Summary.model_validate(summary | entries).model_dump(mode="json")
-        files.write_json(self.path / stored.SUMMARY, content)
+        text = files.json_text(content)
+        self.forget_digests()
+        if status == "finished":
+            digests.record(self.path, _results_of(content), {stored.SUMMARY: text})
+        files.write(self.path / stored.SUMMARY, text)
 
     def write_checkpoint(self, search: Loop, state: State) -> None:
         latest, previous = (self.path / name for name in CHECKPOINTS)
-        files.write_state(latest, state, keep_old_as=previous)
+        files.write_state(latest, state | {"run": self._run_mark}, keep_old_as=previous)
         self.write_generations(search)
         self.write_code()
 
@@ -192,9 +230,12 @@ class RunFolder:
         """The newest whole checkpoint, if any, and what was wrong with newer ones."""
         problems: list[str] = []
         for path in (self.path / name for name in CHECKPOINTS):
-            if path.exists():
+            if os.path.lexists(path):
                 try:
-                    return files.read_state(path), problems
+                    state = files.read_state(path)
+                    if state.get("run", self._run_mark) != self._run_mark or "search" not in state:
+                        raise files.DamagedError(f"{path} is not this run's checkpoint")
+                    return state, problems
                 except files.DamagedError as error:
                     problems.append(str(error))
                     # Out of the way, or the next checkpoint would keep it in place of a whole one.

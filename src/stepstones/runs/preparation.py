@@ -6,7 +6,7 @@ from typing import Any
 
 from stepstones.config.resolve import resolve
 from stepstones.config.run_settings import RunSettings
-from stepstones.contracts import Evaluator
+from stepstones.contracts import Environment, Evaluator
 from stepstones.contracts.settings import validated
 from stepstones.errors import refusals
 from stepstones.runs.champion import read_champion
@@ -19,9 +19,11 @@ from stepstones.search.workers import Brief
 _SECONDS_BEFORE_WORKERS = 1.5  # Unless `jobs` is set, a shorter run starts none.
 
 
-def settings_from(config: Mapping[str, Any]) -> RunSettings:
+def settings_from(
+    config: Mapping[str, Any], envs: dict[str, Environment] | None = None
+) -> RunSettings:
     """Resolved settings, which with `init_from` include the digest of its genome."""
-    settings = resolve(config)
+    settings = resolve(config, envs)
     if settings.init_from is None:
         return settings
     return settings.model_copy(update={"init_digest": read_champion(settings.init_from).digest})

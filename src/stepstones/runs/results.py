@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stepstones.contracts.settings import flattened
 from stepstones.errors import UserError
-from stepstones.runs.stored import SUMMARY, Run, find_runs, flattened
+from stepstones.runs.stored import SUMMARY, Run, find_runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +45,7 @@ def table_of(folders: Iterable[Path]) -> "pd.DataFrame":
 
     rows = []
     for folder in folders:
-        if (folder / SUMMARY).exists():
+        if os.path.lexists(folder / SUMMARY):
             try:
                 run = Run(folder)
                 figures = {k: v for k, v in run.summary.items() if not isinstance(v, dict)}

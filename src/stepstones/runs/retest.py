@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stepstones.config.composer import Composer
 from stepstones.config.resolve import completed, env_settings
+from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Interface, Policy
 from stepstones.contracts.environment import Environment
 from stepstones.contracts.settings import merged
@@ -33,6 +34,11 @@ def stored_env(run: Run, *, trust: bool = False) -> Environment:
     registry().require_stored("environment", stored.get("kind"))
     with files.decoding(run.folder / CONFIG):
         env = env_settings(stored)
+        for path, content in env.file_settings.items():
+            if getattr(env, path) is not None and getattr(env, content) is None:
+                raise ValueError(
+                    f"it has env.{path} without env.{content}, and no other file is read"
+                )
     if env.risks() and not trust:
         raise UserError(
             f"making the environment of {run.folder} would {' and '.join(env.risks())}. If you "
@@ -81,9 +87,21 @@ def retest(
     champion: Champion, env: Environment, episodes: int | None = None, seed: int = 0
 ) -> holdout.Score:
     """By default 500 episodes, or one if the task has no noise."""
+    episodes = (500 if task_of(env).noisy else 1) if episodes is None else episodes
+    return _score(champion, env, retest_seeds(seed, episodes))
+
+
+def selection_score(run: Run, settings: RunSettings) -> float:
+    """The champion's mean over the episodes on which it was chosen."""
+    task = run.champion.task_in(settings.env)
+    count = settings.holdout.selection_episodes if task.noisy else 1
+    return _score(
+        run.champion, settings.env, episode_seeds(settings.seed, "selection", count)
+    ).objective
+
+
+def _score(champion: Champion, env: Environment, seeds: NDArray[np.int64]) -> holdout.Score:
     task = champion.task_in(env)
-    episodes = (500 if task.noisy else 1) if episodes is None else episodes
-    seeds = retest_seeds(seed, episodes)
     encoding = champion.encoding(task)
     genome = champion.genome_for(encoding)
     with contextlib.closing(LocalEvaluator(env, task)) as evaluator:

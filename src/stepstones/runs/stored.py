@@ -3,17 +3,19 @@
 import dataclasses
 import io
 import os
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import ConfigDict
 
+from stepstones.contracts import Task
 from stepstones.contracts.elite_map import Geometry
 from stepstones.contracts.player import Player
 from stepstones.contracts.settings import Settings, validated
 from stepstones.errors import UserError
-from stepstones.runs import files
+from stepstones.runs import digests, files
 from stepstones.runs.champion import Champion, read_champion
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ CONFIG, SUMMARY, LOG = "config.yaml", "summary.json", "run.log"
 GENERATIONS, ELITES, CORRECTED = "generations.csv", "elites.csv", "elites_corrected.csv"
 ELITE_GENOMES, CODE = "elite_genomes.npz", "code.json"
 SET_ASIDE = ".restarted"  # The folder, beside a run's, for those that `restart` replaced.
+_ONCE_FINISHED = ("best_objective", "holdout_objective", "holdout_se", "task")
+_ANY_INTERFACE: Any = {"observation": [{}], "action": {}}  # A summary's task has none.
 
 
 class Summary(Settings):
@@ -61,6 +65,11 @@ def read_summary(folder: Path) -> dict[str, Any]:
     content = files.read_json(folder / SUMMARY)
     with files.reading(folder / SUMMARY):
         summary = validated(Summary, content).model_dump()
+        for key in _ONCE_FINISHED if summary["status"] == "finished" else ():
+            if summary[key] is None:
+                raise KeyError(key)
+        if summary["task"] is not None:
+            validated(Task, summary["task"] | {"interface": _ANY_INTERFACE}, "task")
     if summary["map_shape"] and not summary["map_geometry"]:  # As release 0.1.0 wrote it.
         is_grid = len(summary["map_shape"]) == len((summary["task"] or {}).get("axes") or ())
         summary["map_geometry"] = "grid" if is_grid else "none"
@@ -76,17 +85,23 @@ class Run:
     Attributes:
         folder: That folder.
         summary: `summary.json` as a dict: `status`, `holdout_objective`, `solved_at` and more.
+        doubts: A warning for `summary.json` or `config.yaml` if it was changed after the run
+            finished. People edit those two, so they are still used; any other such file is refused.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
-        if not (self.folder / SUMMARY).is_file():
+        if not os.path.lexists(self.folder / SUMMARY):
             inside = find_runs(self.folder)
             hint = (
                 f" Runs under it include {inside[0]}" if inside and inside[0] != self.folder else ""
             )
             raise UserError(f"{self.folder} is not a run that has started: no {SUMMARY}.{hint}")
         self.summary = read_summary(self.folder)
+        edited = (digests.problem_with(self.folder / name) for name in (SUMMARY, CONFIG))
+        self.doubts = list(filter(None, edited))
+        for doubt in self.doubts:
+            warnings.warn(doubt, stacklevel=2)
 
     def __repr__(self) -> str:
         keys = ("status", "generations", "solved_at", "best_objective", "holdout_objective")
@@ -132,18 +147,39 @@ class Run:
             )
         path, encoding = self.folder / ELITE_GENOMES, self.champion.encoding()
         state = files.read_state(path)
+        digests.require_intact(path)
         with files.decoding(path):
             genome = dict(zip(cells, encoding.unpack(state["genomes"]), strict=True))[cell]
         return dataclasses.replace(self.champion, path=path, arrays=encoding.encode(genome))
+
+    def read_all(self) -> None:
+        """Read each of a finished run's files now. Raises a ValueError that names a damaged one."""
+        for name in ("config", "champion", "generations", "elites", "corrected_elites"):
+            getattr(self, name)
+        if self.elites is not None:
+            files.read_state(self.folder / ELITE_GENOMES)
+
+    def _rows_of(self, name: str) -> int | None:
+        """How many rows the run's other files say that a table has, if they do."""
+        if self.summary["status"] != "finished" or name == CORRECTED:
+            return None
+        if name == GENERATIONS:
+            return int(self.summary["generations"])
+        cells = self.generations.get("map_cells")
+        return None if cells is None else int(cells.iloc[-1])
 
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
 
         path = self.folder / name
         with files.reading(path):
-            if path.stat().st_size > 16 * files.MAX_TEXT_BYTES:
-                raise ValueError(f"it has over {16 * files.MAX_TEXT_BYTES:,} bytes")
-            table = pd.read_csv(io.BytesIO(path.read_bytes()))
+            content = files.read_bytes(path, 16 * files.MAX_TEXT_BYTES)
+            table = pd.read_csv(io.BytesIO(content))
+            if (rows := self._rows_of(name)) not in (None, len(table)):
+                raise ValueError(f"it has {len(table)} of {rows} rows")
+            if not content.endswith(b"\n"):
+                raise ValueError("its last row is cut short")
+            digests.require_intact(path)
             if table.empty and name != GENERATIONS and "objective" in table:
                 return table.astype(float)  # Of a map that admitted nothing.
             if (
@@ -179,12 +215,3 @@ def find_runs(root: str | os.PathLike[str]) -> list[Path]:
     planned = (path for path in root.rglob(CONFIG) if path.parent.name.startswith("seed"))
     folders = {path.parent for path in (*root.rglob(SUMMARY), *planned)}
     return sorted(each for each in folders if SET_ASIDE not in each.relative_to(root).parts)
-
-
-def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        nested = isinstance(value, dict)
-        flat |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat

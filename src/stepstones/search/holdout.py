@@ -68,5 +68,8 @@ def corrected_elites(loop: Loop) -> Batch:
 
 def _again(loop: Loop, batch: Batch, stream: str, episodes: int) -> Batch:
     seeds = episode_seeds(loop.settings.seed, stream, episodes)
-    again = loop.evaluator.evaluate(loop.algorithm, batch.genomes, seeds)
+    size = max(loop.settings.population, loop.settings.holdout.candidates * 2)  # It fits in memory.
+    pieces = (batch.genomes[at : at + size] for at in range(0, len(batch), size))
+    first, *others = (loop.evaluator.evaluate(loop.algorithm, own, seeds) for own in pieces)
+    again = sum(others, first)
     return dataclasses.replace(again, ids=batch.ids, parents=batch.parents)

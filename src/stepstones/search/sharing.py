@@ -127,11 +127,17 @@ class SharedEvaluator(Evaluator):
         self._sealed = self._sealed or self._brief.sealed()
         futures: list[Future[Played]] = []
         try:
-            for genomes, seeds in shares:
-                arguments = self._token, self._sealed, encoding.pack(genomes), seeds
-                futures.append(
-                    self._executor().submit(workers.play_share, *arguments, next(self._serials))
-                )
+            is_starting = self._given is None and self._pool is None
+            with workers.deaf_children() if is_starting else contextlib.nullcontext():
+                for genomes, seeds in shares:
+                    share = (
+                        self._token,
+                        self._sealed,
+                        encoding.pack(genomes),
+                        seeds,
+                        next(self._serials),
+                    )
+                    futures.append(self._executor().submit(workers.play_share, *share))
             return [future.result() for future in futures]
         except BaseException as error:
             for future in futures:

@@ -23,7 +23,7 @@ class TensorBoard:
     def __call__(self, search: Any) -> None:
         if self._writer is None:
             # A resumed run repeats what followed its checkpoint, so all is written anew.
-            folder = search.folder / "tensorboard"
+            folder = search.subfolder("tensorboard")
             for earlier in folder.glob("events.out.tfevents.*"):
                 earlier.unlink()
             self._writer = self._writer_type(str(folder))

@@ -1,16 +1,19 @@
 """What runs in another process when a run's episodes are shared out."""
 
+import contextlib
 import dataclasses
+import multiprocessing.resource_tracker
 import os
 import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.util import Finalize
 from typing import Any
 
 import numpy as np
+from joblib.externals.loky.backend import resource_tracker
 from joblib.externals.loky.backend.reduction import dumps, loads
 from numpy.typing import NDArray
 
@@ -76,6 +79,28 @@ def start_worker(parent: int) -> None:
     """Ctrl-C is the parent's to handle: it lets the generation finish, and saves."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     leave_with(parent)
+
+
+@contextlib.contextmanager
+def deaf_children() -> Iterator[None]:
+    """Processes started in the block never get Ctrl-C, not even while they import.
+
+    They inherit this thread's blocked signals. Another thread takes the signal in its place, and
+    Python raises KeyboardInterrupt in the main one all the same.
+    """
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    for tracker in (resource_tracker, multiprocessing.resource_tracker):
+        tracker.ensure_running()  # Starting one unblocks the signal.
+    done = threading.Event()
+    threading.Thread(target=done.wait, daemon=True).start()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        done.set()
 
 
 def leave_with(parent: int) -> None:

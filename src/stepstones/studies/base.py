@@ -16,10 +16,12 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.contracts.settings import Settings, merged, validated
 from stepstones.errors import UserError
 from stepstones.runs import files
+from stepstones.runs.folder import LOCK_SECONDS
 from stepstones.runs.preparation import with_seed
 from stepstones.runs.stored import Run
 from stepstones.studies.ledger import Ledger, Rows, StudyJob, Tables
 from stepstones.studies.run_job import StudyRun
+from stepstones.sweeps.job import Described
 from stepstones.sweeps.launch import Launcher
 from stepstones.sweeps.plan import plan_one
 
@@ -139,7 +141,9 @@ class Study(ABC, Generic[Own]):
     def run_settings(self, **chosen: Any) -> RunSettings:
         """Checked settings for one of the study's runs; arguments as for `stepstones.run`."""
         layers = (nested(with_groups_as_dicts(each)) for each in (self.protocol.run, chosen))
-        return plan_one(self._composer, merged(*layers, {"output": str(self.folder / "runs")}))
+        return plan_one(
+            self._composer, merged(*layers, {"output": str(files.inside(self.folder, "runs"))})
+        )
 
     def record(self) -> dict[str, Any]:
         """The protocol that the tables were filled under, and the wall time so far."""
@@ -150,11 +154,13 @@ class Study(ABC, Generic[Own]):
         stored = self.record()["protocol"] | {"output": self.protocol.output}
         self.protocol = validated(type(self.protocol), stored)
 
-    def run(self, launcher: Launcher) -> None:
+    def run(self, hydra_overrides: Sequence[str] = ()) -> None:
         """Run the unfinished jobs, stage by stage. Those that fail are left in `errors`."""
         stages = self.stages()
         stage = next(stages, None)  # Checks the runs' settings before anything is written.
-        with self._claimed():
+        whole = Described(self.protocol.model_dump(mode="json"), (), self.folder)
+        launcher = Launcher(self._composer, hydra_overrides, whole, self.protocol.jobs)
+        with self._claimed(), launcher:
             while stage and not self.errors:
                 description, jobs = stage
                 finished = self.ledger.finished()
@@ -172,7 +178,7 @@ class Study(ABC, Generic[Own]):
         for folder in (self.ledger.tables_folder, self.ledger.pending_folder):
             folder.mkdir(parents=True, exist_ok=True)
         try:
-            lock = filelock.FileLock(self.ledger.pending_folder / ".lock").acquire(0)
+            lock = files.lock(self.ledger.pending_folder, LOCK_SECONDS)
         except filelock.Timeout:
             raise UserError(f"another command is working in {self.folder}") from None
         with lock:

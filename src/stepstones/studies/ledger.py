@@ -16,8 +16,7 @@ from typing import Any
 import pandas as pd
 
 from stepstones.runs import files
-from stepstones.sweeps.jobs import ProgressFile, modified
-from stepstones.sweeps.launch import Job
+from stepstones.sweeps.job import Job, ProgressFile, modified
 
 Rows = dict[str, list[dict[str, Any]]]  # Per table.
 Tables = dict[str, pd.DataFrame]
@@ -32,15 +31,22 @@ def _jobs_in(tables: Tables) -> set[str]:
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self.tables_folder = folder / "tables"
-        self.pending_folder = folder / "pending"
+        self.tables_folder = files.inside(folder, "tables")
+        self.pending_folder = files.inside(folder, "pending")
 
     def tables(self) -> Tables:
         """Every table, with the rows of finished jobs only."""
         tables = {}
         for path in sorted(self.tables_folder.glob("[!.]*.csv*")):
             with files.reading(path):
-                tables[path.name.partition(".")[0]] = pd.read_csv(path)
+                content = files.read_bytes(path)
+                if path.suffix == ".gz":
+                    content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(files.MAX_TEXT_BYTES)
+                if not content.endswith(b"\n"):
+                    raise ValueError("its last row is cut short")
+                table = tables[path.name.partition(".")[0]] = pd.read_csv(io.BytesIO(content))
+                if "job" not in table:
+                    raise KeyError("job")
         finished = _jobs_in(tables)
         return {name: table[table["job"].isin(finished)] for name, table in tables.items()}
 

@@ -7,8 +7,10 @@ import pandas as pd
 
 from stepstones.analysis.page import Section, Table, write_page
 from stepstones.analysis.report import run_sections
+from stepstones.contracts.settings import flattened
 from stepstones.errors import UserError
-from stepstones.runs.stored import find_runs, flattened
+from stepstones.runs import files
+from stepstones.runs.stored import find_runs
 from stepstones.studies.base import Study
 
 
@@ -29,6 +31,6 @@ def sections_of(study: Study[Any]) -> list[Section]:
 
 def write(study: Study[Any]) -> Path:
     """The study's own sections and then, if it has run folders, the ordinary report on them."""
-    sections, runs = sections_of(study), study.folder / "runs"
+    sections, runs = sections_of(study), files.inside(study.folder, "runs")
     sections += run_sections(runs) if study.reports_runs and find_runs(runs) else []
-    return write_page(study.folder / "report", study.title, sections)
+    return write_page(files.inside(study.folder, "report"), study.title, sections)

@@ -10,7 +10,8 @@ from stepstones.runs.provenance import setups_for
 from stepstones.runs.stored import Run
 from stepstones.search.workers import Setup
 from stepstones.studies.ledger import Rows, StudyJob
-from stepstones.sweeps.jobs import ProgressFile, RunJob
+from stepstones.sweeps.job import Described, ProgressFile
+from stepstones.sweeps.run_jobs import RunJob
 
 _SUMMARY = ("seed", "generations", "evaluations", "ticks", "solved_at", "champion_size")
 _SCORES = ("best_objective", "holdout_objective", "holdout_se")
@@ -34,6 +35,9 @@ class StudyRun(StudyJob):
         figures |= {name: round(run.summary[name], 3) for name in _SCORES}
         rows["runs"] = [self.labels | figures | rows.get("runs", [{}])[0]]
         return rows
+
+    def described(self) -> Described:
+        return RunJob(RunFolder(self.settings)).described()
 
     def setups(self) -> list[Setup]:
         return setups_for(self.settings)

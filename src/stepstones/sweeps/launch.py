@@ -1,153 +1,111 @@
 """Runs jobs through the Hydra launcher that the user chose."""
 
 import contextlib
-import functools
 import os
-import threading
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
-from hydra.types import HydraContext, RunMode
+from hydra.types import RunMode
 from joblib import cpu_count
 from joblib.externals.loky import get_reusable_executor
 from joblib.externals.loky.backend.reduction import dumps
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from omegaconf import DictConfig, open_dict, read_write
-from tqdm import tqdm
 
-from stepstones.config.composer import Composer, quoted
-from stepstones.errors import UserError, describe
-from stepstones.registry import registry
-from stepstones.runs.provenance import put_entries
-from stepstones.search.workers import Setup, leave_with
-from stepstones.sweeps.notices import compile_notice, progress_file, refresh_seconds, say
+from stepstones.config.composer import Composer
+from stepstones.errors import UserError
+from stepstones.search.workers import deaf_children, start_worker
+from stepstones.sweeps import hydra_jobs
+from stepstones.sweeps.hydra_jobs import Dispatcher, Ticket
+from stepstones.sweeps.job import Described, Job
+from stepstones.sweeps.notices import say
+from stepstones.sweeps.progress import progress_bar
 
+MOST_AT_ONCE = 1000  # On a cluster. By default, Slurm refuses an array of over 1,001 tasks.
 _DEAD_WORKER = "its worker process died, as happens when memory runs out"
 
 
-class Job(ABC):
-    """Work that keeps its own results on disk, so that it can be repeated after any failure."""
-
-    @property
-    @abstractmethod
-    def label(self) -> str: ...
-
-    @abstractmethod
-    def run(self) -> None:
-        """Do what is left to do."""
-
-    def setups(self) -> list[Setup]:
-        """What a worker must call first. By default, to learn all that a script has registered."""
-        own = [entry for entry in registry().of_this_process() if entry.kind != "callback"]
-        return [functools.partial(put_entries, own)]
-
-    @abstractmethod
-    def is_finished(self) -> bool: ...
-
-    @abstractmethod
-    def progress(self) -> float | None:
-        """From 0 to 1 if it has started and not ended, else None. It must be cheap."""
-
-    @abstractmethod
-    def stamp(self) -> float:
-        """A number that changes whenever `is_finished` may have, and is cheap to get."""
-
-    @abstractmethod
-    def note_failure(self, message: str) -> None:
-        """Record a failure that the job could not record itself."""
-
-
-@dataclass(frozen=True)
-class _Task:
-    """The launcher's task function. It returns the job's error as text, or None."""
-
-    jobs: Sequence[Job]
-    setups: Sequence[Sequence[Setup]]  # For each job.
-    parent: int
-
-    def __call__(self, config: DictConfig) -> str | None:
-        if os.getppid() == self.parent:
-            leave_with(self.parent)
-        try:
-            for setup in self.setups[config.job] if os.getpid() != self.parent else ():
-                setup()
-            with compile_notice():
-                self.jobs[config.job].run()
-        except Exception as error:
-            return describe(error)
-        return None
-
-
-def _require_sendable(task: _Task) -> None:
-    try:
-        dumps(task)
-    except Exception as error:
-        raise UserError(
-            f"a class, function or callback cannot be sent to other processes: {error}. Have it "
-            "open files and connections only when it is used, or set jobs=1"
-        ) from error
-
-
 class Launcher:
-    """`overrides` may choose and set up Hydra's launcher; `workers` applies to joblib's."""
+    """Within its `with` block, Hydra's callbacks see one multirun.
+
+    Args:
+        composer: The user's configs.
+        overrides: One job's, which may choose and set up Hydra's launcher.
+        sweep: What callbacks are told of the sweep as a whole, with the folder that it fills.
+        workers: How many processes joblib's launcher is to have.
+        progress: Whether to show a progress bar.
+    """
 
     def __init__(
         self,
         composer: Composer,
         overrides: Sequence[str],
-        output: Path,
+        sweep: Described,
         workers: int | None,
         *,
         progress: bool = True,
     ) -> None:
-        own = [override for override in overrides if override.lstrip("+~").startswith("hydra")]
-        self._config = config = composer.compose(own, RunMode.MULTIRUN)
-        self._context = HydraContext(composer.loader, Callbacks(config))
-        if "BasicSweeper" not in config.hydra.sweeper._target_:
-            raise UserError("only Hydra's basic sweeper is supported")
-        self._local = "joblib" in config.hydra.launcher._target_
-        with read_write(config.hydra), open_dict(config.hydra):
-            config.hydra.sweep.dir = str(output.absolute())
-            if self._local:
-                chosen = config.hydra.launcher.n_jobs
-                config.hydra.launcher.n_jobs = workers or (cpu_count() if chosen < 0 else chosen)
-                config.hydra.launcher.batch_size = "1"
-        self._output, self._progress = output, progress
-
-    def run(self, jobs: Sequence[Job], description: str) -> dict[str, str]:
-        """Run the unfinished jobs under one progress bar. Returns the errors, by job label."""
-        waiting = [job for job in jobs if not job.is_finished()]
-        errors: dict[str, str] = {}
-        if not waiting:
-            return errors
-        bar = _progress_bar(waiting, len(jobs), description)
-        with bar if self._progress else contextlib.nullcontext():
-            while waiting:
-                try:
-                    return errors | self._launch(waiting)
-                except TerminatedWorkerError:
-                    # joblib ends every worker with the dead one. Find the culprit by running each
-                    # job that was under way on its own.
-                    waiting = [job for job in waiting if not job.is_finished()]
-                    suspects = [job for job in waiting if job.progress() is not None] or waiting[:1]
-                    for job in suspects:
-                        waiting.remove(job)
-                        errors |= self._launch_alone(job)
-        return errors
+        self._composer, self._progress, self._launched = composer, progress, 0
+        self.root = sweep.folder or Path()
+        master = composer.compose_for_hydra(overrides)
+        self.config = hydra_jobs.job_config(master, sweep, self.root, RunMode.MULTIRUN)
+        with composer.hydra.active():
+            self.callbacks = hydra_jobs.callbacks_of(self.config)
+        launcher = self.config.hydra.launcher
+        self._is_joblib = "joblib" in launcher._target_
+        self.is_local = self._is_joblib or "BasicLauncher" in launcher._target_
+        if self._is_joblib:
+            if workers and launcher.n_jobs not in (-1, workers):
+                raise UserError("hydra.launcher.n_jobs and jobs are the same setting; give one")
+            asked = workers or launcher.n_jobs
+            launcher.n_jobs = max(1, cpu_count() + 1 + asked) if asked < 0 else asked
+            launcher.batch_size = "1" if launcher.batch_size == "auto" else launcher.batch_size
 
     def __enter__(self) -> Self:
-        self.__exit__()
+        self._end_idle_workers()
+        with self._composer.hydra.active():
+            self.callbacks.on_multirun_start(
+                config=self.config, config_name=self._composer.config_name
+            )
         return self
 
     def __exit__(self, *error: object) -> None:
-        """End joblib's idle workers, which keep the code and the working folder they began with."""
-        if self._local:
-            get_reusable_executor(reuse=True).shutdown()
+        self._end_idle_workers()
+        with self._composer.hydra.active():
+            self.callbacks.on_multirun_end(
+                config=self.config, config_name=self._composer.config_name
+            )
+
+    def run(self, jobs: Sequence[Job], description: str) -> dict[str, str]:
+        """Run the unfinished jobs under one progress bar. Returns the errors, by job label."""
+        sweeper = self.config.hydra.sweeper
+        if "BasicSweeper" not in sweeper._target_:
+            raise UserError("hydra/sweeper can be changed only for `stepstones run -m`")
+        size = sweeper.max_batch_size or (len(jobs) + 1 if self.is_local else MOST_AT_ONCE)
+        if size < 1:
+            raise UserError(f"hydra.sweeper.max_batch_size={size} must be 1 or more")
+        waiting, errors = [job for job in jobs if not job.is_finished()], dict[str, str]()
+        bar = progress_bar(waiting, len(jobs), description)
+        with bar if self._progress and waiting else contextlib.nullcontext():
+            for at in range(0, len(waiting), size):
+                errors |= self._run_batch(waiting[at : at + size])
+        return errors
+
+    def _run_batch(self, waiting: list[Job]) -> dict[str, str]:
+        errors: dict[str, str] = {}
+        while waiting:
+            try:
+                return errors | self._launch(waiting)
+            except TerminatedWorkerError:
+                # joblib ends every worker with the dead one. Find the culprit by running each
+                # job that was under way on its own.
+                waiting = [job for job in waiting if not job.is_finished()]
+                suspects = [job for job in waiting if job.progress() is not None] or waiting[:1]
+                for job in suspects:
+                    waiting.remove(job)
+                    errors |= self._launch_alone(job)
+        return errors
 
     def _launch_alone(self, job: Job) -> dict[str, str]:
         say(f"A worker process died. Trying {job.label} again, on its own.")
@@ -158,66 +116,56 @@ class Launcher:
             return {job.label: _DEAD_WORKER}
 
     def _launch(self, jobs: Sequence[Job]) -> dict[str, str]:
-        task = _Task(jobs, [job.setups() for job in jobs], os.getpid())
-        if not self._local or self._config.hydra.launcher.n_jobs > 1:
-            _require_sendable(task)
-        launcher = Plugins.instance().instantiate_launcher(
-            hydra_context=self._context, task_function=task, config=self._config
+        tickets, dispatcher = (
+            list(map(Ticket.of, jobs)),
+            Dispatcher(self.root, is_local=self.is_local),
         )
-        folder = f"hydra.sweep.dir={quoted(str(self._output.absolute()))}"
-        overrides = [[f"+job={index}", folder] for index in range(len(jobs))]
-        try:
-            errors = [
-                result.return_value for result in launcher.launch(overrides, initial_job_idx=0)
-            ]
-        except Exception as error:
-            if self._local or isinstance(error, OSError):
-                raise
-            # A cluster's launcher raises at the first job that was cancelled or killed. The others
-            # go on without it, so their folders are left alone.
-            cause = (str(error).strip() or repr(error)).splitlines()[0]
-            reason = f"not finished, though it may be queued; the launcher stopped with: {cause}"
-            errors = [None if job.is_finished() else reason for job in jobs]
+        first, self._launched = self._launched, self._launched + len(jobs)
+        with self._composer.hydra.active(with_store=False):
+            launcher = Plugins.instance().instantiate_launcher(
+                dispatcher.context(self.callbacks), dispatcher, self.config
+            )
+            try:
+                with self._workers_of(launcher, tickets):
+                    results = launcher.launch([[ticket] for ticket in tickets], first)
+                errors = list(map(hydra_jobs.failure_of, results))
+            except Exception as error:
+                if self.is_local or isinstance(error, OSError | UserError):
+                    raise
+                # A cluster's launcher raises at the first job that was cancelled or killed. The
+                # others go on without it, so their folders are left alone.
+                cause = (str(error).strip() or repr(error)).splitlines()[0]
+                reason = (
+                    f"not finished, though it may be queued; the launcher stopped with: {cause}"
+                )
+                errors = [None if job.is_finished() else reason for job in jobs]
         return {job.label: error for job, error in zip(jobs, errors, strict=True) if error}
 
+    @contextlib.contextmanager
+    def _workers_of(self, launcher: Any, tickets: Sequence[Ticket]) -> Iterator[None]:
+        """Refuse what cannot be sent, and set joblib's workers up to leave with this process."""
+        is_alone = launcher.joblib["n_jobs"] == 1 if self._is_joblib else self.is_local
+        try:
+            dumps(tickets)
+        except Exception as error:
+            if not is_alone:
+                raise UserError(
+                    f"a class, function or callback cannot be sent to other processes: {error}. "
+                    "Have it open files and connections only when it is used, or set jobs=1"
+                ) from error
+            stays_here = True
+        else:
+            stays_here = is_alone and any(ticket.job.calls_back() for ticket in tickets)
+        if stays_here or not self._is_joblib:
+            yield
+            return
+        # For one job at a time joblib would use this process, which a job could then end.
+        launcher.joblib |= {"n_jobs": 2, "pre_dispatch": 1} if is_alone else {}
+        launcher.joblib |= {"initializer": start_worker, "initargs": (os.getpid(),)}
+        with deaf_children():
+            yield
 
-@contextlib.contextmanager
-def _progress_bar(waiting: Sequence[Job], total: int, description: str) -> Iterator[None]:
-    """Jobs may run on other machines, so a thread follows them through their files."""
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.1f}/{total} [{elapsed}<{remaining}]"
-    bar = tqdm(
-        desc=description,
-        total=total,
-        initial=total - len(waiting),
-        bar_format=layout,
-        smoothing=0,
-        file=progress_file(),
-    )
-    stop = threading.Event()
-    stamps = {index: job.stamp() for index, job in enumerate(waiting)}
-
-    def update() -> None:
-        under_way = 0.0
-        for index, before in list(stamps.items()):
-            job = waiting[index]
-            stamps[index] = job.stamp()
-            if stamps[index] != before and job.is_finished():
-                del stamps[index]
-            else:
-                under_way += job.progress() or 0.0
-        bar.n = total - len(stamps) + under_way
-        bar.refresh()
-
-    def follow() -> None:
-        while not stop.wait(max(refresh_seconds(), 0.5, len(stamps) / 500)):
-            update()
-
-    thread = threading.Thread(target=follow, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-        update()
-        bar.close()
+    def _end_idle_workers(self) -> None:
+        """joblib would use them again, with the code and working folder that they began with."""
+        if self._is_joblib:
+            get_reusable_executor(reuse=True).shutdown()

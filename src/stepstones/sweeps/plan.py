@@ -4,47 +4,68 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stepstones.config.composer import MAX_RUNS, Composer
+from stepstones.config.composer import Composer
+from stepstones.config.overrides import MAX_RUNS
 from stepstones.config.run_settings import RunSettings
+from stepstones.contracts import Environment, Task
 from stepstones.errors import UserError
-from stepstones.runs.execution import check
 from stepstones.runs.folder import RunFolder
-from stepstones.runs.preparation import settings_from, with_seed
+from stepstones.runs.preparation import adopt_champion, settings_from
+from stepstones.search.callbacks import Callbacks
+from stepstones.search.evaluation import LocalEvaluator, task_of
+from stepstones.search.loop import Loop
 from stepstones.sweeps.notices import say
 
-_SEED = "++seed="
+
+class Planned(NamedTuple):
+    """A run, and the command line's overrides that lead to it."""
+
+    settings: RunSettings
+    overrides: Sequence[str]
+
+
+class Planner:
+    """Turns configs into checked settings. Runs that share an environment share its making."""
+
+    def __init__(self, composer: Composer) -> None:
+        self._composer = composer
+        self._envs: dict[str, Environment] = {}
+        self._tasks: dict[int, Task] = {}
+        self._checked: set[str] = set()
+
+    def settings(self, config: dict[str, Any]) -> RunSettings:
+        """Raises a UserError if the parts or callbacks refuse each other or the task."""
+        config = self._composer.interpolated(
+            config, lambda known: settings_from(known, self._envs).model_dump(mode="json")
+        )
+        settings = settings_from(config, self._envs)
+        if (key := repr(config | {"seed": None})) not in self._checked:
+            env = settings.env
+            task = self._tasks[id(env)] = self._tasks.get(id(env)) or task_of(env)
+            adopt_champion(Loop(settings, LocalEvaluator(env, task)))
+            Callbacks(settings.callbacks).close()
+            self._checked.add(key)
+        return settings
 
 
 def plan_one(composer: Composer, values: Mapping[str, Any]) -> RunSettings:
     """The checked settings of one run, from the arguments of `stepstones.run`."""
-    return _checked(composer.config_from_python(values))
+    return Planner(composer).settings(composer.config_from_python(values))
 
 
-def plan(composer: Composer, jobs: Sequence[Sequence[str]]) -> list[RunSettings]:
+def plan(composer: Composer, jobs: Sequence[Sequence[str]]) -> list[Planned]:
     """The distinct runs of a command line, from each one's overrides."""
-    by_setting: dict[tuple[str, ...], RunSettings | None] = {}
-    runs = []
-    for overrides in jobs:
-        # Composing takes a tenth of a second, so runs that differ only in seed share the result.
-        others = tuple(override for override in overrides if not override.startswith(_SEED))
-        seeds = [override.removeprefix(_SEED) for override in overrides if override not in others]
-        shared = by_setting.get(others)
-        if shared is not None and seeds:
-            runs.append(with_seed(shared, seeds[0]))
-        else:
-            runs.append(_checked(composer.config(overrides)))
-            raw = str(composer.compose(overrides)) if len(jobs) > 1 else ""
-            by_setting[others] = None if "${seed}" in raw else runs[-1]
-    return _distinct(runs)
+    planner = Planner(composer)
+    return _distinct(Planned(planner.settings(composer.config(own)), own) for own in jobs)
 
 
-def plan_from_python(composer: Composer, values: Mapping[str, Any]) -> list[RunSettings]:
+def plan_from_python(composer: Composer, values: Mapping[str, Any]) -> list[Planned]:
     """The distinct runs that the arguments of `stepstones.sweep` ask for."""
-    choices: dict[str, Sequence[Any]] = {}
+    choices: dict[str, Any] = {}
     for key, value in values.items():
         is_swept = isinstance(value, list | range | np.ndarray) and key != "callbacks"
         choices[key] = value if is_swept else [value]
@@ -52,11 +73,11 @@ def plan_from_python(composer: Composer, values: Mapping[str, Any]) -> list[RunS
             raise UserError(f"{key}={value!r} has no values to sweep")
     if math.prod(map(len, choices.values())) > MAX_RUNS:
         raise UserError(f"a sweep may have 1 to {MAX_RUNS:,} runs")
-    seeds, runs = choices.pop("seed", None), []
-    for combination in itertools.product(*choices.values()):
-        settings = plan_one(composer, dict(zip(choices, combination, strict=True)))
-        runs += [settings] if seeds is None else [with_seed(settings, seed) for seed in seeds]
-    return _distinct(runs)
+    planner, combinations = Planner(composer), itertools.product(*choices.values())
+    configs = (
+        composer.config_from_python(dict(zip(choices, c, strict=True))) for c in combinations
+    )
+    return _distinct(Planned(planner.settings(config), ()) for config in configs)
 
 
 def prepared(runs: Sequence[RunSettings]) -> list[RunFolder]:
@@ -71,17 +92,22 @@ def prepared(runs: Sequence[RunSettings]) -> list[RunFolder]:
     return folders
 
 
-def _checked(config: Mapping[str, Any]) -> RunSettings:
-    settings = settings_from(config)
-    check(settings)
-    return settings
-
-
-def _distinct(runs: Iterable[RunSettings]) -> list[RunSettings]:
+def _distinct(runs: Iterable[Planned]) -> list[Planned]:
     """Seed by seed, so that an unfinished sweep is still balanced."""
-    by_folder: dict[Path, RunSettings] = {}
-    for settings in runs:
-        # Of runs that differ only in how far they go, the longest covers the rest.
-        known = by_folder.setdefault(settings.folder, settings)
-        by_folder[settings.folder] = max(known, settings, key=lambda run: run.generations)
-    return sorted(by_folder.values(), key=lambda run: run.seed)
+
+    def reach(run: Planned) -> tuple[float, float]:
+        return run.settings.generations, run.settings.ticks or math.inf
+
+    by_folder: dict[Path, Planned] = {}
+    differ_in_length = False
+    for run in runs:
+        folder = run.settings.folder
+        known = by_folder.setdefault(folder, run)
+        differ_in_length |= reach(known) != reach(run)
+        by_folder[folder] = max(known, run, key=reach)
+    if differ_in_length:
+        say(
+            "Runs that differ only in generations or ticks are one run, which goes as far as the "
+            "longest. Its generations.csv has the shorter ones."
+        )
+    return sorted(by_folder.values(), key=lambda run: run.settings.seed)

@@ -2,12 +2,13 @@
 
 import math
 import statistics
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from stepstones.config.run_settings import RunSettings
+from stepstones.config.run_settings import NOT_IDENTITY, RunSettings
+from stepstones.contracts.settings import flattened
 from stepstones.runs.folder import RunFolder
-from stepstones.runs.stored import flattened
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
@@ -19,14 +20,26 @@ def summary_table(runs: Sequence[RunSettings]) -> str:
     """A row per setting, with medians over its finished seeds. Unsolved runs rank last."""
     groups: dict[Any, list[RunSettings]] = {}
     for run in runs:
-        groups.setdefault((run.folder.parent, run.folder.name.rpartition("-")[2]), []).append(run)
-    firsts = [group[0] for group in groups.values()]
-    rows = [
-        {"env": first.env.name, "algorithm": first.algorithm.name, "variant": first.variant.name}
-        | {"settings": _differences(first, firsts)}
-        | _figures([RunFolder(run).summary() for run in group])
-        for first, group in zip(firsts, groups.values(), strict=True)
-    ]
+        groups.setdefault((run.folder.parent, run.digest), []).append(run)
+    settings = {key: _settings(group[0]) for key, group in groups.items()}
+    values: dict[Any, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for (parent, _), own in settings.items():
+        for key, value in own.items():
+            values[parent][key][value] += 1
+    sizes, rows = Counter(parent for parent, _ in groups), []
+    for (parent, digest), (first, *others) in groups.items():
+        # What sets it apart from the others that have its env, algorithm and variant.
+        own = settings[parent, digest]
+        apart = [f"{k}={v}" for k, v in own.items() if values[parent][k][v] < sizes[parent]]
+        rows.append(
+            {
+                "env": first.env.name,
+                "algorithm": first.algorithm.name,
+                "variant": first.variant.name,
+            }
+            | {"settings": " ".join(apart)}
+            | _figures([RunFolder(run).summary() for run in (first, *others)])
+        )
     header = [name for name in rows[0] if any(row[name] for row in rows)]
     table = aligned([header, *([row[name] for name in header] for row in rows)])
     return table + (
@@ -34,19 +47,12 @@ def summary_table(runs: Sequence[RunSettings]) -> str:
     )
 
 
-def _differences(run: RunSettings, others: Sequence[RunSettings]) -> str:
-    """What sets a run apart from the others that have its env, algorithm and variant."""
-    own = flattened(
-        run.identity() | {"seed": None, "init_from": run.init_from, "init_digest": None}
-    )
-    twins = [
-        flattened(o.model_dump(mode="json")) for o in others if o.folder.parent == run.folder.parent
-    ]
-    contents = [f"env.{content}" for content in run.env.file_settings.values()]
-    keys = [key for key in own if key not in ("seed", "init_digest", *contents)]
-    return " ".join(
-        f"{key}={own[key]}" for key in keys if any(t.get(key) != own[key] for t in twins)
-    )
+def _settings(run: RunSettings) -> dict[str, str]:
+    """Those that make a run what it is, with each file's path in place of its content."""
+    contents = (f"env.{content}" for content in run.env.file_settings.values())
+    hidden = {*NOT_IDENTITY, "seed", "init_digest", *contents}
+    every = flattened(run.model_dump(mode="json"))
+    return {key: str(value) for key, value in every.items() if key not in hidden}
 
 
 def _figures(summaries: list[dict[str, Any] | None]) -> dict[str, str]:

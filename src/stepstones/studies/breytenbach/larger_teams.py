@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -19,7 +20,7 @@ from stepstones.studies.breytenbach.protocol import KeepawayProtocol, relation_r
 from stepstones.studies.breytenbach.treatments import FRESH, SOURCE, TRANSFERRED
 from stepstones.studies.ledger import Rows, StudyJob, Tables
 from stepstones.studies.run_job import StudyRun
-from stepstones.sweeps.jobs import ProgressFile
+from stepstones.sweeps.job import ProgressFile
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
@@ -62,7 +63,7 @@ def extract_source(targets: Sequence[RunSettings], run: Run) -> Rows:
         for each in targets
     }
     return extract(run) | {
-        "champions": [{"champion": run.champion.path.read_text("utf-8").strip()}],
+        "champions": [{"champion": files.read_text(run.champion.path).strip()}],
         "unchanged": [{"env": e, "hold_time": round(s.objective, 3)} for e, s in scores.items()],
     }
 
@@ -100,9 +101,9 @@ class KeepawayTransfer(Study[TeamsProtocol]):
         yield "The small game", jobs
 
         champions = self.ledger.tables()["champions"]
-        (self.folder / "champions").mkdir(exist_ok=True)
+        folder = files.subfolder(self.folder, "champions")
         for key, text in zip(champions["job"], champions["champion"], strict=True):
-            files.write(self.folder / "champions" / f"{key}.json", text)
+            files.write(folder / Path(f"{key}.json").name, text)
         yield (
             "Larger games",
             [

@@ -58,7 +58,7 @@ def _adaptation(networks: pd.DataFrame, budget: int) -> Figure:
     ax, stocks = panels[0, 0], networks.groupby("stock", sort=False)
     for offset, (stock, own) in zip(np.linspace(-0.3, 0.3, len(stocks)), stocks, strict=True):
         intervals = [median_interval(own[f"evaluations to {goal}"]) for goal in LARGE_GOALS]
-        median, low, high = np.minimum(intervals, budget).T
+        median, low, high = np.clip(intervals, 1, budget).T
         places, colour = np.arange(len(LARGE_GOALS)) + offset, PALETTE[str(stock)]
         ax.errorbar(places, median, [median - low, high - median], fmt="o", ms=4, color=colour)
     if ax.dataLim.ymax >= budget:

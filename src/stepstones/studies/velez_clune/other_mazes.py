@@ -21,7 +21,7 @@ from stepstones.studies.velez_clune import stocks, transfer_tests
 from stepstones.studies.velez_clune.protocol import SourceJob, seed_for
 from stepstones.studies.velez_clune.settings import LARGE, GeneralisationProtocol
 from stepstones.studies.velez_clune.stocks import Network
-from stepstones.sweeps.jobs import ProgressFile
+from stepstones.sweeps.job import ProgressFile
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section

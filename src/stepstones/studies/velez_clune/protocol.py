@@ -14,7 +14,7 @@ from stepstones.studies.ledger import Rows, StudyJob, Tables
 from stepstones.studies.velez_clune import stocks, transfer_tests
 from stepstones.studies.velez_clune.settings import TransferProtocol
 from stepstones.studies.velez_clune.stocks import STOCKS, Network
-from stepstones.sweeps.jobs import ProgressFile
+from stepstones.sweeps.job import ProgressFile
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section

@@ -1,54 +1,32 @@
 """A run as a job."""
 
-import contextlib
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-from stepstones.config.run_settings import RunSettings
 from stepstones.runs.execution import Search, execute
 from stepstones.runs.folder import PROGRESS, RunFolder
 from stepstones.runs.provenance import setups_for
 from stepstones.runs.stored import SUMMARY
 from stepstones.search.workers import Setup
-from stepstones.sweeps.launch import Job, Launcher
+from stepstones.sweeps.job import Described, Job, ProgressFile, modified
+from stepstones.sweeps.launch import Launcher
 from stepstones.sweeps.notices import say
-from stepstones.sweeps.plan import prepared
-
-
-class ProgressFile:
-    """How far a job has come, for a progress bar in another process. It is never relied on."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._written_at = 0.0
-
-    def write(self, share: float) -> None:
-        if time.monotonic() - self._written_at > 0.5:
-            self._written_at = time.monotonic()
-            with contextlib.suppress(OSError):
-                self._path.write_text(f"{share:.4f}")
-
-    def read(self) -> float | None:
-        try:
-            return float(self._path.read_text() or 0)
-        except (OSError, ValueError):
-            return None
-
-
-def modified(path: Path) -> float:
-    """When a file last changed, or 0 if there is none."""
-    try:
-        return path.stat().st_mtime_ns
-    except OSError:
-        return 0
+from stepstones.sweeps.plan import Planned, prepared
 
 
 @dataclass(frozen=True)
 class RunJob(Job):
     folder: RunFolder
     command: str | None = None
+    overrides: Sequence[str] = ()
+
+    def described(self) -> Described:
+        typed = [override.removeprefix("++") for override in self.overrides]
+        return Described(self.folder.settings.model_dump(mode="json"), typed, self.folder.path)
+
+    def calls_back(self) -> bool:
+        return any(map(callable, self.folder.settings.callbacks))
 
     def setups(self) -> list[Setup]:
         return setups_for(self.folder.settings)
@@ -57,8 +35,9 @@ class RunJob(Job):
     def label(self) -> str:
         return str(self.folder.path)
 
-    def run(self) -> None:
+    def run(self) -> dict[str, Any] | None:
         self.run_with(ProgressFile(self.folder.path / PROGRESS))
+        return self.folder.summary()
 
     def run_with(self, file: ProgressFile) -> None:
         settings = self.folder.settings
@@ -86,10 +65,11 @@ class RunJob(Job):
 
 
 def run_all(
-    launcher: Launcher, runs: Sequence[RunSettings], description: str, command: str | None
+    launcher: Launcher, runs: Sequence[Planned], description: str, command: str | None
 ) -> dict[str, str]:
     """Announce the runs and finish them. Returns the errors, by folder."""
-    jobs = [RunJob(folder, command) for folder in prepared(runs)]
+    folders = prepared([run.settings for run in runs])
+    jobs = [RunJob(own, command, run.overrides) for own, run in zip(folders, runs, strict=True)]
     for job in jobs:
         job.folder.plan()
     if skipped := sum(job.is_finished() for job in jobs):

@@ -1,0 +1,106 @@
+"""Every use of Hydra's and OmegaConf's private parts, so that an upgrade has one file to mend."""
+
+import contextlib
+import copy
+import dataclasses
+import datetime
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins import file_config_source
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobReturn, setup_globals
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.basecontainer import BaseContainer
+
+from stepstones.config import user_files
+
+__all__ = ["Callbacks", "OwnHydra", "error_of", "new_loader"]
+
+_lock = threading.RLock()
+
+
+class FileConfigSource(file_config_source.FileConfigSource):
+    """The user's files, checked before Hydra reads them. Hydra requires this class's name."""
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        user_files.check(Path(self.path, self._normalize_file_name(config_path)))
+        result = super().load_config(config_path)
+        if "/" in config_path or not isinstance(result.config, DictConfig):
+            return result
+        return dataclasses.replace(result, config=user_files.with_defaults(result.config))
+
+    def _normalize_file_name(self, filename: str) -> str:  # type: ignore[override]
+        stem = filename.removesuffix(".yaml")
+        names = (f"{stem}.yaml", filename, f"{stem}.yml")
+        yaml_files = (n for n in names if n.lower().endswith((".yaml", ".yml")))
+        return next((n for n in yaml_files if Path(self.path, n).is_file()), names[0])
+
+
+class OwnHydra:
+    """Hydra keeps its state in globals. This has a set of its own, and leaves a host's alone.
+
+    Args:
+        started: What `${now:...}` stands for.
+        ours: Per config group, the options that have files of ours. What a host has stored under
+            those names, or outside any group, is not seen.
+    """
+
+    def __init__(self, started: datetime.datetime, ours: Mapping[str, list[str]]) -> None:
+        with _lock:
+            plugins, stored = Plugins.instance(), ConfigStore.instance().repo
+            sources = copy.copy(SourcesRegistry.instance())
+            sources.types = sources.types | {"file": FileConfigSource}
+            self._state = (
+                {Plugins: plugins, SourcesRegistry: sources},
+                dict(BaseContainer._resolvers),
+            )
+        with self.active():
+            for group, options in stored.items():
+                if isinstance(options, dict):
+                    taken = [f"{name}.yaml" for name in ours.get(group, ())]
+                    own = {name: node for name, node in options.items() if name not in taken}
+                    ConfigStore.instance().repo[group] = own
+            version.setbase("1.3")
+            setup_globals()
+            OmegaConf.register_new_resolver(
+                "now", lambda form: started.strftime(form), replace=True
+            )
+
+    @contextlib.contextmanager
+    def active(self, *, with_store: bool = True) -> Iterator[None]:
+        """A launcher copies the globals for each job, so it is quicker without the store."""
+        instances, resolvers = self._state
+        if not with_store:
+            instances = {kind: own for kind, own in instances.items() if kind is not ConfigStore}
+        with _lock:
+            outside = Singleton._instances, BaseContainer._resolvers
+            Singleton._instances, BaseContainer._resolvers = instances, resolvers  # type: ignore[assignment]
+            try:
+                yield
+            finally:
+                Singleton._instances, BaseContainer._resolvers = outside
+
+
+def new_loader(config_dir: Path | None) -> ConfigLoader:
+    """One that looks in the user's folder, and then in ours."""
+    search_path = create_config_search_path("pkg://stepstones.conf")
+    if config_dir is not None:
+        search_path.prepend("command-line", f"file://{config_dir.absolute()}", "main")
+    return ConfigLoaderImpl(search_path)
+
+
+def error_of(result: JobReturn) -> Any:
+    """What a failed job raised. Its `return_value` would print a line of Hydra's, and raise it."""
+    return result._return_value

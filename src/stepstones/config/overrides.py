@@ -1,0 +1,104 @@
+"""Reads the command line's `key=value` arguments, in Hydra's grammar."""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import (
+    Override,
+    Quote,
+    QuotedString,
+    RangeSweep,
+)
+from hydra.errors import HydraException
+
+from stepstones.errors import UserError
+from stepstones.registry import registry
+
+MAX_RUNS = 10_000
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+
+
+def quoted(text: str) -> str:
+    """Any text as a value in an override."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def is_for_hydra(override: str) -> bool:
+    return override.lstrip("+~").startswith(("hydra.", "hydra/", "hydra="))
+
+
+def parse(parser: OverridesParser, argument: str, *, multirun: bool) -> Override:
+    """Hydra's grammar refuses accents and brackets in bare values, so paths get quotes."""
+    key, equals, value = argument.partition("=")
+    if not equals and not key.startswith("~"):
+        raise UserError(f"{argument!r} is not a setting; write key=value")
+    if _THOUSANDS.fullmatch(value) and (not multirun or ",0" in value):
+        raise UserError(
+            f"{argument}: commas part the values of a sweep, which needs -m. For one number, write "
+            f"{key}={value.replace(',', '')}"
+        )
+    name, bare = key.lstrip("+"), value[:1] not in ("'", '"') and value != "null"
+    roots = ("output", "hydra.run.dir", "hydra.sweep.dir")
+    if bare and equals and name in (*roots, *_file_keys()):
+        several = multirun and name not in roots and not os.path.exists(value)  # noqa: PTH110
+        argument = f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
+    elif bare and not value.isascii() and not set(value) & set("[{("):
+        argument = f"{key}=" + ",".join(map(quoted, value.split(",")))
+    try:
+        return parser.parse_overrides([argument])[0]
+    except HydraException as error:
+        raise UserError(f"cannot read {argument!r}: {str(error).splitlines()[0]}") from None
+
+
+def expand(
+    overrides: Sequence[Override], is_group: Callable[[str], bool], *, multirun: bool
+) -> list[list[str]]:
+    """The overrides of each run that these ask for."""
+    choices: dict[str, list[str]] = {}
+    for override in overrides:
+        key = override.get_key_element()
+        if override.is_delete():
+            choices[key] = [str(override.input_line)]
+            continue
+        if not (is_for_hydra(key) or is_group(override.key_or_group)):
+            # Configs hold only chosen values, so most keys are new to Hydra. We check them.
+            key = "++" + key.lstrip("+")
+        elif override.key_or_group in ("env", "algorithm", "variant"):
+            key = key.lstrip("+")
+        choices[key] = [f"{key}={value}" for value in _values(override, multirun)]
+    if not 0 < math.prod(map(len, choices.values())) <= MAX_RUNS:
+        raise UserError(f"a sweep may have 1 to {MAX_RUNS:,} runs")
+    return [list(each) for each in itertools.product(*choices.values())]
+
+
+def _values(override: Override, multirun: bool) -> list[str]:
+    if not override.is_sweep_override():
+        return [override.get_value_element_as_str()]
+    if is_for_hydra(override.key_or_group):
+        raise UserError(f"{override.input_line}: Hydra's own settings cannot be swept")
+    if not multirun:
+        raise UserError(f"{override.input_line} has several values; add -m to run them all")
+    if not override.is_discrete_sweep():
+        raise UserError(f"{override.input_line} is not a list of values")
+    sweep = override.value()
+    # Shuffling lists all of a range first, so its length is found beforehand.
+    if isinstance(sweep, RangeSweep) and (
+        not sweep.step or ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step > MAX_RUNS
+    ):
+        raise UserError(f"a sweep may have 1 to {MAX_RUNS:,} runs")
+    try:
+        return list(override.sweep_string_iterator())
+    except HydraException as error:
+        raise UserError(f"{override.input_line}: {error}") from None
+
+
+def _file_keys() -> list[str]:
+    kinds = (entry.settings for entry in registry().entries["environment"].values())
+    return [
+        "init_from",
+        *(f"env.{n}" for kind in kinds for n in getattr(kind, "file_settings", ())),
+    ]

@@ -1,0 +1,62 @@
+"""What a user's own config files may be like."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+
+from stepstones.errors import UserError
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000  # With aliases written out. A few nested ones can stand for billions.
+_DEFAULT_OPTIONS = {"env": "maze_hard", "algorithm": "neat", "variant": "os"}  # As in config.yaml.
+
+
+def check(path: Path) -> None:
+    """Raise a UserError that names a config file and says why it cannot be read."""
+    if not path.is_file():
+        return
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} has over {MAX_BYTES:,} bytes, which is too many for a config file")
+    try:
+        values = _count(yaml.compose(path.read_text("utf-8"), yaml.SafeLoader))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text, perhaps UTF-16. Save it as UTF-8") from None
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply, or has an alias inside itself") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if values > MAX_VALUES:
+        raise UserError(f"{path} has over {MAX_VALUES:,} values, with its aliases written out")
+
+
+def with_defaults(config: DictConfig) -> DictConfig:
+    """A main config without a `defaults` list gets one, for the groups that it leaves open.
+
+    It may name an option, as in `env: keepaway_3v2` or `env: {name: keepaway_3v2, rules: strict}`.
+    """
+    values: Any = OmegaConf.to_container(config)
+    if "defaults" in values:
+        return config
+    defaults: list[Any] = []
+    for group, option in _DEFAULT_OPTIONS.items():
+        own = (
+            {"name": values.pop(group)} if isinstance(values.get(group), str) else values.get(group)
+        )
+        own = own if isinstance(own, dict) else {}
+        is_whole = "kind" in own or ("name" in own and "scorer" in own)
+        if not is_whole:
+            defaults.append({group: own.pop("name", option)})
+    return DictConfig({"defaults": [*defaults, "hydra_settings", "_self_"], **values})
+
+
+def _count(root: yaml.Node | None) -> int:
+    @functools.cache
+    def size(node: yaml.Node) -> int:
+        if isinstance(node, yaml.MappingNode):
+            return 1 + sum(size(key) + size(value) for key, value in node.value)
+        return 1 + (sum(map(size, node.value)) if isinstance(node, yaml.SequenceNode) else 0)
+
+    return size(root) if root else 0
