@@ -42,10 +42,12 @@ def find_maze(
     path: str | os.PathLike[str] | None = None,
     text: str | None = None,
     goal: str | None = DEFAULT_GOAL,
+    radar: bool = True,
 ) -> Maze:
     """A maze that ships with the package, the one in a file, or the one in a file's text.
 
-    `goal` picks one of the Large Maze's. With None, no maze's goal counts.
+    `goal` picks one of the Large Maze's. With None, no maze's goal counts. Without `radar`, the
+    robot's four radar sectors read 0.
     """
     if [name, path, text].count(None) != 2:
         raise ValueError("give one maze: path= a maze file, or text= its content, to Maze-v0")
@@ -53,6 +55,7 @@ def find_maze(
         maze = read_maze(path)
     else:
         maze = parse_maze(_text(one_of("name", name, NAMES)) if text is None else text)
+    maze = dataclasses.replace(maze, radar=one_of("radar", radar, [True, False]))
     if goal is None:
         return dataclasses.replace(maze, goal_counts=False)
     if name == "large":

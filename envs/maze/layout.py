@@ -21,6 +21,7 @@ class Maze:
     heading: float
     goal: tuple[float, float]
     goal_counts: bool = True  # If not, the radar points at the goal but nothing is rewarded.
+    radar: bool = True  # If not, its four sectors all read 0.
 
     @property
     def bounds(self) -> NDArray[np.float64]:

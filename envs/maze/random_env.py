@@ -1,5 +1,6 @@
 """`MazeRandom-v0`: a generated maze, or a new one at each reset."""
 
+import dataclasses
 from typing import Any
 
 import gymnasium
@@ -21,13 +22,14 @@ class RandomMazeEnv(MazeEnv):
         size: float = generator.SIZE,
         corridor: float = generator.CORRIDOR,
         curvature: float = 0.0,
+        radar: bool = True,
         max_steps: int = EPISODE_STEPS,
         render_mode: str | None = None,
     ) -> None:
         self._own_seed, self._layout = maze_seed, (size, corridor, curvature)
         self.maze_seed = 0 if maze_seed is None else maze_seed  # Of the present maze.
         text = format_maze(generator.generate(self.maze_seed, *self._layout))
-        super().__init__(text=text, max_steps=max_steps, render_mode=render_mode)
+        super().__init__(text=text, radar=radar, max_steps=max_steps, render_mode=render_mode)
         self.deception = generator.deception(self.maze)
 
     def reset(
@@ -38,7 +40,8 @@ class RandomMazeEnv(MazeEnv):
         if wanted is None:
             wanted = int(self.np_random.integers(generator.MAX_SEED))
         if wanted != self.maze_seed:
-            self.maze = generator.generate(wanted, *self._layout)
+            generated = generator.generate(wanted, *self._layout)
+            self.maze = dataclasses.replace(generated, radar=self.maze.radar)
             self.maze_seed, self.deception = wanted, generator.deception(self.maze)
             self._robots.move_to(self.maze)
         observation, info = super().reset()

@@ -52,6 +52,7 @@ class World(NamedTuple):
     goal_y: float
     goal_radius: float  # 0 if the goal does not count.
     max_steps: float
+    radar: float  # What the sector that has the goal reads: 1, or 0 without a radar.
 
 
 def world_table(maze: Maze, max_steps: int) -> Floats:
@@ -59,13 +60,13 @@ def world_table(maze: Maze, max_steps: int) -> Floats:
     along = maze.walls[:, 2:] - maze.walls[:, :2]
     walls = np.column_stack([maze.walls, along, 1 / (along**2).sum(axis=1)])
     header = [*maze.start, maze.heading, *maze.goal, GOAL_RADIUS * maze.goal_counts, max_steps]
-    return np.vstack([header, walls]).astype(np.float32)
+    return np.vstack([header, np.full(len(header), maze.radar), walls]).astype(np.float32)
 
 
 @inlined
 def world_of(table: Floats) -> World:
     row = table[0]
-    return World(table[1:], row[0], row[1], row[2], row[3], row[4], row[5], row[6])
+    return World(table[2:], row[0], row[1], row[2], row[3], row[4], row[5], row[6], table[1, 0])
 
 
 @inlined
@@ -181,10 +182,10 @@ def sense(world: World, block: Floats, sensors: Buffer) -> None:
 
     goal_x, goal_y = world.goal_x - x, world.goal_y - y
     front, side = goal_x * cosine + goal_y * sine, goal_y * cosine - goal_x * sine
-    in_front = where((side < front) & (side + front >= 0.0), 1.0, 0.0)
-    at_plus_90 = where((side >= front) & (side + front > 0.0), 1.0, 0.0)
-    at_back = where((side > front) & (side + front <= 0.0), 1.0, 0.0)
+    in_front = where((side < front) & (side + front >= 0.0), world.radar, 0.0)
+    at_plus_90 = where((side >= front) & (side + front > 0.0), world.radar, 0.0)
+    at_back = where((side > front) & (side + front <= 0.0), world.radar, 0.0)
     store(sensors, 6 * WIDTH, in_front)
     store(sensors, 7 * WIDTH, at_plus_90)
     store(sensors, 8 * WIDTH, at_back)
-    store(sensors, 9 * WIDTH, 1.0 - in_front - at_plus_90 - at_back)
+    store(sensors, 9 * WIDTH, world.radar - in_front - at_plus_90 - at_back)

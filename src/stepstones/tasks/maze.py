@@ -50,6 +50,8 @@ class MazeSettings(Environment):
     """A maze that ships with the package."""
     goal: str | None = DEFAULT_GOAL
     """In the Large Maze, "A" to "N". In any maze, null for no goal."""
+    radar: bool = optional(True)
+    """Whether the robot senses the goal's direction. If not, those four inputs read 0."""
     path: str | None = None
     """A maze file."""
     text: str | None = None
@@ -138,4 +140,4 @@ class MazeSettings(Environment):
 
     def _maze_arguments(self) -> dict[str, Any]:
         text = _generated_text(**self.random.model_dump()) if self.random else self.text
-        return {"name": self.maze, "text": text, "goal": self.goal}
+        return {"name": self.maze, "text": text, "goal": self.goal, "radar": self.radar}

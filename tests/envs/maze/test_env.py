@@ -165,3 +165,17 @@ def test_the_page_has_every_id_and_the_real_spaces():
     env = make()
     spaces = (env.observation_space, env.action_space)
     assert bounds == [pair for space in spaces for pair in zip(space.low, space.high, strict=True)]
+
+
+@pytest.mark.parametrize("name", IDS)
+def test_without_the_radar_its_sectors_are_blank_and_nothing_else_changes(name):
+    seeing, blind = make(name), make(name, radar=False)
+    options = {"maze_seed": 3} if "Random" in name else None
+    pairs = [(seeing.reset(options=options), blind.reset(options=options))]
+    pairs += [(seeing.step([0.7, 0.4]), blind.step([0.7, 0.4])) for _ in range(130)]
+    for (seen, *rest), (unseen, *same) in pairs:
+        assert_equal(unseen, [*seen[:6], 0, 0, 0, 0])
+        assert_equal(rest, same)
+    assert np.any([seen[6:] for (seen, *_), _ in pairs], axis=0).all()
+    with pytest.raises(ValueError, match="radar"):
+        make(name, radar="no")
