@@ -1,7 +1,6 @@
 """neat-python's crossover and mutation, compiled for genes kept in one sorted array.
 
-Links are matched by their two ends, which stands in for innovation numbers. `stream` is a uint64
-array of one element: the state of a SplitMix64 generator (Steele, Lea & Flood 2014).
+Links are matched by their two ends, which stands in for innovation numbers.
 """
 
 import math
@@ -9,10 +8,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from stepstones.algorithms.breeding.randomness import Stream, uniform
 from stepstones.compiled import helper, inlined, kernel
 from stepstones.networks.genes import FLAG, MAX_NODES, NODE, SOURCE, TARGET, VALUE, Genes
-
-Stream = NDArray[np.uint64]
 
 # What `mutate` reads. `activations` has a bit set for each one that a new node may take.
 RULES = np.dtype(
@@ -24,18 +22,10 @@ RULES = np.dtype(
 
 
 @inlined
-def _uniform(stream: Stream) -> float:
-    stream[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = (stream[0] ^ (stream[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
-
-
-@inlined
 def _normal(stream: Stream) -> float:
     """By Marsaglia's polar method."""
     while True:
-        first, second = 2 * _uniform(stream) - 1, 2 * _uniform(stream) - 1
+        first, second = 2 * uniform(stream) - 1, 2 * uniform(stream) - 1
         square = first * first + second * second
         if 0 < square < 1:
             return first * math.sqrt(-2 * math.log(square) / square)
@@ -43,7 +33,7 @@ def _normal(stream: Stream) -> float:
 
 @inlined
 def _new_weight(rules: np.void, stream: Stream) -> float:
-    return float((2 * _uniform(stream) - 1) * min(rules["initial_weight"], rules["weight_limit"]))
+    return float((2 * uniform(stream) - 1) * min(rules["initial_weight"], rules["weight_limit"]))
 
 
 @inlined
@@ -61,7 +51,7 @@ def cross(fitter: Genes, other: Genes, stream: Stream) -> Genes:
             match += 1
         if match < len(other) and key_of(other, match) == key_of(child, row):
             disabled = child[row, SOURCE] != NODE and not (child[row, FLAG] and other[match, FLAG])
-            coins = int(_uniform(stream) * 16)
+            coins = int(uniform(stream) * 16)
             child[row, VALUE] = other[match, VALUE] if coins & 1 else child[row, VALUE]
             child[row, FLAG] = other[match, FLAG] if coins & 2 else child[row, FLAG]
             if disabled and coins & 12:  # Three times in four.
@@ -108,11 +98,11 @@ def _add_node(genes: Genes, rules: np.void, stream: Stream) -> Genes:
     links = _rows_of(genes, False)
     if not len(links) or len(genes) - len(links) >= MAX_NODES:
         return genes
-    row, node = links[int(_uniform(stream) * len(links))], float(rules["next_node"])
+    row, node = links[int(uniform(stream) * len(links))], float(rules["next_node"])
     rules["next_node"] += 1
-    activation = int(_uniform(stream) * 16)
+    activation = int(uniform(stream) * 16)
     while not rules["activations"] >> activation & 1:
-        activation = int(_uniform(stream) * 16)
+        activation = int(uniform(stream) * 16)
     genes[row, FLAG] = 0
     target, source, weight = genes[row, TARGET], genes[row, SOURCE], genes[row, VALUE]
     genes = _with_gene(genes, (node, NODE, 0.0, float(activation)))
@@ -143,8 +133,8 @@ def _feeds(genes: Genes, start: float, end: float) -> bool:
 def _add_link(genes: Genes, rules: np.void, stream: Stream) -> Genes:
     """One try, from an input or a hidden node to any node."""
     nodes, inputs, outputs = _rows_of(genes, True), rules["inputs"], rules["outputs"]
-    target = genes[nodes[int(_uniform(stream) * len(nodes))], TARGET]
-    pick = int(_uniform(stream) * (inputs + len(nodes) - outputs))
+    target = genes[nodes[int(uniform(stream) * len(nodes))], TARGET]
+    pick = int(uniform(stream) * (inputs + len(nodes) - outputs))
     source = -1.0 - pick if pick < inputs else genes[nodes[outputs + pick - inputs], TARGET]
     for row in range(len(genes)):
         if genes[row, TARGET] == target and genes[row, SOURCE] == source:
@@ -158,28 +148,28 @@ def _add_link(genes: Genes, rules: np.void, stream: Stream) -> Genes:
 def mutate(genes: Genes, rule_table: NDArray[np.void], stream: Stream) -> Genes:
     """Mutate structure and then values. May change `genes` itself; use only what is returned."""
     rules = rule_table[0]
-    if _uniform(stream) < rules["add_node"]:
+    if uniform(stream) < rules["add_node"]:
         genes = _add_node(genes, rules, stream)
-    if _uniform(stream) < rules["delete_node"]:
+    if uniform(stream) < rules["delete_node"]:
         hidden = _rows_of(genes, True)[rules["outputs"] :]
         if len(hidden):
-            node = genes[hidden[int(_uniform(stream) * len(hidden))], TARGET]
+            node = genes[hidden[int(uniform(stream) * len(hidden))], TARGET]
             genes = _without(genes, np.int64(-1), node)  # type: ignore[arg-type]
-    if _uniform(stream) < rules["add_link"]:
+    if uniform(stream) < rules["add_link"]:
         genes = _add_link(genes, rules, stream)
-    if _uniform(stream) < rules["delete_link"]:
+    if uniform(stream) < rules["delete_link"]:
         links = _rows_of(genes, False)
         if len(links):
-            genes = _without(genes, links[int(_uniform(stream) * len(links))], math.nan)
+            genes = _without(genes, links[int(uniform(stream) * len(links))], math.nan)
 
     limit = rules["weight_limit"]
     for row in range(len(genes)):
-        chance = _uniform(stream)
+        chance = uniform(stream)
         if chance < rules["mutate_rate"]:
             value = genes[row, VALUE] + rules["mutate_power"] * _normal(stream)
             genes[row, VALUE] = min(max(value, -limit), limit)
         elif chance < rules["mutate_rate"] + rules["replace_rate"]:
             genes[row, VALUE] = _new_weight(rules, stream)
-        if genes[row, SOURCE] != NODE and _uniform(stream) < rules["toggle_rate"]:
-            genes[row, FLAG] = _uniform(stream) < 0.5
+        if genes[row, SOURCE] != NODE and uniform(stream) < rules["toggle_rate"]:
+            genes[row, FLAG] = uniform(stream) < 0.5
     return genes

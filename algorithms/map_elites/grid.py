@@ -29,7 +29,7 @@ class Grid(EliteMap[Own]):
                 f"variant.map.cells={settings.cells} on {len(self.shape)} axes makes more than "
                 f"{MAX_CELLS:,} cells"
             )
-        self.outside = 0  # Of the last batch.
+        self.outside = 0  # In the last generation, which may come in several batches.
 
     @classmethod
     def can_hold(cls, settings: Own, axes: int) -> bool:
@@ -54,7 +54,9 @@ class Grid(EliteMap[Own]):
         return np.asarray(self.archive.index_of(batch.behaviours.clip(0, 1)), np.intp)
 
     def count_outside(self, batch: Batch) -> None:
-        self.outside = int(((batch.behaviours < 0) | (batch.behaviours > 1)).any(axis=1).sum())
+        if len(batch) and batch.ids[0] % self.context.population == 0:
+            self.outside = 0
+        self.outside += int(((batch.behaviours < 0) | (batch.behaviours > 1)).any(axis=1).sum())
 
     def objectives(self) -> Floats:
         return self.elites().objectives

@@ -34,12 +34,18 @@ class GenotypicNovelty(Scorer[Own]):
         self.archive: list[Any] = []  # The oldest first.
 
     def score(self, batch: Batch) -> Floats:
-        others = self.archive + batch.genomes
-        count = min(self.settings.neighbours + 1, len(others))
-        # The nearest is the genome itself.
-        distances = np.sort(self.algorithm.distances(batch.genomes, others))[:, 1:count]
+        scores = self.rescore(batch)
         admitted = np.flatnonzero(self.rng.random(len(batch)) < self.settings.admission)
         self.archive = (self.archive + batch.take(admitted).genomes)[-self.settings.archive_size :]
+        return scores
+
+    def rescore(self, batch: Batch) -> Floats:
+        others = self.archive + batch.genomes
+        count = min(self.settings.neighbours + 1, len(others))
+        if count == 1:
+            return np.zeros(1)
+        # The nearest is the genome itself.
+        distances = np.sort(self.algorithm.distances(batch.genomes, others))[:, 1:count]
         return np.asarray(distances.mean(axis=1))
 
     def statistics(self) -> dict[str, float]:
@@ -55,5 +61,5 @@ class GenotypicNovelty(Scorer[Own]):
 class GenotypicHybrid(GenotypicNovelty[GenotypicHybridSettings]):
     """Genotypic novelty mixed with the objective."""
 
-    def score(self, batch: Batch) -> Floats:
-        return mixed(batch.objectives, super().score(batch), self.settings.rho)
+    def rescore(self, batch: Batch) -> Floats:
+        return mixed(batch.objectives, super().rescore(batch), self.settings.rho)

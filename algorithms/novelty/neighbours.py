@@ -1,4 +1,4 @@
-"""Nearest neighbours among behaviours.
+"""Nearest neighbours among behaviours, by Euclidean distance.
 
 Points are sorted along their first axis, and a search walks outward from its query until that axis
 alone puts the rest too far away. So it visits about the square root of a two-dimensional archive.
@@ -15,6 +15,20 @@ from stepstones.contracts import Floats
 
 _MOST_AXES_TO_WALK = 8
 _PAIRS_AT_ONCE = 4_000_000
+
+
+def sparseness(points: Floats, queries: int, skipped: int, count: int) -> Floats:
+    """(queries,): for each of the last `queries` points, the mean distance to its nearest.
+
+    Those are its `count` nearest, itself included, less the first `skipped` of them.
+    """
+    nearest = nearest_distances(points[len(points) - queries :], points, count)
+    return np.asarray(nearest[:, skipped:].mean(axis=1))
+
+
+def gaps(queries: Floats, points: Floats) -> Floats:
+    """(queries,): each query's distance to the nearest point; inf if there is none."""
+    return nearest_distances(queries, points, 1)[:, 0]
 
 
 def nearest_distances(queries: Floats, points: Floats, count: int) -> Floats:

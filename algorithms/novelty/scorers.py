@@ -4,13 +4,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stepstones.algorithms.novelty.neighbours import nearest_distances, spaced
+from stepstones.algorithms.novelty import manhattan, neighbours
 from stepstones.algorithms.novelty.settings import HybridSettings, NoveltySettings
 from stepstones.contracts import Batch, Context, Encoding, Floats, Scorer, State
 
-# The adaptive threshold of Lehman's Novelty Search C++ v1.0; its floor is 0.25 of 200 units.
+# The adaptive threshold of Lehman's Novelty Search C++ v1.0.
 _MANY_ADMISSIONS, _RAISE = 4, 1.2
-_PATIENCE, _LOWER, _LOWEST_THRESHOLD = 10, 0.95, 0.25 / 200
+_PATIENCE, _LOWER = 10, 0.95
 
 Own = TypeVar("Own", bound=NoveltySettings)
 
@@ -34,19 +34,28 @@ class Novelty(Scorer[Own]):
         self._measures = np.empty((0, len(self.task.measures)))
         self.threshold = settings.threshold
         self._barren_generations = 0
+        self._metric = manhattan if settings.metric == "manhattan" else neighbours
+        if not settings.scaled and context.descriptor is not None:
+            raise ValueError(
+                "variant.scorer.scaled=false compares measures, so it would ignore "
+                "variant.descriptor. Set scaled=true, and a threshold to suit, such as 0.03"
+            )
+        if not settings.scaled:
+            self._columns = np.array([self.task.measures.index(name) for name in self.task.axes])
 
     def score(self, batch: Batch) -> Floats:
         scores = self.rescore(batch)
         self._admit(batch)
         return scores
 
+    def score_among(self, batch: Batch, survivors: Batch) -> Floats:
+        """The archive admits only as a generation begins, and from those who are then alive."""
+        if batch.ids[0] % self.context.population == 0:
+            self._admit(survivors if len(survivors) else batch)
+        return self._among(batch, survivors)
+
     def rescore(self, batch: Batch) -> Floats:
-        points = np.concatenate([self.archive, batch.behaviours])
-        count = min(self.settings.neighbours + 1, len(points))
-        if count == 1:
-            return np.zeros(1)
-        # The nearest point is the genome itself.
-        return np.asarray(nearest_distances(batch.behaviours, points, count)[:, 1:].mean(axis=1))
+        return self._novelties(self._points(batch))
 
     def refile(self) -> None:
         if len(self.archive):
@@ -68,10 +77,24 @@ class Novelty(Scorer[Own]):
         self._measures = state.get("measures", self._measures)  # Release 0.1.0 kept none.
         self._barren_generations = state["barren"]
 
+    def _points(self, batch: Batch) -> Floats:
+        return batch.behaviours if self.settings.scaled else batch.measures.take(self._columns, 1)
+
+    def _among(self, batch: Batch, survivors: Batch) -> Floats:
+        return self._novelties(self._points(batch), self._points(survivors))
+
+    def _novelties(self, queries: Floats, *others: Floats) -> Floats:
+        points = np.concatenate([self.archive, *others, queries])
+        skipped = int(not self.settings.counts_itself)  # The nearest point is the genome itself.
+        count = min(self.settings.neighbours + skipped, len(points))
+        if len(points) == 1:
+            return np.zeros(1)
+        return np.asarray(self._metric.sparseness(points, len(queries), skipped, count))
+
     def _admit(self, batch: Batch) -> None:
-        behaviours, kept = batch.behaviours, slice(-(self.settings.archive_size or 0), None)
-        new = np.flatnonzero(nearest_distances(behaviours, self.archive, 1)[:, 0] > self.threshold)
-        new = new[spaced(behaviours[new], self.threshold)]
+        behaviours, kept = self._points(batch), slice(-(self.settings.archive_size or 0), None)
+        new = np.flatnonzero(self._metric.gaps(behaviours, self.archive) > self.threshold)
+        new = new[self._metric.spaced(behaviours[new], self.threshold)]
         self.archive = np.concatenate([self.archive, behaviours[new]])[kept]
         if self._keeps_measures:
             self._measures = np.concatenate([self._measures, batch.measures[new]])[kept]
@@ -80,7 +103,7 @@ class Novelty(Scorer[Own]):
             if len(new) > _MANY_ADMISSIONS:
                 self.threshold *= _RAISE
             elif self._barren_generations == _PATIENCE:
-                self.threshold = max(self.threshold * _LOWER, _LOWEST_THRESHOLD)
+                self.threshold = max(self.threshold * _LOWER, self.settings.lowest_threshold)
                 self._barren_generations = 0
 
 
@@ -89,3 +112,6 @@ class Hybrid(Novelty[HybridSettings]):
 
     def rescore(self, batch: Batch) -> Floats:
         return mixed(batch.objectives, super().rescore(batch), self.settings.rho)
+
+    def _among(self, batch: Batch, survivors: Batch) -> Floats:
+        return self.rescore(survivors + batch)[len(survivors) :]

@@ -1,12 +1,14 @@
 """The settings of the novelty scorers."""
 
+from typing import Literal
+
 from pydantic import Field
 
-from stepstones.contracts.settings import PartSettings, Share
+from stepstones.contracts.settings import PartSettings, Share, optional
 
 
 class NoveltySettings(PartSettings):
-    """`variant.scorer.name=novelty`. Distances are Euclidean, each measure scaled by its range."""
+    """`variant.scorer.name=novelty`."""
 
     neighbours: int = Field(default=15, ge=1, le=1000)
     """How many of the nearest behaviours novelty is the mean distance to."""
@@ -16,6 +18,14 @@ class NoveltySettings(PartSettings):
     """Raise it after a generation with over 4 admissions; lower it after 10 with none."""
     archive_size: int | None = Field(default=None, ge=1)
     """The most behaviours that the archive keeps; the oldest leave."""
+    metric: Literal["euclidean", "manhattan"] = optional("euclidean")
+    """The distance between behaviours. Manhattan is the mean absolute difference over the axes."""
+    scaled: bool = optional(True)
+    """Scale each measure by its range. If not, distances and thresholds are in its own unit."""
+    counts_itself: bool = optional(False)
+    """Count a genome, at distance 0, as one of its own neighbours."""
+    lowest_threshold: float = optional(0.25 / 200, ge=0)
+    """The least that the threshold adapts to. Lehman's is 0.25 in a maze 200 units wide."""
 
 
 class HybridSettings(NoveltySettings):

@@ -6,7 +6,7 @@ from stepstones.contracts import Batch, Floats, PartSettings, Registrar, Scorer
 class ObjectiveScorer(Scorer[PartSettings]):
     """The score is the objective."""
 
-    is_objective = True
+    is_objective = is_final = True
 
     def score(self, batch: Batch) -> Floats:
         return batch.objectives
@@ -14,6 +14,8 @@ class ObjectiveScorer(Scorer[PartSettings]):
 
 class RandomScorer(Scorer[PartSettings]):
     """The score is uniform noise: the control for any other."""
+
+    is_final = True
 
     def score(self, batch: Batch) -> Floats:
         return self.rng.random(len(batch))

@@ -1,7 +1,8 @@
 """Turns a config, which holds only what somebody chose, into complete and checked settings.
 
 A setting's value is, from weakest to strongest: its class's default, the algorithm's preset, the
-environment's preset, the variant's preset for that environment, the config.
+environment's preset, the algorithm's preset for that environment, the variant's preset for it, the
+algorithm's preset for every variant, the config.
 """
 
 from collections.abc import Mapping
@@ -56,7 +57,8 @@ def resolve(config: Mapping[str, Any], envs: dict[str, Environment] | None = Non
         raise UserError(unknown("setting", key, RunSettings.model_fields))
     env = env_settings(_section(config, "env"))
     entry = registry().find("algorithm", _section(config, "algorithm").get("name"))
-    presets = merged(entry.config, env.presets())
+    for_env = entry.config.get("environments", {}).get(env.preset_file or env.kind, {})
+    presets = merged(entry.config, env.presets(), for_env)
     algorithm = part_settings("algorithm", config, "algorithm", presets)
     envs = {} if envs is None else envs
     key = repr([config["env"], entry.load().observation(algorithm)])
@@ -87,6 +89,7 @@ def _variant(
         preset_values("variant"),
         presets.get("variant", {}).get(name, {}),
         _section(own, "variant.presets").get(env.preset_file or env.kind) or {},
+        presets.get("every_variant", {}),
         chosen,
     )
     for kind in VARIANT_PARTS:

@@ -83,6 +83,14 @@ class Algorithm(Part[Own], Encoding[Own]):
         """
         return None
 
+    def standing_population(self) -> Batch | None:
+        """For steady-state search: the evaluated genomes that live on, the oldest first.
+
+        New genomes are then scored among these, by the scorer's `score_among`. The default, None,
+        says that the genomes of each `ask` are a whole population.
+        """
+        return None
+
     def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
         """Meet the run's other parts, before any work.
 

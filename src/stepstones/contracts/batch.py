@@ -1,5 +1,6 @@
 """Evaluated genomes."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
@@ -13,6 +14,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int64]
 
 NO_PARENT = -1
+_ARRAYS = operator.attrgetter("ids", "objectives", "successes", "measures", "behaviours", "parents")
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,21 @@ class Batch:
     def take(self, rows: Sequence[int] | NDArray[np.integer]) -> Self:
         """A new batch of these rows, in this order. It shares the genomes and no array."""
         index = np.asarray(rows, np.intp)
-        arrays = {name: array.take(index, axis=0) for name, array in self.arrays().items()}
-        return type(self)([self.genomes[row] for row in index.tolist()], **arrays)
+        genomes, arrays = self.genomes, _ARRAYS(self)
+        return type(self)(
+            [genomes[row] for row in index.tolist()], *[array.take(index, 0) for array in arrays]
+        )
 
     def __add__(self, other: Self) -> Self:
-        arrays = {
-            name: np.concatenate([array, getattr(other, name)])
-            for name, array in self.arrays().items()
-        }
-        return type(self)(self.genomes + other.genomes, **arrays)
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """One or more batches, end to end."""
+        genomes: list[Any] = []
+        for batch in batches:
+            genomes += batch.genomes
+        return cls(genomes, *map(np.concatenate, zip(*map(_ARRAYS, batches), strict=True)))
 
     @classmethod
     def empty(cls, measures: int, axes: int) -> Self:

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from stepstones.envs.compiled.controller import Played
 
 
+def _mean(values: NDArray[Any]) -> NDArray[Any]:
+    """Over the episodes. For a small batch of one each, NumPy's `mean` costs more than play."""
+    return np.asarray(values[:, 0] / 1 if values.shape[1] == 1 else values.mean(axis=1))
+
+
 class Evaluator(ABC):
     """Turns genomes and seeds into a `Batch`. The loop is handed one, and knows nothing more.
 
@@ -33,6 +38,7 @@ class Evaluator(ABC):
         self.task = task
         self.ticks = 0
         self.cautions: list[str] = []
+        self._measures = list(task.measure_sizes)
 
     @abstractmethod
     def play(
@@ -56,13 +62,13 @@ class Evaluator(ABC):
         played = self.play(encoding, genomes, seeds)
         self.ticks += int(played.ticks.sum())
         self.cautions += [each for each in played.cautions if each not in self.cautions]
-        means = [played.measures[name].mean(axis=1) for name in self.task.measure_sizes]
-        measures = np.column_stack([np.empty((len(genomes), 0)), *means])
+        means = [_mean(played.measures[name]).reshape(len(genomes), -1) for name in self._measures]
+        measures = np.concatenate([np.empty((len(genomes), 0)), *means], axis=1)
         return Batch(
             list(genomes),
-            first_id + np.arange(len(genomes)),
-            played.returns.mean(axis=1),
-            played.successes.mean(axis=1),
+            np.arange(first_id, first_id + len(genomes)),
+            _mean(played.returns),
+            _mean(played.successes),
             measures,
             self.task.behaviours(measures),
         )

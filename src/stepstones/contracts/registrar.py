@@ -99,7 +99,12 @@ class Registrar:
         *,
         presets: Mapping[str, Any] | None = None,
     ) -> None:
-        """Add `algorithm=name`, an `Algorithm`. `presets` are as `Environment.presets` returns."""
+        """Add `algorithm=name`, an `Algorithm`.
+
+        `presets` are as `Environment.presets` returns, and yield to an environment's own. Under
+        "environments" they may hold others by the kind of environment, which do not yield, and
+        under "every_variant", defaults for a variant's keys.
+        """
         self._part("algorithm", name, part, settings, presets or {})
 
     def scorer(

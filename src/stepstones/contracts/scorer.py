@@ -23,10 +23,13 @@ class Scorer(Part[Own]):
         needs_measures: Whether to refuse an environment that has no measures.
         is_objective: Whether the score is the objective itself, so that an algorithm which ranks
             by the map's improvements ignores nothing.
+        is_final: Whether a genome's score stands for good, whatever others come and go. Survivors
+            are then never scored again.
     """
 
     needs_measures = False
     is_objective = False
+    is_final = False
 
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context)
@@ -39,6 +42,24 @@ class Scorer(Part[Own]):
         Returns:
             (genomes,) finite numbers. Higher is better.
         """
+
+    def score_among(self, batch: Batch, survivors: Batch) -> Floats:
+        """As `score`, in a steady-state search, where new genomes join a standing population.
+
+        The default learns from them by `score`, and then has `rescore` compare them with the
+        survivors. It is not called if scores are final.
+
+        Args:
+            batch: The new genomes.
+            survivors: The population that they join. It is empty for the founders.
+
+        Returns:
+            (len(batch),), on the scale of what `rescore` gives the survivors.
+        """
+        scores = self.score(batch)
+        if not len(survivors):
+            return scores
+        return self.rescore(survivors + batch)[len(survivors) :]
 
     def rescore(self, batch: Batch) -> Floats:
         """Score genomes that were scored before, as things stand now, and learn nothing.

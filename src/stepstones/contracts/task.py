@@ -1,13 +1,12 @@
 """What the search knows about an environment."""
 
-import itertools
 import re
 from collections import Counter
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from stepstones.contracts.interface import Interface
 from stepstones.contracts.settings import Settings, optional
@@ -66,6 +65,8 @@ class Task(Settings):
     """The columns of `Batch.behaviours`, in order, with their ranges."""
     floor: float | None = None
     """The lowest possible objective, if known."""
+    ceiling: float | None = Field(default=None, exclude=True)
+    """The highest, if known. Only a search needs it, so it is not stored with a genome."""
     noisy: bool = True
     """Whether episodes differ by seed."""
     solvable: bool = False
@@ -89,9 +90,11 @@ class Task(Settings):
     def behaviours(self, measures: NDArray[np.float64]) -> NDArray[np.float64]:
         """(genomes, axes), each scaled by its range, from (genomes, measures)."""
         places = {name: column for column, name in enumerate(self.measures)}
-        behaviours = measures[:, [places[name] for name in self.axes]].astype(np.float64, "C")
-        start = 0
-        for axis, entries in itertools.groupby(self.axes.values()):  # A vector's share a range.
-            columns = slice(start, start := start + len(list(entries)))
-            behaviours[:, columns] = axis.scale(behaviours[:, columns])
+        behaviours = measures.take([places[name] for name in self.axes], 1).astype(np.float64, "C")
+        axes = list(self.axes.values())
+        if not any(axis.log for axis in axes):
+            lows, widths = [axis.low for axis in axes], [axis.high - axis.low for axis in axes]
+            return np.asarray((behaviours - lows) / widths)
+        for column, axis in enumerate(axes):
+            behaviours[:, column] = axis.scale(behaviours[:, column])
         return behaviours

@@ -179,7 +179,8 @@ def _final_place(
 
 
 @helper
-def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
+def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """The array if it has `size` entries, or else a longer copy that ends in zeros."""
     if size <= len(array):
         return array
     larger = np.zeros(2 * size, array.dtype)
@@ -222,8 +223,8 @@ def pack(
             if slot >= 0:
                 offsets[slot, source] = 1
         entries = 2 * slots + bounds[last] - bounds[first]
-        code = _with_room(code, code_end + HEADER_SIZE + entries)
-        numbers = _with_room(
+        code = with_room(code, code_end + HEADER_SIZE + entries)
+        numbers = with_room(
             numbers, numbers_end + len(prefix) + width * min(entries, offsets.size + slots)
         )
         starts[program, 0], starts[program, 1] = code_end, numbers_end

@@ -1,5 +1,6 @@
 """Networks as policies."""
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -16,7 +17,7 @@ __all__ = ["CompiledPolicy", "NetworkPolicy", "joined"]
 
 def joined(genomes: Sequence[Genes]) -> tuple[Genes, NDArray[np.int64]]:
     """Genomes end to end, and the (genomes + 1,) rows at which they begin and end."""
-    return np.concatenate(genomes), np.cumsum([0, *map(len, genomes)])
+    return np.concatenate(genomes), np.array([0, *itertools.accumulate(map(len, genomes))])
 
 
 class CompiledPolicy(Policy):

@@ -50,7 +50,7 @@ class Loop:
             rounds.append(self._round(count, from_map, retests, seeds, next_id))
             next_id, retests = next_id + count + len(retests), []
         batches, scores = zip(*rounds, strict=True)
-        self._log(sum(batches[1:], batches[0]), np.concatenate(scores))
+        self._log(Batch.joined(batches), np.concatenate(scores))
         return self.latest
 
     def _round(

@@ -114,7 +114,10 @@ class Parts:
         return self._per_genome(self.map.add(batch), batch, "map", "values in add()")
 
     def score(self, batch: Batch) -> Floats:
-        return self._per_genome(self.scorer.score(batch), batch, "scorer", "values")
+        scorer = self.scorer
+        survivors = None if scorer.is_final else self.algorithm.standing_population()
+        scores = scorer.score(batch) if survivors is None else scorer.score_among(batch, survivors)
+        return self._per_genome(scores, batch, "scorer", "values")
 
     def elites(self) -> Batch:
         assert self.map is not None

@@ -1,6 +1,7 @@
 """The mazes, for the search."""
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -98,6 +99,7 @@ class MazeSettings(Environment):
             measures=("x", "y", *columns_of("path", 2 * self._samples)),
             axes=self.task_axes(),
             floor=-maze.diagonal,
+            ceiling=math.dist(maze.start, maze.goal) * maze.goal_counts,
             noisy=False,
             solvable=maze.goal_counts,
             objective="progress to the goal (maze units)",

@@ -4,6 +4,7 @@ Each function takes the settings of a NEAT run in the maze that the networks com
 in memory and writes nothing.
 """
 
+import graphlib
 import json
 import math
 from typing import Any
@@ -12,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 from stepstones.config.run_settings import RunSettings
+from stepstones.contracts import Encoding
+from stepstones.errors import UserError
 from stepstones.runs.preparation import new_loop
 from stepstones.search.loop import Loop
 
@@ -22,6 +25,28 @@ STOCKS = ("Novelty", "Fitness", "Naive", "NCC", "Random Search")
 
 def _network(search: Loop, genome: Any) -> Network:
     return {name: array.tolist() for name, array in search.algorithm.encode(genome).items()}
+
+
+def genome_of(encoding: Encoding[Any], network: Network) -> Any:
+    return encoding.decode({name: np.array(values) for name, values in network.items()})
+
+
+def anatomy(settings: RunSettings, network: Network) -> dict[str, int]:
+    """A network's "neurons", outputs included; its enabled "links"; and 1 if it has "loops"."""
+    algorithm = new_loop(settings).algorithm
+    diagram = algorithm.diagram(genome_of(algorithm, network))
+    if diagram is None:
+        raise UserError(
+            f"this study needs networks, and algorithm {settings.algorithm.name} has none"
+        )
+    graph, loops = graphlib.TopologicalSorter[int](), 0
+    for source, target, _ in diagram.links:
+        graph.add(target, source)
+    try:
+        graph.prepare()
+    except graphlib.CycleError:
+        loops = 1
+    return {"neurons": len(diagram.functions), "links": len(diagram.links), "loops": loops}
 
 
 def to_text(network: Network) -> str:
@@ -50,7 +75,7 @@ def first_solver(settings: RunSettings) -> tuple[Network | None, int | None]:
 def random_network(settings: RunSettings, like: Network | None = None) -> Network:
     """Naive: a network of a first generation. NCC: one with as many neurons as `like`."""
     if like is not None:
-        hidden = len(like["nodes"]) - settings.env.task().interface.outputs
+        hidden = anatomy(settings, like)["neurons"] - settings.env.task().interface.outputs
         algorithm = settings.algorithm.model_copy(update={"hidden": hidden})
         settings = settings.model_copy(update={"algorithm": algorithm})
     search = new_loop(settings)
