@@ -7,7 +7,7 @@ from scipy.stats import bootstrap
 
 import stepstones
 from stepstones.analysis.statistics import mann_whitney
-from stepstones.studies.claims import median_text, p_text
+from stepstones.studies.comparisons import median_text, p_text
 
 
 def ratio(one, other, axis=-1):

@@ -13,7 +13,7 @@ import pandas as pd
 from stepstones.analysis import statistics
 from stepstones.config.composer import Composer
 from stepstones.runs.preparation import settings_from
-from stepstones.studies.claims import between, comparison_table
+from stepstones.studies.comparisons import between, comparison_table
 from stepstones.studies.velez_clune import stocks
 
 TABLE = Path(__file__).parents[1] / "docs" / "studies" / "rtneat_solvers.csv"

@@ -22,6 +22,7 @@ from stepstones.contracts import (
     Scorer,
     State,
 )
+from stepstones.networks.columns import MAX_NODES
 
 MAX_POPULATION = 5000  # The distance between each pair of members is kept.
 MAX_LINKS = 5_000_000  # Of all the founders together.
@@ -147,8 +148,8 @@ class RtNeat(Algorithm[RtNeatSettings]):
             )
         if settings.births_at_once > MAX_POPULATION:
             raise ValueError(f"algorithm.births_at_once may be at most {MAX_POPULATION:,}")
-        if settings.hidden + outputs > genes.MAX_NODES:
-            raise ValueError(f"an rtneat network may have {genes.MAX_NODES:,} neurons at most")
+        if settings.hidden + outputs > MAX_NODES:
+            raise ValueError(f"an rtneat network may have {MAX_NODES:,} neurons at most")
         if variant.survivors:
             raise ValueError(
                 f"variant.survivors={variant.survivors} has no meaning for rtneat, where everyone "

@@ -36,6 +36,10 @@ class Population:
         species: How many species there are.
     """
 
+    _members: Integers  # As `species` describes it.
+    _free: Integers  # The slots that the next children are bred into.
+    _most_links: int  # That any genome has had.
+
     def __init__(
         self, settings: RtNeatSettings, inputs: int, outputs: int, rng: np.random.Generator
     ) -> None:

@@ -1,6 +1,7 @@
 """Chooses parents, and breeds children into free slots. `species` describes the arguments."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stepstones.algorithms.breeding.randomness import Stream, below, uniform
 from stepstones.algorithms.rtneat.genes import Genes, Integers
@@ -84,7 +85,7 @@ def breed(
     slots: Integers,
     from_map: int,
     history: Genes,
-    all_rules: Genes,
+    all_rules: NDArray[np.void],
     stream: Stream,
 ) -> Integers:
     """Breed a child into each of `slots`. The first `from_map` hold elites, to be mutated.
@@ -122,7 +123,7 @@ def breed(
 
 
 @kernel
-def vary_weights(genomes: Genes, all_rules: Genes, stream: Stream) -> None:
+def vary_weights(genomes: Genes, all_rules: NDArray[np.void], stream: Stream) -> None:
     """Mutate the weights of each of (genomes, links, 6)."""
     for index in range(len(genomes)):
         mutate_weights(genomes[index], all_rules[0], stream)

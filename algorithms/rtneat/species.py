@@ -145,7 +145,7 @@ def replace_worst(
                 members[row, SPECIES],
                 members[row, PLACE],
             )
-    count = speciate(pool, everyone, fitness, threshold, size, np.bool_(True))
+    count = speciate(pool, everyone, fitness, threshold, size, len(fitness) > size)
     rows, kept = np.empty(size, np.int64), 0
     for row in range(len(everyone)):
         if everyone[row, SPECIES] == NONE:

@@ -1,5 +1,6 @@
-# Defaults on the mazes. The population, the species, the one hidden node, the weight range and the
-# rates of mutation are those of Lehman's Novelty Search C++ v1.0. The direct links are ours.
+# Defaults on the mazes. The population, the species, the one hidden node and the weight range are
+# those of Lehman's Novelty Search C++ v1.0. The direct links and the mutation are ours: his 0.6 is a
+# chance for a child, and neat's is one for each weight. `algorithm=rtneat` is his algorithm.
 run:
   population: 250
   generations: 400

@@ -15,8 +15,8 @@ from stepstones.runs.folder import RunFolder
 HEADER = header("Work", "Ours, a second", "Baseline", "Its rate", "Ratio")
 
 
-def novelty_search() -> Work:
-    settings = settings_for(env="maze_hard", variant="ns", generations=200)
+def novelty_search(algorithm: str = "neat") -> Work:
+    settings = settings_for(env="maze_hard", algorithm=algorithm, variant="ns", generations=200)
 
     def work() -> int:
         with tempfile.TemporaryDirectory() as folder:
@@ -52,6 +52,7 @@ def table(repeats: int) -> Iterator[str]:
     yield HEADER
     alone, cart_pole = peers.neat_python(), peers.steps("CartPole-v1")
     yield compared("Novelty search, evaluations", novelty_search(), "neat-python", alone, repeats)
+    yield compared("The same by `rtneat`", novelty_search("rtneat"), "neat-python", alone, repeats)
     yield compared("Keep-away cycles", keepaway_cycles(), "CartPole steps", cart_pole, repeats)
     maze = peers.steps("stepstones/MazeHard-v0")
     yield compared("Maze steps, `gym.make`", maze, "CartPole steps", cart_pole, repeats)

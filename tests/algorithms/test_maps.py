@@ -14,7 +14,8 @@ def batch_of(first_id, rows):
 
 
 def test_each_cell_keeps_its_best_ever(searched):
-    grid, rng, best = searched(0, **{"variant.map.cells": 5}).map, np.random.default_rng(0), {}
+    grid = searched(0, population=20, **{"variant.map.cells": 5}).map
+    rng, best = np.random.default_rng(0), {}
     for first in range(0, 600, 20):
         rows = np.column_stack([rng.integers(50, size=20), rng.uniform(-0.1, 1.1, (20, 2))])
         grid.add(batch_of(first, rows))

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.stats import mannwhitneyu, norm
 
-from stepstones.studies.claims import Claim, between, claims_section, paired
+from stepstones.studies.claims import Claim, Majority, claims_section
+from stepstones.studies.comparisons import between, paired, runs_to_decide
 
 LOW, HIGH, MANY = np.arange(8), 10 + np.arange(8), np.arange(200)
 
@@ -38,7 +40,52 @@ def test_one_part_against_settles_a_claim_and_no_part_leaves_it_open():
     parts = [between("", HIGH, LOW, expected) for expected in ("higher", "same", None)]
     claims = [Claim("A", "", parts), Claim("B", "", parts[::2]), Claim("C", "", [])]
     assert claims_section(claims).items[0].frame.to_numpy()[:, 2:].tolist() == [
-        ["not replicated", "1, 1, 0"],
-        ["replicated", "1, 0, 0"],
-        ["undecided", "0, 0, 0"],
+        ["not replicated", "1 for, 1 against"],
+        ["replicated", "1 for"],
+        ["undecided", "no runs"],
     ]
+    assert claims[0].verdict("with another NEAT") == "not found with another NEAT"
+    assert Claim("D", "", parts, ours="3 to 4").verdict() == "a description"
+
+
+def test_comparisons_that_we_add_weaken_no_claim():
+    counted, added = (paired("", [2] * 6, 1, expected) for expected in ("higher", None))
+    assert Claim("C", "", [counted, *[added] * 5]).verdict() == "replicated"
+
+
+def test_two_kinds_of_run_that_nearly_all_fail_are_not_thereby_alike():
+    floor = between("", [5, *[np.inf] * 99], [np.inf] * 100, "same")
+    assert 0.36 < floor.low < floor.high < 0.64
+    assert Claim("C", "", [floor]).verdict() == "undecided"
+
+
+def test_near_allows_a_difference_that_is_significant_but_small():
+    values = np.arange(2000)
+    slight = [between("", values + 100, values, expected) for expected in ("near", "same")]
+    assert [Claim("C", "", [own]).verdict() for own in slight] == ["replicated", "not replicated"]
+    assert Claim("C", "", [between("", HIGH, LOW, "near")]).verdict() == "not replicated"
+
+
+@pytest.mark.parametrize(
+    ("kinds", "outcomes"),
+    [
+        ("++l", ["for", "for"]),
+        ("++=", ["for", "undecided"]),
+        ("++-", ["for", "against"]),
+        ("+ll", ["undecided", "undecided"]),
+        ("+--", ["against", "against"]),
+    ],
+)
+def test_a_majority_and_one_whose_medians_must_all_lean(kinds, outcomes):
+    samples = {"+": (HIGH, LOW), "-": (LOW, HIGH), "=": (LOW, LOW), "l": (LOW + 1, LOW)}
+    parts = [between("", *samples[kind], "higher") for kind in kinds]
+    assert [Majority(parts, all_lean).outcome() for all_lean in (False, True)] == outcomes
+
+
+def test_the_runs_that_would_decide_a_claim_mostly_do():
+    assert runs_to_decide(between("", LOW, LOW, "same"), 1) == 90
+    rng = np.random.default_rng(0)
+    runs = runs_to_decide(between("", LOW, LOW, "higher")._replace(effect=0.7), 1)
+    shift = norm.ppf(0.7) * 2**0.5
+    p_values = mannwhitneyu(*rng.normal([[[shift]], [[0]]], size=(2, 1000, runs)), axis=1).pvalue
+    assert (p_values < 0.05).mean() == pytest.approx(0.8, abs=0.05)

@@ -17,10 +17,12 @@ from stepstones.envs.maze.catalogue import find_maze
 from stepstones.envs.maze.exploration import area_covered, distance_traveled
 from stepstones.envs.maze.routes import Routes
 from stepstones.studies import report
+from stepstones.studies.breytenbach import figures
 from stepstones.studies.choice import build
 from stepstones.studies.ledger import Ledger
 from stepstones.studies.velez_clune import stocks, transfer_tests
 
+STORED = Path(__file__).parents[2] / "docs" / "studies"
 KEEPAWAY = ["run.population=8", "run.generations=2", "run.episodes=1", "run.env.max_seconds=9"]
 TRANSFER = ["networks=2", "run.population=48", "exploration_generations=5", "most_runs=2"]
 TRANSFER += ["adaptation_generations=2", "source=maze_large", "run.env.goal=A"]
@@ -77,11 +79,32 @@ def test_the_keepaway_study(study):
     assert runs.loc[["os", "ns", "ons"], "variant.survivors"].tolist() == [0.3, 0.1, 0.5]
     scores = shown["paper_scores"].set_index("variant")["search score (s)"]
     assert scores.to_dict() == pytest.approx(runs["best_objective"].to_dict(), abs=1e-3)
-    assert set(shown["paper_verdicts"]["claim"].str[:2]) == {f"K{n}" for n in range(1, 10)}
+    assert shown["paper_verdicts"]["claim"].str.strip("*").tolist() == [
+        f"K{n}" for n in range(1, 12)
+    ]
     elites = stepstones.load(runs.loc["os", "folder"]).corrected_elites
     ranks = elites[["passes", "objective"]].rank().to_numpy().T
     row = tables["measures"].query("job == 'os-000' and measure == 'passes'")
     assert row["spearman"].item() == pytest.approx(np.corrcoef(ranks)[0, 1], abs=1e-3)
+
+
+def test_changed_claims_go_by_seeds_that_nobody_had_seen():
+    tables = Ledger(STORED / "keepaway").tables()
+    runs = tables["runs"].set_index(["variant", "seed"])["best_objective"].unstack()
+    runs_with_maps = figures.with_map_figures(tables["runs"], tables["elites"])
+    section = figures._verdicts(runs_with_maps, tables["measures"], ["K8", "K10"])
+    rows = section.items[-1].frame.set_index("comparison")
+    row = rows.loc["logged best, os v ons"]
+    for column, seeds in (("effect (95 %)", range(10, 20)), ("effect on all seeds", range(20))):
+        wins = runs.loc["os", seeds].to_numpy()[:, None] > runs.loc["ons", seeds].to_numpy()
+        assert float(row[column].split()[0]) == pytest.approx(wins.mean(), abs=0.0051)
+    assert set(rows["claim"]) == {"K8", "K10"}
+
+
+def test_the_releases_transfer_study_has_nothing_left_to_run():
+    chosen = {"scale": "paper", "output": STORED / "maze_transfer"}
+    study = build(Composer(), "maze_transfer", chosen)
+    assert {job.key for _, jobs in study.stages() for job in jobs} == study.ledger.finished()
 
 
 def test_the_select_study(study):
@@ -93,19 +116,22 @@ def test_the_select_study(study):
     assert shown["paper_table"]["thesis"].dropna().tolist() == [197.4, 24.4]
 
 
-def test_the_transfer_study(study):
-    tables, shown = study("maze_transfer", *TRANSFER)
+@pytest.mark.parametrize("name", ["maze_transfer", "maze_transfer_rtneat"])
+def test_the_transfer_study(study, name):
+    tables, shown = study(name, *TRANSFER)
     assert tables["networks"]["stock"].value_counts().to_dict() == dict.fromkeys(stocks.STOCKS, 2)
     assert (len(tables["adaptation"]), len(tables["exploration"])) == (10 * 14, 10 * 2)
     assert shown["paper_verdicts"]["claim"].tolist() == [f"M{n}" for n in range(1, 7)]
     assert not Path("out/runs").exists()
 
-    settings = build(Composer(), "maze_transfer", {}).run_settings(
-        env="maze_large", **{"env.goal": None}
+    settings = build(Composer(), name, {}).run_settings(
+        env="maze_large", **{"env.goal": None, "env.radar": name == "maze_transfer"}
     )
     first = pd.merge(tables["networks"], tables["exploration"]).query("generation == 0")
     for text, area in zip(first["network"], first["area"], strict=True):
-        cells = np.unique(np.ceil(transfer_tests.first_path(settings, json.loads(text))), axis=0)
+        cells = np.unique(
+            np.ceil(transfer_tests.first_paths(settings, [json.loads(text)])[0]), axis=0
+        )
         assert area == pytest.approx(len(cells) / 450**2, abs=1e-7)
 
 
@@ -158,7 +184,8 @@ def test_the_stocks(settings_for, searched):
     settings = settings_for(**chosen)
     naive = stocks.random_network(settings)
     assert len(naive["nodes"]) == 3 and max(abs(link[2]) for link in naive["links"]) <= 1
-    complex_control = stocks.random_network(settings, like={"nodes": [None] * 6})
+    larger = stocks.random_network(settings_for(**chosen, **{"algorithm.hidden": 4}))
+    complex_control = stocks.random_network(settings, like=larger)
     assert len(complex_control["nodes"]) == 6
     assert all(s < 0 or (s >= 2 > t) for s, t, *_ in complex_control["links"])
 

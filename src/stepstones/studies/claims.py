@@ -1,147 +1,168 @@
-"""Turns a paper's claims into comparisons, and comparisons into verdicts."""
+"""A paper's claims, and one verdict on each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from scipy.stats import binomtest
 
-from stepstones.analysis import statistics
-from stepstones.analysis.page import Section, Table
-from stepstones.analysis.tables import cell_text
+from stepstones.analysis.page import Item, Section, Table
+from stepstones.studies.comparisons import (
+    AGAINST,
+    FOR,
+    UNDECIDED,
+    Comparison,
+    comparison_table,
+    corrected,
+    effect_text,
+    outcome,
+    runs_to_decide,
+)
 
-Expectation = Literal["higher", "lower", "differs", "same"] | None
-REPLICATED, NOT_REPLICATED, UNDECIDED = "replicated", "not replicated", "undecided"
-SMALL_EFFECTS = (0.36, 0.64)  # Vargha and Delaney's bounds of a medium A12.
+REPLICATED, NOT_REPLICATED, DESCRIPTION = "replicated", "not replicated", "a description"
 
 RULES = (
     "A comparison's effect is the chance that a run of the first kind has the higher value (A12), "
     "or for paired values the share of pairs in which it does; 0.5 is no difference. Its p is from "
     "a two-sided Mann-Whitney test, or for pairs a sign test, with Holm's correction within the "
-    "claim. A claimed difference is replicated if it is significant at 0.05, and not replicated if "
-    "the opposite is, or if the effect's 95 % interval lies within 0.36 to 0.64. A claim of no "
-    "difference is replicated only if the interval lies within that range, and not replicated if a "
-    "difference is significant. Anything else is undecided. A claim of several parts is replicated "
-    "if all are, and not replicated if any is not."
+    "claim, or within each set of which it asks a majority. A comparison is for a claimed "
+    "difference if that is significant at 0.05, and against it if the opposite is, or if the "
+    "effect's 95 % interval lies within 0.36 to 0.64. It is for a claim of no difference only if "
+    "the interval lies within that range, and against it if a difference is significant. A claim "
+    "is replicated if all its parts are for it. If any is against, it is not replicated or, where "
+    "our method is not the paper's, not found. Anything else is undecided. Comparisons of which "
+    "the paper says nothing do not count, and a description gets no test."
 )
 
 
-class Comparison(NamedTuple):
-    """`expected` is what the paper says of the first against the second, if anything."""
-
-    text: str
-    expected: Expectation
-    first: float  # Medians.
-    second: float
-    effect: float
-    low: float
-    high: float
-    p: float
+def _outcomes(comparisons: Sequence[Comparison]) -> list[str]:
+    return list(filter(None, map(outcome, comparisons, corrected(comparisons))))
 
 
-def between(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation) -> Comparison:
-    """Two independent samples, with one value per run."""
-    one, other = np.asarray(first, float), np.asarray(second, float)
-    medians = float(np.median(one)), float(np.median(other))
-    interval = statistics.a12_interval(one, other)
-    effect, p = statistics.a12(one, other), statistics.mann_whitney(one, other)
-    return Comparison(text, expected, *medians, effect, *interval, p)
-
-
-def paired(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation) -> Comparison:
-    """Two values of each run. Tied pairs are left out, and the interval is Clopper-Pearson's."""
-    one, other = np.broadcast_arrays(np.asarray(first, float), np.asarray(second, float))
-    medians = float(np.median(one)), float(np.median(other))
-    wins, losses = int((one > other).sum()), int((one < other).sum())
-    if not wins + losses:
-        return Comparison(text, expected, *medians, 0.5, 0.0, 1.0, 1.0)
-    test = binomtest(wins, wins + losses)
-    low, high = test.proportion_ci()
-    return Comparison(text, expected, *medians, test.statistic, low, high, test.pvalue)
-
-
-def verdict(comparison: Comparison, corrected_p: float) -> str | None:
-    significant = corrected_p < statistics.ALPHA
-    small = SMALL_EFFECTS[0] <= comparison.low < comparison.high <= SMALL_EFFECTS[1]
-    direction = "higher" if comparison.effect > 0.5 else "lower"
-    if comparison.expected is None:
-        return None
-    if significant:
-        return REPLICATED if comparison.expected in (direction, "differs") else NOT_REPLICATED
-    if small:
-        return REPLICATED if comparison.expected == "same" else NOT_REPLICATED
-    return UNDECIDED
-
-
-def effect_text(comparison: Comparison) -> str:
-    return f"{comparison.effect:.2f} ({comparison.low:.2f} to {comparison.high:.2f})"
-
-
-def p_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def median_text(values: ArrayLike) -> str:
-    """A median, with its 95 % interval if there are enough values for one."""
-    median, low, high = map(cell_text, statistics.median_interval(values))
-    enough = np.size(values) >= statistics.FEWEST_FOR_AN_INTERVAL
-    return f"{median} ({low} to {high})" if enough else median
-
-
-def comparison_table(comparisons: Sequence[Comparison]) -> pd.DataFrame:
-    """A row per comparison, corrected as one family. Without expectations, it has no verdicts."""
-    corrected = statistics.holm([comparison.p for comparison in comparisons])
-    rows = [
-        {
-            "comparison": comparison.text,
-            "medians": f"{cell_text(comparison.first)} v {cell_text(comparison.second)}",
-            "effect (95 %)": effect_text(comparison),
-            "corrected p": p_text(p),
-            "paper": comparison.expected,
-            "verdict": verdict(comparison, p),
-        }
-        for comparison, p in zip(comparisons, corrected, strict=True)
+def _needs(comparisons: Sequence[Comparison]) -> list[float]:
+    """The runs that would decide each counted comparison; 0 for one that is decided."""
+    counted = [comparison for comparison in comparisons if comparison.expected]
+    return [
+        runs_to_decide(comparison, len(counted)) if result == UNDECIDED else 0
+        for comparison, result in zip(counted, _outcomes(counted), strict=True)
     ]
-    return pd.DataFrame(rows).dropna(axis="columns", how="all")
+
+
+@dataclass(frozen=True)
+class Majority:
+    """One part of a claim: that over half of some comparisons come out as the paper says.
+
+    With `all_lean`, the paper also says that every one of the medians lies that way. A significant
+    difference the other way is then against it.
+    """
+
+    comparisons: Sequence[Comparison]
+    all_lean: bool = False
+
+    def outcome(self) -> str:
+        results, half = _outcomes(self.comparisons), len(self.comparisons) / 2
+        leans = [
+            (own.first > own.second if own.expected == "higher" else own.first < own.second)
+            for own in self.comparisons
+        ]
+        reversed_somewhere = any(
+            result == AGAINST and not lean for result, lean in zip(results, leans, strict=True)
+        )
+        if results and (results.count(AGAINST) >= half or (self.all_lean and reversed_somewhere)):
+            return AGAINST
+        return FOR if results.count(FOR) > half and (all(leans) or not self.all_lean) else UNDECIDED
+
+    def runs_to_decide(self) -> float:
+        needs = sorted(_needs(self.comparisons)) or [math.inf]
+        return needs[-1] if self.all_lean else needs[len(needs) // 2]
 
 
 @dataclass(frozen=True)
 class Claim:
+    """What a paper says, and what bears on it.
+
+    Attributes:
+        name: Such as "K3".
+        says: The claim, in the paper's direction.
+        comparisons: Each that has an expectation is a part of the claim. The rest are only shown.
+        majorities: Further parts.
+        ours: For a claim that only describes the paper's own results, ours to set beside them.
+        is_changed: Whether its rule was set or changed after some results had been seen.
+    """
+
     name: str
     says: str
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[Comparison] = ()
+    majorities: Sequence[Majority] = ()
+    ours: str | None = None
+    is_changed: bool = False
 
-    def verdicts(self) -> list[str]:
-        corrected = statistics.holm([comparison.p for comparison in self.comparisons])
-        return list(filter(None, map(verdict, self.comparisons, corrected)))
+    def outcomes(self) -> list[str]:
+        """That of each part."""
+        return _outcomes(self.comparisons) + [majority.outcome() for majority in self.majorities]
 
-    def verdict(self) -> str:
-        parts = set(self.verdicts())
-        if NOT_REPLICATED in parts:
-            return NOT_REPLICATED
-        return REPLICATED if parts == {REPLICATED} else UNDECIDED
+    def verdict(self, departure: str | None = None) -> str:
+        """`departure` names how our method is not the paper's, as in "with another NEAT"."""
+        parts = set(self.outcomes())
+        if self.ours is not None:
+            return DESCRIPTION
+        if AGAINST in parts:
+            return f"not found {departure}" if departure else NOT_REPLICATED
+        return REPLICATED if parts == {FOR} else UNDECIDED
+
+    def evidence(self) -> str:
+        """Our own figures, or a count of the parts and what it would take to decide them."""
+        if self.ours is not None:
+            return f"Ours: {self.ours}"
+        parts = self.outcomes()
+        counts = [f"{parts.count(o)} {o}" for o in (FOR, AGAINST, UNDECIDED) if o in parts]
+        needs = _needs(self.comparisons)
+        needs += [own.runs_to_decide() for own in self.majorities if own.outcome() == UNDECIDED]
+        if self.verdict() == UNDECIDED and 0 < max(needs, default=0) < math.inf:
+            return f"{', '.join(counts)}; about {max(needs):,.0f} runs a side would decide"
+        return ", ".join(counts) or "no runs"
+
+    def families(self) -> list[Sequence[Comparison]]:
+        """Its comparisons, in the sets that are corrected together."""
+        majorities = [majority.comparisons for majority in self.majorities]
+        return [family for family in (*majorities, self.comparisons) if family]
 
 
-def claims_section(claims: Sequence[Claim]) -> Section:
-    """The verdicts, and the comparisons behind them. A claim that has none is undecided."""
-    outcomes = (REPLICATED, NOT_REPLICATED, UNDECIDED)
-    verdicts = pd.DataFrame(
-        {
-            "claim": claim.name,
-            "the paper says": claim.says,
-            "verdict": claim.verdict(),
-            "parts for, against, undecided": ", ".join(
-                str(claim.verdicts().count(outcome)) for outcome in outcomes
-            ),
-        }
-        for claim in claims
-    )
-    details = {c.name: comparison_table(c.comparisons) for c in claims if c.comparisons}
-    items: list[Table] = [Table("paper_verdicts", verdicts, "The paper's claims.")]
+def claims_section(
+    claims: Sequence[Claim], departure: str | None = None, pooled: Sequence[Claim] = ()
+) -> Section:
+    """The verdicts, and the comparisons behind them. A claim that has none is undecided.
+
+    Args:
+        claims: The claims.
+        departure: How our method is not the paper's, if it is not.
+        pooled: The same claims on all seeds, if the changed ones go by fewer.
+    """
+    on_all = {claim.name: claim for claim in pooled if claim.is_changed and claim.ours is None}
+    verdicts, details = [], []
+    for claim in claims:
+        whole = on_all.get(claim.name)
+        verdicts.append(
+            {
+                "claim": claim.name + "*" * claim.is_changed,
+                "the paper says": claim.says,
+                "verdict": claim.verdict(departure),
+                "evidence": claim.evidence(),
+                "on all seeds": whole and whole.verdict(departure),
+            }
+        )
+        for place, family in enumerate(claim.families()):
+            table = comparison_table(family)
+            table.insert(0, "claim", claim.name)
+            if whole:
+                table["effect on all seeds"] = list(map(effect_text, whole.families()[place]))
+            details.append(table)
+    frame = pd.DataFrame(verdicts).dropna(axis="columns", how="all")
+    items: list[Item] = [Table("paper_verdicts", frame, "The paper's claims."), RULES]
+    if any(claim.is_changed for claim in claims):
+        seeds = "only by later seeds, which nobody had looked at" if pooled else "by all seeds"
+        items.append(f"* This rule was set after some results had been seen. Here it goes {seeds}.")
     if details:
-        table = pd.concat(details, names=["claim"]).reset_index("claim").reset_index(drop=True)
+        table = pd.concat(details, ignore_index=True)
         items.append(Table("paper_comparisons", table, "The comparisons behind each verdict."))
-    return Section("The paper's claims", [items[0], RULES, *items[1:]])
+    return Section("The paper's claims", items)

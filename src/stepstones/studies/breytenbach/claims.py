@@ -1,10 +1,16 @@
-"""The claims of Breytenbach (2024), as comparisons. Hold times are held out unless named."""
+"""The claims of Breytenbach (2024), each as the thesis states it.
+
+The thesis goes by the best hold time that a run logged, and by raw maps. So those count, and the
+held-out hold time and the corrected maps are shown beside them.
+"""
 
 import itertools
 
 import pandas as pd
 
-from stepstones.studies.claims import Claim, Comparison, Expectation, between, paired
+from stepstones.studies.breytenbach.treatments import THIRDS
+from stepstones.studies.claims import Claim
+from stepstones.studies.comparisons import Comparison, Expectation, between, paired
 
 # Its Tables 3 and 8.
 HOLD_TIME_RANGE = (9.6, 22.8)
@@ -12,106 +18,128 @@ NORMALISED_BEST = {"me_ons": 1.0, "me_os": 1.0, "os": 0.94, "ons": 0.77, "ns": 0
 WEAK_CORRELATION = 0.2  # Ours: what "does not matter" is taken to mean.
 
 Pair = tuple[str, str, Expectation]
+# A figure as the thesis has it, and as it is without the luck: each a column and its label.
+Figure = tuple[tuple[str, str], ...]
+
+_HOLD_TIME = ("best_objective", "logged best"), ("holdout_objective", "held out")
 
 
-def _variants(runs: pd.DataFrame, columns: dict[str, str], pairs: list[Pair]) -> list[Comparison]:
+def _map_figure(column: str, label: str) -> Figure:
+    return (column, f"raw {label}"), (f"{column}_corrected", f"corrected {label}")
+
+
+def _variants(runs: pd.DataFrame, figure: Figure, pairs: list[Pair]) -> list[Comparison]:
     of = dict(list(runs.groupby("variant")))
     return [
-        between(f"{label}, {one} v {other}", of[one][column], of[other][column], expected)
-        for column, label in columns.items()
+        between(
+            f"{label}, {one} v {other}",
+            *(of[one][column], of[other][column]),
+            None if is_added else expected,
+        )
+        for is_added, (column, label) in enumerate(figure)
         for one, other, expected in pairs
         if one in of and other in of
     ]
 
 
-def _middle_third(measures: pd.DataFrame, name: str, expected: Expectation) -> list[Comparison]:
-    """A best range in the middle, which a rank correlation would miss."""
-    thirds = measures[measures["measure"] == name].dropna()
+def _descriptions(runs: pd.DataFrame) -> list[Claim]:
+    ranges, orders = [], []
+    for column, label in _HOLD_TIME:
+        best = runs.groupby("variant")[column].max().sort_values(ascending=False)
+        ranges.append(f"{runs[column].min():.1f} to {runs[column].max():.1f} s, {label}")
+        orders.append(f"{', '.join(best.index)}, {label}")
+    published = "Hold times range from {} to {} s".format(*HOLD_TIME_RANGE)
+    ranking = f"By their best single runs, the variants rank {', '.join(NORMALISED_BEST)}"
     return [
-        paired(f"hold time, middle v {end} {name}", thirds["middle"], thirds[end], expected)
-        for end in ("low", "high")
-        if len(thirds)
+        Claim("K1", published, ours="; ".join(ranges)),
+        Claim("K2", ranking, ours="; ".join(orders)),
+    ]
+
+
+def _best_third(measures: pd.DataFrame, name: str, expected: Expectation) -> list[Comparison]:
+    """A best range anywhere, which in the middle a rank correlation would miss."""
+    thirds = measures[measures["measure"] == name].dropna()
+    best = max(THIRDS, key=lambda third: thirds[third].median())
+    return [
+        paired(f"hold time, {best} v {other} {name}", thirds[best], thirds[other], expected)
+        for other in THIRDS
+        if other != best and len(thirds)
     ]
 
 
 def _measure_claims(measures: pd.DataFrame) -> list[Claim]:
     strengths = measures.pivot(index="job", columns="measure", values="spearman").abs()
-    counts = ("passes", "ball_touches", "passes_per_second", "ball_touches_per_second")
-    claims = [
-        Claim(
-            f"K6{letter}",
-            f"The number of passes matters most to hold time, read as {count}",
-            [
-                paired(f"abs. ρ, {count} v {other}", strengths[count], strengths[other], "higher")
-                for other in ("dispersion", "ball_distance")
-            ],
-        )
-        for letter, count in zip("abcd", counts, strict=True)
+    counts: dict[str, Expectation] = {"passes": "higher"}
+    counts |= dict.fromkeys(["ball_touches", "passes_per_second", "ball_touches_per_second"])
+    passes = [
+        paired(f"abs. ρ, {count} v {other}", strengths[count], strengths[other], expected)
+        for count, expected in counts.items()
+        for other in ("dispersion", "ball_distance")
     ]
     text = f"abs. ρ, ball_distance v {WEAK_CORRELATION}"
-    weak = paired(text, strengths["ball_distance"], WEAK_CORRELATION, "lower")
-    flat = _middle_third(measures, "ball_distance", "same")
+    places = [
+        *_best_third(measures, "dispersion", "higher"),
+        paired(text, strengths["ball_distance"], WEAK_CORRELATION, "lower"),
+        *_best_third(measures, "ball_distance", None),
+    ]
+    says = "Dispersion has a best range, and the ball's distance from the centre is uncorrelated"
     return [
-        *claims,
-        Claim(
-            "K7a", "Dispersion has a best range", _middle_third(measures, "dispersion", "higher")
-        ),
-        Claim("K7b", "The ball's distance from the centre does not matter", [weak, *flat]),
+        Claim("K6", "The number of passes matters most to hold time", passes, is_changed=True),
+        Claim("K7", says, places, is_changed=True),
     ]
 
 
 def claims(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Claim]:
     """`runs` also has each map figure, raw and with the suffix `_corrected`."""
-    hold_time = {"holdout_objective": "hold time"}
-    coverage = {"coverage": "raw coverage", "coverage_corrected": "corrected coverage"}
-    reliability = {
-        "global_reliability": "raw reliability",
-        "global_reliability_corrected": "corrected reliability",
-    }
-    ranked = list(NORMALISED_BEST)
-    order: list[Pair] = [(one, other, "higher") for one in ranked[:3] for other in ranked[3:]]
-    helps: list[Pair] = [("me_os", "os", "higher"), ("me_ons", "ons", "higher")]
+
+    def changed(name: str, says: str, pairs: list[Pair], *figures: Figure) -> Claim:
+        comparisons = [each for figure in figures for each in _variants(runs, figure, pairs)]
+        return Claim(name, says, comparisons, is_changed=True)
+
+    coverage = _map_figure("coverage", "coverage")
+    reliability = _map_figure("global_reliability", "reliability")
     only_me_ns: list[Pair] = [
         (one, other, "higher" if other == "me_ns" and one in ("os", "ons", "me_os") else "same")
-        for one, other in itertools.combinations(ranked, 2)
+        for one, other in itertools.combinations(NORMALISED_BEST, 2)
     ]
-    unchanged: list[Pair] = [(f"me_{name}", name, "same") for name in ("os", "ns", "ons")]
-    differing: list[Pair] = [("os", other, "differs") for other in ("ns", "ons", "me_ns")]
-    in_range = [
-        paired(f"{label} in range v not", runs[column].between(*HOLD_TIME_RANGE), 0.5, "higher")
-        for column, label in (hold_time | {"best_objective": "search score"}).items()
-    ]
+    ahead: list[Pair] = [("os", other, "higher") for other in ("ns", "ons", "me_ns")]
     return [
-        Claim("K1", "Hold times range from 9.6 to 22.8 s", in_range),
-        Claim(
-            "K2",
-            "ME-ONS, ME-OS and OS (1.00 to 0.94) are ahead of ONS, NS and ME-NS (0.77 to 0.68)",
-            _variants(runs, hold_time, order),
-        ),
-        Claim(
+        *_descriptions(runs),
+        changed(
             "K3",
             "The map helps OS and ONS and harms NS, though not significantly",
-            _variants(runs, hold_time, [*helps, ("me_ns", "ns", "lower")]),
+            [("me_os", "os", "higher"), ("me_ons", "ons", "higher"), ("me_ns", "ns", "lower")],
+            _HOLD_TIME,
         ),
-        Claim(
-            "K4",
-            "Only ME-NS differs: it is behind OS, ONS and ME-OS",
-            _variants(runs, hold_time, only_me_ns),
-        ),
-        Claim(
+        changed("K4", "Only ME-NS differs: it is behind OS, ONS and ME-OS", only_me_ns, _HOLD_TIME),
+        changed(
             "K5",
             "The map changes neither coverage nor global reliability",
-            _variants(runs, coverage | reliability, unchanged),
+            [(f"me_{name}", name, "same") for name in ("os", "ns", "ons")],
+            *(coverage, reliability),
         ),
-        *_measure_claims(measures),
+        *_measure_claims(measures[measures["job"].isin(runs["job"])]),
         Claim(
             "K8",
             "At its best generation, ME-ONS's population is better than ME-OS's",
-            _variants(runs, {"population_at_best": "mean"}, [("me_ons", "me_os", "higher")]),
+            _variants(runs, (("population_at_best", "mean"),), [("me_ons", "me_os", "higher")]),
         ),
-        Claim(
+        changed(
             "K9",
-            "In global reliability OS differs from NS, ONS and ME-NS, and ONS from ME-OS",
-            _variants(runs, reliability, [*differing, ("ons", "me_os", "differs")]),
+            "In global reliability OS is above NS, ONS and ME-NS, and ME-OS above ONS",
+            [*ahead, ("me_os", "ons", "higher")],
+            reliability,
+        ),
+        changed(
+            "K10",
+            "OS is ahead of ONS, and ONS of NS",
+            [("os", "ons", "higher"), ("ons", "ns", "higher")],
+            _HOLD_TIME,
+        ),
+        changed(
+            "K11",
+            "Illumination explores the high-performing space better than novelty",
+            [("me_os", "ns", "higher"), ("me_ns", "ns", None)],
+            _map_figure("high_cells", "high cells"),
         ),
     ]

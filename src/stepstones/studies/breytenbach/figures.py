@@ -1,5 +1,6 @@
 """The thesis's tables and figures, from our runs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,8 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.runs.preparation import new_loop
 from stepstones.studies.breytenbach import claims as keepaway_claims
 from stepstones.studies.breytenbach.treatments import VARIANTS
-from stepstones.studies.claims import Claim, between, claims_section, median_text
+from stepstones.studies.claims import Claim, claims_section
+from stepstones.studies.comparisons import between, median_text
 from stepstones.studies.ledger import Tables
 
 # The thesis's Table 4, by select percentage. Its unit is unclear: Table 3 calls it search fitness.
@@ -23,6 +25,9 @@ PUBLISHED_SELECT = {
     "ons": (18.2, 113.7, 147.6, 28.8, 12.6),
 }
 CHOSEN_SELECT = {"os": 30, "ns": 10, "ons": 50}
+DEPARTURE = "with our HyperNEAT"
+SEEN_SEEDS = 10  # The rules of most claims were set after the runs of seeds 0 to 9 had been seen.
+_HIGH = 0.75
 
 
 def in_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -32,9 +37,14 @@ def in_order(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_map_figures(runs: pd.DataFrame, elites: pd.DataFrame) -> pd.DataFrame:
-    """Each run's map figures, raw and with the suffix `_corrected`. Hold times count from 0."""
+    """Each run's map figures, raw and with the suffix `_corrected`. Hold times count from 0.
+
+    Its `high_cells` are those whose elite is among the best quarter of all runs' elites.
+    """
     for corrected, own in elites.groupby("corrected"):
         figures = map_figures(own.rename(columns={"job": "run"}), floor=0).set_index("run")
+        is_high = own["objective"] > own["objective"].quantile(_HIGH)
+        figures["high_cells"] = is_high.groupby(own["job"]).sum()
         runs = runs.join(figures.add_suffix("_corrected" if corrected else ""), on="job")
     return runs
 
@@ -49,6 +59,8 @@ def _scores(runs: pd.DataFrame) -> pd.DataFrame:
             "search over held-out": (own["best_objective"] / own["holdout_objective"]).median(),
             "best held-out, normalised": own["holdout_objective"].max()
             / runs["holdout_objective"].max(),
+            "best search score, normalised": own["best_objective"].max()
+            / runs["best_objective"].max(),
             "thesis": keepaway_claims.NORMALISED_BEST.get(str(variant)),
             "population at its best (s)": own["population_at_best"].median(),
         }
@@ -58,7 +70,7 @@ def _scores(runs: pd.DataFrame) -> pd.DataFrame:
 
 def map_table(runs: pd.DataFrame) -> pd.DataFrame:
     """Medians per variant, raw beside corrected."""
-    names = ("filled_cells", "coverage", "global_reliability", "qd_score")
+    names = ("filled_cells", "high_cells", "coverage", "global_reliability", "qd_score")
     columns = {
         f"{name}{suffix}": f"{name.replace('_', ' ')}, {kind}"
         for name in names
@@ -112,7 +124,19 @@ def _map_plots(elites: pd.DataFrame, settings: RunSettings) -> list[Item]:
     return items
 
 
-def sections(tables: Tables, settings: RunSettings) -> list[Section]:
+def _verdicts(runs: pd.DataFrame, measures: pd.DataFrame, chosen: Sequence[str]) -> Section:
+    def claims_on(own: pd.DataFrame) -> list[Claim]:
+        return [c for c in keepaway_claims.claims(own, measures) if not chosen or c.name in chosen]
+
+    pooled, unseen = claims_on(runs), runs[runs["seed"] >= SEEN_SEEDS]
+    if set(unseen["variant"]) != set(runs["variant"]):
+        return claims_section(pooled, DEPARTURE)
+    pairs = zip(pooled, claims_on(unseen), strict=True)
+    return claims_section([new if new.is_changed else old for old, new in pairs], DEPARTURE, pooled)
+
+
+def sections(tables: Tables, settings: RunSettings, chosen: Sequence[str] = ()) -> list[Section]:
+    """`settings` are one run's. `chosen` names the claims to judge; by default all."""
     runs = in_order(with_map_figures(tables["runs"], tables["elites"]))
     curves, elites = (
         in_order(tables[name].merge(runs[["job", "variant"]])) for name in ("curves", "elites")
@@ -153,8 +177,7 @@ def sections(tables: Tables, settings: RunSettings) -> list[Section]:
         *_map_plots(elites, settings),
         *tests,
     ]
-    claims = keepaway_claims.claims(runs, measures)
-    return [claims_section(claims), Section("The thesis's tables and figures", items)]
+    return [_verdicts(runs, measures, chosen), Section("The thesis's tables and figures", items)]
 
 
 def select_sections(tables: Tables) -> list[Section]:
@@ -196,4 +219,7 @@ def select_sections(tables: Tables) -> list[Section]:
         Table("paper_table", pd.DataFrame(rows), "Medians, with a 95 % interval."),
         Plot("paper_boxes", figure, "A dot per run."),
     ]
-    return [*([claims_section(claims)] if claims else []), Section("The thesis's Table 4", items)]
+    return [
+        *([claims_section(claims, DEPARTURE)] if claims else []),
+        Section("The thesis's Table 4", items),
+    ]

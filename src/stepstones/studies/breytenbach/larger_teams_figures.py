@@ -8,7 +8,7 @@ from stepstones.analysis import plots
 from stepstones.analysis.page import Caution, Plot, Section, Table
 from stepstones.analysis.style import MUTED, new_figure, plain
 from stepstones.studies.breytenbach.treatments import FRESH, SOURCE, TRANSFERRED
-from stepstones.studies.claims import between, comparison_table, median_text
+from stepstones.studies.comparisons import between, comparison_table, median_text
 from stepstones.studies.ledger import Tables
 
 UNCHANGED = "unchanged"

@@ -2,24 +2,23 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from stepstones.contracts.settings import optional
 from stepstones.errors import UserError
 from stepstones.runs.preparation import with_seed
 from stepstones.runs.stored import Run
 from stepstones.studies.base import Protocol, Study
-from stepstones.studies.breytenbach.treatments import VARIANTS
+from stepstones.studies.breytenbach.treatments import THIRDS, VARIANTS
 from stepstones.studies.ledger import Rows, StudyJob, Tables
 from stepstones.studies.run_job import StudyRun
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
-
-THIRDS = ("low", "middle", "high")
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -71,7 +70,14 @@ class KeepawayProtocol(Protocol):
     seeds: int = Field(ge=1, le=1000)
 
 
-class Keepaway(Study[KeepawayProtocol]):
+class ClaimsProtocol(KeepawayProtocol):
+    sizes: ClassVar[frozenset[str]] = frozenset({"seeds", "claims"})
+
+    claims: tuple[Annotated[str, Field(pattern=r"^K([1-9]|1[01])$")], ...] = optional(())
+    """The claims to judge, of K1 to K11. By default, all."""
+
+
+class Keepaway(Study[ClaimsProtocol]):
     title = "HyperNEAT and MAP-Elites on Keep-away: Breytenbach (2024)"
 
     def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
@@ -81,7 +87,7 @@ class Keepaway(Study[KeepawayProtocol]):
     def sections(self, tables: Tables) -> "list[Section]":
         from stepstones.studies.breytenbach.figures import sections
 
-        return sections(tables, self.run_settings(variant="os"))
+        return sections(tables, self.run_settings(variant="os"), self.protocol.claims)
 
 
 class SelectProtocol(KeepawayProtocol):

@@ -6,7 +6,8 @@ from scipy.stats import binomtest
 
 from stepstones.analysis import plots, statistics
 from stepstones.analysis.page import Item, Plot, Section, Table
-from stepstones.studies.claims import Claim, Expectation, between, claims_section, p_text
+from stepstones.studies.claims import Claim, claims_section
+from stepstones.studies.comparisons import Expectation, between, p_text
 from stepstones.studies.ledger import Tables
 
 # Lehman's dissertation (2012): solved of 40 runs, and their mean evaluations where given.
@@ -22,8 +23,8 @@ PUBLISHED_RUNS = 40
 
 
 def _mean_text(costs: statistics.Floats) -> str | None:
-    if not len(costs):
-        return None
+    if len(costs) < statistics.FEWEST_FOR_AN_INTERVAL:
+        return f"{costs.mean():,.0f}" if len(costs) else None
     means = np.random.default_rng(0).choice(costs, (statistics.RESAMPLES, len(costs))).mean(axis=1)
     return "{:,.0f} ({:,.0f} to {:,.0f})".format(costs.mean(), *np.quantile(means, [0.025, 0.975]))
 
@@ -49,7 +50,8 @@ def _lehmans_table(costs: dict[tuple[str, str], statistics.Floats]) -> pd.DataFr
     return table
 
 
-def sections(tables: Tables) -> list[Section]:
+def sections(tables: Tables, departure: str | None) -> list[Section]:
+    """`departure` names how the algorithm is not the paper's, if it is not."""
     runs = tables["runs"].fillna({"solved_at": np.inf})
     groups = {key: own["solved_at"].to_numpy() for key, own in runs.groupby(["env", "variant"])}
     costs = {key: groups[key] for key in PUBLISHED if key in groups}
@@ -62,6 +64,10 @@ def sections(tables: Tables) -> list[Section]:
         ]
         return Claim(name, says, comparisons)
 
+    hard = " and ".join(
+        f"{np.isfinite(own).sum()} of {len(own)}"
+        for own in (costs.get(("maze_hard", variant), np.empty(0)) for variant in ("os", "random"))
+    )
     claims = [
         claim(
             "L1",
@@ -77,9 +83,7 @@ def sections(tables: Tables) -> list[Section]:
             ("ns", "os", "lower"),
             ("ns", "random", "lower"),
         ),
-        claim(
-            "L3", "There, fitness does no better than random", "maze_hard", ("os", "random", "same")
-        ),
+        Claim("L3", "There, fitness solves 3 of 40 runs and random selection 4", ours=hard),
     ]
     caption = (
         "Solved runs, and their mean evaluations, with 95 % intervals. The p is Fisher's, of our "
@@ -89,4 +93,4 @@ def sections(tables: Tables) -> list[Section]:
     for env, own in runs.groupby("env"):
         figure = plots.solved_by_budget(own, budget=runs["evaluations"].max())
         items.append(Plot(f"paper_{env}", figure, f"Runs that have solved {env}.", half=True))
-    return [claims_section(claims), Section("The paper's table", items)]
+    return [claims_section(claims, departure), Section("The paper's table", items)]

@@ -30,4 +30,5 @@ class MazeDeception(Study[DeceptionProtocol]):
     def sections(self, tables: Tables) -> "list[Section]":
         from stepstones.studies.lehman_stanley.figures import sections
 
-        return sections(tables)
+        algorithm = self.run_settings(env="maze_hard").algorithm.name
+        return sections(tables, None if algorithm == "rtneat" else f"with {algorithm}")

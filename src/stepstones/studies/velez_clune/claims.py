@@ -1,30 +1,35 @@
 """The claims of Velez & Clune (2014), as comparisons with one value per network."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from stepstones.envs.maze.catalogue import LARGE_GOALS
-from stepstones.studies.claims import Claim, Comparison, Expectation, between, paired
+from stepstones.studies.claims import Claim, Majority
+from stepstones.studies.comparisons import Comparison, Expectation, between, paired
 
-NOT_SIGNIFICANT_GOALS = "ADLM"  # In the paper's Figure 7.
 EARLY_SAMPLES = 3  # Ours: what "early on" is taken to mean.
 SUMMARIES = ("area at 0", "mean area", "mean distance", "mean rank at the goals")
+GOALS = [f"evaluations to {goal}" for goal in LARGE_GOALS]
 
 
-def by_network(exploration: pd.DataFrame, adaptation: pd.DataFrame) -> pd.DataFrame:
+def by_network(exploration: pd.DataFrame, adaptation: pd.DataFrame | None) -> pd.DataFrame:
     """A row per network, indexed by stock and number. Areas are in per cent.
 
     An unreached goal costs infinity. A network's rank at a goal is from 0, the quickest, to 1.
+    Both are NaN for a network that has yet to take the adaptation test.
     """
     keys = ["stock", "number"]
     area, distance = (
         exploration.pivot(index=keys, columns="generation", values=name)
         for name in ("area", "distance")
     )
-    costs = adaptation.pivot(index=keys, columns="goal", values="solved_at").astype(float)
-    costs = costs.fillna(np.inf)
+    costs = pd.DataFrame(np.nan, area.index, list(LARGE_GOALS))
+    if adaptation is not None:
+        tested = adaptation.pivot(index=keys, columns="goal", values="solved_at")
+        costs.update(tested.astype(float).fillna(np.inf))
     parts = [
         (100 * area).add_prefix("area at "),
         distance.add_prefix("distance at "),
@@ -35,23 +40,30 @@ def by_network(exploration: pd.DataFrame, adaptation: pd.DataFrame) -> pd.DataFr
     return pd.concat(parts, axis=1)
 
 
+def compare(
+    networks: pd.DataFrame, one: str, other: str, expected: Expectation, columns: Sequence[str]
+) -> list[Comparison]:
+    """Two stocks of `by_network`, in each of the columns in which both have values."""
+    stocks = networks.index.get_level_values("stock")
+    return [
+        between(f"{column}, {one} v {other}", first, second, expected)
+        for column in columns
+        for first, second in [[networks.loc[stocks == s, column].dropna() for s in (one, other)]]
+        if len(first) and len(second)
+    ]
+
+
 def claims(networks: pd.DataFrame, generations: list[int]) -> list[Claim]:
     """`networks` is from `by_network`, and `generations` are the sampled ones."""
+
+    def ahead(other: str, columns: Sequence[str]) -> list[Comparison]:
+        return compare(
+            networks, "Novelty", other, "lower" if columns == GOALS else "higher", columns
+        )
+
     of = {str(stock): own for stock, own in networks.groupby("stock")}
-
-    def compare(one: str, other: str, expected: Expectation, *columns: str) -> list[Comparison]:
-        return [
-            between(f"{column}, {one} v {other}", of[one][column], of[other][column], expected)
-            for column in columns
-            if one in of and other in of
-        ]
-
     areas = [f"area at {generation}" for generation in generations]
     distances = [f"distance at {generation}" for generation in generations]
-    goals: list[Comparison] = []
-    for goal in LARGE_GOALS:
-        sooner: Expectation = None if goal in NOT_SIGNIFICANT_GOALS else "lower"
-        goals += compare("Novelty", "Naive", sooner, f"evaluations to {goal}")
     controls = (("NCC", "Naive"), ("Random Search", "Naive"), ("Random Search", "NCC"))
     dips = [
         paired(f"{stock}, {second} v {first}", of[stock][second], of[stock][first], "lower")
@@ -59,31 +71,35 @@ def claims(networks: pd.DataFrame, generations: list[int]) -> list[Claim]:
         for first, second in itertools.pairwise(distances[:2])
         if stock in of
     ]
+    # A claim about both evolved stocks stays undecided while one of them has no networks.
+    missing = [] if {"Novelty", "Fitness"} <= of.keys() else [Majority([])]
     return [
         Claim(
             "M1",
             "Before further evolution, Novelty covers more area than Naive and NCC",
-            [
-                c
-                for other in ("Naive", "NCC")
-                for c in compare("Novelty", other, "higher", areas[0])
-            ],
+            ahead("Naive", areas[:1]) + ahead("NCC", areas[:1]),
         ),
         Claim(
             "M2",
             "It covers more than Naive at every sampled generation, and travels further early on",
-            compare("Novelty", "Naive", "higher", *areas, *distances[:EARLY_SAMPLES]),
+            ahead("Naive", areas + distances[:EARLY_SAMPLES]),
         ),
-        Claim("M3", "It reaches the goals sooner than Naive, all but four significantly", goals),
+        Claim(
+            "M3",
+            "It reaches most goals significantly sooner than Naive, with the lower median at all",
+            majorities=[Majority(ahead("Naive", GOALS), all_lean=True)],
+        ),
         Claim(
             "M4",
-            "NCC is little better than Naive, and Random Search is like both",
-            [c for pair in controls for c in compare(*pair, "same", *SUMMARIES)],
+            "It beats NCC at most generations and goals. NCC is little better than Naive, and "
+            "Random Search is like both",
+            [each for pair in controls for each in compare(networks, *pair, "near", SUMMARIES)],
+            [Majority(ahead("NCC", columns)) for columns in (areas, distances, GOALS)],
         ),
         Claim(
             "M5",
             "Novelty and Fitness do not differ",
-            compare("Novelty", "Fitness", "same", *SUMMARIES),
+            compare(networks, "Novelty", "Fitness", "same", SUMMARIES),
         ),
-        Claim("M6", "Distance Traveled dips at generation 5 for the evolved stocks", dips),
+        Claim("M6", "Distance Traveled dips at generation 5 for the evolved stocks", dips, missing),
     ]

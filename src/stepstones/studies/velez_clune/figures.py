@@ -1,22 +1,25 @@
 """The figures of Velez & Clune (2014), from our networks."""
 
 import json
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from stepstones.analysis import plots
 from stepstones.analysis.page import Caution, Item, Plot, Section, Table
-from stepstones.analysis.statistics import median_interval
+from stepstones.analysis.statistics import ALPHA
 from stepstones.analysis.style import INK, VARIANT_COLOURS, new_figure, new_panels
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.catalogue import LARGE_GOALS, find_maze
-from stepstones.studies.claims import claims_section, median_text
+from stepstones.studies.claims import claims_section
 from stepstones.studies.ledger import Tables
-from stepstones.studies.velez_clune import claims as maze_transfer_claims
+from stepstones.studies.velez_clune import tables as own_tables
 from stepstones.studies.velez_clune import transfer_tests
+from stepstones.studies.velez_clune.claims import GOALS, by_network, claims, compare
 from stepstones.studies.velez_clune.settings import TransferProtocol
 from stepstones.studies.velez_clune.stocks import STOCKS
 
@@ -27,6 +30,7 @@ PALETTE = {
     "NCC": "#882255",
     "Random Search": VARIANT_COLOURS["random"],
 }
+_LABELS = {"area": "Area Covered (%)", "distance": "Distance Traveled (maze units)"}
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -38,7 +42,7 @@ def _paths(networks: pd.DataFrame, settings: RunSettings) -> Figure:
     groups, maze = list(networks.groupby("stock", sort=False)), find_maze(name="large")
     figure, panels = new_panels(len(groups) + 1, (3.2, 3.4))
     for ax, (stock, own) in zip(panels, groups, strict=False):
-        paths = [transfer_tests.first_path(settings, json.loads(text)) for text in own["network"]]
+        paths = list(transfer_tests.first_paths(settings, map(json.loads, own["network"])))
         ax.add_collection(LineCollection(paths, colors=PALETTE[str(stock)], lw=0.7, alpha=0.7))
         ax.set_title(stock)
     for goal, place in LARGE_GOALS.items():
@@ -53,78 +57,106 @@ def _paths(networks: pd.DataFrame, settings: RunSettings) -> Figure:
     return figure
 
 
+def _mark(ax: Axes, networks: pd.DataFrame, columns: Sequence[str], at: Sequence[float]) -> None:
+    """Above the axes, a row of asterisks for each stock, where it differs from Novelty."""
+    for row, stock in enumerate(STOCKS[1:]):
+        for place, column in zip(at, columns, strict=True):
+            if any(own.p < ALPHA for own in compare(networks, "Novelty", stock, None, [column])):
+                height, above = 1.1 - 0.04 * row, ax.get_xaxis_transform()
+                ax.text(
+                    place, height, "*", transform=above, color=PALETTE[stock], size=14, ha="center"
+                )
+
+
+def _exploration(exploration: pd.DataFrame, networks: pd.DataFrame) -> Figure:
+    figure, panels = new_figure(1, 2, figsize=(12, 4.2))
+    generations = sorted(set(exploration["generation"]))
+    exploration = exploration.assign(area=100 * exploration["area"])
+    for ax, (name, label) in zip(panels.flat, _LABELS.items(), strict=True):
+        plots.curves(exploration, "generation", name, "stock", label=label, ax=ax, palette=PALETTE)
+        _mark(ax, networks, [f"{name} at {each}" for each in generations], generations)
+    return figure
+
+
 def _adaptation(networks: pd.DataFrame, budget: int) -> Figure:
-    figure, panels = new_figure(figsize=(10, 4))
-    ax, stocks = panels[0, 0], networks.groupby("stock", sort=False)
+    figure, panels = new_figure(figsize=(10, 4.4))
+    tested = _in_order(networks[GOALS].dropna().clip(1, budget).reset_index())
+    ax, stocks = panels[0, 0], tested.groupby("stock", sort=False)
     for offset, (stock, own) in zip(np.linspace(-0.3, 0.3, len(stocks)), stocks, strict=True):
-        intervals = [median_interval(own[f"evaluations to {goal}"]) for goal in LARGE_GOALS]
-        median, low, high = np.clip(intervals, 1, budget).T
-        places, colour = np.arange(len(LARGE_GOALS)) + offset, PALETTE[str(stock)]
+        low, median, high = own[GOALS].quantile([0.25, 0.5, 0.75]).to_numpy()
+        places, colour = np.arange(len(GOALS)) + offset, PALETTE[str(stock)]
         ax.errorbar(places, median, [median - low, high - median], fmt="o", ms=4, color=colour)
     if ax.dataLim.ymax >= budget:
         ax.axhline(budget, color=INK, ls=":", lw=1)
-    ax.set_xticks(range(len(LARGE_GOALS)), list(LARGE_GOALS))
+    ax.set_xticks(range(len(GOALS)), list(LARGE_GOALS))
     ax.set(yscale="log", xlabel="goal, from the innermost", ylabel="evaluations to reach it")
+    _mark(ax, networks, GOALS, range(len(GOALS)))
     plots.add_legend(ax, {stock: PALETTE[str(stock)] for stock, _ in stocks})
     return figure
 
 
-def _stock_table(tables: Tables, networks: pd.DataFrame) -> pd.DataFrame:
-    sources, neurons = tables["sources"], tables["networks"].groupby("stock")["neurons"].mean()
-    rows = []
-    for stock, own in networks.groupby("stock", sort=False):
-        runs = sources.loc[sources["stock"] == stock, "solved_at"]
-        costs = own.filter(like="evaluations to ").to_numpy()
-        rows.append(
-            {
-                "stock": stock,
-                "networks": len(own),
-                "source runs solved": f"{runs.count()} of {len(runs)}" if len(runs) else None,
-                "mean neurons": neurons[str(stock)],
-                "area at 0 (%)": median_text(own["area at 0"]),
-                "mean area (%)": median_text(own["mean area"]),
-                "mean distance": median_text(own["mean distance"]),
-                "goals reached (%)": 100 * np.isfinite(costs).mean(),
-            }
+def _shortfalls(networks: pd.DataFrame, wanted: int) -> list[Item]:
+    counts = networks[["area at 0", GOALS[0]]].groupby("stock").count().reindex(STOCKS).fillna(0)
+    return [
+        Caution(
+            f"The {stock} stock is short: of {wanted} networks, {explored:.0f} have explored and "
+            f"{adapted:.0f} have adapted."
         )
-    return pd.DataFrame(rows)
+        for stock, explored, adapted in counts.itertuples()
+        if adapted < wanted
+    ]
 
 
-def sections(tables: Tables, protocol: TransferProtocol, settings: RunSettings) -> list[Section]:
-    """`settings` are those of a novelty search in the Large Maze."""
+def sections(
+    tables: Tables,
+    protocol: TransferProtocol,
+    no_goal: RunSettings,
+    goals: Mapping[str, RunSettings],
+) -> list[Section]:
+    """`no_goal` and `goals` are the settings of the two tests in the Large Maze."""
     if "exploration" not in tables:
         return [Section("Stocks", [Caution("No network has been tested yet.")])]
-    exploration = _in_order(tables["exploration"])
-    indexed = maze_transfer_claims.by_network(exploration, tables["adaptation"])
-    networks = _in_order(indexed.reset_index())
-    claims = maze_transfer_claims.claims(indexed, sorted(set(exploration["generation"])))
-
-    curves, panels = new_figure(1, 2, figsize=(12, 3.8))
-    labels = {"area": "Area Covered (%)", "distance": "Distance Traveled (maze units)"}
-    exploration = exploration.assign(area=100 * exploration["area"])
-    for ax, (name, label) in zip(panels.flat, labels.items(), strict=True):
-        plots.curves(exploration, "generation", name, "stock", label=label, ax=ax, palette=PALETTE)
-    boxes = plots.box_plot(networks, "area at 0", "stock", label=labels["area"], palette=PALETTE)
-    budget = protocol.adaptation_generations * settings.population
-    counts = networks["stock"].value_counts().reindex(STOCKS, fill_value=0)
+    exploration, stored = _in_order(tables["exploration"]), _in_order(tables["networks"])
+    networks = by_network(exploration, tables.get("adaptation"))
+    generations, listed = sorted(set(exploration["generation"])), _in_order(networks.reset_index())
+    boxes = plots.box_plot(listed, "area at 0", "stock", label=_LABELS["area"], palette=PALETTE)
+    marks = "An asterisk marks a stock that differs from Novelty at an uncorrected p below 0.05"
     items: list[Item] = [
-        Caution(f"The {stock} stock is short: {count} of {protocol.networks} networks.")
-        for stock, count in counts.items()
-        if count < protocol.networks
-    ]
-    items += [
-        Table("paper_stocks", _stock_table(tables, networks), "Medians with 95 % intervals."),
+        *_shortfalls(networks, protocol.networks),
+        Table(
+            "paper_stocks",
+            own_tables.origins(stored, tables["sources"], no_goal),
+            "The networks as they came. Neurons include the outputs; links are the enabled ones.",
+        ),
+        Table("paper_skills", own_tables.skills(listed), "Medians with 95 % intervals."),
         Plot("paper_area", boxes, "Before further evolution: the paper's Figure 4."),
+        Table(
+            "paper_directions",
+            own_tables.directions(stored, goals),
+            "Area Covered before further evolution, in per cent, with the radar on each goal.",
+        ),
         Plot(
             "paper_paths",
-            _paths(_in_order(tables["networks"]), settings),
+            _paths(stored, no_goal),
             "Paths before further evolution, in our stand-in Large Maze: its Figures 5 and 2.",
         ),
-        Plot("paper_exploration", curves, "Medians and quartiles: its Figure 6."),
         Plot(
-            "paper_adaptation",
-            _adaptation(networks, budget),
-            "Medians with 95 % intervals, cut at the budget: its Figure 7.",
+            "paper_exploration",
+            _exploration(exploration, networks),
+            f"Medians and quartiles: its Figure 6. {marks}.",
+        ),
+        Table(
+            "paper_marks",
+            own_tables.marks(networks, generations),
+            "At how many sampled generations and goals the first stock is significantly better, "
+            "and at how many worse. As in the paper, p is not corrected.",
         ),
     ]
-    return [claims_section(claims), Section("The paper's figures", items)]
+    if "adaptation" in tables:
+        figure = _adaptation(networks, protocol.adaptation_generations * no_goal.population)
+        caption = f"Medians and quartiles, cut at the budget: its Figure 7. {marks}."
+        items.append(Plot("paper_adaptation", figure, caption))
+    algorithm = no_goal.algorithm.name
+    departure = "in our Large Maze" if algorithm == "rtneat" else f"with {algorithm}"
+    verdicts = claims_section(claims(networks, generations), departure)
+    return [verdicts, Section("The paper's figures", items)]

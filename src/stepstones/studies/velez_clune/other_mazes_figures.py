@@ -15,15 +15,8 @@ from stepstones.analysis.style import INK, MUTED, VARIANT_COLOURS, new_figure, p
 from stepstones.analysis.tables import cell_text
 from stepstones.contracts.environment import Environment
 from stepstones.envs.maze.generator import deception
-from stepstones.studies.claims import (
-    Claim,
-    Comparison,
-    Expectation,
-    between,
-    claims_section,
-    median_text,
-    p_text,
-)
+from stepstones.studies.claims import Claim, claims_section
+from stepstones.studies.comparisons import Comparison, Expectation, between, median_text, p_text
 from stepstones.studies.ledger import Tables
 from stepstones.studies.velez_clune.settings import LARGE
 from stepstones.tasks.maze import MazeSettings
@@ -166,7 +159,7 @@ def sections(
     networks = generated.groupby(["source", "stock", "number"])[list(FIGURES)].mean().reset_index()
     by_maze = Plot("by_maze", _by_maze(tests, questions), "0.5 is no difference.")
     return [
-        claims_section(_claims(networks, questions)),
+        claims_section(_claims(networks, questions), "in generated mazes"),
         Section("Maze by maze", [by_maze]),
         Section("Do harder mazes teach more?", _teaching(networks, tables["sources"], envs)),
     ]

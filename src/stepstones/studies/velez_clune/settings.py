@@ -10,7 +10,7 @@ LARGE = "large"  # Tested beside the generated mazes, which are named by their s
 
 
 class TransferProtocol(Protocol):
-    sizes: ClassVar[frozenset[str]] = frozenset({"networks", "most_runs"})
+    sizes: ClassVar[frozenset[str]] = frozenset({"networks", "most_runs", "most_fitness_runs"})
 
     source: str
     """The env that networks come from."""
@@ -18,8 +18,12 @@ class TransferProtocol(Protocol):
     """Networks in a stock."""
     most_runs: int = Field(ge=1, le=10_000)
     """Runs after which an evolved stock stays short."""
+    most_fitness_runs: int | None = Field(default=None, ge=0, le=10_000)
+    """The same for the Fitness stock alone, which costs the most."""
     source_generations: int = Field(ge=1)
     exploration_generations: int = Field(ge=1, le=10_000)
+    exploration_radar: bool = True
+    """Whether the radar points at goal L while robots explore with no goal. If not, it is blank."""
     sample_every: int = Field(ge=1)
     adaptation_generations: int = Field(ge=1)
 

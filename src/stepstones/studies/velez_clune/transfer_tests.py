@@ -3,44 +3,46 @@
 Each takes the settings of a novelty search in the new maze, and works in memory.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.exploration import area_covered, distance_traveled
 from stepstones.envs.maze.routes import Routes
 from stepstones.runs.preparation import new_loop
 from stepstones.search.loop import Loop
-from stepstones.studies.velez_clune.stocks import Network
+from stepstones.studies.velez_clune.stocks import Network, genome_of
 from stepstones.tasks.maze import MazeSettings
 
 
 def _from_clones(settings: RunSettings, network: Network) -> Loop:
     search = new_loop(settings)
-    genome = search.algorithm.decode({name: np.array(values) for name, values in network.items()})
-    search.algorithm.adopt(genome, exact=True)
+    search.algorithm.adopt(genome_of(search.algorithm, network), exact=True)
     return search
 
 
-def paths_of(search: Loop) -> np.typing.NDArray[np.float32]:
-    """(population, steps + 1, 2): where the last generation's robots went."""
+def _paths(search: Loop, genomes: Sequence[Any]) -> NDArray[np.float32]:
     env: Any = search.settings.env.make_vector(1)
-    controller = search.algorithm.policy(search.latest.genomes).controller(env.controller_width)
-    return np.asarray(env.paths(controller)[: len(search.latest)])
+    controller = search.algorithm.policy(genomes).controller(env.controller_width)
+    return np.asarray(env.paths(controller)[: len(genomes)])
 
 
-def first_path(settings: RunSettings, network: Network) -> np.typing.NDArray[np.float32]:
-    """(steps + 1, 2): where a network goes before any further evolution."""
-    search = _from_clones(settings.model_copy(update={"population": 2}), network)
-    search.step()
-    return np.asarray(paths_of(search)[0])
+def first_paths(settings: RunSettings, networks: Iterable[Network]) -> NDArray[np.float32]:
+    """(networks, steps + 1, 2): where each goes before any further evolution."""
+    search = new_loop(settings)
+    return _paths(search, [genome_of(search.algorithm, network) for network in networks])
 
 
 def explore(
     settings: RunSettings, network: Network, generations: int, every: int
 ) -> list[dict[str, float]]:
-    """Area Covered and Distance Traveled, from generation 0, which is the network as it came."""
+    """Area Covered and Distance Traveled by the population that is alive after each generation.
+
+    Generation 0 is the network as it came.
+    """
     search = _from_clones(settings, network)
     assert isinstance(settings.env, MazeSettings)
     maze = settings.env.layout()
@@ -48,7 +50,9 @@ def explore(
     for generation in range(generations + 1):
         search.step()
         if generation % every == 0:
-            paths = paths_of(search)
+            paths = _paths(
+                search, (search.algorithm.standing_population() or search.latest).genomes
+            )
             area, distance = area_covered(maze, paths), distance_traveled(routes, paths)
             rows.append(
                 {"generation": generation, "area": round(area, 7), "distance": round(distance, 2)}
