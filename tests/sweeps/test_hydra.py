@@ -56,6 +56,14 @@ def test_interpolation_sees_resolved_settings(cli):
     assert planned(cli, "~variant.map")[0]["variant"]["map"] is None
 
 
+@pytest.mark.parametrize("launcher", ["joblib", "basic"])
+def test_a_sweep_with_an_interpolation_runs(cli, launcher):
+    chosen = ["env=maze_random", "env.random.maze_seed=${...seed}", "seed=0,1", "variant.map=null"]
+    code, _, error = cli("run", "-m", *chosen, *SMALL, f"hydra/launcher={launcher}")
+    assert code == 0, error
+    assert sorted(stepstones.results("runs")["env.random.maze_seed"]) == [0, 1]
+
+
 def test_a_sweep_has_one_now(cli):
     runs = planned(cli, "-m", "output=runs/${now:%S-%f}", "population=10,20,30")
     assert len(runs) == 3 and len({run["output"] for run in runs}) == 1

@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.utils import JobReturn, JobStatus, configure_log, run_job
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict, read_write
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from stepstones.config.composer import Composer
 from stepstones.config.hydra_internals import Callbacks, error_of
@@ -30,7 +30,8 @@ def job_config(master: DictConfig, job: Described, root: Path, mode: RunMode) ->
     config = DictConfig(escaped(job.config))
     config.hydra = copy.deepcopy(master.hydra)
     hydra, folder = config.hydra, (job.folder or root).absolute()
-    with read_write(hydra), open_dict(hydra):
+    OmegaConf.set_readonly(hydra, None)  # Hydra freezes a node that `${hydra:...}` has read.
+    with open_dict(hydra):
         hydra.mode, hydra.output_subdir, hydra.run.dir = mode, None, escaped(str(folder))
         hydra.sweep.dir = escaped(str(root.absolute()))
         hydra.sweep.subdir = escaped(os.path.relpath(folder, root))
