@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -46,9 +47,13 @@ def _finish(command: str, output: Path) -> None:
 
 
 def _results(output: Path) -> dict[Path, bytes]:
+    """Every result but a study's CPU times."""
     patterns = ("*.csv", "champion.json", "elite_genomes.npz")
     paths = (path for pattern in patterns for path in output.rglob(pattern))
-    return {p.relative_to(output): p.read_bytes() for p in paths if "report" not in p.parts}
+    found = {p.relative_to(output): p.read_bytes() for p in paths if "report" not in p.parts}
+    for path in (path for path in found if path.name == "jobs.csv"):
+        found[path] = re.sub(rb",.*", b"", found[path])
+    return found
 
 
 def _survivors(session: int) -> list[str]:

@@ -36,10 +36,12 @@ class Tree:
 
     @property
     def left_out(self) -> str:
-        """A sentence that counts the runs with problems."""
+        """A sentence that counts the runs with problems, and says what the first damage is."""
         counts = Counter(problem.problem for problem in self.problems)
         listed = ", ".join(f"{count} {problem}" for problem, count in sorted(counts.items()))
-        return f'Runs left out: {listed}. "What was run" lists them.'
+        damaged = [problem for problem in self.problems if problem.problem == "damaged"]
+        first = "".join(f" In {own.folder}, {own.detail.rstrip('.')}." for own in damaged[:1])
+        return f'Runs left out: {listed}. "What was run" lists them.{first}'
 
     def sections(self, *, trust: bool = False) -> list[Section]:
         """The report's parts. `trust` lets a stored environment import code, to be played again."""
