@@ -1,11 +1,11 @@
-"""Keep-away soccer (Stone, Sutton & Kuhlmann, 2005), as Breytenbach's 2024 thesis simulates it."""
+"""Keep-away soccer (Stone, Sutton & Kuhlmann, 2005): the RoboCup benchmark, and a thesis's form."""
 
 from typing import Any
 
 import gymnasium
 import pettingzoo
 
-_FAMILIES = {"Keepaway": "thesis", "KeepawayStrict": "strict"}
+_FAMILIES = {"KeepawayRoboCup": "robocup", "Keepaway": "thesis", "KeepawayStrict": "strict"}
 
 # Each id's arguments.
 TASKS: dict[str, dict[str, Any]] = {

@@ -23,12 +23,22 @@ from numpy.typing import ArrayLike, NDArray
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.world.constants import STANDARD_FIELD
 
-__all__ = ["BASELINES", "Policy", "PolicyFactory", "always_hold", "random", "threshold"]
+__all__ = [
+    "BASELINES",
+    "Policy",
+    "PolicyFactory",
+    "always_hold",
+    "hand_coded",
+    "random",
+    "threshold",
+]
 
 Policy = Callable[[Any], Any]
 
 _HOLD = 0
-_SAFE_DISTANCE = 5.0  # Metres, as in the thesis's hand-coded policy.
+_SAFE_DISTANCE = 5.0  # Metres, as in the benchmark's and the thesis's hand-coded policies.
+_DEGREES_A_METRE = 4.0  # In the benchmark's score of a teammate,
+_OPEN_SCORE = 90.0  # which must be above this for a pass.
 
 
 class PolicyFactory(Protocol):
@@ -104,8 +114,33 @@ def threshold(
     return _policy(Settings(keepers=keepers, takers=takers, field_size=field_size), choose)
 
 
+def hand_coded(
+    *,
+    keepers: int = 3,
+    takers: int = 2,
+    field_size: float = STANDARD_FIELD,
+    seed: int | None = None,
+) -> Policy:
+    """The RoboCup benchmark's own policy, as Stone, Sutton and Kuhlmann's players have it.
+
+    Hold until a taker is within 5 m. Then score each teammate: its opening in degrees, plus 4 for
+    each metre to its nearest taker. Pass to the best if it scores above 90, and otherwise hold.
+    """
+    nearest_taker, teammates = 2 * keepers + takers - 1, keepers - 1
+
+    def choose(features: NDArray[Any]) -> NDArray[Any]:
+        room = features[..., -2 * teammates : -teammates] * field_size
+        scores = _DEGREES_A_METRE * room + 180 * features[..., -teammates:]
+        is_safe = features[..., nearest_taker] * field_size > _SAFE_DISTANCE
+        holds = is_safe | (scores.max(axis=-1) <= _OPEN_SCORE)
+        return np.where(holds, _HOLD, 1 + scores.argmax(axis=-1))
+
+    return _policy(Settings(keepers=keepers, takers=takers, field_size=field_size), choose)
+
+
 BASELINES: dict[str, PolicyFactory] = {
     "always_hold": always_hold,
     "random": random,
     "threshold": threshold,
+    "hand_coded": hand_coded,
 }

@@ -7,11 +7,13 @@ import gymnasium
 from gymnasium import spaces
 
 from stepstones.envs.keepaway.drawing import Frame
+from stepstones.envs.keepaway.games import DrawsFromGenerator
 from stepstones.envs.keepaway.match import METADATA, Match
 from stepstones.envs.keepaway.settings import Observation, Settings
+from stepstones.envs.vector import known_options
 
 
-class KeepawayEnv(gymnasium.Env[Observation, Any]):
+class KeepawayEnv(DrawsFromGenerator, gymnasium.Env[Observation, Any]):
     """The keepers as one agent: each step is one decision by whichever of them has the ball.
 
     Action 0 holds the ball, and action k passes to the k-th nearest teammate. The reward is the
@@ -23,6 +25,7 @@ class KeepawayEnv(gymnasium.Env[Observation, Any]):
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
         self.settings = Settings(**settings)
         self.match = Match(self.settings, render_mode)
+        self._games = self.match.games
         self.render_mode = render_mode
         self.observation_space = self.settings.observation_space()
         self.action_space = spaces.Discrete(self.settings.keepers)
@@ -30,9 +33,10 @@ class KeepawayEnv(gymnasium.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        known_options(options)
         self.match.reset(seed)
         super().reset(seed=None if seed is None else int(seed))
-        return self._observation(), {}
+        return self._observation(), self.match.info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         reward, terminated, truncated, info = self.match.step(action)
@@ -49,4 +53,4 @@ class KeepawayEnv(gymnasium.Env[Observation, Any]):
         self.match.close()
 
     def _observation(self) -> Observation:
-        return self.settings.unflatten(self.match.games.observations[0])
+        return self.settings.unflatten(self._games.observations[0])

@@ -1,9 +1,9 @@
 """Batches of games as Python sees them, beneath the Gymnasium and PettingZoo interfaces."""
 
-import secrets
 from typing import Any
 
 import numpy as np
+from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
 from stepstones.envs.compiled.controller import Controller, Played
@@ -11,6 +11,7 @@ from stepstones.envs.keepaway.game.simulation import NO_LIMIT, advance, play_pro
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES
 from stepstones.envs.keepaway.world.measures import measures_of
+from stepstones.envs.keepaway.world.robocup.state import ROBOCUP_DTYPE
 from stepstones.envs.keepaway.world.rules import RULES
 from stepstones.envs.keepaway.world.state import GAME_DTYPE, SPOT_SLOTS
 from stepstones.envs.vector import whole_number
@@ -20,20 +21,35 @@ _OUTCOME_NAMES = np.array(OUTCOMES, dtype=object)
 
 
 class Games:
-    """`count` games with the same settings. Until it is seeded, each plays random episodes."""
+    """`count` games with the same settings."""
 
     def __init__(self, settings: Settings, count: int = 1) -> None:
         self.settings = settings
-        self.records: Any = np.zeros(count, GAME_DTYPE)
-        self.records["keepers"] = settings.keepers
-        self.records["players"] = settings.keepers + settings.takers
-        self.records["half_side"] = settings.field_size / 2
+        self.records: Any = np.zeros(count, ROBOCUP_DTYPE if settings.has_beliefs else GAME_DTYPE)
         self.records["rules"] = RULES[settings.rules]
         self.records["max_cycles"] = settings.max_cycles
         self.records["birds_eye"] = settings.observation == "bev"
-        self.records["spot_slots"] = SPOT_SLOTS
-        self.records["next_seed"] = np.frombuffer(secrets.token_bytes(8 * count), np.uint64)
+        players, scenes = settings.keepers + settings.takers, [self.records]
+        if settings.has_beliefs:
+            self.records["sight"] = settings.sight is None or settings.sight
+            scenes.append(self.records["beliefs"][:, :players])
+            scenes[-1]["owner"] = range(players)
+        for scene in scenes:
+            scene["keepers"], scene["players"] = settings.keepers, players
+            scene["half_side"], scene["spot_slots"] = settings.field_size / 2, SPOT_SLOTS
+        self._is_seeded = False
         self.observations = np.zeros((count, settings.flat_size), np.float32)
+
+    def draw_from(self, generator: np.random.Generator) -> None:
+        """Take all chance from `generator`: the rest of each game's episode, and later ones."""
+        for field in ("random_state", "next_seed"):
+            self.records[field] = generator.integers(2**64, size=len(self.records), dtype=np.uint64)
+        self._is_seeded = True
+
+    def seed_by_chance(self) -> None:
+        """Seed the games if nothing has. Left until the first reset, it makes copies differ."""
+        if not self._is_seeded:
+            self.draw_from(np.random.default_rng())
 
     def seed(self, slot: int, seed: int) -> None:
         """Fix the episodes that a game plays from its next restart on."""
@@ -47,6 +63,10 @@ class Games:
         advance(self.records, orders, cycle_limit, self.observations, rewards)
         return rewards
 
+    def deciders(self) -> dict[str, NDArray[np.int64]]:
+        """The `info` of every reset and step: whose beliefs, if any, each observation shows."""
+        return {"keeper": self.records["on_ball"].copy()} if self.settings.has_beliefs else {}
+
     def results(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
         """The last `info` of the games marked `ended`, as arrays that are 0 or None elsewhere."""
         cycles = self.records["cycles"] * ended
@@ -57,6 +77,26 @@ class Games:
             "outcome": _OUTCOME_NAMES[self.records["outcome"] * ended],
             "measures": {name: values * ended for name, values in measures.items()},
         }
+
+
+class DrawsFromGenerator:
+    """Makes an environment's `np_random` count, although its games have streams of their own."""
+
+    _games: Games
+    _np_random: np.random.Generator | None = None
+    _np_random_seed: int | None = None
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Set this to give the rest of the episode, and later ones, another future."""
+        if self._np_random is None:
+            self._np_random, self._np_random_seed = seeding.np_random()
+        return self._np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._games.draw_from(generator)
+        self._np_random, self._np_random_seed = generator, -1  # Gymnasium's mark for unknown.
 
 
 def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -> Played:

@@ -44,10 +44,15 @@ class Match:
         return int(self.games.records["on_ball"][0])
 
     def reset(self, seed: int | None) -> None:
+        self.games.seed_by_chance()
         if seed is not None:
             self.games.seed(0, seed)
         self.in_play = self._started = True
         self._advance(RESTART)
+
+    def info(self) -> dict[str, Any]:
+        """The `info` that every reset and step has."""
+        return {"keeper": self.on_ball} if self.settings.has_beliefs else {}
 
     def checked_action(self, action: Any) -> int:
         """Return `action` as an int, or raise a ValueError if it is outside the action space."""
@@ -62,10 +67,10 @@ class Match:
         reward = self._advance(self.checked_action(action))
         outcome = int(self.games.records["outcome"][0])
         if outcome == PLAYING:
-            return reward, False, False, {}
+            return reward, False, False, self.info()
         self.in_play = False
         results = self.games.results(np.ones(1, np.bool_))
-        info = {
+        info = self.info() | {
             "cycles": int(results["cycles"][0]),
             "outcome": results["outcome"][0],
             "measures": {name: float(values[0]) for name, values in results["measures"].items()},

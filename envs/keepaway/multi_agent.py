@@ -11,20 +11,22 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 
 from stepstones.envs.keepaway.drawing import Frame
+from stepstones.envs.keepaway.games import DrawsFromGenerator
 from stepstones.envs.keepaway.match import METADATA, Match
 from stepstones.envs.keepaway.settings import Observation, Settings
-from stepstones.envs.vector import one_of
+from stepstones.envs.vector import known_options, one_of
 
 Infos = dict[str, dict[str, Any]]
 
 
-class _Keepers:
+class _Keepers(DrawsFromGenerator):
     """The agents, spaces, state and rendering of both forms."""
 
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
         """`settings` are the fields of `Settings`."""
         self.settings = Settings(**settings)
         self.match = Match(self.settings, render_mode)
+        self._games = self.match.games
         self.render_mode = render_mode
         # Turns follow the ball rather than a fixed order, so AEC play cannot be made parallel.
         self.metadata = METADATA | {"name": "keepaway_v0", "is_parallelizable": False}
@@ -99,9 +101,10 @@ class KeepawayParallelEnv(_Keepers, ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], Infos]:
+        known_options(options)
         self.match.reset(seed)
         self.agents = self.possible_agents.copy()
-        return self._observations(), self._infos({})
+        return self._observations(), self._infos(self.match.info())
 
     def step(
         self, actions: dict[str, Any]
@@ -130,13 +133,14 @@ class KeepawayAECEnv(_Keepers, AECEnv):
     """The turn goes to the keeper on the ball."""
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        known_options(options)
         self.match.reset(seed)
         self.agents = self.possible_agents.copy()
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = self._infos({})
+        self.infos = self._infos(self.match.info())
         self.agent_selection = self.agents[self.match.on_ball]
         self._skip_agent_selection = None
 

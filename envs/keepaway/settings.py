@@ -37,10 +37,11 @@ class Settings:
 
     keepers: int = 3
     takers: int = 2
-    rules: str = "thesis"  # Or "strict": takers forecast well, and running and turning are noisy.
+    rules: str = "thesis"  # Or "strict", a harder form of those; or "robocup", the benchmark.
     observation: str = "features"  # Or "bev", the bird's-eye view.
     field_size: float = STANDARD_FIELD  # The side of the field, in metres.
     max_seconds: float = 450  # The thesis's Table 6. Rounded up to a whole cycle.
+    sight: bool | None = None  # False for exact knowledge. Only RoboCup rules have sight.
 
     def __post_init__(self) -> None:
         whole_number("keepers", self.keepers, 2, MAX_TEAM)
@@ -49,6 +50,15 @@ class Settings:
         one_of("observation", self.observation, ("features", "bev"))
         _check_range("field_size", self.field_size, 10, 50)
         _check_range("max_seconds", self.max_seconds, 1 / CYCLES_PER_SECOND, 1_000_000)
+        if not (self.sight is None or isinstance(self.sight, bool | np.bool_)):
+            raise ValueError(f"sight must be True, False or None, not {self.sight!r}")
+        if self.sight and not self.has_beliefs:
+            raise ValueError(f"sight must be False or None under {self.rules} rules, not True")
+
+    @property
+    def has_beliefs(self) -> bool:
+        """Whether each player has a picture of the game of its own."""
+        return self.rules == "robocup"
 
     @property
     def max_cycles(self) -> int:

@@ -13,28 +13,35 @@ from numpy.typing import NDArray
 from stepstones.envs.compiled.controller import Controller, Played
 from stepstones.envs.keepaway.drawing import draw
 from stepstones.envs.keepaway.game.simulation import IDLE, RESTART
-from stepstones.envs.keepaway.games import MAX_SEED, Games, play
+from stepstones.envs.keepaway.games import MAX_SEED, DrawsFromGenerator, Games, play
 from stepstones.envs.keepaway.settings import Observation, Settings
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUT, TAKEN, TIMEOUT
 from stepstones.envs.vector import (
     checked_autoreset_mode,
+    final_entries,
+    known_options,
     masked_info,
     one_of,
+    only_slots,
     reset_mask,
     slot_seeds,
+    step_limit,
     whole_number,
 )
 
-MAX_GAMES = 100_000  # A game's record takes about 6 kB.
+MAX_GAMES = 100_000  # A game's record takes about 6 kB, and under RoboCup rules 60 kB.
 
 Flags = NDArray[np.bool_]
 
 
-class KeepawayVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
+class KeepawayVectorEnv(
+    DrawsFromGenerator, VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]
+):
     """`num_envs` games of `KeepawayEnv`, stepped by one compiled call.
 
     With `autoreset_mode=DISABLED`, a finished slot repeats its last observation and flags with
-    reward 0 until it is reset. `settings` are the fields of `Settings`.
+    reward 0 until it is reset. `max_episode_steps` cuts an episode after so many decisions, as in
+    `gym.make`. `settings` are the fields of `Settings`.
     """
 
     controller_width = 1
@@ -48,10 +55,6 @@ class KeepawayVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]])
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        if max_episode_steps is not None:
-            raise ValueError(
-                f"max_episode_steps must be None, not {max_episode_steps!r}: use max_seconds"
-            )
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
         self.settings = Settings(**settings)
         self.render_mode = one_of("render_mode", render_mode, (None, "rgb_array"))
@@ -65,7 +68,10 @@ class KeepawayVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]])
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._games = Games(self.settings, self.num_envs)
+        self._step_limit = step_limit(max_episode_steps)
+        self._steps = np.zeros(self.num_envs, np.int64)
         self._ended = np.zeros(self.num_envs, np.bool_)
+        self._everyone = np.ones(self.num_envs, np.bool_)
         self._started = False
 
     def reset(
@@ -74,35 +80,42 @@ class KeepawayVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]])
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, dict[str, Any]]:
-        chosen = reset_mask(options, self.num_envs)
+        chosen = reset_mask(known_options(options, "reset_mask"), self.num_envs)
         if not (self._started or chosen.all()):
             raise ResetNeeded("the first reset must cover every slot")
         if seed is not None and np.ndim(seed) == 0:  # type: ignore[arg-type]
             super().reset(seed=whole_number("seed", seed, 0, MAX_SEED))
+        self._games.seed_by_chance()
         for slot, slot_seed in enumerate(slot_seeds(seed, self.num_envs)):
             if slot_seed is not None and chosen[slot]:
                 self._games.seed(slot, slot_seed)
-        self._games.advance(np.where(chosen, RESTART, IDLE))
-        self._ended &= ~chosen
+        self._restart(chosen)
         self._started = True
-        return self.settings.unflatten(self._games.observations), {}
+        return self._observations(), only_slots(self._games.deciders(), chosen)
 
     def step(
         self, actions: NDArray[np.int64]
     ) -> tuple[Observation, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         self._require_start()
         orders = self._checked(actions)
-        restarts = self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP
-        orders[self._ended] = RESTART if restarts else IDLE
+        mode = self.metadata["autoreset_mode"]
+        orders[self._ended] = RESTART if mode == AutoresetMode.NEXT_STEP else IDLE
         rewards = self._games.advance(orders)
         # An episode that ends before its first decision still gets one step.
         outcomes = self._games.records["outcome"] * (orders != RESTART)
         terminated, truncated = (outcomes == TAKEN) | (outcomes == OUT), outcomes == TIMEOUT
-        just_ended = (terminated | truncated) & ~self._ended
+        just_over = (terminated | truncated) & ~self._ended
+        if self._step_limit is not None:
+            self._steps = (self._steps + (orders >= 0)) * (orders != RESTART)
+            truncated |= self._steps >= self._step_limit
         self._ended = terminated | truncated
-        info = masked_info(self._games.results(just_ended), just_ended) if just_ended.any() else {}
-        observations = self.settings.unflatten(self._games.observations)
-        return observations, rewards, terminated, truncated, info
+        info = masked_info(self._games.results(just_over), just_over) if just_over.any() else {}
+        if mode == AutoresetMode.SAME_STEP and self._ended.any():
+            info |= only_slots(self._games.deciders(), self._ended)
+            info = final_entries(self.observation_space, self._observations(), info, self._ended)
+            self._restart(self._ended)
+        info |= masked_info(self._games.deciders(), self._everyone)
+        return self._observations(), rewards, terminated, truncated, info
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
         """See `stepstones.envs.compiled.controller`. The slots' own games are left alone."""
@@ -111,6 +124,14 @@ class KeepawayVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]])
     def render(self) -> tuple[Any, ...] | None:
         self._require_start()
         return tuple(map(draw, self._games.records)) if self.render_mode else None
+
+    def _restart(self, chosen: Flags) -> None:
+        self._games.advance(np.where(chosen, RESTART, IDLE))
+        self._ended &= ~chosen
+        self._steps[chosen] = 0
+
+    def _observations(self) -> Observation:
+        return self.settings.unflatten(self._games.observations)
 
     def _require_start(self) -> None:
         if not self._started:

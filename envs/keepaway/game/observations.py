@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.envs.compiled.jit import helper, inlined
-from stepstones.envs.keepaway.players.prediction import nearest_taker
+from stepstones.envs.compiled.varying import varying
 from stepstones.envs.keepaway.world.constants import (
     GRID_CELLS,
     GRID_SIDE,
@@ -17,44 +17,31 @@ from stepstones.envs.keepaway.world.constants import (
 )
 from stepstones.envs.keepaway.world.geometry import clipped, length, scaled
 from stepstones.envs.keepaway.world.measures import opening
-from stepstones.envs.keepaway.world.state import Game
+from stepstones.envs.keepaway.world.nearness import nearest_taker, rank_players
+from stepstones.envs.keepaway.world.state import Game, Scene, scene_of
 
 Buffer = NDArray[np.float32]
 
 _GRID_EDGE = GRID_SIDE // 2
 
 
-@helper
-def rank_players(game: Game, observer: int) -> None:
-    """Fill `game.ranking`: the observer, its teammates and then the takers, each nearest first."""
-    ranking, distances = game.ranking, game.ranked_distances
-    for index in range(game.players):
-        distance = length(game.bodies[index].position - game.bodies[observer].position)
-        team_start = 0 if index < game.keepers else game.keepers
-        rank = index
-        while rank > team_start and (index == observer or distances[rank - 1] > distance):
-            ranking[rank], distances[rank] = ranking[rank - 1], distances[rank - 1]
-            rank -= 1
-        ranking[rank], distances[rank] = index, distance
-
-
 @inlined
-def _write_features(game: Game, observer: int, features: Buffer) -> None:
+def _write_features(scene: Scene, observer: int, features: Buffer) -> None:
     """The state variables of Stone, Sutton and Kuhlmann (2005)."""
-    marking_start = 2 * game.players - 1
-    openings_start = marking_start + game.keepers - 1
-    for rank in range(game.players):
-        index = game.ranking[rank]
-        position = game.bodies[index].position
+    marking_start = 2 * scene.players - 1
+    openings_start = marking_start + scene.keepers - 1
+    for rank in range(scene.players):
+        index = scene.ranking[rank]
+        position = scene.bodies[index].position
         features[rank] = length(position)
         if rank > 0:
-            features[game.players + rank - 1] = game.ranked_distances[rank]
-        if 0 < rank < game.keepers:
-            marker = game.bodies[nearest_taker(game, position)]
+            features[scene.players + rank - 1] = scene.ranked_distances[rank]
+        if 0 < rank < scene.keepers:
+            marker = scene.bodies[nearest_taker(scene, position)]
             features[marking_start + rank - 1] = length(marker.position - position)
-            features[openings_start + rank - 1] = opening(game, observer, index) / math.pi
+            features[openings_start + rank - 1] = opening(scene, observer, index) / math.pi
     for distance in range(openings_start):
-        features[distance] = min(features[distance] / (2.0 * game.half_side), LONGEST_DISTANCE)
+        features[distance] = min(features[distance] / (2.0 * scene.half_side), LONGEST_DISTANCE)
 
 
 @inlined
@@ -89,18 +76,18 @@ def _draw_path(grid: Buffer, start: complex, end: complex, sign: float) -> None:
 
 
 @inlined
-def _write_birds_eye_view(game: Game, observer: int, view: Buffer) -> None:
+def _write_birds_eye_view(scene: Scene, observer: int, view: Buffer) -> None:
     """The grid of Verbancsics and Stanley (2010) as the thesis has it, then keepers' cells."""
     for cell in range(GRID_CELLS):
         view[cell] = 0.0
-    cells_per_metre = _GRID_EDGE / game.half_side
-    origin = scaled(game.bodies[observer].position, cells_per_metre)
-    for rank in range(game.players):
-        point = scaled(game.bodies[game.ranking[rank]].position, cells_per_metre)
+    cells_per_metre = _GRID_EDGE / scene.half_side
+    origin = scaled(scene.bodies[observer].position, cells_per_metre)
+    for rank in range(scene.players):
+        point = scaled(scene.bodies[scene.ranking[rank]].position, cells_per_metre)
         i = int(clipped(point.real + _GRID_EDGE, 0.0, GRID_SIDE - 1.0))
         j = int(clipped(point.imag + _GRID_EDGE, 0.0, GRID_SIDE - 1.0))
         value = TAKER_VALUE
-        if rank < game.keepers:
+        if rank < scene.keepers:
             value = TEAMMATE_VALUE if rank > 0 else OBSERVER_VALUE
             view[GRID_CELLS + 2 * rank] = i
             view[GRID_CELLS + 2 * rank + 1] = j
@@ -109,11 +96,19 @@ def _write_birds_eye_view(game: Game, observer: int, view: Buffer) -> None:
         _draw_path(view, origin, point, math.copysign(1.0, value))
 
 
+@varying
+def first_keeper(game: Game, observer: int) -> int:
+    """The keeper from whose place the features of `observer` are measured."""
+    return observer
+
+
 @helper
 def observe(game: Game, observer: int, observation: Buffer) -> None:
-    """Write the observation of the keeper `observer`, as if it had the ball."""
-    rank_players(game, observer)
+    """Write the observation of the keeper `observer`, from what it knows, as if it had the ball."""
+    scene = scene_of(game, observer)
+    first = observer if game.birds_eye else first_keeper(game, observer)
+    rank_players(scene, first)
     if game.birds_eye:
-        _write_birds_eye_view(game, observer, observation)
+        _write_birds_eye_view(scene, first, observation)
     else:
-        _write_features(game, observer, observation)
+        _write_features(scene, first, observation)

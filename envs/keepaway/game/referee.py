@@ -1,20 +1,19 @@
-"""How an episode starts and ends."""
+"""How an episode starts, goes on and ends."""
 
 from stepstones.envs.compiled.jit import helper, inlined
-from stepstones.envs.keepaway.players.prediction import nearest_keeper, nearest_taker
+from stepstones.envs.compiled.varying import varying
 from stepstones.envs.keepaway.world.constants import NOBODY, OUT, PLAYING, REACH, TAKEN, TIMEOUT
 from stepstones.envs.keepaway.world.geometry import EAST, scaled, within
 from stepstones.envs.keepaway.world.measures import tally_cycle
-from stepstones.envs.keepaway.world.physics import collide
+from stepstones.envs.keepaway.world.nearness import nearest_keeper, nearest_taker
+from stepstones.envs.keepaway.world.physics import collide, move
 from stepstones.envs.keepaway.world.randomness import start_stream, uniform
 from stepstones.envs.keepaway.world.state import HOLDING, LONG_AGO, Game, ball_of
 
-_CYCLES_TO_TAKE = 5
-
 # Start places, in halves of the field's side.
 _BALL_START = -0.6 - 0.6j
-_KEEPER_CORNERS = (-1 - 1j, 1 - 1j, 1 + 1j)
-_TAKER_CORNER = -1 + 1j
+KEEPER_CORNERS = (-1 - 1j, 1 - 1j, 1 + 1j)
+TAKER_CORNER = -1 + 1j
 _CORNER_SPREAD = 0.3
 _CENTRE_SPREAD = 0.1
 
@@ -49,18 +48,16 @@ def _start_place(game: Game, slot: int) -> complex:
     """Three keepers start inside a corner each, the rest mid-field, takers outside the fourth."""
     x, y = uniform(game, 0.0, 1.0), uniform(game, 0.0, 1.0)
     if slot >= game.keepers:
-        return _TAKER_CORNER - scaled(complex(x, y), _CORNER_SPREAD)
-    if slot >= len(_KEEPER_CORNERS):
+        return TAKER_CORNER - scaled(complex(x, y), _CORNER_SPREAD)
+    if slot >= len(KEEPER_CORNERS):
         return scaled(complex(2.0 * x - 1.0, 2.0 * y - 1.0), _CENTRE_SPREAD)
-    corner = _KEEPER_CORNERS[slot]
+    corner = KEEPER_CORNERS[slot]
     return corner - scaled(complex(x * corner.real, y * corner.imag), _CORNER_SPREAD)
 
 
-@helper
-def start_episode(game: Game) -> None:
-    """Set up the episode of `game.next_seed`. Nobody has chosen a command yet."""
-    start_stream(game)
-    _forget(game)
+@varying
+def line_up(game: Game) -> None:
+    """Put the ball and the players in their start places."""
     ball_of(game).position = scaled(_BALL_START, game.half_side)
     for slot in range(game.players):
         place = scaled(_start_place(game, slot), game.half_side)
@@ -69,6 +66,14 @@ def start_episode(game: Game) -> None:
         game.bodies[slot].position = game.bodies[owner].position
         game.bodies[owner].position = place
     collide(game)
+
+
+@helper
+def start_episode(game: Game) -> None:
+    """Set up the episode of `game.next_seed`. Nobody has chosen a command yet."""
+    start_stream(game)
+    _forget(game)
+    line_up(game)
     for index in range(game.keepers):
         game.tally.keeper_positions[index] = game.bodies[index].position
 
@@ -83,7 +88,7 @@ def judge_cycle(game: Game) -> None:
     tally_cycle(game, keeper if keeper_has_ball else NOBODY)
     if max(abs(ball.real), abs(ball.imag)) >= game.half_side:
         game.outcome = OUT
-    elif game.take_count >= _CYCLES_TO_TAKE:
+    elif game.take_count >= game.rules.cycles_to_take:
         game.outcome = TAKEN
     elif game.cycles >= game.max_cycles:
         game.outcome = TIMEOUT
@@ -93,3 +98,12 @@ def judge_cycle(game: Game) -> None:
         game.take_count = 0
     if game.outcome != PLAYING:
         game.on_ball = keeper
+
+
+@varying
+def play_cycle(game: Game) -> None:
+    """Play one cycle on the commands that everybody has chosen. The referee looks first."""
+    judge_cycle(game)
+    if game.outcome == PLAYING:
+        move(game)
+        collide(game)

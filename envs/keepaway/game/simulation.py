@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from stepstones.envs.compiled.controller import Controller, control
 from stepstones.envs.compiled.jit import helper, kernel
-from stepstones.envs.keepaway.game.observations import Buffer, observe, rank_players
-from stepstones.envs.keepaway.game.referee import judge_cycle, start_episode
+from stepstones.envs.keepaway.game import robocup  # noqa: F401  (its `varying` bodies)
+from stepstones.envs.keepaway.game.observations import Buffer, observe
+from stepstones.envs.keepaway.game.referee import play_cycle, start_episode
 from stepstones.envs.keepaway.players.roles import choose_commands, decide, first_undecided
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, NOBODY, PLAYING
-from stepstones.envs.keepaway.world.physics import collide, move
 from stepstones.envs.keepaway.world.state import Game, Tally
 
 # Orders to a game, beside the actions 0, 1, ...
@@ -25,11 +25,7 @@ def _run(game: Game, order: int, cycle_limit: int) -> None:
     if order == RESTART:
         start_episode(game)
     elif order >= 0 and game.outcome == PLAYING:
-        receiver = game.on_ball
-        if order > 0:
-            rank_players(game, game.on_ball)
-            receiver = game.ranking[order]
-        decide(game, game.on_ball, receiver)
+        decide(game, game.on_ball, order)
     while game.outcome == PLAYING:
         if not game.commands_chosen:
             choose_commands(game)
@@ -38,11 +34,8 @@ def _run(game: Game, order: int, cycle_limit: int) -> None:
         if game.on_ball != NOBODY or cycle_limit == 0:
             return
         cycle_limit -= 1
-        judge_cycle(game)
-        if game.outcome == PLAYING:
-            move(game)
-            collide(game)
-            game.commands_chosen = False
+        play_cycle(game)
+        game.commands_chosen = False
 
 
 @kernel

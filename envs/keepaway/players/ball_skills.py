@@ -3,7 +3,7 @@
 import math
 
 from stepstones.envs.compiled.jit import helper, inlined
-from stepstones.envs.keepaway.players.prediction import nearest_keeper, nearest_taker
+from stepstones.envs.compiled.varying import varying
 from stepstones.envs.keepaway.players.steering import after, face, pose_of
 from stepstones.envs.keepaway.world.constants import (
     BALL_DECAY,
@@ -12,6 +12,7 @@ from stepstones.envs.keepaway.world.constants import (
     CONTACT,
     FULL_POWER,
     KICK_MARGIN,
+    PITCH_END,
     REACH,
 )
 from stepstones.envs.keepaway.world.geometry import (
@@ -27,8 +28,9 @@ from stepstones.envs.keepaway.world.geometry import (
     unit,
     within,
 )
+from stepstones.envs.keepaway.world.nearness import nearest_opponent, nearest_taker
 from stepstones.envs.keepaway.world.physics import DASH, Command, Footing, footing_of, give, kick
-from stepstones.envs.keepaway.world.state import Body, Game, ball_of
+from stepstones.envs.keepaway.world.state import Figure, Scene, ball_of, technique_of
 
 # Where in the kicking margin the ball is put, from 0 (touching) to 1 (the edge of reach).
 _KEEPER_HOLD = 0.7
@@ -37,9 +39,7 @@ _TEE_UP = 0.16
 
 _SHIELD_RANGE = 5.0  # The ball is shielded from an opponent nearer than this,
 _SHIELD_TURN = complex(math.sqrt(0.5), math.sqrt(0.5))  # at 45° from straight away.
-_GOAL_LINE = 52.5  # A holder at ease faces the goal of a full-size pitch.
 
-_PASS_ARRIVAL_SPEED = 1.6
 _LEAD_DASHES = 4  # A pass is aimed where this many dashes would take the receiver.
 _LEAD_ACCELERATION = 1.8
 _FAST_ENOUGH = 0.85 * BALL_TOP_ACCELERATION  # For a pass that wants more than top speed.
@@ -47,7 +47,7 @@ _HURRY_RANGE = 2.0
 
 
 @inlined
-def _hardest_kick(ball: Body, footing: Footing, wanted: complex) -> complex:
+def _hardest_kick(ball: Figure, footing: Footing, wanted: complex) -> complex:
     """The direction in which a kick at full power sends the ball along `wanted`."""
     course = direction(wanted)
     sine = clipped(cross(course, ball.velocity) / (FULL_POWER * footing.efficiency), -1.0, 1.0)
@@ -55,20 +55,27 @@ def _hardest_kick(ball: Body, footing: Footing, wanted: complex) -> complex:
 
 
 @helper
-def _aim(game: Game, footing: Footing, wanted: complex) -> None:
+def _aim(scene: Scene, footing: Footing, wanted: complex) -> None:
     """Give the ball the velocity `wanted`, or failing that its direction."""
-    ball = ball_of(game)
+    ball = ball_of(scene)
     change = wanted - ball.velocity
     if length(change) <= min(FULL_POWER * footing.efficiency, BALL_TOP_ACCELERATION):
-        kick(game, footing, length(change) / footing.efficiency, direction(change))
+        kick(scene, footing, length(change) / footing.efficiency, direction(change))
     else:
-        kick(game, footing, FULL_POWER, _hardest_kick(ball, footing, wanted))
+        kick(scene, footing, FULL_POWER, _hardest_kick(ball, footing, wanted))
+
+
+@varying
+def trapping_side(player: Figure, offset: complex) -> complex:
+    """The direction from the player in which to put a ball that lies `offset` from it."""
+    # The original reads radians as degrees here, so the ball always goes to the east side.
+    return unit(math.radians(angle_between(EAST, offset)))
 
 
 @helper
-def trap(game: Game, player: Body) -> None:
+def trap(scene: Scene, player: Figure) -> None:
     """Stop the ball dead if it then stays in reach, and otherwise draw it in."""
-    ball = ball_of(game)
+    ball = ball_of(scene)
     footing = footing_of(player, ball)
     drift = player.position + player.velocity
     power = min(FULL_POWER, length(ball.velocity) / footing.efficiency)
@@ -77,38 +84,35 @@ def trap(game: Game, player: Body) -> None:
     degrees = math.trunc(math.degrees(angle_between(player.heading, against)))
     push = scaled(player.heading * unit(math.radians(degrees)), int(power) * footing.efficiency)
     if within(ball.position + capped(ball.velocity + push, BALL_TOP_SPEED) - drift, 0.8 * REACH):
-        kick(game, footing, power, against)
+        kick(scene, footing, power, against)
         return
-    # The original reads radians as degrees here, so the ball always goes to the east side.
-    side = unit(math.radians(angle_between(EAST, ball.position - drift)))
+    side = trapping_side(player, ball.position - drift)
     distance = min(0.7 * REACH, length(ball.position - drift) - 0.1)
-    _aim(game, footing, drift + scaled(side, distance) - ball.position)
+    _aim(scene, footing, drift + scaled(side, distance) - ball.position)
 
 
 @helper
-def _place(game: Game, player: Body, side: complex, margin_share: float) -> None:
+def _place(scene: Scene, player: Figure, side: complex, margin_share: float) -> None:
     """Put the ball beside the player, in the direction `side`."""
-    ball = ball_of(game)
+    ball = ball_of(scene)
     footing = footing_of(player, ball)
     spot = player.position + player.velocity + scaled(side, CONTACT + KICK_MARGIN * margin_share)
     change = spot - ball.position - ball.velocity
     power = length(change) / footing.efficiency
     if power > FULL_POWER and not within(ball.velocity, 0.1):
-        trap(game, player)
+        trap(scene, player)
     else:
-        kick(game, footing, min(FULL_POWER, power), direction(change))
+        kick(scene, footing, min(FULL_POWER, power), direction(change))
 
 
 @helper
-def hold(game: Game, index: int) -> None:
-    """Keep the ball on the side away from the nearest opponent."""
-    player, ball = game.bodies[index], ball_of(game)
-    if index < game.keepers:
-        rival = game.bodies[nearest_taker(game, ball.position)]
-        margin_share, goal = _KEEPER_HOLD, complex(_GOAL_LINE)
-    else:
-        rival = game.bodies[nearest_keeper(game, ball.position)]
-        margin_share, goal = _TAKER_HOLD, complex(-_GOAL_LINE)
+def hold(scene: Scene, index: int) -> None:
+    """Keep the ball on the side away from the nearest opponent. At ease, face their goal."""
+    player, ball = scene.bodies[index], ball_of(scene)
+    rival = scene.bodies[nearest_opponent(scene, index, ball.position)]
+    margin_share, goal = _KEEPER_HOLD, complex(PITCH_END)
+    if index >= scene.keepers:
+        margin_share, goal = _TAKER_HOLD, complex(technique_of(player).taker_goal)
     side = player.heading
     if within(rival.position - ball.position, _SHIELD_RANGE):
         away = direction(player.position - rival.position)
@@ -117,48 +121,53 @@ def hold(game: Game, index: int) -> None:
     tested_spot = player.position + scaled(side * player.heading.conjugate(), margin_share)
     next_gap = ball.position + ball.velocity - player.position - player.velocity
     if within(ball.position - tested_spot, 0.3) and within(next_gap, 0.85 * REACH):
-        give(game, player, face(pose_of(player), goal))
+        give(scene, player, face(pose_of(player), goal))
     else:
-        _place(game, player, side, margin_share)
+        _place(scene, player, side, margin_share)
 
 
-@helper
-def _pass_velocity(game: Game, player: Body, receiver: Body) -> complex:
-    """The velocity that takes the ball to a point ahead of the receiver, clear of the passer."""
-    ball = ball_of(game)
+@varying
+def pass_target(scene: Scene, receiver: Figure) -> complex:
+    """Where to aim a pass: ahead of the receiver, but not off the field."""
     lead = pose_of(receiver)
     for _ in range(_LEAD_DASHES):
         lead = after(lead, Command(DASH, _LEAD_ACCELERATION, lead.heading))
-    edge = game.half_side
-    x, y = clipped(lead.position.real, -edge, edge), clipped(lead.position.imag, -edge, edge)
-    route = complex(x, y) - ball.position
-    growth = 1.0 + length(route) * (1.0 / BALL_DECAY - 1.0) / _PASS_ARRIVAL_SPEED
+    x, y, edge = lead.position.real, lead.position.imag, scene.half_side
+    return complex(clipped(x, -edge, edge), clipped(y, -edge, edge))
+
+
+@helper
+def _pass_velocity(scene: Scene, player: Figure, receiver: Figure) -> complex:
+    """The velocity that takes the ball to the receiver, clear of the passer."""
+    ball, arrival_speed = ball_of(scene), technique_of(player).pass_arrival_speed
+    route = pass_target(scene, receiver) - ball.position
+    growth = 1.0 + length(route) * (1.0 / BALL_DECAY - 1.0) / arrival_speed
     cycles = round(math.log(growth) / -math.log(BALL_DECAY))
     course = direction(route)
-    velocity = scaled(course, _PASS_ARRIVAL_SPEED / BALL_DECAY**cycles)
+    velocity = scaled(course, arrival_speed / BALL_DECAY**cycles)
     if within(ball.position + velocity - player.position - player.velocity, CONTACT):
         return scaled(course, abs(dot(player.position - ball.position, course)) + CONTACT)
     return velocity
 
 
 @helper
-def pass_to(game: Game, player: Body, receiver: Body) -> None:
+def pass_to(scene: Scene, player: Figure, receiver: Figure) -> None:
     """Pass, or if the kick would be too weak, set the ball up for the next cycle."""
-    ball = ball_of(game)
+    ball = ball_of(scene)
     footing = footing_of(player, ball)
-    wanted = _pass_velocity(game, player, receiver)
+    wanted = _pass_velocity(scene, player, receiver)
     if length(wanted) > BALL_TOP_SPEED:
         push = scaled(_hardest_kick(ball, footing, wanted), FULL_POWER * footing.efficiency)
         ready = length(ball.velocity + push) > _FAST_ENOUGH
         if not ready and FULL_POWER * footing.efficiency > _FAST_ENOUGH:
-            trap(game, player)
+            trap(scene, player)
             return
     else:
-        rival = game.bodies[nearest_taker(game, ball.position)]
+        rival = scene.bodies[nearest_taker(scene, ball.position)]
         hurried = within(rival.position - ball.position, _HURRY_RANGE)
         power = length(wanted - ball.velocity) / footing.efficiency
         ready = power <= FULL_POWER * (1.3 if hurried else 1.05)
     if ready:
-        _aim(game, footing, wanted)
+        _aim(scene, footing, wanted)
     else:
-        _place(game, player, player.heading, _TEE_UP)
+        _place(scene, player, player.heading, _TEE_UP)

@@ -3,12 +3,11 @@
 import math
 
 from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.compiled.varying import varying
 from stepstones.envs.keepaway.players.prediction import (
     HORIZON,
     Forecast,
     ball_in,
-    nearest_keeper,
-    nearest_taker,
 )
 from stepstones.envs.keepaway.players.steering import (
     COAST_HORIZON,
@@ -24,13 +23,14 @@ from stepstones.envs.keepaway.players.steering import (
 )
 from stepstones.envs.keepaway.world.constants import CONTACT, NEVER, PLAYER_TOP_SPEED, REACH
 from stepstones.envs.keepaway.world.geometry import EAST, cross, dot, length, scaled, within
+from stepstones.envs.keepaway.world.nearness import nearest_opponent
 from stepstones.envs.keepaway.world.physics import DASH, NOTHING, TURN, Command
-from stepstones.envs.keepaway.world.state import Body, Game, Mind
+from stepstones.envs.keepaway.world.state import Figure, Game, Mind, Scene, technique_of
 
 _NO_COMMAND = Command(NOTHING, 0.0, EAST)
 _SQUARE = math.cos(math.radians(25))  # Players like to receive facing this close to east.
 _SAFE_REACH = 0.8 * REACH
-_DASH_STEP = 0.06  # The acceleration of one unit of dash power.
+CLOSE_QUARTERS = 3  # A meeting fewer cycles away than this is left to `receive`.
 _PRESSURE_RANGE = 3.0
 _FAST_BALL = 0.6  # Only for a ball faster than this does a player stick to its last plan,
 _PLAN_DRIFT = 1.0  # if the meeting point has moved less than this,
@@ -46,17 +46,18 @@ def _ends_within(pose: Pose, command: Command, target: complex, radius: float) -
 
 
 @helper
-def _lunge(pose: Pose, ball_next: complex) -> Command:
+def _lunge(player: Figure, ball_next: complex) -> Command:
     """A dash that brings the ball within reach in the next cycle, if there is one."""
+    pose, technique = pose_of(player), technique_of(player)
     drift = pose.position + pose.velocity
-    half_chord_squared = (REACH / 6.0) ** 2 - cross(pose.heading, ball_next - drift) ** 2
+    half_chord_squared = technique.lunge_radius**2 - cross(pose.heading, ball_next - drift) ** 2
     if half_chord_squared > 0.0:
         level = dot(pose.heading, ball_next - drift)
         eastwards = math.copysign(math.sqrt(half_chord_squared), pose.heading.real)
         for run in (level + eastwards, level - eastwards):
             dash = dash_to(pose, drift + scaled(pose.heading, run))
-            whole_power = math.trunc(dash.acceleration / _DASH_STEP)
-            imagined = Command(DASH, whole_power * _DASH_STEP, pose.heading)
+            whole_power = math.trunc(dash.acceleration / technique.dash_rate)
+            imagined = Command(DASH, whole_power * technique.dash_rate, pose.heading)
             if _ends_within(pose, imagined, ball_next, 0.95 * REACH):
                 return dash
     dash = dash_to(pose, ball_next)
@@ -64,17 +65,14 @@ def _lunge(pose: Pose, ball_next: complex) -> Command:
 
 
 @helper
-def _receive(game: Game, index: int, forecast: Forecast) -> Command:
+def receive(scene: Scene, index: int, forecast: Forecast) -> Command:
     """A command that meets the ball within two cycles, facing east if there is time; or none."""
-    pose = pose_of(game.bodies[index])
+    pose = pose_of(scene.bodies[index])
     ball_next, ball_later = ball_in(forecast, 1), ball_in(forecast, 2)
-    lunge = _lunge(pose, ball_next)
+    lunge = _lunge(scene.bodies[index], ball_next)
     if lunge.kind != NOTHING:
-        is_keeper = index < game.keepers
-        rival = (
-            nearest_taker(game, pose.position) if is_keeper else nearest_keeper(game, pose.position)
-        )
-        if within(game.bodies[rival].position - pose.position, _PRESSURE_RANGE):
+        rival = nearest_opponent(scene, index, pose.position)
+        if within(scene.bodies[rival].position - pose.position, _PRESSURE_RANGE):
             return lunge
 
     square_up = turn_along(pose, EAST)
@@ -98,7 +96,7 @@ def _receive(game: Game, index: int, forecast: Forecast) -> Command:
 
 
 @helper
-def _miss(player: Body, target: complex, cycles: int) -> float:
+def _miss(player: Figure, target: complex, cycles: int) -> float:
     """How far from `target` steering for `cycles` cycles ends; infinite if surely out of reach."""
     pose = pose_of(player)
     for left in range(cycles, 0, -1):
@@ -116,10 +114,10 @@ def _is_fast(forecast: Forecast, cycles: int) -> bool:
 
 
 @helper
-def _last_chance_to_keep(game: Game, mind: Mind, forecast: Forecast) -> int:
+def _last_chance_to_keep(scene: Scene, mind: Mind, forecast: Forecast) -> int:
     """The last cycle at which the ball is fast and near the remembered meeting point."""
     last = _UNSET
-    if game.cycles - mind.planned_at <= _PLAN_LIFETIME:
+    if scene.cycles - mind.planned_at <= _PLAN_LIFETIME:
         for cycles in range(HORIZON + 1):
             if _is_fast(forecast, cycles):
                 if within(ball_in(forecast, cycles) - mind.meeting_point, _PLAN_DRIFT):
@@ -129,17 +127,23 @@ def _last_chance_to_keep(game: Game, mind: Mind, forecast: Forecast) -> int:
     return last
 
 
+@varying
+def is_beyond_plans(scene: Scene, point: complex) -> bool:
+    """Whether a player gives up on a ball that gets this far: here, if it is out."""
+    return max(abs(point.real), abs(point.imag)) >= scene.half_side
+
+
 @helper
-def _meeting_time(game: Game, player: Body, mind: Mind, forecast: Forecast) -> int:
+def _meeting_time(scene: Scene, player: Figure, mind: Mind, forecast: Forecast) -> int:
     """In how many cycles to meet the ball: as first possible, or where last planned."""
     pose = pose_of(player)
-    last_chance = _last_chance_to_keep(game, mind, forecast)
+    last_chance = _last_chance_to_keep(scene, mind, forecast)
     first = closest = NEVER
     kept = _UNSET
     closest_miss, drift = math.inf, _PLAN_DRIFT
     for cycles in range(HORIZON + 1):
         target = ball_in(forecast, cycles)
-        if max(abs(target.real), abs(target.imag)) >= game.half_side:
+        if is_beyond_plans(scene, target):
             break
         if not within(target - pose.position, PLAYER_TOP_SPEED * cycles + REACH):
             continue
@@ -170,25 +174,37 @@ def _meeting_time(game: Game, player: Body, mind: Mind, forecast: Forecast) -> i
     return kept if closest <= kept + 2 else first
 
 
+@inlined
+def plan_meeting(scene: Scene, player: Figure, mind: Mind, forecast: Forecast) -> int:
+    """Choose and remember where to meet the ball. Returns in how many cycles, or `NEVER`."""
+    cycles = _meeting_time(scene, player, mind, forecast)
+    mind.meeting_point = ball_in(forecast, cycles)
+    mind.planned_at = scene.cycles
+    return cycles
+
+
+@inlined
+def approach(player: Figure, target: complex, cycles: int) -> Command:
+    """Steer to be at `target` in `cycles` cycles, or face east if coasting will do."""
+    pose = pose_of(player)
+    if within(coasted(pose, min(cycles, COAST_HORIZON)) - target, 0.5):
+        return face(pose, pose.position + EAST)
+    return steer(player, pose, target, cycles)
+
+
 @helper
 def intercept(game: Game, index: int, forecast: Forecast) -> Command:
     """The player's next command in its run for the ball. Its memory of the run is updated."""
     player, mind = game.bodies[index], game.minds[index]
-    pose = pose_of(player)
-    cycles = _meeting_time(game, player, mind, forecast)
-    mind.meeting_point = ball_in(forecast, cycles)
-    mind.planned_at = game.cycles
-
+    cycles = plan_meeting(game, player, mind, forecast)
     spinning = mind.spins >= _SPIN_LIMIT
-    at_close_quarters = mind.spins == _SPIN_LIMIT if spinning else cycles < 3
-    command = _receive(game, index, forecast) if at_close_quarters else _NO_COMMAND
+    at_close_quarters = mind.spins == _SPIN_LIMIT if spinning else cycles < CLOSE_QUARTERS
+    command = receive(game, index, forecast) if at_close_quarters else _NO_COMMAND
     if command.kind == NOTHING:
         if spinning:
-            command = go_to(pose, mind.ball_before_spins, _SPIN_TOLERANCE, 0.0)
-        elif within(coasted(pose, min(cycles, COAST_HORIZON)) - mind.meeting_point, 0.5):
-            command = face(pose, pose.position + EAST)
+            command = go_to(pose_of(player), mind.ball_before_spins, _SPIN_TOLERANCE, 0.0)
         else:
-            command = steer(player, pose, mind.meeting_point, cycles)
+            command = approach(player, mind.meeting_point, cycles)
 
     mind.spins = mind.spins + 1 if command.kind == TURN else 0
     if mind.spins < _SPIN_LIMIT:

@@ -5,23 +5,23 @@ import math
 import numpy as np
 
 from stepstones.envs.compiled.jit import helper, inlined
-from stepstones.envs.keepaway.players.prediction import nearest_keeper
 from stepstones.envs.keepaway.players.steering import face, go_to, pose_of
 from stepstones.envs.keepaway.world.constants import NOBODY
 from stepstones.envs.keepaway.world.geometry import EAST, cross, direction, scaled, within
+from stepstones.envs.keepaway.world.nearness import nearest_keeper
 from stepstones.envs.keepaway.world.physics import Command
-from stepstones.envs.keepaway.world.state import SPOT_SLOTS, Game, ball_of
+from stepstones.envs.keepaway.world.state import SPOT_SLOTS, Scene, ball_of, technique_of
 
 # Keepers run to the points of a 5 × 5 lattice, given in halves of the field's side.
 _LATTICE = np.linspace(-0.7, 0.7, 5)
 _SPOTS = np.resize(_LATTICE[:, None] + 1j * _LATTICE, SPOT_SLOTS)
+_CENTRE_SPOT = 12
 _SPOT_X = _SPOTS.real.astype(np.float32)
 _SPOT_Y = _SPOTS.imag.astype(np.float32)
 _ALL_BLOCKED = int(np.float32(math.inf).view(np.int32)) * SPOT_SLOTS
 
 _LANE_SLOPE = np.float32(0.3)
 _AT_SPOT = 1.5
-_OPEN_TOLERANCE = math.radians(15)
 
 _WORTH_MARKING = 3.0  # A keeper's least distance from the ball.
 _MARKING_DISTANCE = 4.0
@@ -44,19 +44,19 @@ def _single(vector: complex) -> tuple[np.float32, np.float32]:
 
 
 @helper
-def _open_spot(game: Game, index: int, pass_origin: complex) -> complex:
-    """The least crowded spot that a pass can reach, or the centre if there is none."""
+def open_spot(scene: Scene, index: int, pass_origin: complex) -> int:
+    """The least crowded of the 25 spots that a pass can reach, or the centre if there is none."""
     # The loops over spots are branch-free and in float32, so that they compile to SIMD.
-    crowding = game.crowding
-    shrink = 1.0 / game.half_side
+    crowding = scene.crowding
+    shrink = 1.0 / scene.half_side
     origin_x, origin_y = _single(scaled(pass_origin, shrink))
     for spot in range(SPOT_SLOTS):
         crowding[spot] = 0.0
-    for other in range(game.players):
+    for other in range(scene.players):
         if other == index:
             continue
-        x, y = _single(scaled(game.bodies[other].position, shrink))
-        lane_cost = np.float32(0.0 if other < game.keepers else math.inf)
+        x, y = _single(scaled(scene.bodies[other].position, shrink))
+        lane_cost = np.float32(0.0 if other < scene.keepers else math.inf)
         for spot in range(SPOT_SLOTS):
             spot_x, spot_y = _SPOT_X[spot], _SPOT_Y[spot]
             distance = np.sqrt((spot_x - x) * (spot_x - x) + (spot_y - y) * (spot_y - y))
@@ -64,47 +64,53 @@ def _open_spot(game: Game, index: int, pass_origin: complex) -> complex:
             crowding[spot] += np.float32(1.0) / distance + (lane_cost if blocks else np.float32(0))
     # Positive floats sort as their bits do, so one integer minimum finds the least and its place.
     least = _ALL_BLOCKED
-    for spot in range(game.spot_slots):
+    for spot in range(scene.spot_slots):
         least = min(least, int(np.float32(crowding[spot]).view(np.int32)) * SPOT_SLOTS + spot)
-    return 0j if least == _ALL_BLOCKED else scaled(_SPOTS[least % SPOT_SLOTS], game.half_side)
+    return _CENTRE_SPOT if least == _ALL_BLOCKED else least % SPOT_SLOTS
 
 
 @helper
-def get_open(game: Game, index: int, pass_origin: complex) -> Command:
-    """Run to the best spot for a pass from `pass_origin`, and once there watch the ball."""
-    pose = pose_of(game.bodies[index])
-    spot = _open_spot(game, index, pass_origin)
-    if within(spot - pose.position, _AT_SPOT):
-        return face(pose, ball_of(game).position)
-    return go_to(pose, spot, _OPEN_TOLERANCE, 0.0)
+def get_open(scene: Scene, index: int, spot: int) -> Command:
+    """Run to a spot, and once there watch the ball. Spots are numbered by x and then by y."""
+    player, target = scene.bodies[index], scaled(_SPOTS[spot], scene.half_side)
+    if within(target - player.position, _AT_SPOT):
+        return face(pose_of(player), ball_of(scene).position)
+    return go_to(pose_of(player), target, technique_of(player).open_tolerance, 0.0)
+
+
+@inlined
+def takers_in_lane(scene: Scene, origin: complex, keeper: int) -> int:
+    """How many takers are in the way of a pass from `origin` to a keeper."""
+    end_x, end_y = _single(scene.bodies[keeper].position - origin)
+    blockers = 0
+    for taker in range(scene.keepers, scene.players):
+        x, y = _single(scene.bodies[taker].position - origin)
+        blockers += int(_in_lane(x, y, end_x, end_y))
+    return blockers
 
 
 @helper
-def _most_open_keeper(game: Game, fastest: int) -> int:
+def most_open_keeper(scene: Scene, fastest: int) -> int:
     """The keeper away from the ball with the fewest takers between it and the next passer."""
-    ball = ball_of(game).position
-    origin = ball if fastest == NOBODY else game.bodies[fastest].position
-    chosen = nearest_keeper(game, ball) if fastest == NOBODY else fastest
-    fewest = game.players - game.keepers
-    for keeper in range(game.keepers):
-        if within(game.bodies[keeper].position - ball, _WORTH_MARKING):
+    ball = ball_of(scene).position
+    origin = ball if fastest == NOBODY else scene.bodies[fastest].position
+    chosen = nearest_keeper(scene, ball) if fastest == NOBODY else fastest
+    fewest = scene.players - scene.keepers
+    for keeper in range(scene.keepers):
+        if within(scene.bodies[keeper].position - ball, _WORTH_MARKING):
             continue
-        end_x, end_y = _single(game.bodies[keeper].position - origin)
-        blockers = 0
-        for taker in range(game.keepers, game.players):
-            x, y = _single(game.bodies[taker].position - origin)
-            blockers += int(_in_lane(x, y, end_x, end_y))
+        blockers = takers_in_lane(scene, origin, keeper)
         if blockers < fewest:
             chosen, fewest = keeper, blockers
     return chosen
 
 
 @helper
-def mark(game: Game, index: int, fastest: int) -> Command:
-    """Take a post between the ball and the most open keeper, and once there stand side-on."""
-    pose = pose_of(game.bodies[index])
-    ball = ball_of(game).position
-    keeper = game.bodies[_most_open_keeper(game, fastest)].position
+def mark(scene: Scene, index: int, marked: int) -> Command:
+    """Take a post between the ball and the keeper `marked`, and once there stand side-on."""
+    pose = pose_of(scene.bodies[index])
+    ball = ball_of(scene).position
+    keeper = scene.bodies[marked].position
     guarded = keeper - EAST
     post = guarded + scaled(direction(ball - guarded), _MARKING_DISTANCE)
     if not within(post - pose.position, _AT_POST):

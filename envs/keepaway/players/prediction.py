@@ -14,15 +14,15 @@ from stepstones.envs.keepaway.world.constants import (
     PLAYER_TOP_SPEED,
     REACH,
 )
-from stepstones.envs.keepaway.world.geometry import direction, dot, length, scaled, squared, within
+from stepstones.envs.keepaway.world.geometry import direction, dot, length, scaled, within
 from stepstones.envs.keepaway.world.physics import TURN
-from stepstones.envs.keepaway.world.state import TRAIL_LENGTH, Body, Game, Mind, ball_of
+from stepstones.envs.keepaway.world.state import Body, Game, Mind, ball_of, extend_trail
 
 HORIZON = 30  # Cycles that a player plans ahead.
 _NEAR_FUTURE = 3  # Forecasts for fewer cycles than this always trust the ball's velocity.
-_ROLL = (1.0 - BALL_DECAY ** np.arange(NEVER + 1)) / (1.0 - BALL_DECAY)  # Per unit of speed.
+_ROLL = (1.0 - BALL_DECAY ** np.arange(NEVER + 2)) / (1.0 - BALL_DECAY)  # Per unit of speed.
 _UNBENT = math.cos(math.radians(7))
-_ON_BEARING = math.cos(math.radians(20))
+ON_BEARING = math.cos(math.radians(20))
 
 
 class Forecast(NamedTuple):
@@ -37,10 +37,7 @@ class Forecast(NamedTuple):
 def track_ball(game: Game) -> bool:
     """Add the ball's position to its trail, and say whether it has changed direction."""
     ball = ball_of(game)
-    for age in range(TRAIL_LENGTH - 1, 0, -1):
-        game.ball_trail[age] = game.ball_trail[age - 1]
-    game.ball_trail[0] = ball.position
-    game.trail_length = min(game.trail_length + 1, TRAIL_LENGTH)
+    extend_trail(game)
     course = direction(ball.velocity)
     bent = dot(course, game.ball_direction) < _UNBENT
     game.ball_direction = course
@@ -68,30 +65,9 @@ def forecast_of(game: Game, mind: Mind) -> Forecast:
 
 @inlined
 def ball_in(forecast: Forecast, cycles: int) -> complex:
-    """Where the ball will be in 0 to `NEVER` cycles."""
+    """Where the ball will be in 0 to `NEVER` + 1 cycles."""
     velocity = forecast.velocity if cycles < _NEAR_FUTURE else forecast.long_range_velocity
     return forecast.position + scaled(velocity, _ROLL[cycles])
-
-
-@inlined
-def _nearest(game: Game, point: complex, start: int, stop: int) -> int:
-    """Which of the players in `range(start, stop)` is nearest to `point`. The first wins a tie."""
-    found, least = start, math.inf
-    for index in range(start, stop):
-        distance = squared(game.bodies[index].position - point)
-        if distance < least:
-            found, least = index, distance
-    return found
-
-
-@helper
-def nearest_keeper(game: Game, point: complex) -> int:
-    return _nearest(game, point, 0, game.keepers)
-
-
-@helper
-def nearest_taker(game: Game, point: complex) -> int:
-    return _nearest(game, point, game.keepers, game.players)
 
 
 @helper
@@ -114,7 +90,7 @@ def _cycles_for_other(player: Body, target: complex) -> int:
         gap = target - pose.position
         if within(gap, REACH):
             return turns
-        if dot(pose.heading, start) < _ON_BEARING * length(start):
+        if dot(pose.heading, start) < ON_BEARING * length(start):
             command = steer(player, pose, target, 1)
             if command.kind == TURN:
                 pose = after(pose, command)

@@ -1,14 +1,13 @@
 """Which skill each player uses in a cycle, and when the policy is asked."""
 
 from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.compiled.varying import varying
 from stepstones.envs.keepaway.players.ball_skills import hold, pass_to, trap
 from stepstones.envs.keepaway.players.interception import intercept
-from stepstones.envs.keepaway.players.positioning import get_open, mark
+from stepstones.envs.keepaway.players.positioning import get_open, mark, most_open_keeper, open_spot
 from stepstones.envs.keepaway.players.prediction import (
     fastest_keeper,
     forecast_of,
-    nearest_keeper,
-    nearest_taker,
     next_pass_origin,
     note_ball,
     track_ball,
@@ -17,10 +16,16 @@ from stepstones.envs.keepaway.players.steering import face, pose_of
 from stepstones.envs.keepaway.world.constants import NOBODY, REACH
 from stepstones.envs.keepaway.world.geometry import squared, within
 from stepstones.envs.keepaway.world.measures import tally_pass
+from stepstones.envs.keepaway.world.nearness import (
+    nearest_keeper,
+    nearest_taker,
+    rank_players,
+    takers_nearer,
+)
 from stepstones.envs.keepaway.world.physics import give
 from stepstones.envs.keepaway.world.state import HOLDING, PASSING, RECEIVING, Game, Mind, ball_of
 
-_CHASERS = 2  # Takers who go for the ball. The others mark.
+CHASERS = 2  # Takers who go for the ball. The others mark.
 _FRESH_BALL = 5  # A keeper who has not had the ball for longer than this controls it first.
 
 
@@ -29,19 +34,6 @@ def _note_possession(mind: Mind) -> None:
     mind.bends = 0
     mind.steady = 2
     mind.spins = 0
-
-
-@inlined
-def _takers_nearer(game: Game, index: int) -> int:
-    """How many takers come before this one in nearness to the ball."""
-    ball = ball_of(game).position
-    own = squared(game.bodies[index].position - ball)
-    count = 0
-    for other in range(game.keepers, game.players):
-        distance = squared(game.bodies[other].position - ball)
-        if distance < own or (distance == own and other < index):
-            count += 1
-    return count
 
 
 @helper
@@ -53,8 +45,9 @@ def _play_taker(game: Game, index: int) -> None:
     if leader == index and within(leader_gap, REACH):
         _note_possession(mind)
         hold(game, index)
-    elif _takers_nearer(game, index) >= _CHASERS:
-        give(game, taker, mark(game, index, fastest_keeper(game, forecast, index)))
+    elif takers_nearer(game, index) >= CHASERS:
+        marked = most_open_keeper(game, fastest_keeper(game, forecast, index))
+        give(game, taker, mark(game, index, marked))
     elif within(leader_gap, REACH) and squared(leader_gap) > squared(
         game.bodies[nearest_keeper(game, ball.position)].position - ball.position
     ):
@@ -98,7 +91,8 @@ def _play_keeper(game: Game, index: int) -> None:
             give(game, keeper, command)
     elif not on_ball:
         mind.spins = 0
-        give(game, keeper, get_open(game, index, next_pass_origin(game, mind, forecast, fastest)))
+        spot = open_spot(game, index, next_pass_origin(game, mind, forecast, fastest))
+        give(game, keeper, get_open(game, index, spot))
 
 
 @inlined
@@ -110,7 +104,7 @@ def first_undecided(game: Game) -> int:
     return NOBODY
 
 
-@helper
+@varying
 def choose_commands(game: Game) -> None:
     """Let everybody choose on the same state. Keepers who need the policy are left undecided."""
     bent = track_ball(game)
@@ -122,17 +116,17 @@ def choose_commands(game: Game) -> None:
             _play_taker(game, index)
 
 
-@helper
-def decide(game: Game, index: int, receiver: int) -> None:
-    """Have an undecided keeper pass to `receiver`, or hold the ball if that is itself."""
+@varying
+def decide(game: Game, index: int, action: int) -> None:
+    """Have an undecided keeper hold the ball, for 0, or else pass to its `action`-th nearest."""
     mind = game.minds[index]
     mind.undecided = False
-    mind.receiver = receiver
     game.tally.ball_touches += 1
-    if receiver == index:
+    if action == 0:
         mind.intent = HOLDING
         hold(game, index)
     else:
-        mind.intent = PASSING
-        tally_pass(game, index, receiver)
-        pass_to(game, game.bodies[index], game.bodies[receiver])
+        rank_players(game, index)
+        mind.intent, mind.receiver = PASSING, game.ranking[action]
+        tally_pass(game, index, mind.receiver)
+        pass_to(game, game.bodies[index], game.bodies[mind.receiver])

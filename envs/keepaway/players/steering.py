@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.compiled.varying import varying
 from stepstones.envs.keepaway.world.constants import NEVER, PLAYER_DECAY, PLAYER_TOP_SPEED, REACH
 from stepstones.envs.keepaway.world.geometry import (
     angle_between,
@@ -22,17 +23,16 @@ from stepstones.envs.keepaway.world.geometry import (
     within,
 )
 from stepstones.envs.keepaway.world.physics import DASH, TURN, Command, turn_inertia
-from stepstones.envs.keepaway.world.state import Body
+from stepstones.envs.keepaway.world.state import Figure, technique_of
 
 # How far a player coasts in n cycles, per unit of speed; and the speed that coasts a unit distance.
-_COAST = (1.0 - PLAYER_DECAY ** np.arange(NEVER + 1)) / (1.0 - PLAYER_DECAY)
-_SPEED_TO_COAST = 1.0 / np.maximum(_COAST, 1.0)
+COAST = (1.0 - PLAYER_DECAY ** np.arange(NEVER + 1)) / (1.0 - PLAYER_DECAY)
+_SPEED_TO_COAST = 1.0 / np.maximum(COAST, 1.0)
 
 COAST_HORIZON = 4  # Steering looks no further ahead than this many cycles.
-_DASH_LIMIT = 6.0
 _BACKING_RANGE = 2.5  # A target nearer than this may be reached backwards.
-_STRAIGHT_SLOPE = math.tan(math.radians(7))
-_ALWAYS_TURNABLE = math.cos(math.radians(50))  # Ours: no player is too fast to turn this far.
+_TURNABLE = math.cos(math.radians(50))  # A player can turn this far at once
+_TURNABLE_SPEED = 0.5  # below this speed, which it passes only in somebody else's belief.
 
 
 class Pose(NamedTuple):
@@ -41,24 +41,26 @@ class Pose(NamedTuple):
     position: complex
     velocity: complex
     heading: complex
+    top_dash: float  # The largest acceleration that it can ask for.
 
 
 @inlined
-def pose_of(player: Body) -> Pose:
-    return Pose(player.position, player.velocity, player.heading)
+def pose_of(player: Figure) -> Pose:
+    return Pose(player.position, player.velocity, player.heading, technique_of(player).top_dash)
 
 
 @inlined
 def coasted(pose: Pose, cycles: int) -> complex:
     """Where the player would be after giving no command for 0 to `NEVER` cycles."""
-    return pose.position + scaled(pose.velocity, _COAST[cycles])
+    return pose.position + scaled(pose.velocity, COAST[cycles])
 
 
 @inlined
 def after(pose: Pose, command: Command) -> Pose:
     """The pose a cycle later."""
     velocity = capped(pose.velocity + scaled(pose.heading, command.acceleration), PLAYER_TOP_SPEED)
-    return Pose(pose.position + velocity, scaled(velocity, PLAYER_DECAY), command.heading)
+    position = pose.position + velocity
+    return Pose(position, scaled(velocity, PLAYER_DECAY), command.heading, pose.top_dash)
 
 
 @helper
@@ -66,7 +68,7 @@ def turn_along(pose: Pose, wanted: complex) -> Command:
     """Turn to the direction of `wanted`, or as far towards it as the player's speed allows."""
     heading = direction(wanted)
     agreement = dot(pose.heading, heading)
-    if agreement < _ALWAYS_TURNABLE:
+    if agreement < _TURNABLE or not within(pose.velocity, _TURNABLE_SPEED):
         widest = math.pi / turn_inertia(pose.velocity)
         # The parabola lies above the cosine, and settles most turns of a slow player without it.
         if agreement < (math.pi - widest) ** 2 / 2.0 - 1.0:
@@ -85,7 +87,7 @@ def face(pose: Pose, target: complex) -> Command:
 @inlined
 def _dash_at(pose: Pose, speed: float) -> Command:
     change = min(PLAYER_TOP_SPEED, speed) - dot(pose.velocity, pose.heading)
-    return Command(DASH, clipped(change, -_DASH_LIMIT, _DASH_LIMIT), pose.heading)
+    return Command(DASH, clipped(change, -pose.top_dash, pose.top_dash), pose.heading)
 
 
 @inlined
@@ -102,28 +104,37 @@ def _off_course(heading: complex, route: complex, leeway: float) -> bool:
     return dot(heading, route) < 0.0 and not within(route, _BACKING_RANGE)
 
 
+@varying
+def backing_heading(player: Figure, pose: Pose, route: complex) -> complex:
+    """The heading after one turn that is meant to put the player's back to `route`."""
+    # The original takes this moment from the real player, even for an imagined pose.
+    moment = angle_between(player.heading, -route) * turn_inertia(player.velocity)
+    moment = clipped(moment, -math.pi, math.pi)
+    return pose.heading * unit(moment / turn_inertia(pose.velocity))
+
+
 @helper
-def _turn_to_course(player: Body, pose: Pose, route: complex, leeway: float, soon: bool) -> Command:
+def _turn_to_course(
+    player: Figure, pose: Pose, route: complex, leeway: float, soon: bool
+) -> Command:
     """Turn along `route`, or turn the back on it if there is no time to come about."""
     turn = turn_along(pose, route)
     if soon and within(route, _BACKING_RANGE) and _off_course(turn.heading, route, leeway):
-        # The original takes this moment from the real player, even for an imagined pose.
-        moment = angle_between(player.heading, -route) * turn_inertia(player.velocity)
-        moment = clipped(moment, -math.pi, math.pi)
-        heading = pose.heading * unit(moment / turn_inertia(pose.velocity))
+        heading = backing_heading(player, pose, route)
         if abs(cross(heading, route)) < 0.9 * REACH:
             return Command(TURN, 0.0, heading)
     return turn
 
 
 @inlined
-def steer(player: Body, pose: Pose, target: complex, cycles: int) -> Command:
+def steer(player: Figure, pose: Pose, target: complex, cycles: int) -> Command:
     """The next command that takes `player`, imagined at `pose`, to `target` in `cycles` cycles."""
     gap = target - pose.position
     route = target - coasted(pose, min(cycles, COAST_HORIZON))
     leeway = REACH * (0.9 if within(gap, 10.0) else 2.0 if within(gap, 20.0) else 3.0)
     if _off_course(pose.heading, route, leeway) and (
-        abs(cross(pose.heading, route)) > _STRAIGHT_SLOPE * dot(pose.heading, route)
+        abs(cross(pose.heading, route))
+        > technique_of(player).straight_slope * dot(pose.heading, route)
     ):
         return _turn_to_course(player, pose, route, leeway, cycles < COAST_HORIZON)
     return _dash_at(pose, dot(gap, pose.heading) * _SPEED_TO_COAST[cycles])
@@ -145,4 +156,4 @@ def go_to(pose: Pose, target: complex, tolerance: float, backing_range: float) -
         two_turns += math.pi / turn_inertia(scaled(pose.velocity, PLAYER_DECAY))
         if abs(angle_between(pose.heading, route)) - two_turns > tolerance:
             return dash_to(pose, pose.position)
-    return turn_along(pose, target - (pose.position + scaled(pose.velocity, _COAST[2])))
+    return turn_along(pose, target - (pose.position + scaled(pose.velocity, COAST[2])))

@@ -1,11 +1,14 @@
 """Constants that several parts of the simulation share, in metres and cycles.
 
 Here and in the other modules of the simulation, a number is that of the simulator behind
-Breytenbach's 2024 thesis unless it is marked as ours.
+Breytenbach's 2024 thesis unless it is marked as ours. In the modules named `robocup`, it is that of
+RoboCup soccer server 15.6.0 and of Stone, Sutton and Kuhlmann's players. These here hold for both.
 """
 
 CYCLES_PER_SECOND = 10
 STANDARD_FIELD = 20.0  # The side of the square field, whose centre is the origin.
+PITCH_END = 52.5  # Half the length of the soccer pitch around the field,
+PITCH_SIDE = 34.0  # and half its width.
 
 PLAYER_RADIUS = 0.3
 PLAYER_DECAY = 0.4  # The share of its velocity that a player keeps from one cycle to the next.

@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 from stepstones.envs.compiled.jit import helper, inlined
 from stepstones.envs.keepaway.world.constants import NOBODY
 from stepstones.envs.keepaway.world.geometry import direction, dot, length
-from stepstones.envs.keepaway.world.state import Game, ball_of
+from stepstones.envs.keepaway.world.state import Game, Scene, ball_of
 
 
 @helper
-def opening(game: Game, passer: int, receiver: int) -> float:
+def opening(scene: Scene, passer: int, receiver: int) -> float:
     """The smallest angle at the passer between the receiver and a taker, in radians."""
-    origin = game.bodies[passer].position
-    course = direction(game.bodies[receiver].position - origin)
+    origin = scene.bodies[passer].position
+    course = direction(scene.bodies[receiver].position - origin)
     cosine = -1.0
-    for taker in range(game.keepers, game.players):
-        cosine = max(cosine, dot(course, direction(game.bodies[taker].position - origin)))
+    for taker in range(scene.keepers, scene.players):
+        cosine = max(cosine, dot(course, direction(scene.bodies[taker].position - origin)))
     return math.acos(min(cosine, 1.0))
 
 

@@ -1,9 +1,10 @@
 """What commands do, and how bodies move and collide."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.compiled.varying import varying
 from stepstones.envs.keepaway.world.constants import (
     BALL_DECAY,
     BALL_TOP_ACCELERATION,
@@ -25,7 +26,7 @@ from stepstones.envs.keepaway.world.geometry import (
     within,
 )
 from stepstones.envs.keepaway.world.randomness import jolt, uniform
-from stepstones.envs.keepaway.world.state import Body, Game, ball_of
+from stepstones.envs.keepaway.world.state import Body, Figure, Game, ball_of
 
 # The original's players spend their stamina early in a run and never regain it, so they are tired.
 _TIRED_EFFORT = 0.6
@@ -34,15 +35,13 @@ _PLAYER_TOP_ACCELERATION = 1.0
 
 _TURN_INERTIA = 5.0
 _KICK_RATE = 0.027  # Acceleration per unit of power, for a ball that touches the player's front.
-_KICK_NOISE = 0.001  # Per unit of power.
 _KICK_NOISE_SPEED = 2 * BALL_TOP_SPEED * BALL_DECAY  # A ball this fast adds as much noise again.
-_BALL_NOISE = 0.05
 _COLLISION_ROUNDS = 10
-_REBOUND = -0.1
+REBOUND = -0.1
 _CLEARANCE = 1e-9  # Ours: parted bodies end this much further out, so that they no longer overlap.
 
-# Values of `Command.kind`.
-NOTHING, DASH, TURN = range(3)
+# Kinds of command.
+NOTHING, DASH, TURN, KICK = range(4)
 
 
 class Command(NamedTuple):
@@ -57,7 +56,7 @@ class Footing(NamedTuple):
     """How well a player is placed to kick."""
 
     efficiency: float  # The ball's acceleration per unit of power.
-    noise: float  # The largest random acceleration per unit of power.
+    wildness: float  # The kick's noise, as a multiple of the easiest kick's.
 
 
 @inlined
@@ -66,8 +65,8 @@ def turn_inertia(velocity: complex) -> float:
     return 1.0 + _TURN_INERTIA * length(velocity)
 
 
-@helper
-def give(game: Game, player: Body, command: Command) -> None:
+@varying
+def give(game: Game, player: Any, command: Command) -> None:
     """Give a command, which takes effect at the next move."""
     delivered = clipped(
         _TIRED_EFFORT * command.acceleration, _TIRED_BACKWARD_LIMIT, _PLAYER_TOP_ACCELERATION
@@ -80,21 +79,21 @@ def give(game: Game, player: Body, command: Command) -> None:
 
 
 @helper
-def footing_of(player: Body, ball: Body) -> Footing:
+def footing_of(player: Figure, ball: Figure) -> Footing:
     """A ball behind the player, or at the edge of its reach, is kicked weakly and wildly."""
     offset = ball.position - player.position
     behind = abs(angle_between(player.heading, offset)) / math.pi
     awkwardness = (behind + (length(offset) - CONTACT) / KICK_MARGIN) / 4.0
-    noise = _KICK_NOISE * (1.0 + awkwardness + length(ball.velocity) / _KICK_NOISE_SPEED)
-    return Footing(_KICK_RATE * (1.0 - awkwardness), noise)
+    wildness = 1.0 + awkwardness + length(ball.velocity) / _KICK_NOISE_SPEED
+    return Footing(_KICK_RATE * (1.0 - awkwardness), wildness)
 
 
-@helper
+@varying
 def kick(game: Game, footing: Footing, power: float, towards: complex) -> None:
     """Kick along a unit vector. Kicks in one cycle add up."""
     ball = ball_of(game)
     ball.acceleration += scaled(towards, power * footing.efficiency)
-    ball.acceleration += jolt(game, power * footing.noise)
+    ball.acceleration += jolt(game, power * (game.rules.kick_noise * footing.wildness))
 
 
 @inlined
@@ -117,7 +116,7 @@ def move(game: Game) -> None:
     ball = ball_of(game)
     velocity = ball.velocity + capped(ball.acceleration, BALL_TOP_ACCELERATION)
     velocity = capped(velocity, BALL_TOP_SPEED)
-    _travel(ball, velocity + jolt(game, _BALL_NOISE * length(velocity)), BALL_DECAY)
+    _travel(ball, velocity + jolt(game, game.rules.ball_noise * length(velocity)), BALL_DECAY)
 
 
 @helper
@@ -157,5 +156,5 @@ def collide(game: Game) -> None:
     for index in range(game.players + 1):
         body = game.bodies[index]
         if body.collided:
-            body.velocity = scaled(body.velocity, _REBOUND)
+            body.velocity = scaled(body.velocity, REBOUND)
             body.collided = False

@@ -1,0 +1,60 @@
+"""Who is nearest. In a tie it is the player with the lowest index."""
+
+import math
+
+from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.keepaway.world.geometry import length, squared
+from stepstones.envs.keepaway.world.state import Scene, ball_of
+
+
+@inlined
+def _nearest(scene: Scene, point: complex, start: int, stop: int) -> int:
+    found, least = start, math.inf
+    for index in range(start, stop):
+        distance = squared(scene.bodies[index].position - point)
+        if distance < least:
+            found, least = index, distance
+    return found
+
+
+@helper
+def nearest_keeper(scene: Scene, point: complex) -> int:
+    return _nearest(scene, point, 0, scene.keepers)
+
+
+@helper
+def nearest_taker(scene: Scene, point: complex) -> int:
+    return _nearest(scene, point, scene.keepers, scene.players)
+
+
+@inlined
+def nearest_opponent(scene: Scene, index: int, point: complex) -> int:
+    """Which opponent of the player `index` is nearest to `point`."""
+    return nearest_taker(scene, point) if index < scene.keepers else nearest_keeper(scene, point)
+
+
+@inlined
+def takers_nearer(scene: Scene, index: int) -> int:
+    """How many takers come before this one in nearness to the ball."""
+    ball = ball_of(scene).position
+    own = squared(scene.bodies[index].position - ball)
+    count = 0
+    for other in range(scene.keepers, scene.players):
+        distance = squared(scene.bodies[other].position - ball)
+        if distance < own or (distance == own and other < index):
+            count += 1
+    return count
+
+
+@helper
+def rank_players(scene: Scene, observer: int) -> None:
+    """Fill `scene.ranking`: a keeper, its teammates and then the takers, each nearest first."""
+    ranking, distances = scene.ranking, scene.ranked_distances
+    for index in range(scene.players):
+        distance = length(scene.bodies[index].position - scene.bodies[observer].position)
+        team_start = 0 if index < scene.keepers else scene.keepers
+        rank = index
+        while rank > team_start and (index == observer or distances[rank - 1] > distance):
+            ranking[rank], distances[rank] = ranking[rank - 1], distances[rank - 1]
+            rank -= 1
+        ranking[rank], distances[rank] = index, distance
