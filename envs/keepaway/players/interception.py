@@ -17,6 +17,7 @@ from stepstones.envs.keepaway.players.steering import (
     dash_to,
     face,
     go_to,
+    may_reach,
     pose_of,
     steer,
     turn_along,
@@ -100,8 +101,8 @@ def _miss(player: Figure, target: complex, cycles: int) -> float:
     """How far from `target` steering for `cycles` cycles ends; infinite if surely out of reach."""
     pose = pose_of(player)
     for left in range(cycles, 0, -1):
-        # Giving up as soon as top speed would not do spares most of each failed attempt.
-        if not within(target - pose.position, PLAYER_TOP_SPEED * left + REACH):
+        # Giving up as soon as a sprint would not do spares most of each failed attempt.
+        if not may_reach(player, pose, target, left):
             return math.inf
         pose = after(pose, steer(player, pose, target, left))
     return length(target - pose.position)
@@ -145,7 +146,7 @@ def _meeting_time(scene: Scene, player: Figure, mind: Mind, forecast: Forecast) 
         target = ball_in(forecast, cycles)
         if is_beyond_plans(scene, target):
             break
-        if not within(target - pose.position, PLAYER_TOP_SPEED * cycles + REACH):
+        if not may_reach(player, pose, target, cycles):
             continue
         improvable = closest_miss > REACH / 2.0 and cycles <= max(closest, kept) + 3
         if cycles > first + 20 or (cycles > last_chance and not improvable):

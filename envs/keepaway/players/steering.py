@@ -63,6 +63,12 @@ def after(pose: Pose, command: Command) -> Pose:
     return Pose(position, scaled(velocity, PLAYER_DECAY), command.heading, pose.top_dash)
 
 
+@varying
+def may_reach(player: Figure, pose: Pose, target: complex, cycles: int) -> bool:
+    """False if no commands can get `target` within reach in so many cycles. It only saves time."""
+    return within(target - pose.position, PLAYER_TOP_SPEED * cycles + REACH)
+
+
 @helper
 def turn_along(pose: Pose, wanted: complex) -> Command:
     """Turn to the direction of `wanted`, or as far towards it as the player's speed allows."""

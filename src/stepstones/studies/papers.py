@@ -9,6 +9,7 @@ _STUDIES = {
     "keepaway": "breytenbach.protocol:Keepaway",
     "keepaway_select": "breytenbach.protocol:KeepawaySelect",
     "keepaway_transfer": "breytenbach.larger_teams:KeepawayTransfer",
+    "robocup": "taylor_whiteson_stone.protocol:RoboCup",
 }
 
 

@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 from stepstones.contracts.environment import AnyVectorEnv, Environment
 from stepstones.contracts.interface import Interface
+from stepstones.contracts.settings import optional
 from stepstones.contracts.task import Task
 
 _ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
@@ -23,13 +24,15 @@ class KeepawaySettings(Environment):
     """By default the thesis's three."""
     keepers: int = 3
     takers: int = 2
-    rules: Literal["thesis", "strict"] = "thesis"
+    rules: Literal["thesis", "strict", "robocup"] = "thesis"
     observation: Literal["features", "bev"] | None = None
     """By default, the one that the algorithm asks for."""
     field_size: float = 20.0
     """The field's side in metres."""
     max_seconds: float = 450.0
     """When an episode is cut short."""
+    sight: bool | None = optional(None)
+    """False gives RoboCup rules the exact knowledge that the others have."""
 
     def completed(self, observation: str | None) -> Self:
         chosen = self.observation or ("bev" if observation == "bev" else "features")
@@ -75,7 +78,8 @@ class KeepawaySettings(Environment):
         from stepstones.envs.keepaway.baselines import BASELINES
 
         game = self.model_dump(include={"keepers", "takers", "field_size"})
-        return {name: factory(**game, seed=seed) for name, factory in BASELINES.items()}
+        names = [name for name in BASELINES if name != "hand_coded" or self.rules == "robocup"]
+        return {name: BASELINES[name](**game, seed=seed) for name in names}
 
     def _arguments(self) -> dict[str, Any]:
         return self.model_dump(exclude=set(Environment.model_fields), exclude_none=True)

@@ -6,8 +6,9 @@ Times are whole cycles, so ties are common. The player with the highest index wi
 import numpy as np
 
 from stepstones.envs.compiled.jit import helper, inlined
+from stepstones.envs.compiled.varying import instead_of
 from stepstones.envs.keepaway.players.prediction import HORIZON, ON_BEARING, Forecast, ball_in
-from stepstones.envs.keepaway.players.steering import COAST, Pose, after, steer
+from stepstones.envs.keepaway.players.steering import COAST, Pose, after, coasted, may_reach, pose_of, steer
 from stepstones.envs.keepaway.world.constants import (
     NEVER,
     NOBODY,
@@ -16,10 +17,10 @@ from stepstones.envs.keepaway.world.constants import (
     REACH,
 )
 from stepstones.envs.keepaway.world.geometry import dot, length, within
-from stepstones.envs.keepaway.world.physics import TURN
-from stepstones.envs.keepaway.world.robocup.state import Beliefs, opponents_of, teammates_of
+from stepstones.envs.keepaway.world.physics import TURN, Command
+from stepstones.envs.keepaway.world.robocup.state import SIGHTING_DTYPE, Beliefs, Sighting, opponents_of, teammates_of
 from stepstones.envs.keepaway.world.rules import ROBOCUP_TECHNIQUE
-from stepstones.envs.keepaway.world.state import ball_of
+from stepstones.envs.keepaway.world.state import Figure, ball_of
 
 _TOP_DASH = ROBOCUP_TECHNIQUE.top_dash
 _SPRINT = _TOP_DASH * np.cumsum(COAST)  # How far n full dashes take a player from rest.
@@ -34,49 +35,72 @@ def believed_forecast(beliefs: Beliefs) -> Forecast:
     return Forecast(ball.position, ball.velocity, ball.velocity)
 
 
+@instead_of(may_reach, SIGHTING_DTYPE)
+def _is_within_a_sprint(player: Figure, pose: Pose, target: complex, cycles: int) -> bool:
+    return within(target - coasted(pose, cycles), _SPRINT[cycles] + REACH)
+
+
+@inlined
+def _lines_up(pose: Pose, command: Command, bearing: complex) -> bool:
+    """Whether a command is a turn, or a backward dash well off the first bearing of the target."""
+    is_off_bearing = dot(pose.heading, bearing) < ON_BEARING * length(bearing)
+    return command.kind == TURN or (command.acceleration < 0.0 and is_off_bearing)
+
+
 @helper
+def _cycles_for_self(player: Sighting, target: complex, limit: int) -> int:
+    """A player imagines every command of its own."""
+    pose = pose_of(player)
+    if within(target - pose.position, REACH):  # It has come near since it last saw.
+        command = steer(player, pose, target, 1)
+        if not _lines_up(pose, command, target - player.seen_position):
+            return 0
+    for cycles in range(limit):
+        if not may_reach(player, pose, target, limit - cycles):
+            break
+        pose = after(pose, steer(player, pose, target, 1))
+        if within(target - pose.position, REACH):
+            return cycles + 1
+    return NEVER
+
+
+@helper
+def _cycles_for_other(player: Sighting, target: complex, limit: int) -> int:
+    """Anybody else is taken to line up and then run straight, from where it was last seen."""
+    pose = Pose(player.seen_position, player.seen_velocity, player.heading, _TOP_DASH)
+    bearing = target - pose.position
+    for cycles in range(limit):
+        left, distance = limit - cycles, length(target - pose.position)
+        if distance > length(pose.velocity) * COAST[left] + _SPRINT[left] + REACH:
+            break
+        command = steer(player, pose, target, 1)
+        if not _lines_up(pose, command, bearing):
+            speed = dot(pose.velocity, pose.heading)
+            for dashes in range(1, left + 1):
+                speed = min(speed + _TOP_DASH, PLAYER_TOP_SPEED)
+                distance, speed = distance - speed, speed * PLAYER_DECAY
+                if distance <= REACH:
+                    return cycles + dashes
+            break
+        pose = after(pose, command)
+        if within(target - pose.position, REACH):
+            return cycles + 1
+    return NEVER + 1
+
+
+@inlined
 def _cycles_to(beliefs: Beliefs, index: int, target: complex, limit: int) -> int:
     """Cycles until a player has `target` within reach, or `NEVER` if that is more than `limit`.
 
-    The owner imagines every command of its own. Anybody else is taken to turn and then run
-    straight, from where it was last seen. `limit` is less than `NEVER`.
+    `limit` is less than `NEVER`. A low one saves most of the work.
     """
-    player, is_owner = beliefs.bodies[index], index == beliefs.owner
-    bearing = target - player.seen_position
-    if within(bearing, REACH):
+    player = beliefs.bodies[index]
+    if within(target - player.seen_position, REACH):
         return 0
-    pose = Pose(player.position, player.velocity, player.heading, _TOP_DASH)
-    cycles = 0
-    if not is_owner:
-        pose = Pose(player.seen_position, player.seen_velocity, player.heading, _TOP_DASH)
-        cycles = -int(beliefs.blind)
-    on_bearing = ON_BEARING * length(bearing)
-    lined_up = False
-    while True:
-        # Giving up as soon as a sprint would not do spares most of each failed attempt.
-        left = limit - cycles
-        sprint = length(pose.velocity) * COAST[left] + _SPRINT[left] + REACH
-        if not within(target - pose.position, sprint):
-            return NEVER
-        command = steer(player, pose, target, 1)
-        backs_up = command.acceleration < 0.0 and dot(pose.heading, bearing) < on_bearing
-        lined_up = lined_up or not (command.kind == TURN or backs_up)
-        if lined_up and not is_owner:
-            break
-        if lined_up and within(target - pose.position, REACH):
-            return cycles
-        if left == 0:
-            return NEVER
-        pose, cycles = after(pose, command), cycles + 1
-        if within(target - pose.position, REACH):
-            return cycles
-    distance, speed = length(target - pose.position), dot(pose.velocity, pose.heading)
-    while distance > REACH:
-        if cycles == limit:
-            return NEVER
-        speed = min(speed + _TOP_DASH, PLAYER_TOP_SPEED)
-        distance, speed, cycles = distance - speed, speed * PLAYER_DECAY, cycles + 1
-    return cycles
+    if index == beliefs.owner:
+        return _cycles_for_self(player, target, limit)
+    head_start = int(beliefs.blind)
+    return min(_cycles_for_other(player, target, limit + head_start) - head_start, NEVER)
 
 
 @inlined
@@ -155,7 +179,7 @@ def next_pass_origin(beliefs: Beliefs, fastest: int) -> complex:
         beliefs.bodies[fastest].position - forecast.position, _OUT_OF_PLAY
     ):
         return ball_in(forecast, NEVER + 1)
-    limit = int(np.int64(NEVER - 1))  # numba would compile `_cycles_to` again for a constant.
+    limit = int(np.int64(NEVER - 1))  # numba would compile its callees again for a constant.
     if within(forecast.velocity, _STILL_BALL):
         return ball_in(forecast, _cycles_to(beliefs, fastest, forecast.position, limit))
     arrival = NEVER

@@ -1,0 +1,144 @@
+"""The RoboCup benchmark's learner: SMDP Sarsa with tile coding (Stone, Sutton & Kuhlmann, 2005).
+
+Each keeper learns alone, from one of its decisions to its next, with no discount and no traces.
+Nothing here goes beyond the public vector environment. `examples/sarsa.py` shows it in use.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
+
+from stepstones.envs.compiled.jit import helper, kernel
+
+__all__ = ["Sarsa"]
+
+Array = NDArray[Any]
+
+_TILINGS = 32  # For each feature alone.
+_STEP_SIZE = 0.125  # Shared among the active tiles.
+_EXPLORATION = 0.01
+_WIDTHS_AT_3V2 = (2, 2, 3, 3, 3, 2, 3, 2, 3, 4, 4, 10, 10)  # Metres and degrees, as our features.
+_OTHER_WIDTHS = (3, 10)  # Ours: metres and degrees in any other game.
+
+
+@helper
+def _value(weights: Array, tiles: Array) -> float:
+    """Evenly offset tilings of one number interleave, so its active tiles lie side by side."""
+    total = 0.0
+    for feature, first in enumerate(tiles):
+        for tile in range(first, first + _TILINGS):
+            total += weights[feature, tile]
+    return total
+
+
+@kernel
+def _choose(weights: Array, tiles: Array, exploration: float, chance: float) -> tuple[int, float]:
+    """An ε-greedy action and its value. `chance`, from 0 to 1, also settles ties."""
+    values = np.array([_value(own, tiles) for own in weights])
+    if chance < exploration:
+        action = int(chance / exploration * len(values))
+    else:
+        best = np.flatnonzero(values == values.max())
+        action = best[int((chance - exploration) / (1 - exploration) * len(best))]
+    return action, values[action]
+
+
+@kernel
+def _update(weights: Array, action: int, tiles: Array, target: float) -> None:
+    change = _STEP_SIZE * (target - _value(weights[action], tiles)) / (len(tiles) * _TILINGS)
+    for feature, first in enumerate(tiles):
+        for tile in range(first, first + _TILINGS):
+            weights[action, feature, tile] += change
+
+
+class _Team:
+    """One team's learners, and the step that each keeper has open."""
+
+    def __init__(self, shape: tuple[int, ...], seed: int) -> None:
+        self.weights = list(np.zeros(shape))  # For each keeper: (actions, features, tiles).
+        self.generator = np.random.default_rng(seed)
+        self.seconds = 0.0  # Of all its play.
+        self.open_steps: dict[int, tuple[int, Array, float]] = {}  # The action, tiles and time.
+
+    def decide(self, keeper: int, tiles: Array) -> int:
+        action, value = _choose(self.weights[keeper], tiles, _EXPLORATION, self.generator.random())
+        if keeper in self.open_steps:
+            self.close_step(keeper, value)
+        self.open_steps[keeper] = action, tiles, self.seconds
+        return action
+
+    def close_step(self, keeper: int, next_value: float) -> None:
+        action, tiles, start = self.open_steps.pop(keeper)
+        _update(self.weights[keeper], action, tiles, self.seconds - start + next_value)
+
+
+class Sarsa:
+    """A team of learners for each slot of a vector environment. The teams share nothing.
+
+    Args:
+        envs: RoboCup Keep-away with features, and with `autoreset_mode=DISABLED`.
+        seeds: For each slot, the seed of its episodes and of its exploration.
+
+    Attributes:
+        episodes: For each team, the hold time in seconds and the outcome of each episode so far.
+    """
+
+    def __init__(self, envs: VectorEnv[Any, Any, Any], seeds: Sequence[int]) -> None:
+        task = getattr(envs.unwrapped, "settings", None)
+        if task is None or (task.rules, task.observation) != ("robocup", "features"):
+            raise ValueError("envs must be Keep-away with rules='robocup' and features")
+        if envs.metadata["autoreset_mode"] != AutoresetMode.DISABLED:
+            raise ValueError("envs must be made with autoreset_mode='Disabled'")
+        if len(seeds) != envs.num_envs:
+            raise ValueError(f"seeds must be one per slot, {envs.num_envs}, not {len(seeds)}")
+        counts = (task.flat_size - task.keepers + 1, task.keepers - 1)
+        is_3v2 = (task.keepers, task.takers) == (3, 2)
+        widths = _WIDTHS_AT_3V2 if is_3v2 else np.repeat(_OTHER_WIDTHS, counts)
+        self._scales = _TILINGS * np.repeat((task.field_size, 180), counts) / widths
+        tiles = self._tiles(task.observation_space().high).max() + _TILINGS
+        shape = (task.keepers, task.keepers, task.flat_size, tiles)
+        self._envs, self._teams = envs, [_Team(shape, seed) for seed in seeds]
+        self._observations, info = envs.reset(seed=list(seeds))  # type: ignore[arg-type]
+        self._keepers, self._ended = info["keeper"], [False] * len(seeds)
+        self.episodes: list[list[tuple[float, str]]] = [[] for _ in seeds]
+
+    def learn(self, hours: float) -> None:
+        """Play on until each team has had this many simulated hours in all, in whole episodes."""
+        actions = np.zeros(len(self._teams), np.int64)
+        while slots := self._slots_in_play(hours):
+            tiles, keepers = self._tiles(self._observations), self._keepers.tolist()
+            for slot in slots:
+                actions[slot] = self._teams[slot].decide(keepers[slot], tiles[slot])
+            self._observations, rewards, terminated, truncated, info = self._envs.step(actions)
+            self._keepers, self._ended = info["keeper"], (terminated | truncated).tolist()
+            for slot in slots:
+                team = self._teams[slot]
+                team.seconds += rewards.item(slot)
+                if self._ended[slot]:
+                    for keeper in list(team.open_steps):
+                        team.close_step(keeper, 0.0)
+                    self.episodes[slot].append((info["cycles"][slot] / 10, info["outcome"][slot]))
+
+    def act(self, team: int, observations: Array, keepers: Array) -> Array:
+        """One team's greedy actions, (n,), for (n, features) and the (n,) `info["keeper"]`."""
+        weights = self._teams[team].weights
+        pairs = zip(keepers, self._tiles(observations), strict=True)
+        return np.array([_choose(weights[keeper], tiles, 0.0, 0.0)[0] for keeper, tiles in pairs])
+
+    def _slots_in_play(self, hours: float) -> list[int]:
+        """Start another episode for each team that has ended one and has time left."""
+        if any(self._ended):
+            due = np.array([team.seconds < 3600 * hours for team in self._teams]) & self._ended
+            if due.any():
+                self._observations, info = self._envs.reset(options={"reset_mask": due})
+                self._keepers = np.where(due, info["keeper"], self._keepers)
+                self._ended = (~due & self._ended).tolist()
+        return [slot for slot, ended in enumerate(self._ended) if not ended]
+
+    def _tiles(self, observations: Array) -> Array:
+        """The first active tile of each feature."""
+        tiles: Array = (observations * self._scales).astype(np.int64)
+        return tiles
