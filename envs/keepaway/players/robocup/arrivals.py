@@ -8,7 +8,15 @@ import numpy as np
 from stepstones.envs.compiled.jit import helper, inlined
 from stepstones.envs.compiled.varying import instead_of
 from stepstones.envs.keepaway.players.prediction import HORIZON, ON_BEARING, Forecast, ball_in
-from stepstones.envs.keepaway.players.steering import COAST, Pose, after, coasted, may_reach, pose_of, steer
+from stepstones.envs.keepaway.players.steering import (
+    COAST,
+    Pose,
+    after,
+    coasted,
+    may_reach,
+    pose_of,
+    steer,
+)
 from stepstones.envs.keepaway.world.constants import (
     NEVER,
     NOBODY,
@@ -18,7 +26,13 @@ from stepstones.envs.keepaway.world.constants import (
 )
 from stepstones.envs.keepaway.world.geometry import dot, length, within
 from stepstones.envs.keepaway.world.physics import TURN, Command
-from stepstones.envs.keepaway.world.robocup.state import SIGHTING_DTYPE, Beliefs, Sighting, opponents_of, teammates_of
+from stepstones.envs.keepaway.world.robocup.state import (
+    SIGHTING_DTYPE,
+    Beliefs,
+    Sighting,
+    opponents_of,
+    teammates_of,
+)
 from stepstones.envs.keepaway.world.rules import ROBOCUP_TECHNIQUE
 from stepstones.envs.keepaway.world.state import Figure, ball_of
 

@@ -1,5 +1,7 @@
 """What `robocup` found."""
 
+from collections.abc import Hashable, Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -25,7 +27,7 @@ _PAPERS_CASE = ("keepaway_3v2", "neat")
 
 def _claims(runs: pd.DataFrame, fixed: pd.DataFrame, protocol: RoboCupProtocol) -> Section:
     """Only the paper's own case has a verdict. The other comparisons share its correction."""
-    final = runs[runs["hours"] == protocol.hours[-1]].set_index(["env", "method"]).sort_index()
+    final = runs[runs["hours"] == protocol.hours[-1]].groupby(["env", "method"])[_HOLD_TIME]
     is_good = runs[_HOLD_TIME] >= protocol.good_share * runs["env"].map(fixed["hand_coded"])
     by_run = [runs["env"], runs["method"], runs["seed"]]
     needed = runs["hours"].where(is_good, np.inf).groupby(by_run).min()
@@ -34,7 +36,7 @@ def _claims(runs: pd.DataFrame, fixed: pd.DataFrame, protocol: RoboCupProtocol) 
         for method in protocol.algorithms:
             text = f"{env}: {method} v {SARSA}"
             expected: Expectation = "higher" if (env, method) == _PAPERS_CASE else None
-            own, rival = (final.loc[[(env, each)], _HOLD_TIME] for each in (method, SARSA))
+            own, rival = (final.get_group((env, each)) for each in (method, SARSA))
             ends.append(between(f"{text}, seconds", own, rival, expected))
             own, rival = (needed.loc[env].loc[each] for each in (method, SARSA))
             plays.append(between(f"{text}, hours", own, rival, expected))
@@ -46,14 +48,20 @@ def _claims(runs: pd.DataFrame, fixed: pd.DataFrame, protocol: RoboCupProtocol) 
     )
 
 
-def _draw_curves(ax: Axes, runs: pd.DataFrame, fixed: "pd.Series[float]") -> None:
+def _draw_curves(ax: Axes, runs: pd.DataFrame, fixed: Mapping[Hashable, float]) -> None:
     """A search overshoots each test by part of a generation, so it is drawn at its real hours."""
     hours = runs.groupby(["method", "hours"])["ticks"].transform("median") / CYCLES_AN_HOUR
     methods = list(runs["method"].unique())
     palette = colours(methods) | _PALETTE
     curves = runs.assign(**{"simulated hours": hours})
     plots.curves(
-        curves, "simulated hours", _HOLD_TIME, "method", label="held out (s)", ax=ax, palette=palette
+        curves,
+        "simulated hours",
+        _HOLD_TIME,
+        "method",
+        label="held out (s)",
+        ax=ax,
+        palette=palette,
     )
     ticks = sorted(runs["hours"].unique())
     ax.set_xscale("log")
@@ -69,7 +77,7 @@ def _draw_curves(ax: Axes, runs: pd.DataFrame, fixed: "pd.Series[float]") -> Non
 def _hold_times(runs: pd.DataFrame, fixed: pd.DataFrame) -> Section:
     figure, panels = new_figure(1, len(fixed))
     for ax, (env, own) in zip(panels.flat, runs.groupby("env"), strict=True):
-        _draw_curves(ax, own, fixed.loc[str(env)].squeeze())
+        _draw_curves(ax, own, fixed.to_dict("index")[env])
         ax.set_title(plain(env))
     learnt = runs.groupby(["env", "hours", "method"])[_HOLD_TIME].agg(median_text).unstack()
     return Section(

@@ -1,5 +1,6 @@
 """Does evolution end above Sarsa on RoboCup Keep-away, and does it need more play?"""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from stepstones.envs.keepaway.sarsa import Sarsa
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND
 from stepstones.errors import UserError
 from stepstones.runs.preparation import with_seed
+from stepstones.runs.stored import Run
 from stepstones.search.seeds import episode_seeds
 from stepstones.studies.base import Protocol, Study
 from stepstones.studies.breytenbach.larger_teams import BaselineJob
@@ -107,6 +109,13 @@ def _blocks(episodes: Sequence[tuple[float, str]]) -> Iterator[dict[str, Any]]:
         }
 
 
+def _stopped_at(ticks: int, run: Run) -> Rows:
+    """Refuse a run that had gone further already, as after the loss of the study's tables."""
+    if (run.generations["ticks"].iloc[:-1] >= ticks).any():
+        raise UserError(f"{run.folder} has gone past {ticks:,} cycles. Choose another output")
+    return {}
+
+
 class RoboCup(Study[RoboCupProtocol]):
     title = "Evolution against Sarsa on RoboCup Keep-away"
 
@@ -152,4 +161,5 @@ class RoboCup(Study[RoboCupProtocol]):
             for (env, algorithm), settings in treatments.items():
                 key = f"{env}-{algorithm}-{seed:03}-{hours:g}h"
                 labels = {"env": env, "method": algorithm, "hours": hours}
-                yield StudyRun(self.ledger, key, with_seed(settings, seed), labels, self.command)
+                own, check = with_seed(settings, seed), functools.partial(_stopped_at, ticks)
+                yield StudyRun(self.ledger, key, own, labels, self.command, check)
