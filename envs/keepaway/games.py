@@ -13,7 +13,7 @@ from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES
 from stepstones.envs.keepaway.world.measures import measures_of
 from stepstones.envs.keepaway.world.robocup.state import ROBOCUP_DTYPE
 from stepstones.envs.keepaway.world.rules import RULES
-from stepstones.envs.keepaway.world.state import GAME_DTYPE, SPOT_SLOTS
+from stepstones.envs.keepaway.world.state import GAME_DTYPE, LONG_AGO, SPOT_SLOTS
 from stepstones.envs.vector import whole_number
 
 MAX_SEED = 2**63 - 1
@@ -63,9 +63,17 @@ class Games:
         advance(self.records, orders, cycle_limit, self.observations, rewards)
         return rewards
 
-    def deciders(self) -> dict[str, NDArray[np.int64]]:
-        """The `info` of every reset and step: whose beliefs, if any, each observation shows."""
-        return {"keeper": self.records["on_ball"].copy()} if self.settings.has_beliefs else {}
+    def turn_info(self) -> dict[str, NDArray[Any]]:
+        """The `info` that every reset and step has under RoboCup rules, with a row for each game.
+
+        `keeper` is whose beliefs the observation shows. `since_touch` is, for each keeper, the
+        seconds since it last held or passed the ball, and 0 if it has yet to.
+        """
+        if not self.settings.has_beliefs:
+            return {}
+        touched_at = self.records["minds"]["intent_at"][:, : self.settings.keepers]
+        cycles = (self.records["cycles"][:, None] - touched_at) * (touched_at != LONG_AGO)
+        return {"keeper": self.records["on_ball"].copy(), "since_touch": cycles / CYCLES_PER_SECOND}
 
     def results(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
         """The last `info` of the games marked `ended`, as arrays that are 0 or None elsewhere."""

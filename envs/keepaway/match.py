@@ -52,7 +52,8 @@ class Match:
 
     def info(self) -> dict[str, Any]:
         """The `info` that every reset and step has."""
-        return {"keeper": self.on_ball} if self.settings.has_beliefs else {}
+        rows = self.games.turn_info().items()
+        return {key: own[0] if own.ndim > 1 else own.item() for key, own in rows}
 
     def checked_action(self, action: Any) -> int:
         """Return `action` as an int, or raise a ValueError if it is outside the action space."""

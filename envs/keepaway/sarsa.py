@@ -1,6 +1,7 @@
 """The RoboCup benchmark's learner: SMDP Sarsa with tile coding (Stone, Sutton & Kuhlmann, 2005).
 
-Each keeper learns alone, from one of its decisions to its next, with no discount and no traces.
+Each keeper learns alone, from one of its decisions to its next, with no discount and no traces. Its
+reward is the time since it was last on the ball.
 Nothing here goes beyond the public vector environment. `examples/sarsa.py` shows it in use.
 """
 
@@ -29,8 +30,7 @@ def _value(weights: Array, tiles: Array) -> float:
     """Evenly offset tilings of one number interleave, so its active tiles lie side by side."""
     total = 0.0
     for feature, first in enumerate(tiles):
-        for tile in range(first, first + _TILINGS):
-            total += weights[feature, tile]
+        total += weights[feature, first : first + _TILINGS].sum()
     return total
 
 
@@ -60,19 +60,22 @@ class _Team:
     def __init__(self, shape: tuple[int, ...], seed: int) -> None:
         self.weights = list(np.zeros(shape))  # For each keeper: (actions, features, tiles).
         self.generator = np.random.default_rng(seed)
-        self.seconds = 0.0  # Of all its play.
-        self.open_steps: dict[int, tuple[int, Array, float]] = {}  # The action, tiles and time.
+        self.seconds = 0.0  # Of all its episodes.
+        self.open_steps: dict[int, tuple[int, Array]] = {}  # Each keeper's last action and tiles.
 
-    def decide(self, keeper: int, tiles: Array) -> int:
-        action, value = _choose(self.weights[keeper], tiles, _EXPLORATION, self.generator.random())
+    def decide(self, keeper: int, tiles: Array, reward: float) -> int:
+        weights = self.weights[keeper]
+        action, value = _choose(weights, tiles, _EXPLORATION, self.generator.random())
         if keeper in self.open_steps:
-            self.close_step(keeper, value)
-        self.open_steps[keeper] = action, tiles, self.seconds
+            _update(weights, *self.open_steps[keeper], reward + value)
+        self.open_steps[keeper] = action, tiles
         return action
 
-    def close_step(self, keeper: int, next_value: float) -> None:
-        action, tiles, start = self.open_steps.pop(keeper)
-        _update(self.weights[keeper], action, tiles, self.seconds - start + next_value)
+    def end_episode(self, seconds: float, rewards: Array) -> None:
+        for keeper, step in self.open_steps.items():
+            _update(self.weights[keeper], *step, rewards[keeper])
+        self.open_steps.clear()
+        self.seconds += seconds
 
 
 class Sarsa:
@@ -101,26 +104,24 @@ class Sarsa:
         tiles = self._tiles(task.observation_space().high).max() + _TILINGS
         shape = (task.keepers, task.keepers, task.flat_size, tiles)
         self._envs, self._teams = envs, [_Team(shape, seed) for seed in seeds]
-        self._observations, info = envs.reset(seed=list(seeds))  # type: ignore[arg-type]
-        self._keepers, self._ended = info["keeper"], [False] * len(seeds)
+        self._observations, self._info = envs.reset(seed=list(seeds))  # type: ignore[arg-type]
+        self._ended = [False] * len(seeds)
         self.episodes: list[list[tuple[float, str]]] = [[] for _ in seeds]
 
     def learn(self, hours: float) -> None:
         """Play on until each team has had this many simulated hours in all, in whole episodes."""
         actions = np.zeros(len(self._teams), np.int64)
         while slots := self._slots_in_play(hours):
-            tiles, keepers = self._tiles(self._observations), self._keepers.tolist()
+            tiles, keepers = self._tiles(self._observations), self._info["keeper"].tolist()
             for slot in slots:
-                actions[slot] = self._teams[slot].decide(keepers[slot], tiles[slot])
-            self._observations, rewards, terminated, truncated, info = self._envs.step(actions)
-            self._keepers, self._ended = info["keeper"], (terminated | truncated).tolist()
-            for slot in slots:
-                team = self._teams[slot]
-                team.seconds += rewards.item(slot)
-                if self._ended[slot]:
-                    for keeper in list(team.open_steps):
-                        team.close_step(keeper, 0.0)
-                    self.episodes[slot].append((info["cycles"][slot] / 10, info["outcome"][slot]))
+                reward = self._info["since_touch"].item(slot, keepers[slot])
+                actions[slot] = self._teams[slot].decide(keepers[slot], tiles[slot], reward)
+            self._observations, _, terminated, truncated, info = self._envs.step(actions)
+            self._info, self._ended = info, (terminated | truncated).tolist()
+            for slot in (slot for slot in slots if self._ended[slot]):
+                seconds = info["cycles"].item(slot) / 10
+                self._teams[slot].end_episode(seconds, info["since_touch"][slot])
+                self.episodes[slot].append((seconds, info["outcome"][slot]))
 
     def act(self, team: int, observations: Array, keepers: Array) -> Array:
         """One team's greedy actions, (n,), for (n, features) and the (n,) `info["keeper"]`."""
@@ -134,7 +135,7 @@ class Sarsa:
             due = np.array([team.seconds < 3600 * hours for team in self._teams]) & self._ended
             if due.any():
                 self._observations, info = self._envs.reset(options={"reset_mask": due})
-                self._keepers = np.where(due, info["keeper"], self._keepers)
+                self._info["keeper"][due] = info["keeper"][due]
                 self._ended = (~due & self._ended).tolist()
         return [slot for slot, ended in enumerate(self._ended) if not ended]
 

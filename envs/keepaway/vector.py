@@ -91,7 +91,7 @@ class KeepawayVectorEnv(
                 self._games.seed(slot, slot_seed)
         self._restart(chosen)
         self._started = True
-        return self._observations(), only_slots(self._games.deciders(), chosen)
+        return self._observations(), only_slots(self._games.turn_info(), chosen)
 
     def step(
         self, actions: NDArray[np.int64]
@@ -111,10 +111,10 @@ class KeepawayVectorEnv(
         self._ended = terminated | truncated
         info = masked_info(self._games.results(just_over), just_over) if just_over.any() else {}
         if mode == AutoresetMode.SAME_STEP and self._ended.any():
-            info |= only_slots(self._games.deciders(), self._ended)
+            info |= only_slots(self._games.turn_info(), self._ended)
             info = final_entries(self.observation_space, self._observations(), info, self._ended)
             self._restart(self._ended)
-        info |= masked_info(self._games.deciders(), self._everyone)
+        info |= masked_info(self._games.turn_info(), self._everyone)
         return self._observations(), rewards, terminated, truncated, info
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:

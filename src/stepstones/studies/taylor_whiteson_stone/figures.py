@@ -90,24 +90,28 @@ def _hold_times(runs: pd.DataFrame, fixed: pd.DataFrame) -> Section:
     )
 
 
+def _gap(ours: "pd.Series[float]", theirs: float) -> str:
+    return f"{ours.median() / theirs - 1:+.1%}".replace("-", "−")
+
+
 def _against_the_server(learning: pd.DataFrame) -> Section:
-    rows = []
+    rows, start = [], 0.0
     for block in SERVER_SARSA:
-        own = learning[learning["last_episode"] == block.last]
+        own = learning[learning["hours"] == block.hours]
         if len(own) == learning["seed"].nunique():  # Else the worse teams alone have come so far.
-            gap = own["hold_time"].median() / block.hold_time - 1
             rows.append(
                 {
-                    "episodes": f"{block.first:,} to {block.last:,}",
-                    "hours by then": own["hours"].median(),
+                    "hours": f"{start:g} to {block.hours:g}",
                     "seconds": median_text(own["hold_time"]),
+                    "server's": block.hold_time,
+                    "gap": _gap(own["hold_time"], block.hold_time),
                     "out": f"{own['out'].median():.0%}",
-                    "server's hours": block.hours,
-                    "server's seconds": block.hold_time,
                     "server's out": f"{block.out:.0%}",
-                    "gap": f"{gap:+.1%}".replace("-", "−"),
+                    "server's episodes": f"{block.first:,} to {block.last:,}",
+                    "gap over those": _gap(own["hold_time_by_episodes"], block.hold_time),
                 }
             )
+        start = block.hours
     caption = (
         "Hold times while learning at 3 v 2 on 20 m, exploration included: our medians with 95 % "
         "intervals, and one run on soccer server 15.6.0."

@@ -96,16 +96,19 @@ class SarsaJob(StudyJob):
 
 
 def _blocks(episodes: Sequence[tuple[float, str]]) -> Iterator[dict[str, Any]]:
-    """One team's play while it learnt, over the stretches of episodes of the server's run."""
+    """One team's play while it learnt, over the same hours and episodes as in the server's run."""
     seconds = np.array([hold_time for hold_time, _ in episodes])
     outs = np.array([outcome == "out" for _, outcome in episodes])
-    for block in (block for block in SERVER_SARSA if block.last <= len(episodes)):
-        own = slice(block.first - 1, block.last)
+    clock, start = seconds.cumsum() / 3600, 0.0
+    for block in SERVER_SARSA:
+        if block.last > len(episodes) or block.hours > clock[-1]:
+            return
+        same_hours, start = (start < clock) & (clock <= block.hours), block.hours
         yield {
-            "last_episode": block.last,
-            "hours": round(seconds[: block.last].sum() / 3600, 3),
-            "hold_time": round(seconds[own].mean(), 3),
-            "out": round(outs[own].mean(), 3),
+            "hours": block.hours,
+            "hold_time": round(seconds[same_hours].mean(), 3),
+            "out": round(outs[same_hours].mean(), 3),
+            "hold_time_by_episodes": round(seconds[block.first - 1 : block.last].mean(), 3),
         }
 
 
