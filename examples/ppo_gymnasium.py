@@ -2,7 +2,7 @@
 
 pip install stable-baselines3
 python examples/ppo_gymnasium.py stepstones/MazeMedium-v0
-python examples/ppo_gymnasium.py stepstones/KeepawayStrict-3v2-v0
+python examples/ppo_gymnasium.py stepstones/KeepawayRoboCup-3v2-v0
 """
 
 import argparse
@@ -10,10 +10,10 @@ import argparse
 import gymnasium as gym
 import numpy as np
 import torch
+from sb3_vector import ForStableBaselines
 from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 import stepstones  # noqa: F401  (registers the environments)
 
@@ -26,7 +26,9 @@ torch.set_num_threads(1)  # The network is too small to gain from more.
 
 
 def make_envs(seed):
-    return make_vec_env(lambda: gym.make(arguments.id), n_envs=16, seed=seed)
+    envs = ForStableBaselines(gym.make_vec(arguments.id, 16, autoreset_mode="SameStep"))
+    envs.seed(seed)
+    return VecMonitor(envs)
 
 
 envs = VecNormalize(make_envs(arguments.seed))

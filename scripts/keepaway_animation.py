@@ -1,11 +1,11 @@
-"""Draw the animation on the Keep-away page: the threshold policy at 3 v 2, in real time."""
+"""Draw the animation on the Keep-away page: RoboCup's hand-coded policy at 3 v 2, in real time."""
 
 import argparse
 from pathlib import Path
 
 from PIL import Image
 
-from stepstones.envs.keepaway.baselines import threshold
+from stepstones.envs.keepaway.baselines import hand_coded
 from stepstones.envs.keepaway.env import KeepawayEnv
 
 
@@ -16,10 +16,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
-    env, policy = KeepawayEnv(render_mode="rgb_array", max_seconds=15), threshold()
+    env = KeepawayEnv(rules="robocup", render_mode="rgb_array", max_seconds=15)
+    policy = hand_coded()
     observation, info = env.reset(seed=arguments.seed)
     frames = list(env.frames())
-    while not info:
+    while "outcome" not in info:
         observation, *_, info = env.step(policy(observation))
         frames += env.frames()
 

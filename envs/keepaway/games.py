@@ -1,5 +1,6 @@
 """Batches of games as Python sees them, beneath the Gymnasium and PettingZoo interfaces."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
 from stepstones.envs.compiled.controller import Controller, Played
+from stepstones.envs.compiled.notice import telling_of_compiles
 from stepstones.envs.keepaway.game.simulation import NO_LIMIT, advance, play_programs
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES
@@ -37,7 +39,7 @@ class Games:
         for scene in scenes:
             scene["keepers"], scene["players"] = settings.keepers, players
             scene["half_side"], scene["spot_slots"] = settings.field_size / 2, SPOT_SLOTS
-        self._is_seeded = False
+        self._is_seeded = self._has_played = False
         self.observations = np.zeros((count, settings.flat_size), np.float32)
 
     def draw_from(self, generator: np.random.Generator) -> None:
@@ -60,7 +62,9 @@ class Games:
     ) -> NDArray[np.float64]:
         """Give each game an action, or one of `simulation`'s other orders. Returns the rewards."""
         rewards = np.empty(len(orders))
-        advance(self.records, orders, cycle_limit, self.observations, rewards)
+        with contextlib.nullcontext() if self._has_played else telling_of_compiles():
+            advance(self.records, orders, cycle_limit, self.observations, rewards)
+        self._has_played = True
         return rewards
 
     def turn_info(self) -> dict[str, NDArray[Any]]:

@@ -127,7 +127,7 @@ class KeepawayVectorEnv(
 
     def _restart(self, chosen: Flags) -> None:
         self._games.advance(np.where(chosen, RESTART, IDLE))
-        self._ended &= ~chosen
+        self._ended = self._ended & ~chosen
         self._steps[chosen] = 0
 
     def _observations(self) -> Observation:

@@ -2,6 +2,8 @@
 
 import gymnasium
 
+from stepstones.envs.making import OptionalEntryPoint
+
 _MAZES = {
     "MazeMedium": {"name": "medium"},
     "MazeHard": {"name": "hard"},
@@ -19,5 +21,8 @@ def register() -> None:
             vector_entry_point="stepstones.envs.maze.vector:MazeVectorEnv",
             kwargs=arguments,
         )
-    # It has no native vector form, since each slot may be in another maze.
-    gymnasium.register("stepstones/MazeRandom-v0", "stepstones.envs.maze.random_env:RandomMazeEnv")
+    gymnasium.register(
+        "stepstones/MazeRandom-v0",
+        entry_point="stepstones.envs.maze.random_env:RandomMazeEnv",
+        vector_entry_point=OptionalEntryPoint("stepstones.envs.maze.random_env:vector_env"),
+    )

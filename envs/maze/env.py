@@ -6,11 +6,13 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from stepstones.envs.making import asked_episode_steps
 from stepstones.envs.maze import robots
 from stepstones.envs.maze.catalogue import find_maze
 from stepstones.envs.maze.episodes import POSITION, REWARD
-from stepstones.envs.maze.layout import EPISODE_STEPS
+from stepstones.envs.maze.options import PLACES, rearranged
 from stepstones.envs.maze.simulation import SENSORS, Floats
+from stepstones.envs.vector import known_options
 
 
 class MazeEnv(gymnasium.Env[Floats, Floats]):
@@ -19,20 +21,29 @@ class MazeEnv(gymnasium.Env[Floats, Floats]):
     metadata = robots.METADATA
 
     def __init__(
-        self, *, max_steps: int = EPISODE_STEPS, render_mode: str | None = None, **maze: Any
+        self, *, max_steps: int | None = None, render_mode: str | None = None, **maze: Any
     ) -> None:
-        """`maze` holds the arguments of `catalogue.find_maze`."""
-        self.maze = find_maze(**maze)
+        """`maze` holds the arguments of `catalogue.find_maze`.
+
+        An episode has `max_steps`, or the `max_episode_steps` of `gym.make` if that is less or is
+        given alone. With neither it has 400.
+        """
+        self.maze = self._own_maze = find_maze(**maze)  # The first follows a reset's options.
+        self._name = maze.get("name")
         self.render_mode = render_mode
         self.observation_space = robots.observation_space()
         self.action_space = robots.action_space()
-        self._robots = robots.Robots(self.maze, 1, max_steps, render_mode)
+        steps = robots.episode_steps(max_steps, asked_episode_steps(type(self)))
+        self._robots = robots.Robots(self.maze, 1, steps, render_mode)
         self._nobody = np.zeros(1, np.bool_)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
+        """`options` may choose this episode's `start`, `heading` and `goal`: see `rearranged`."""
+        self.maze = rearranged(self._own_maze, known_options(options, *PLACES), self._name)
         super().reset(seed=seed)
+        self._robots.move_to(self.maze)
         self._robots.restart(~self._nobody)
         report = self._robots.reports[0]
         return report[:SENSORS].astype(np.float32), {"position": report[POSITION].copy()}

@@ -1,15 +1,18 @@
 """`MazeRandom-v0`: a generated maze, or a new one at each reset."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import gymnasium
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from stepstones.envs.maze import generator
 from stepstones.envs.maze.env import MazeEnv
 from stepstones.envs.maze.files import format_maze
-from stepstones.envs.maze.layout import EPISODE_STEPS
+from stepstones.envs.maze.options import PLACES
 from stepstones.envs.maze.simulation import Floats
+from stepstones.envs.vector import MAX_ENVS, checked_autoreset_mode, known_options, whole_number
 
 
 class RandomMazeEnv(MazeEnv):
@@ -23,7 +26,7 @@ class RandomMazeEnv(MazeEnv):
         corridor: float = generator.CORRIDOR,
         curvature: float = 0.0,
         radar: bool = True,
-        max_steps: int = EPISODE_STEPS,
+        max_steps: int | None = None,
         render_mode: str | None = None,
     ) -> None:
         self._own_seed, self._layout = maze_seed, (size, corridor, curvature)
@@ -36,13 +39,28 @@ class RandomMazeEnv(MazeEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         gymnasium.Env.reset(self, seed=seed)
-        wanted = (options or {}).get("maze_seed", self._own_seed)
+        places = known_options(options, "maze_seed", *PLACES)
+        wanted = places.pop("maze_seed", self._own_seed)
         if wanted is None:
             wanted = int(self.np_random.integers(generator.MAX_SEED))
         if wanted != self.maze_seed:
             generated = generator.generate(wanted, *self._layout)
-            self.maze = dataclasses.replace(generated, radar=self.maze.radar)
-            self.maze_seed, self.deception = wanted, generator.deception(self.maze)
-            self._robots.move_to(self.maze)
-        observation, info = super().reset()
-        return observation, info | {"maze_seed": self.maze_seed, "deception": self.deception}
+            self._own_maze = dataclasses.replace(generated, radar=self.maze.radar)
+            self.maze_seed, self.deception = wanted, generator.deception(self._own_maze)
+        observation, info = super().reset(options=places)
+        info["maze_seed"] = self.maze_seed
+        if not places.keys() & {"start", "goal"}:  # It is that of the maze's own two.
+            info["deception"] = self.deception
+        return observation, info
+
+
+def vector_env(
+    num_envs: int = 1,
+    *,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    **arguments: Any,
+) -> SyncVectorEnv:
+    """Gymnasium's own vector form, since each slot may be in another maze."""
+    make = functools.partial(gymnasium.make, "stepstones/MazeRandom-v0", **arguments)
+    makers = [make] * whole_number("num_envs", num_envs, 1, MAX_ENVS)
+    return SyncVectorEnv(makers, autoreset_mode=checked_autoreset_mode(autoreset_mode))

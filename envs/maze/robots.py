@@ -1,5 +1,6 @@
 """The robots of one environment: what the single and the vector form share."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from stepstones.envs.compiled.lanes import WIDTH
+from stepstones.envs.compiled.notice import telling_of_compiles
 from stepstones.envs.maze import episodes
-from stepstones.envs.maze.layout import Maze
+from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
 from stepstones.envs.maze.simulation import HEADING, SENSORS, world_table
-from stepstones.envs.vector import one_of, whole_number
+from stepstones.envs.vector import one_of, step_limit, whole_number
 from stepstones.envs.window import Window
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 50}
@@ -26,12 +28,20 @@ def action_space() -> spaces.Space[Any]:
     return spaces.Box(-1, 1, (2,), np.float32)
 
 
+def episode_steps(max_steps: int | None, max_episode_steps: int | None) -> int:
+    """An episode's length: the lesser of the two limits as far as they are set, or else 400."""
+    limit = step_limit(max_episode_steps)
+    if max_steps is None:
+        return whole_number("max_episode_steps", limit or EPISODE_STEPS, 1, MAX_STEPS)
+    return min(whole_number("max_steps", max_steps, 1, MAX_STEPS), limit or MAX_STEPS)
+
+
 class Robots:
     """Robots that share a maze but never meet. `reports` has a row on each: see `episodes`."""
 
     def __init__(self, maze: Maze, count: int, max_steps: int, render_mode: str | None) -> None:
         self.maze = maze
-        self.max_steps = whole_number("max_steps", max_steps, 1, MAX_STEPS)
+        self.max_steps = max_steps
         self.table = world_table(maze, max_steps)
         self.reports = np.zeros((count, episodes.REPORT_SIZE))
         self._blocks = episodes.new_blocks(count)
@@ -43,16 +53,18 @@ class Robots:
         ]
 
     def move_to(self, maze: Maze) -> None:
-        """Change the maze. Every robot must be restarted."""
-        self.maze, self.table, self._started = maze, world_table(maze, self.max_steps), False
+        """Change the maze. If it is another, every robot must be restarted."""
+        if maze is not self.maze:
+            self.maze, self.table, self._started = maze, world_table(maze, self.max_steps), False
 
     def restart(self, chosen: NDArray[np.bool_]) -> None:
         """Put the chosen robots, (count,), at the start."""
         if not self._started and not chosen.all():
             raise ResetNeeded("the first reset() must reset every slot")
-        self._started = True
         idle = np.zeros((len(chosen), 2), np.float32)
-        episodes.step(self.table, self._blocks, idle, chosen, self.reports, False)
+        with contextlib.nullcontext() if self._started else telling_of_compiles():
+            episodes.step(self.table, self._blocks, idle, chosen, self.reports, False)
+        self._started = True
         if self._render_mode:
             self._trace(chosen)
 

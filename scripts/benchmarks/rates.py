@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.timing import Work, compared, evolved, header, settings_for
-from stepstones.envs.keepaway.baselines import threshold
+from stepstones.envs.keepaway.baselines import BASELINES
 from stepstones.runs.execution import execute
 from stepstones.runs.folder import RunFolder
 
@@ -35,8 +35,9 @@ def maze_episodes(batches: int = 100) -> Work:
     )
 
 
-def keepaway_cycles(decisions: int = 300) -> Work:
-    envs, policy = gym.make_vec("stepstones/Keepaway-3v2-v0", 256), threshold()
+def keepaway_cycles(rules: str, baseline: str, decisions: int = 300) -> Work:
+    envs = gym.make_vec("stepstones/Keepaway-3v2-v0", 256, rules=rules)
+    policy = BASELINES[baseline]()
 
     def work() -> float:
         (observations, _), seconds = envs.reset(seed=0), 0.0
@@ -53,7 +54,9 @@ def table(repeats: int) -> Iterator[str]:
     alone, cart_pole = peers.neat_python(), peers.steps("CartPole-v1")
     yield compared("Novelty search, evaluations", novelty_search(), "neat-python", alone, repeats)
     yield compared("The same by `rtneat`", novelty_search("rtneat"), "neat-python", alone, repeats)
-    yield compared("Keep-away cycles", keepaway_cycles(), "CartPole steps", cart_pole, repeats)
+    for rules, baseline in (("robocup", "hand_coded"), ("thesis", "threshold")):
+        cycles = keepaway_cycles(rules, baseline)
+        yield compared(f"Keep-away cycles, `{rules}`", cycles, "CartPole steps", cart_pole, repeats)
     maze = peers.steps("stepstones/MazeHard-v0")
     yield compared("Maze steps, `gym.make`", maze, "CartPole steps", cart_pole, repeats)
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from tqdm import tqdm
 
+from stepstones.envs.compiled.notice import notice_file
 from stepstones.sweeps.job import Job
-from stepstones.sweeps.notices import progress_file, refresh_seconds
+from stepstones.sweeps.notices import refresh_seconds
 
 
 @contextlib.contextmanager
@@ -20,7 +21,7 @@ def progress_bar(waiting: Sequence[Job], total: int, description: str) -> Iterat
         initial=total - len(waiting),
         bar_format=layout,
         smoothing=0,
-        file=progress_file(),
+        file=notice_file(),
     )
     stop = threading.Event()
     stamps = {index: job.stamp() for index, job in enumerate(waiting)}

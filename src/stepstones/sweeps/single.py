@@ -6,9 +6,10 @@ from joblib import cpu_count
 from tqdm import tqdm
 
 from stepstones.config.run_settings import RunSettings
+from stepstones.envs.compiled.notice import notice_file
 from stepstones.runs.execution import Search, execute
 from stepstones.runs.stored import Run
-from stepstones.sweeps.notices import compile_notice, progress_file, refresh_seconds, say
+from stepstones.sweeps.notices import compile_notice, refresh_seconds, say
 from stepstones.sweeps.plan import prepared
 
 _QUIET_SECONDS = 0.5  # Quicker runs show no bar.
@@ -38,7 +39,7 @@ def run_here(
         delay=_QUIET_SECONDS,
         leave=False,
         mininterval=refresh_seconds(),
-        file=progress_file(),
+        file=notice_file(),
     )
 
     def watch(search: Search) -> None:

@@ -23,10 +23,12 @@ from stepstones.envs.keepaway import TASKS
 from stepstones.envs.keepaway.baselines import BASELINES, always_hold, threshold
 
 TASK = "stepstones/Keepaway-3v2-v0"
+ROBOCUP = "stepstones/KeepawayRoboCup-3v2-v0"
 MAKERS = [partial(gym.make, TASK), partial(gym.make_vec, TASK), keepaway_v0.env]
 MAKERS += [keepaway_v0.parallel_env]
 
 every_task = pytest.mark.parametrize("task", TASKS)
+both_simulations = pytest.mark.parametrize("task", [TASK, ROBOCUP])
 both_observations = pytest.mark.parametrize("observation", ["features", "bev"])
 
 
@@ -41,7 +43,7 @@ assert not {"PIL", "pygame"} & set(sys.modules)
 """
     ids = [
         f"stepstones/{family}-{teams}-v0"
-        for family in ("Keepaway", "KeepawayStrict")
+        for family in ("Keepaway", "KeepawayRoboCup", "KeepawayStrict")
         for teams in ("3v2", "4v3", "5v4", "6v5")
     ]
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ids * 3
@@ -90,7 +92,7 @@ def first_slot(batch):
 def play_single(env, seed, choose):
     observation, info = env.reset(seed=seed)
     steps = []
-    while not info:
+    while "cycles" not in info:
         seen = observation
         observation, reward, _, _, info = env.step(choose())
         steps.append((seen, reward))
@@ -154,11 +156,23 @@ def test_all_forms_play_the_same_episode(task, observation):
             assert_equal(play(other, seed, chooser(env.action_space.n, 9)), (steps, info))
 
 
+def comparable(result):
+    """With the object array of last observations as a list, whose entries can be compared."""
+    *head, info = result
+    return *head, info | {"final_obs": list(info.get("final_obs", ()))}
+
+
+@both_simulations
 @both_observations
-@pytest.mark.parametrize("max_seconds", [0.2, 4, 450])
-def test_native_vector_env_equals_gymnasiums_own(observation, max_seconds):
-    make = partial(gym.make_vec, TASK, 5, observation=observation, max_seconds=max_seconds)
-    native, wrapped = make(), make(vectorization_mode="sync")
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+@pytest.mark.parametrize(
+    "limit",
+    [{"max_seconds": 0.2}, {"max_seconds": 4}, {"max_episode_steps": 5}, {"max_episode_steps": -1}],
+)
+def test_native_vector_env_equals_gymnasiums_own(task, observation, mode, limit):
+    make = partial(gym.make_vec, task, 5, observation=observation, **limit)
+    native = make(autoreset_mode=mode)
+    wrapped = make(vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode})
     assert type(native).__name__ == "KeepawayVectorEnv"
     assert native.observation_space == wrapped.observation_space
     assert native.action_space == wrapped.action_space
@@ -166,7 +180,7 @@ def test_native_vector_env_equals_gymnasiums_own(observation, max_seconds):
     endings = 0
     for actions in np.random.default_rng(0).integers(3, size=(80, 5)):
         result = native.step(actions)
-        assert_equal(result, wrapped.step(actions))
+        assert_equal(comparable(result), comparable(wrapped.step(actions)))
         endings += np.sum(result[2] | result[3])
     assert endings > 15
     seeds = [4, None, 4, 0, None]
@@ -193,9 +207,10 @@ def test_finished_slots_idle_until_they_are_reset():
     assert_equal(terminated, ~chosen)
 
 
-def test_a_seed_covers_later_episodes_whatever_else_draws_numbers():
+@both_simulations
+def test_a_seed_covers_later_episodes_whatever_else_draws_numbers(task):
     def four_episodes():
-        env, episodes = gym.make(TASK), []
+        env, episodes = gym.make(task), []
         for seed in (7, None, None, None):
             random.random(), np.random.random()
             episodes.append(play_single(env, seed, chooser(3, 0)))
@@ -212,8 +227,44 @@ def test_unseeded_games_differ():
     assert len(np.unique(observations, axis=0)) == 4
 
 
-def test_a_pickled_env_plays_on_alike():
-    env = gym.make(TASK)
+@pytest.mark.parametrize("make", MAKERS)
+def test_copies_made_before_any_reset_play_different_games(make):
+    stored, states = pickle.dumps(make()), set()
+    for _ in range(8):
+        twin = pickle.loads(stored)
+        twin.reset()
+        states.add(twin.unwrapped._games.observations.tobytes())
+    assert len(states) == 8
+
+
+@both_simulations
+@pytest.mark.parametrize("form", ["single", "vector", "parallel"])
+def test_a_generator_gives_a_copy_another_future(task, form):
+    env, action = {
+        "single": (gym.make(task), 1),
+        "vector": (gym.make_vec(task, 2), [1, 1]),
+        "parallel": (pettingzoo.make("parallel", task), {f"keeper_{k}": 1 for k in range(3)}),
+    }[form]
+    env.reset(seed=0)
+
+    def future(seed):
+        twin = copy.deepcopy(env)
+        twin.unwrapped.np_random = np.random.default_rng(seed)
+        return repr(twin.step(action)[0]), repr(twin.reset()[0])
+
+    assert future(1) == future(1)
+    assert all(len(set(each)) == 5 for each in zip(*map(future, range(5)), strict=True))
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_an_unknown_option_gets_a_warning(make):
+    with pytest.warns(UserWarning, match="ignores 'start'"):
+        make().reset(options={"start": (0, 0)})
+
+
+@both_simulations
+def test_a_pickled_env_plays_on_alike(task):
+    env = gym.make(task)
     env.reset(seed=0)
     env.step(1)
     twin = pickle.loads(pickle.dumps(env))
@@ -230,8 +281,9 @@ def arrays_in(value):
 
 
 @both_observations
+@pytest.mark.parametrize("rules", ["thesis", "robocup"])
 @pytest.mark.parametrize("form", ["single", "vector", "parallel"])
-def test_returned_arrays_are_the_callers_own(form, observation):
+def test_returned_arrays_are_the_callers_own(form, rules, observation):
     make, action = {
         "single": (MAKERS[0], 1),
         "vector": (partial(MAKERS[1], 2, autoreset_mode="Disabled"), [1, 2]),
@@ -246,17 +298,20 @@ def test_returned_arrays_are_the_callers_own(form, observation):
                 if form != "vector" and not env.unwrapped.match.in_play:
                     break
 
-    kept = list(results(make(observation=observation)))
+    kept = list(results(make(rules=rules, observation=observation)))
     assert len(kept) > 10
-    for expected, result in zip(kept, results(make(observation=observation)), strict=True):
+    for expected, result in zip(
+        kept, results(make(rules=rules, observation=observation)), strict=True
+    ):
         assert_equal(result, expected)
         for array in arrays_in(result):
             array.fill(1)
 
 
+@pytest.mark.parametrize("rules", ["thesis", "robocup"])
 @pytest.mark.parametrize("outcome", ["taken", "out", "timeout"])
-def test_the_end_reaches_every_agent(outcome):
-    env = keepaway_v0.parallel_env(max_seconds=3.9)
+def test_the_end_reaches_every_agent(outcome, rules):
+    env = keepaway_v0.parallel_env(rules=rules, max_seconds=3.9)
     for seed in range(50):
         env.reset(seed=seed)
         while env.agents:
@@ -274,9 +329,10 @@ def test_the_end_reaches_every_agent(outcome):
         env.step({})
 
 
+@both_simulations
 @pytest.mark.parametrize("action", range(3))
-def test_play_that_ends_before_any_decision_is_one_step(action):
-    env = gym.make(TASK, max_seconds=0.2)
+def test_play_that_ends_before_any_decision_is_one_step(task, action):
+    env = gym.make(task, max_seconds=0.2)
     first, _ = env.reset(seed=0)
     last, reward, terminated, truncated, info = env.step(action)
     assert (reward, terminated, truncated, info["cycles"]) == (0.2, False, True, 2)
@@ -304,7 +360,8 @@ def test_state_lists_the_players_and_then_the_ball():
         *[("takers", value) for value in (0, 12, True)],
         *[("field_size", value) for value in (9, 51, float("nan"), "20")],
         *[("max_seconds", value) for value in (0, float("inf"), None)],
-        ("rules", "robocup"),
+        ("rules", "futsal"),
+        *[("sight", value) for value in (True, 0, "no")],
         ("observation", "pixels"),
         ("render_mode", "ansi"),
     ],
@@ -339,8 +396,8 @@ def test_other_misuse_is_named():
         parallel.step({})
     with pytest.raises(ValueError, match="not 'taker_0'"):
         parallel.step({"taker_0": 0})
-    with pytest.raises(ValueError, match="use max_seconds"):
-        gym.make_vec(TASK, max_episode_steps=5)
+    with pytest.raises(ValueError, match="max_episode_steps must be"):
+        gym.make_vec(TASK, max_episode_steps=0)
     for make in MAKERS:
         for seed in (-1, 2**63, 0.5):
             with pytest.raises(ValueError, match="seed must be"):

@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import pettingzoo
 import pytest
+from PIL import Image
 
 from stepstones.envs.keepaway import TASKS
 from stepstones.envs.keepaway.settings import Settings
@@ -29,7 +30,8 @@ def worth(formula, task):
 
 def test_the_facts_cover_every_id():
     documented = {}
-    for thesis, strict, *numbers in table("Thesis rules"):
+    for robocup, thesis, strict, *numbers in table("RoboCup rules"):
+        documented[robocup] = ("robocup", *map(int, numbers))
         documented[thesis] = ("thesis", *map(int, numbers))
         documented[strict] = ("strict", *map(int, numbers))
     assert documented.keys() == TASKS.keys()
@@ -61,10 +63,13 @@ def test_the_defaults_are_the_real_ones():
     assert documented == dataclasses.asdict(Settings()) | {"render_mode": None}
 
 
-def test_the_examples_play_to_the_end_and_report_the_listed_measures():
+def test_the_examples_play_to_the_end_and_report_the_listed_measures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-    assert len(examples) == 2
+    assert len(examples) == 3
     for example in examples:
         names = {}
         exec(example, names)
         assert list(names["info"]["measures"]) == [row[0] for row in table("Measure")]
+    with Image.open("episode.gif") as recording:
+        assert (recording.n_frames, recording.info["duration"]) == (names["info"]["cycles"], 100)

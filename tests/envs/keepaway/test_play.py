@@ -49,7 +49,7 @@ def random_weights(envs, programs):
 def step_through(env, weights, seed):
     observation, _ = env.reset(seed=int(seed))
     total, decisions, info = 0.0, 0, {}
-    while not info:
+    while "cycles" not in info:
         inputs = gym.spaces.flatten(env.observation_space, observation).astype(float)
         preferences = weights @ inputs
         preferences[0] -= decisions / 8

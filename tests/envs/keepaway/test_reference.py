@@ -1,7 +1,10 @@
 """The baseline policies' results against reference measurements."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from gymnasium.vector import AutoresetMode
 
@@ -30,13 +33,14 @@ MEAN_TOLERANCE = 0.06
 SHARE_TOLERANCE = 0.06
 
 
-def play(rules, baseline, keepers, episodes):
-    teams = {"keepers": keepers, "takers": keepers - 1}
+def play(rules, baseline, keepers, episodes, sight=None, field_size=20):
+    teams = {"keepers": keepers, "takers": keepers - 1, "field_size": field_size}
     envs = gym.make_vec(
         "stepstones/Keepaway-3v2-v0",
         episodes,
         autoreset_mode=AutoresetMode.DISABLED,
         rules=rules,
+        sight=sight,
         **teams,
     )
     policy = BASELINES[baseline](seed=0, **teams)
@@ -44,7 +48,7 @@ def play(rules, baseline, keepers, episodes):
     cycles, passes, outcomes = [], [], []
     while len(cycles) < episodes:
         observations, *_, info = envs.step(policy(observations))
-        if info:
+        if "cycles" in info:
             ended = info["_cycles"]
             cycles.extend(info["cycles"][ended])
             passes.extend(info["measures"]["passes"][ended])
@@ -77,6 +81,28 @@ def test_baselines_hold_the_ball_as_long_as_in_the_reference(rules, baseline, ke
         expected = PASSES_AT_3V2[baseline]
         slack = 3 * standard_error(passes) + 0.005  # The reference is rounded to hundredths.
         assert passes.mean() == pytest.approx(expected, abs=MEAN_TOLERANCE * expected + slack)
+
+
+SERVER = pd.read_csv(Path(__file__).parents[2] / "data" / "robocup" / "summary.csv")
+
+
+@pytest.mark.parametrize(
+    "server",
+    list(SERVER.query("view == 'sight' or n >= 500").itertuples()),
+    ids=lambda row: f"{row.view}-{row.keepers}-{row.size}-{row.policy}",
+)
+def test_baselines_hold_the_ball_as_long_as_on_the_soccer_server(server):
+    has_sight = server.view == "sight"
+    task = {"sight": has_sight, "field_size": server.size}
+    episodes = 1000 if has_sight else 300
+    cycles, passes, outcomes = play("robocup", server.policy, server.keepers, episodes, **task)
+    for ours, mean, error, slack in (
+        (cycles / 10, server.hold_s, server.hold_se, 0.05 * server.hold_s),
+        (passes, server.passes, server.passes_se, 0.05 * server.passes),
+        (outcomes == "out", server.out, server.out_se, 0.05),
+    ):
+        slack += 3 * np.hypot(error, standard_error(ours))
+        assert ours.mean() == pytest.approx(mean, abs=slack)
 
 
 def play_carrying_over(keepers, slots, rounds):

@@ -14,24 +14,25 @@ SHORT = {"max_seconds": 2.5}
 def episode_frames(env):
     env.reset(seed=1)
     frames, info = list(env.unwrapped.frames()), {}
-    while not info:
+    while "cycles" not in info:
         *_, info = env.step(1)
         frames += env.unwrapped.frames()
     return frames, info
 
 
-def test_frames_show_every_cycle_and_leave_play_unchanged():
-    env = gym.make(TASK, render_mode="rgb_array", **SHORT)
+@pytest.mark.parametrize("task", [TASK, "stepstones/KeepawayRoboCup-3v2-v0"])
+def test_frames_show_every_cycle_and_leave_play_unchanged(task):
+    env = gym.make(task, render_mode="rgb_array", **SHORT)
     frames, info = episode_frames(env)
     assert len({frame.tobytes() for frame in frames}) == len(frames) == info["cycles"]
     assert {(frame.shape, frame.dtype.name) for frame in frames} == {((512, 480, 3), "uint8")}
     assert_equal(frames[-1], env.render())
 
-    unseen, unseen_info = gym.make(TASK, **SHORT), {}
+    unseen, unseen_info = gym.make(task, **SHORT), {}
     unseen.reset(seed=1)
-    while not unseen_info:
+    while "cycles" not in unseen_info:
         *_, unseen_info = unseen.step(1)
-    assert unseen_info == info
+    assert_equal(unseen_info, info)
     with pytest.raises(ValueError, match="needs render_mode"):
         unseen.unwrapped.frames()
 

@@ -25,7 +25,7 @@ tasks = st.fixed_dictionaries(
     {
         "keepers": st.integers(2, 11),
         "takers": st.integers(1, 11),
-        "rules": st.sampled_from(["thesis", "strict"]),
+        "rules": st.sampled_from(["thesis", "strict", "robocup"]),
         "field_size": st.floats(10, 50),
         "max_seconds": st.integers(1, 15),
     }
@@ -41,8 +41,8 @@ def started(count=1, seed=0, **task):
 
 
 def watch_episode(task, seed):
-    """Play at random. Returns the games, the bodies in each cycle, and the decisions."""
-    games, generator = started(seed=seed, **task), np.random.default_rng(seed)
+    """Play at random. Returns the games, the bodies as each cycle begins, and the decisions."""
+    games, generator = started(seed=seed, sight=False, **task), np.random.default_rng(seed)
     game = games.records[0]
     history, decisions = [], []
     while game["outcome"] == PLAYING:
@@ -55,6 +55,13 @@ def watch_episode(task, seed):
             decisions.append((len(history), int(game["on_ball"]), action))
             games.advance(np.array([action]), cycle_limit=0)
     return games, np.array(history), decisions
+
+
+def judged(games, history):
+    """The bodies that the referee saw. Under RoboCup rules it looks after the move, not before."""
+    if games.settings.rules != "robocup":
+        return history
+    return np.concatenate([history[1:], games.records["bodies"][:, : history.shape[1]]])
 
 
 def angle(first, second):
@@ -70,7 +77,7 @@ def by_distance(points, origin):
 def test_bodies_obey_the_physics(task, seed):
     _, history, _ = watch_episode(task, seed)
     players, ball = history[:, :-1], history[:, -1]
-    run_noise = 1.1 if task["rules"] == "strict" else 1
+    run_noise = 1 if task["rules"] == "thesis" else 1.1
     assert np.isfinite(history["position"]).all()
     assert abs(players["heading"]) == pytest.approx(1)
     assert (abs(players["velocity"]) <= 1.05 * run_noise * 0.4 + 1e-9).all()
@@ -80,6 +87,7 @@ def test_bodies_obey_the_physics(task, seed):
     positions, decay = history["position"], np.array([0.4] * players.shape[1] + [0.94])
     gaps = abs(positions[:, :, None] - positions[:, None]) + np.diag([np.inf] * len(decay))
     clear = gaps.min(axis=2)[1:] > 1.2
+    clear[ball["velocity"][1:] == 0] &= task["rules"] != "robocup"  # A stuck ball may be dropped.
     errors = abs(np.diff(positions, axis=0) - history["velocity"][1:] / decay)
     assert (errors[clear] < 1e-9).all()
 
@@ -89,12 +97,12 @@ def test_bodies_obey_the_physics(task, seed):
 def test_the_referee_ends_play_at_the_first_chance(task, seed):
     games, history, decisions = watch_episode(task, seed)
     keepers, take_count, outcomes = task["keepers"], 0, []
-    for cycle, positions in enumerate(history["position"], start=1):
+    for cycle, positions in enumerate(judged(games, history)["position"], start=1):
         ball = positions[-1]
         in_reach = abs(positions[:-1] - ball) < REACH
         if max(abs(ball.real), abs(ball.imag)) >= task["field_size"] / 2:
             outcomes.append("out")
-        elif take_count >= 5:
+        elif take_count >= (4 if task["rules"] == "robocup" else 5):
             outcomes.append("taken")
         else:
             outcomes.append("timeout" if cycle == 10 * task["max_seconds"] else None)
@@ -112,8 +120,10 @@ def test_the_referee_ends_play_at_the_first_chance(task, seed):
 def test_measures_equal_a_plain_calculation(task, seed):
     games, history, decisions = watch_episode(task, seed)
     keepers, takers, ball = np.split(history["position"], [task["keepers"], -1], axis=1)
-    gaps = abs(keepers - ball)
-    possessors = gaps.argmin(axis=1)[gaps.min(axis=1) < REACH]
+    gaps, seen = abs(keepers - ball), judged(games, history)["position"]
+    seen_keepers, seen_ball = seen[:, : task["keepers"]], seen[:, -1:]
+    seen_gaps = abs(seen_keepers - seen_ball)
+    possessors = seen_gaps.argmin(axis=1)[seen_gaps.min(axis=1) < REACH]
     lengths, openings, touches = [], [], len(decisions)
     for cycle, keeper, action in decisions:
         if action > 0:
@@ -124,13 +134,15 @@ def test_measures_equal_a_plain_calculation(task, seed):
             still_on_ball = gaps[cycle + 1 :, keeper] < REACH
             touches += len(list(itertools.takewhile(bool, still_on_ball)))
 
-    pairs = itertools.combinations(keepers.T, 2)
+    pairs = itertools.combinations(seen_keepers.T, 2)
     expected = {
         "passes": np.count_nonzero(np.diff(possessors)),
         "ball_touches": touches,
         "dispersion": np.mean([abs(first - second) for first, second in pairs]),
-        "ball_distance": abs(ball).mean(),
-        "distance_travelled": abs(np.diff(keepers, axis=0)).sum(axis=0).mean(),
+        "ball_distance": abs(seen_ball).mean(),
+        "distance_travelled": abs(np.diff(seen_keepers, axis=0, prepend=keepers[:1]))
+        .sum(axis=0)
+        .mean(),
         "pass_length": np.mean(lengths or [0]),
         "pass_opening": np.mean(openings or [0]),
     }
@@ -176,10 +188,17 @@ def test_observations_equal_a_plain_calculation(observation, plain, task, seed):
     observations, _ = env.reset(seed=seed)
     generator = np.random.default_rng(seed)
     for _ in range(4):
-        positions = env.match.games.records["bodies"]["position"][0]
-        keepers, takers = np.split(positions[: task["keepers"] + task["takers"]], [task["keepers"]])
+        game, players = env.match.games.records[0], task["keepers"] + task["takers"]
         assert env.state() in env.state_space
-        for agent, own in zip(env.possible_agents, keepers, strict=True):
+        for index, agent in enumerate(env.possible_agents):
+            scene = game["beliefs"][index] if task["rules"] == "robocup" else game
+            positions = scene["bodies"]["position"][: players + 1]
+            keepers, takers, ball = np.split(positions, [task["keepers"], -1])
+            own, undecided = keepers[index], game["minds"]["undecided"][index]
+            if task["rules"] == "robocup" and observation == "features" and undecided:
+                own = by_distance(keepers, ball[0])[0]
+            if len(set(positions)) < len(positions):  # It has yet to see anybody.
+                continue
             space = env.observation_space(agent)
             assert observations[agent] in space
             expected = plain(
