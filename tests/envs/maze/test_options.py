@@ -119,8 +119,8 @@ def test_each_autoreset_mode_is_gymnasiums(name, mode):
 
 
 def test_generated_mazes_still_take_gymnasiums_own_vector_arguments():
-    wrapped = gym.make_vec(RANDOM, 2, wrappers=[gym.wrappers.TimeAwareObservation])
-    assert wrapped.reset()[0].shape == (2, 11)
+    wrapped = gym.make_vec(RANDOM, 2, wrappers=[gym.wrappers.RecordEpisodeStatistics])
+    assert {type(env) for env in wrapped.envs} == {gym.wrappers.RecordEpisodeStatistics}
     envs = gym.make_vec(RANDOM, 2, vector_kwargs={"autoreset_mode": AutoresetMode.DISABLED})
     assert envs.metadata["autoreset_mode"] == AutoresetMode.DISABLED
 
