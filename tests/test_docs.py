@@ -31,6 +31,7 @@ def test_the_readmes_example_solves_the_hard_maze(tmp_path, monkeypatch):
 def test_the_other_examples(tmp_path, monkeypatch):
     mazes = example_in("docs/mazes.md", tmp_path, monkeypatch)
     assert mazes["truncated"] and mazes["info"]["maze_seed"] == 7
+    assert example_in("docs/robocup.md", tmp_path, monkeypatch)["outcome"] in ("out", "taken")
 
 
 def test_the_examples_of_a_problem_and_a_team(tmp_path, monkeypatch):

@@ -54,7 +54,7 @@ def test_shapes_and_bounds_are_those_of_the_spaces(task):
         key: gym.spaces.Box(worth(low, task), worth(high, task), worth(shape, task), dtype)
         for key, shape, dtype, _, low, high in table("Key")
     }
-    state_size = re.search(r"`state\(\)` has (.*) float32", PAGE)[1]
+    state_size = re.search(r"`state\(\)` .* has (.*) float32", PAGE)[1]
     assert pettingzoo.make("aec", task).state_space.shape == (worth(state_size, task),)
 
 

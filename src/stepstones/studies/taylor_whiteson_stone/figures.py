@@ -10,7 +10,8 @@ from matplotlib.ticker import NullLocator
 from stepstones.analysis import plots
 from stepstones.analysis.page import Caution, Plot, Section, Table
 from stepstones.analysis.style import MUTED, colours, new_figure, plain
-from stepstones.studies.claims import Claim, Expectation, between, claims_section, median_text
+from stepstones.studies.claims import Claim, claims_section
+from stepstones.studies.comparisons import Expectation, between, median_text
 from stepstones.studies.ledger import Tables
 from stepstones.studies.taylor_whiteson_stone.protocol import RoboCupProtocol
 from stepstones.studies.taylor_whiteson_stone.reference import (
@@ -26,7 +27,7 @@ _PAPERS_CASE = ("keepaway_3v2", "neat")
 
 
 def _claims(runs: pd.DataFrame, fixed: pd.DataFrame, protocol: RoboCupProtocol) -> Section:
-    """Only the paper's own case has a verdict. The other comparisons share its correction."""
+    """Only the paper's own case has a verdict."""
     final = runs[runs["hours"] == protocol.hours[-1]].groupby(["env", "method"])[_HOLD_TIME]
     is_good = runs[_HOLD_TIME] >= protocol.good_share * runs["env"].map(fixed["hand_coded"])
     by_run = [runs["env"], runs["method"], runs["seed"]]
@@ -44,7 +45,8 @@ def _claims(runs: pd.DataFrame, fixed: pd.DataFrame, protocol: RoboCupProtocol) 
         [
             Claim("Ends higher", "NEAT ends with a better policy than Sarsa", ends),
             Claim("Needs more play", "NEAT needs more play to learn", plays),
-        ]
+        ],
+        departure="in our protocol",
     )
 
 
