@@ -42,11 +42,12 @@ class KeepawaySettings(Environment):
         """Ours: they hold what random and evolved keepers do. `docs/variants.md` has the shares."""
         side, cycles = self.field_size, self.max_seconds * 10
         spread = side * (0.25 + 1.5 / max(self.keepers, 3))  # More keepers stand closer together.
+        below = 0.2 if self.rules == "robocup" else 0.1  # So do RoboCup's when they pass well.
         return {
             "passes": {"low": 0, "high": cycles / 10, "log": True},
             "ball_touches": {"low": 0, "high": cycles, "log": True},
             "dispersion": {
-                "low": round(spread - 0.1 * side, 3),
+                "low": round(spread - below * side, 3),
                 "high": round(spread + 0.1 * side, 3),
                 "unit": "m",
             },

@@ -13,13 +13,13 @@ from stepstones.analysis.style import MUTED, colours, new_figure, plain
 from stepstones.studies.claims import Claim, claims_section
 from stepstones.studies.comparisons import Expectation, between, median_text
 from stepstones.studies.ledger import Tables
-from stepstones.studies.taylor_whiteson_stone.protocol import RoboCupProtocol
 from stepstones.studies.taylor_whiteson_stone.reference import (
     CYCLES_AN_HOUR,
     SARSA,
     SERVER_GAME,
     SERVER_SARSA,
 )
+from stepstones.studies.taylor_whiteson_stone.settings import RoboCupProtocol
 
 _HOLD_TIME = "holdout_objective"
 _PALETTE = {SARSA: "#cc6677", "neat": "#332288", "hyperneat": "#44aa99"}

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PositiveFloat, field_validator
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.keepaway.sarsa import Sarsa
@@ -16,36 +15,18 @@ from stepstones.errors import UserError
 from stepstones.runs.preparation import with_seed
 from stepstones.runs.stored import Run
 from stepstones.search.seeds import episode_seeds
-from stepstones.studies.base import Protocol, Study
+from stepstones.studies.base import Study
 from stepstones.studies.breytenbach.larger_teams import BaselineJob
 from stepstones.studies.ledger import Rows, StudyJob, Tables
 from stepstones.studies.run_job import StudyRun
 from stepstones.studies.taylor_whiteson_stone.reference import CYCLES_AN_HOUR, SARSA, SERVER_SARSA
+from stepstones.studies.taylor_whiteson_stone.settings import RoboCupProtocol
 from stepstones.sweeps.job import ProgressFile
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
 _TEAMS_A_JOB = 8  # They share each step's cost in Python, and nothing else.
-
-
-class RoboCupProtocol(Protocol):
-    seeds: int = Field(ge=1)
-    games: dict[str, float] = Field(min_length=1)
-    """Each option of `env`, and the side of its field in metres."""
-    algorithms: tuple[str, ...] = Field(min_length=1)
-    hours: tuple[PositiveFloat, ...] = Field(min_length=1)
-    """The simulated hours of learning after which each method is tested."""
-    good_share: float = Field(gt=0)
-    """A method has learnt once its hold time is this share of the hand-coded policy's."""
-    baseline_episodes: int = Field(ge=2)
-
-    @field_validator("hours")
-    @classmethod
-    def _rising(cls, hours: tuple[float, ...]) -> tuple[float, ...]:
-        if list(hours) != sorted(set(hours)):
-            raise ValueError("each must be more than the one before")
-        return hours
 
 
 @dataclass(frozen=True)
