@@ -81,6 +81,8 @@ def _hold_times(runs: pd.DataFrame, fixed: pd.DataFrame) -> Section:
     for ax, (env, own) in zip(panels.flat, runs.groupby("env"), strict=True):
         _draw_curves(ax, own, fixed.to_dict("index")[env])
         ax.set_title(plain(env))
+    for legend in filter(None, (ax.get_legend() for ax in panels.flat[:-1])):
+        legend.remove()  # One will do.
     learnt = runs.groupby(["env", "hours", "method"])[_HOLD_TIME].agg(median_text).unstack()
     return Section(
         "Held-out hold times",
