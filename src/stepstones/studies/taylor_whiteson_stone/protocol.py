@@ -125,6 +125,8 @@ class RoboCup(Study[RoboCupProtocol]):
 
     def _rivals(self, env: str) -> Iterator[StudyJob]:
         many = self._settings(env, holdout={"test_episodes": self.protocol.baseline_episodes})
+        if getattr(many.env, "observation", None) != "features":
+            raise UserError("Sarsa needs the features: leave run.env.observation unset")
         yield BaselineJob(self.ledger, f"{env}-baselines", many)
         runs = self.ledger.tables().get("runs")
         done = set() if runs is None else set(runs.query("env == @env & method == @SARSA")["seed"])
