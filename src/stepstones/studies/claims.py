@@ -118,8 +118,9 @@ class Claim:
         counts = [f"{parts.count(o)} {o}" for o in (FOR, AGAINST, UNDECIDED) if o in parts]
         needs = _needs(self.comparisons)
         needs += [own.runs_to_decide() for own in self.majorities if own.outcome() == UNDECIDED]
-        if self.verdict() == UNDECIDED and 0 < max(needs, default=0) < math.inf:
-            return f"{', '.join(counts)}; about {max(needs):,.0f} runs a side would decide"
+        if self.verdict() == UNDECIDED and 0 < (most := max(needs, default=0)) < math.inf:
+            runs = f"about {math.ceil(most / 10) * 10}" if most < 990 else "over 1,000"
+            return f"{', '.join(counts)}; {runs} runs a side would decide"
         return ", ".join(counts) or "no runs"
 
     def families(self) -> list[Sequence[Comparison]]:

@@ -159,7 +159,7 @@ def sections(
     networks = generated.groupby(["source", "stock", "number"])[list(FIGURES)].mean().reset_index()
     by_maze = Plot("by_maze", _by_maze(tests, questions), "0.5 is no difference.")
     return [
-        claims_section(_claims(networks, questions), "in generated mazes"),
+        claims_section(_claims(networks, questions), "in other mazes"),
         Section("Maze by maze", [by_maze]),
         Section("Do harder mazes teach more?", _teaching(networks, tables["sources"], envs)),
     ]
