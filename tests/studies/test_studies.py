@@ -109,8 +109,9 @@ def test_changed_claims_go_by_seeds_that_nobody_had_seen():
     section = figures._verdicts(runs_with_maps, tables["measures"], ["K8", "K10"])
     rows = section.items[-1].frame.set_index("comparison")
     row = rows.loc["logged best, os v ons"]
-    for column, seeds in (("effect (95 %)", range(10, 20)), ("effect on all seeds", range(20))):
-        wins = runs.loc["os", seeds].to_numpy()[:, None] > runs.loc["ons", seeds].to_numpy()
+    for column, seeds in (("effect (95 %)", slice(10, None)), ("effect on all seeds", slice(None))):
+        first, second = (runs.loc[name, seeds].dropna().to_numpy() for name in ("os", "ons"))
+        wins = first[:, None] > second
         assert float(row[column].split()[0]) == pytest.approx(wins.mean(), abs=0.0051)
     assert set(rows["claim"]) == {"K8", "K10"}
 
