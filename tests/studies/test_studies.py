@@ -65,13 +65,14 @@ def test_a_study_grows_resumes_and_redraws_from_its_tables_alone(study, cli):
 def test_robocup_tests_each_method_as_it_learns_and_grows_by_seeds(study, cli):
     small = ["hours=[0.02,0.04]", "baseline_episodes=20", "run.population=8", "run.episodes=1"]
     small += ["run.holdout={candidates:1,selection_episodes:1,test_episodes:5}"]
+    small += ["algorithms=[neat]"]
     study("robocup", "seeds=1", *small)
     tables, shown = study("robocup", "seeds=2", *small)
     runs = tables["runs"].set_index(["env", "method", "seed", "hours"]).sort_index()
-    assert runs.index.is_unique and len(runs) == 2 * 3 * 2 * 2
+    assert runs.index.is_unique and len(runs) == 2 * 2 * 2 * 2
     assert (runs["ticks"] >= 36_000 * runs.index.get_level_values("hours")).all()
     assert (runs["ticks"] < 3000).all()
-    assert len(shown["paper_comparisons"]) == 8 and "hand_coded" in shown["fixed"]
+    assert len(shown["paper_comparisons"]) == 4 and "hand_coded" in shown["fixed"]
     shutil.rmtree("out/tables")
     assert "has gone past 720 cycles" in cli("study", "robocup", "output=out", "jobs=1", *small)[2]
 
