@@ -1,81 +1,79 @@
-"""CMA-ES over the weights of a fixed network, as an `Algorithm`."""
+"""Evolution strategies over the weights of a fixed network, as `Algorithm`s."""
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from stepstones.algorithms.cma_es.encoding import WeightVector
-from stepstones.algorithms.cma_es.settings import CmaSettings
+from stepstones.algorithms.cma_es.settings import CmaSettings, SharedSettings
+from stepstones.algorithms.cma_es.shared_network import SharedNetwork
+from stepstones.algorithms.cma_es.strategies import Strategy
+from stepstones.algorithms.weights.encoding import WeightVector
 from stepstones.compiled import import_compiled
 from stepstones.contracts import Algorithm, Batch, Context, EliteMap, Floats, Scorer, State
 from stepstones.errors import UserError
-from stepstones.networks import genes as layout
+from stepstones.networks.columns import MAX_WEIGHT
 
-MAX_WEIGHTS = 3000  # The covariance grows with the square, and its decomposition with the cube.
+MAX_WEIGHTS = 3000  # A full covariance grows with the square, and its decomposition with the cube.
 _SMALLEST_BATCH = 4
-_STRATEGY_STATE = ("current_eval", "sigma", "mean", "pc", "ps")
-_COVARIANCE_STATE = (
-    "cov",
-    "eigenbasis",
-    "eigenvalues",
-    "condition_number",
-    "invsqrt",
-    "updated_eval",
-)
+
+Own = TypeVar("Own", CmaSettings, SharedSettings)
 
 
-class CmaEs(Algorithm[CmaSettings]):
+class Strategies(Algorithm[Own]):
     """Adapts normal distributions over vectors of weights.
 
     Where the variant breeds from the map this is CMA-MAE: it ranks by improvement to the map, and
     a strategy that has converged restarts from an elite.
     """
 
-    encoding_type = WeightVector
-
-    def __init__(self, settings: CmaSettings, context: Context) -> None:
+    def __init__(self, settings: Own, context: Context) -> None:
         super().__init__(settings, context)
-        self._illuminates = context.variant.map_share > 0
-        if self.encoding.length > MAX_WEIGHTS:
+        self._illuminates, population = context.variant.map_share > 0, context.population
+        if settings.strategy == "full" and self.encoding.length > MAX_WEIGHTS:
             raise ValueError(
-                f"algorithm.layers={list(settings.layers)} makes {self.encoding.length:,} weights "
-                f"here, and cma_es takes at most {MAX_WEIGHTS:,}"
+                f"this network has {self.encoding.length:,} weights, and {settings.name} takes at "
+                f"most {MAX_WEIGHTS:,}. Set algorithm.strategy=separable or openai"
             )
-        emitters = settings.emitters or max(1, self._illuminates * context.population // 50)
-        if context.population < _SMALLEST_BATCH * emitters:
+        emitters = settings.emitters or max(1, self._illuminates * population // 50)
+        if population < _SMALLEST_BATCH * emitters:
             raise ValueError(
-                f"population={context.population} is too small for cma_es, which needs "
+                f"population={population} is too small for {settings.name}, which needs "
                 f"{_SMALLEST_BATCH} genomes for each of its {emitters} emitters"
             )
-        self._shares = np.array_split(np.arange(context.population), emitters)
+        self._shares = np.array_split(np.arange(population), emitters)
+        if settings.strategy == "openai":
+            if population % 2:
+                raise ValueError(
+                    f"OpenAI-ES draws genomes in pairs: population={population} is odd"
+                )
+            pairs = np.array_split(np.arange(population).reshape(-1, 2), emitters)
+            self._shares = [own.ravel() for own in pairs]
         self._stopped = [False] * emitters
         self._origin = np.zeros(self.encoding.length)
         self._copies = 0  # Of `_origin`, in the first generation.
 
     @cached_property
-    def _strategies(self) -> list[Any]:
-        strategy_type = import_compiled("ribs.emitters.opt").CMAEvolutionStrategy
-        strategies = [
-            strategy_type(self.settings.sigma, len(self._origin), len(share), self.rng)
+    def _strategies(self) -> list[Strategy]:
+        own = self.settings
+        options = {"lr": own.learning_rate} if own.strategy == "openai" else {}
+        return [
+            Strategy(own.strategy, self._origin, own.sigma, len(share), self.rng, **options)
             for share in self._shares
         ]
-        for strategy in strategies:
-            strategy.reset(self._origin)
-        return strategies
 
     def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
-        variant = self.context.variant
+        name, variant = self.settings.name, self.context.variant
         if self._illuminates and not scorer.is_objective:
             raise ValueError(
-                f"algorithm cma_es cannot run variant {variant.name}: with a map it ranks by "
+                f"algorithm {name} cannot run variant {variant.name}: with a map it ranks by "
                 f"improvement to the map, so the {variant.scorer.name} score would be ignored. "
                 "Select by the objective, or do not breed from the map"
             )
         if elite_map is not None and elite_map.most_retests:
             raise ValueError(
-                f"algorithm cma_es cannot run variant {variant.name}: its strategies need the "
+                f"algorithm {name} cannot run variant {variant.name}: its strategies need the "
                 "whole population, so none can go to evaluating elites again"
             )
 
@@ -84,25 +82,22 @@ class CmaEs(Algorithm[CmaSettings]):
 
     def ask(self, count: int, parents: Sequence[Floats]) -> list[Floats]:
         if count != self.context.population:
-            raise UserError("algorithm cma_es needs the whole population, so its map can't retest")
+            name = self.settings.name
+            raise UserError(f"algorithm {name} needs the whole population, so its map can't retest")
         genomes: list[Floats] = []
         for index, strategy in enumerate(self._strategies):
             if self._stopped[index]:
                 strategy.reset(parents[index % len(parents)] if parents else strategy.mean)
-            genomes += [row.clip(-layout.MAX_WEIGHT, layout.MAX_WEIGHT) for row in strategy.ask()]
+            genomes += [row.clip(-MAX_WEIGHT, MAX_WEIGHT) for row in strategy.ask()]
         genomes[: self._copies] = [self._origin] * self._copies
         self._copies = 0
-        # A strategy learns from the samples that it remembers, which must be those played.
-        for strategy, share in zip(self._strategies, self._shares, strict=True):
-            strategy._solutions = np.array(genomes[share[0] : share[-1] + 1])
         return genomes
 
     def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
         values = improvements if self._illuminates else scores
         for index, (strategy, share) in enumerate(zip(self._strategies, self._shares, strict=True)):
-            ranking = np.argsort(-values[share], kind="stable")
-            strategy.tell(ranking, values[share], len(share) // 2)
-            self._stopped[index] = bool(strategy.check_stop(values[share][ranking]))
+            played = np.array(batch.genomes[share[0] : share[-1] + 1])
+            self._stopped[index] = strategy.tell(played, values[share])
 
     def statistics(self) -> dict[str, float]:
         return {"sigma": float(np.mean([strategy.sigma for strategy in self._strategies]))}
@@ -111,15 +106,50 @@ class CmaEs(Algorithm[CmaSettings]):
         self._origin, self._copies = genome, self.context.population if exact else 1
 
     def state(self) -> State:
-        strategies = [
-            {name: getattr(strategy, name) for name in _STRATEGY_STATE}
-            | {name: getattr(strategy.cov, name) for name in _COVARIANCE_STATE}
-            for strategy in self._strategies
-        ]
-        return {"strategies": strategies, "stopped": self._stopped}
+        return {"strategies": [own.state() for own in self._strategies], "stopped": self._stopped}
 
     def restore(self, state: State) -> None:
         self._stopped, self._copies = state["stopped"], 0
         for strategy, saved in zip(self._strategies, state["strategies"], strict=True):
-            for name, value in saved.items():
-                setattr(strategy if name in _STRATEGY_STATE else strategy.cov, name, value)
+            strategy.restore(saved)
+
+
+class CmaEs(Strategies[CmaSettings]):
+    """`algorithm=cma_es`: a feed-forward network from all inputs to all outputs."""
+
+    encoding_type = WeightVector
+
+    def recommendations(self) -> list[Floats]:
+        is_full = self.settings.strategy == "full"  # Its champions stay those of release 0.1.0.
+        return [] if is_full else [strategy.mean for strategy in self._strategies]
+
+
+class SharedCmaEs(Strategies[SharedSettings]):
+    """`algorithm=cma_es_shared`. It recommends a running average of each strategy's mean.
+
+    Under noise the mean wanders about the best genome, and an average of means lies nearer to it
+    (Polyak & Juditsky 1992).
+    """
+
+    encoding_type = SharedNetwork
+
+    def __init__(self, settings: SharedSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._averages, self._steps = np.zeros((len(self._shares), len(self._origin))), 0
+
+    def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
+        super().tell(batch, scores, improvements)
+        self._steps += 1
+        means = np.array([strategy.mean for strategy in self._strategies])
+        share = min(1.0, 1 / (self.settings.averaging * self._steps + 1e-9))
+        self._averages = self._averages + share * (means - self._averages)
+
+    def recommendations(self) -> list[Floats]:
+        return list(self._averages)
+
+    def state(self) -> State:
+        return super().state() | {"averages": self._averages, "steps": self._steps}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._averages, self._steps = state["averages"], state["steps"]

@@ -1,18 +1,40 @@
-"""CMA-ES's settings."""
+"""The settings of the evolution strategies."""
 
-from typing import Annotated
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from stepstones.contracts.settings import PartSettings
+from stepstones.algorithms.weights.settings import LayerSettings
+from stepstones.contracts.settings import PartSettings, Share, optional
+
+_LEARNING_RATE = 0.05
 
 
-class CmaSettings(PartSettings):
-    """`algorithm=cma_es`."""
-
-    layers: tuple[Annotated[int, Field(ge=1, le=1000)], ...] = (4,)
-    """The sizes of the hidden layers of a feed-forward tanh network."""
+class StrategySettings(PartSettings):
     sigma: float = Field(default=0.5, gt=0, le=1000)
     """The step size at a start or restart."""
     emitters: int | None = Field(default=None, ge=1, le=1000)
     """Strategies that share the population. By default 1, or for CMA-MAE one per 50 genomes."""
+    strategy: Literal["full", "separable", "openai"] = optional("full")
+    """CMA-ES with a full covariance, or with only its diagonal; or OpenAI-ES."""
+    learning_rate: float = optional(_LEARNING_RATE, gt=0, le=1000)
+    """For OpenAI-ES, the step size of Adam."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.learning_rate != _LEARNING_RATE and self.strategy != "openai":
+            raise ValueError("learning_rate has no effect unless strategy is openai")
+        return self
+
+
+class CmaSettings(StrategySettings, LayerSettings):
+    """`algorithm=cma_es`."""
+
+
+class SharedSettings(StrategySettings):
+    """`algorithm=cma_es_shared`."""
+
+    hidden: int = Field(default=4, ge=0, le=50)
+    """Hidden nodes in the network for each kind of action."""
+    averaging: Share = 0.15
+    """About what share of the generations so far, the latest, the recommended genome averages."""

@@ -1,136 +1,48 @@
 """A grid of elites."""
 
-from functools import cached_property
+import math
 from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
+from stepstones.algorithms.map_elites.archives import ArchiveMap, BestOfEachCell, new_archive
 from stepstones.algorithms.map_elites.settings import CellSettings, GridSettings
-from stepstones.compiled import import_compiled
-from stepstones.contracts import Batch, Context, EliteMap, Encoding, Floats, State
-from stepstones.contracts.elite_map import standard_columns
+from stepstones.contracts import Context, Encoding
 
 MAX_CELLS = 10_000_000
 _MOST_AXES = 32  # NumPy indexes no more.
-_NEW_CELL = 2  # The status that pyribs gives a genome whose cell was empty.
 
 Own = TypeVar("Own", bound=CellSettings)
 
 
-class Grid(EliteMap[Own]):
-    """Equal cells over the scaled behaviours. What falls outside is counted, at the edge."""
+def _shape(cells: int | tuple[int, ...], axes: int) -> tuple[int, ...]:
+    return (cells,) * axes if isinstance(cells, int) else cells
+
+
+class Grid(ArchiveMap[Own]):
+    """Equal cells over the scaled behaviours."""
 
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
-        self.shape: tuple[int, ...] = (settings.cells,) * len(self.task.axes)
-        if not self.can_hold(settings, len(self.shape)):
+        axes, cells = list(self.task.axes), settings.model_dump(mode="json")["cells"]
+        self.shape: tuple[int, ...] = _shape(settings.cells, len(axes))
+        if len(self.shape) != len(axes):
             raise ValueError(
-                f"variant.map.cells={settings.cells} on {len(self.shape)} axes makes more than "
-                f"{MAX_CELLS:,} cells"
+                f"variant.map.cells={cells} must be one number, or one for each of the "
+                f"{len(axes)} axes: {', '.join(axes[:_MOST_AXES])}"
             )
-        self.outside = 0  # In the last generation, which may come in several batches.
+        if not self.can_hold(settings, len(axes)):
+            raise ValueError(
+                f"variant.map.cells={cells} on {len(axes)} axes makes more than {MAX_CELLS:,} "
+                "cells. variant.map.name=cvt takes any number of axes"
+            )
 
     @classmethod
     def can_hold(cls, settings: Own, axes: int) -> bool:
-        return bool(axes <= _MOST_AXES and settings.cells**axes <= MAX_CELLS)
-
-    @cached_property
-    def archive(self) -> Any:
-        """The pyribs archive. Its solutions are genomes' ids."""
-        return self.new_archive()
-
-    def prepare(self) -> None:
-        import_compiled("ribs")
+        return axes <= _MOST_AXES and math.prod(_shape(settings.cells, axes)) <= MAX_CELLS
 
     def new_archive(self, **options: Any) -> Any:
-        archives = import_compiled("ribs.archives")  # It takes seconds, so only once it is needed.
         ranges = [(0, 1)] * len(self.shape)
-        return archives.GridArchive(
-            solution_dim=(), solution_dtype=np.int64, dims=self.shape, ranges=ranges, **options
-        )
-
-    def cells(self, batch: Batch) -> NDArray[np.intp]:
-        return np.asarray(self.archive.index_of(batch.behaviours.clip(0, 1)), np.intp)
-
-    def count_outside(self, batch: Batch) -> None:
-        if len(batch) and batch.ids[0] % self.context.population == 0:
-            self.outside = 0
-        self.outside += int(((batch.behaviours < 0) | (batch.behaviours > 1)).any(axis=1).sum())
-
-    def objectives(self) -> Floats:
-        return self.elites().objectives
-
-    def statistics(self) -> dict[str, float]:
-        return standard_columns(self, self.objectives()) | {"map_outside": self.outside}
+        return new_archive("GridArchive", dims=self.shape, ranges=ranges, **options)
 
 
-class GridMap(Grid[GridSettings]):
-    """Each cell keeps the genome with the best objective ever seen in it."""
-
-    def __init__(self, settings: GridSettings, context: Context, algorithm: Encoding[Any]) -> None:
-        super().__init__(settings, context, algorithm)
-        self._anneals = settings.learning_rate < 1 and context.variant.map_share > 0
-        if self._anneals and self.task.floor is None:
-            raise ValueError("variant.map.learning_rate below 1 needs env.floor, the lowest return")
-        # The archive holds ids only, so this has every elite, and some that were since beaten.
-        self._kept = Batch.empty(len(self.task.measures), len(self.task.axes))
-        self._thresholds: dict[int, float] = {}
-
-    def add(self, batch: Batch) -> Floats:
-        self.count_outside(batch)
-        outcome = self.archive.add(batch.ids, batch.objectives, batch.behaviours.clip(0, 1))
-        if outcome["status"].any():
-            self._kept += batch.take(np.flatnonzero(outcome["status"]))
-        if len(self._kept) > 1.25 * len(self.archive):
-            self._kept = self._kept.take(np.sort(self._elite_rows()))
-        if self._anneals:
-            return self._anneal(batch)
-        is_new = outcome["status"] == _NEW_CELL
-        gains = self.improvements(
-            batch, np.where(is_new, np.nan, batch.objectives - outcome["value"])
-        )
-        return np.where(is_new, gains, outcome["value"])
-
-    def elites(self) -> Batch:
-        return self._kept.take(self._elite_rows())
-
-    def sample(self, count: int) -> list[Any]:
-        if not (count and len(self._kept)):
-            return []
-        rows = self.rng.choice(self._elite_rows(), count)
-        return [self._kept.genomes[row] for row in rows.tolist()]
-
-    def objectives(self) -> Floats:
-        return np.sort(self.archive.data("objective"))  # A restored archive has another order.
-
-    def state(self) -> State:
-        return {
-            "elites": self.algorithm.pack_batch(self.elites()),
-            "threshold_cells": np.array(list(self._thresholds), np.int64),
-            "thresholds": np.array(list(self._thresholds.values())),
-        }
-
-    def restore(self, state: State) -> None:
-        elites = self.algorithm.unpack_batch(state["elites"])
-        self._kept = elites.take(np.argsort(elites.ids))
-        self.archive.add(elites.ids, elites.objectives, elites.behaviours.clip(0, 1))
-        saved = state["threshold_cells"].tolist(), state["thresholds"].tolist()
-        self._thresholds = dict(zip(*saved, strict=True))
-
-    def _elite_rows(self) -> NDArray[np.intp]:
-        """Where in `_kept`, which is sorted by id, each cell's elite is."""
-        cells, ids = self.archive.data(["index", "solution"], "tuple")
-        return np.asarray(np.searchsorted(self._kept.ids, ids[np.argsort(cells)]))
-
-    def _anneal(self, batch: Batch) -> Floats:
-        """CMA-MAE's batch update (Fontaine & Nikolaidis 2023). pyribs can't restore its own."""
-        cells = self.cells(batch)
-        before = np.array([self._thresholds.get(cell, self.task.floor) for cell in cells.tolist()])
-        above = batch.objectives > before
-        for cell in np.unique(cells[above]).tolist():
-            chosen = above & (cells == cell)
-            kept = (1 - self.settings.learning_rate) ** chosen.sum()
-            mean = batch.objectives[chosen].mean()
-            self._thresholds[cell] = float(kept * before[chosen][0] + (1 - kept) * mean)
-        return np.asarray(batch.objectives - before)
+class GridMap(Grid[GridSettings], BestOfEachCell[GridSettings]):
+    """`variant.map.name=grid`."""

@@ -1,20 +1,44 @@
 """The settings of the maps."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from stepstones.contracts.settings import PartSettings
 
 
 class CellSettings(PartSettings):
-    cells: int = Field(default=20, ge=1, le=10_000)
-    """Cells along each axis."""
+    cells: int | tuple[int, ...] = 20
+    """Cells along every axis, or a list with the number for each."""
+
+    @field_validator("cells")
+    @classmethod
+    def _check(cls, cells: int | tuple[int, ...]) -> int | tuple[int, ...]:
+        counts = (cells,) if isinstance(cells, int) else cells
+        if not (counts and all(1 <= count <= 10_000 for count in counts)):
+            raise ValueError(f"each axis may have 1 to 10,000 cells, not {cells}")
+        return cells
 
 
-class GridSettings(CellSettings):
-    """`variant.map.name=grid`."""
-
+class AnnealedSettings(PartSettings):
     learning_rate: float = Field(default=1.0, gt=0, le=1)
     """Below 1, improvement is over CMA-MAE's slowly rising threshold, not over the elite."""
+
+
+class GridSettings(AnnealedSettings, CellSettings):
+    """`variant.map.name=grid`."""
+
+
+class CvtSettings(AnnealedSettings):
+    """`variant.map.name=cvt`."""
+
+    cells: int = Field(default=400, ge=1, le=10_000)
+    """Cells in all."""
+
+
+class UnstructuredSettings(PartSettings):
+    """`variant.map.name=unstructured`."""
+
+    spacing: float = Field(default=0.05, gt=0)
+    """How far from every elite a behaviour must be to join them. Each axis is 1 long."""
 
 
 class DeepSettings(CellSettings):

@@ -8,6 +8,7 @@ def register(registrar: Registrar) -> None:
     for name, part, own in (
         ("novelty", "scorers:Novelty", settings.NoveltySettings),
         ("hybrid", "scorers:Hybrid", settings.HybridSettings),
+        ("local_competition", "competition:LocalCompetition", settings.NoveltySettings),
         ("genotypic", "genotypic:GenotypicNovelty", settings.GenotypicSettings),
         ("genotypic_hybrid", "genotypic:GenotypicHybrid", settings.GenotypicHybridSettings),
     ):

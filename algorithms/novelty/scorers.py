@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stepstones.algorithms.novelty import manhattan, neighbours
 from stepstones.algorithms.novelty.settings import HybridSettings, NoveltySettings
@@ -91,7 +92,8 @@ class Novelty(Scorer[Own]):
             return np.zeros(1)
         return np.asarray(self._metric.sparseness(points, len(queries), skipped, count))
 
-    def _admit(self, batch: Batch) -> None:
+    def _admit(self, batch: Batch) -> NDArray[np.intp]:
+        """Returns the rows that joined the archive."""
         behaviours, kept = self._points(batch), slice(-(self.settings.archive_size or 0), None)
         new = np.flatnonzero(self._metric.gaps(behaviours, self.archive) > self.threshold)
         new = new[self._metric.spaced(behaviours[new], self.threshold)]
@@ -105,6 +107,7 @@ class Novelty(Scorer[Own]):
             elif self._barren_generations == _PATIENCE:
                 self.threshold = max(self.threshold * _LOWER, self.settings.lowest_threshold)
                 self._barren_generations = 0
+        return np.asarray(new)
 
 
 class Hybrid(Novelty[HybridSettings]):

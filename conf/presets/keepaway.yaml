@@ -14,3 +14,4 @@ algorithm:
 scorer:
   novelty: { archive_size: 1000 }
   hybrid: { archive_size: 1000 }
+  local_competition: { archive_size: 1000 }

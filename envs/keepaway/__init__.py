@@ -17,6 +17,13 @@ TASKS: dict[str, dict[str, Any]] = {
     for family, rules in _FAMILIES.items()
     for keepers in range(3, 7)
 }
+TEAM_TASKS: dict[str, dict[str, Any]] = {
+    f"stepstones/KeepawayTeam-{keepers}v{keepers - 1}-v0": {
+        "keepers": keepers,
+        "takers": keepers - 1,
+    }
+    for keepers in range(3, 7)
+}
 
 
 def register() -> None:
@@ -28,6 +35,8 @@ def register() -> None:
             vector_entry_point="stepstones.envs.keepaway.vector:KeepawayVectorEnv",
             kwargs=dict(arguments),
         )
-        for kind, maker in (("aec", "env"), ("parallel", "parallel_env")):
-            entry_point = f"stepstones.envs.keepaway_v0:{maker}"
-            pettingzoo.register(kind, task, entry_point=entry_point, kwargs=dict(arguments))
+    for module, tasks in (("keepaway_v0", TASKS), ("keepaway_team_v0", TEAM_TASKS)):
+        for task, arguments in tasks.items():
+            for kind, maker in (("aec", "env"), ("parallel", "parallel_env")):
+                entry_point = f"stepstones.envs.{module}:{maker}"
+                pettingzoo.register(kind, task, entry_point=entry_point, kwargs=dict(arguments))

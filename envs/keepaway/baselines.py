@@ -21,7 +21,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.world.constants import STANDARD_FIELD
+from stepstones.envs.keepaway.world.constants import (
+    DEGREES_A_METRE,
+    OPEN_SCORE,
+    SAFE_DISTANCE,
+    STANDARD_FIELD,
+)
 
 __all__ = [
     "BASELINES",
@@ -36,9 +41,6 @@ __all__ = [
 Policy = Callable[[Any], Any]
 
 _HOLD = 0
-_SAFE_DISTANCE = 5.0  # Metres, as in the benchmark's and the thesis's hand-coded policies.
-_DEGREES_A_METRE = 4.0  # In the benchmark's score of a teammate,
-_OPEN_SCORE = 90.0  # which must be above this for a pass.
 
 
 class PolicyFactory(Protocol):
@@ -109,7 +111,7 @@ def threshold(
 
     def choose(features: NDArray[Any]) -> NDArray[Any]:
         widest = 1 + features[..., 1 - keepers :].argmax(axis=-1)
-        return np.where(features[..., nearest_taker] * field_size > _SAFE_DISTANCE, _HOLD, widest)
+        return np.where(features[..., nearest_taker] * field_size > SAFE_DISTANCE, _HOLD, widest)
 
     return _policy(Settings(keepers=keepers, takers=takers, field_size=field_size), choose)
 
@@ -130,9 +132,9 @@ def hand_coded(
 
     def choose(features: NDArray[Any]) -> NDArray[Any]:
         room = features[..., -2 * teammates : -teammates] * field_size
-        scores = _DEGREES_A_METRE * room + 180 * features[..., -teammates:]
-        is_safe = features[..., nearest_taker] * field_size > _SAFE_DISTANCE
-        holds = is_safe | (scores.max(axis=-1) <= _OPEN_SCORE)
+        scores = DEGREES_A_METRE * room + 180 * features[..., -teammates:]
+        is_safe = features[..., nearest_taker] * field_size > SAFE_DISTANCE
+        holds = is_safe | (scores.max(axis=-1) <= OPEN_SCORE)
         return np.where(holds, _HOLD, 1 + scores.argmax(axis=-1))
 
     return _policy(Settings(keepers=keepers, takers=takers, field_size=field_size), choose)

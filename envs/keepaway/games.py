@@ -11,7 +11,13 @@ from stepstones.envs.compiled.controller import Controller, Played
 from stepstones.envs.compiled.notice import telling_of_compiles
 from stepstones.envs.keepaway.game.simulation import NO_LIMIT, advance, play_programs
 from stepstones.envs.keepaway.settings import Settings
-from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES
+from stepstones.envs.keepaway.world.constants import (
+    BALL_TOP_SPEED,
+    CYCLES_PER_SECOND,
+    LONGEST_DISTANCE,
+    OUTCOMES,
+    PLAYER_TOP_SPEED,
+)
 from stepstones.envs.keepaway.world.measures import measures_of
 from stepstones.envs.keepaway.world.robocup.state import ROBOCUP_DTYPE
 from stepstones.envs.keepaway.world.rules import RULES
@@ -57,15 +63,40 @@ class Games:
         """Fix the episodes that a game plays from its next restart on."""
         self.records["next_seed"][slot] = whole_number("seed", seed, 0, MAX_SEED)
 
-    def advance(
-        self, orders: NDArray[np.int64], cycle_limit: int = NO_LIMIT
-    ) -> NDArray[np.float64]:
+    def advance(self, orders: NDArray[np.int64], cycle_limit: int = NO_LIMIT) -> Any:
         """Give each game an action, or one of `simulation`'s other orders. Returns the rewards."""
         rewards = np.empty(len(orders))
-        with contextlib.nullcontext() if self._has_played else telling_of_compiles():
+        with self._compiling():
             advance(self.records, orders, cycle_limit, self.observations, rewards)
-        self._has_played = True
         return rewards
+
+    def _compiling(self) -> contextlib.AbstractContextManager[Any]:
+        """Surrounds a kernel's call. Only the first can have to compile."""
+        has_played, self._has_played = self._has_played, True
+        return contextlib.nullcontext() if has_played else telling_of_compiles()
+
+    def states(self) -> NDArray[np.float32]:
+        """(games, 6 × players + 4): the truth.
+
+        It has each player's position, velocity and heading, then the ball's position and velocity.
+        Each is a pair (x, y): in sides of the field, in shares of top speed, and a unit vector.
+        """
+        players = self.settings.keepers + self.settings.takers
+        bodies = self.records["bodies"][:, : players + 1]
+        top_speeds = np.array([PLAYER_TOP_SPEED] * players + [BALL_TOP_SPEED])
+        places = bodies["position"] / self.settings.field_size
+        vectors = np.stack([places, bodies["velocity"] / top_speeds, bodies["heading"]], axis=-1)
+        states = vectors.view(np.float64).reshape(len(bodies), -1)[:, :-2].astype(np.float32)
+        return states.clip(-LONGEST_DISTANCE, LONGEST_DISTANCE)
+
+    def last_info(self) -> dict[str, Any]:
+        """What the last `info` adds, for a single game that has ended."""
+        results = self.results(np.ones(1, np.bool_))
+        return {
+            "cycles": int(results["cycles"][0]),
+            "outcome": results["outcome"][0],
+            "measures": {name: float(values[0]) for name, values in results["measures"].items()},
+        }
 
     def turn_info(self) -> dict[str, NDArray[Any]]:
         """The `info` that every reset and step has under RoboCup rules, with a row for each game.
@@ -111,26 +142,25 @@ class DrawsFromGenerator:
         self._np_random, self._np_random_seed = generator, -1  # Gymnasium's mark for unknown.
 
 
-def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-    """Play each of a controller's programs on each seed, without returning to Python."""
+def checked_seeds(seeds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The seeds that a vector environment's `play` was given, or a ValueError."""
     given = np.asarray(seeds)
     if given.ndim != 1 or given.dtype.kind not in "iu" or (given.astype(np.int64) < 0).any():
         raise ValueError(
             f"seeds must be a row of whole numbers from 0 to {MAX_SEED:,}, not {seeds}"
         )
-    shape = (len(controller.starts), len(given))
+    return given.astype(np.int64)
+
+
+def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+    """Play each of a controller's programs on each seed, without returning to Python."""
+    seeds = checked_seeds(seeds)
+    shape = (len(controller.starts), len(seeds))
     cycles = np.empty(shape, np.int64)
     tallies: Any = np.empty(shape, GAME_DTYPE["tally"])
     games = Games(settings)
     memory = np.empty(controller.memory_size, np.float32)
     buffers = (memory, games.observations[0], np.zeros(settings.keepers, np.float32))
-    play_programs(
-        games.records,
-        controller,
-        given.astype(np.int64),
-        buffers,
-        cycles.ravel(),
-        tallies.ravel(),
-    )
+    play_programs(games.records, controller, seeds, buffers, cycles.ravel(), tallies.ravel())
     measures = measures_of(tallies, cycles, settings.keepers)
     return Played(cycles / CYCLES_PER_SECOND, np.zeros(shape, np.bool_), cycles, measures)

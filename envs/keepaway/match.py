@@ -13,10 +13,7 @@ from stepstones.envs.keepaway.game.simulation import CARRY_ON, RESTART, observe_
 from stepstones.envs.keepaway.games import Games
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.world.constants import (
-    BALL_TOP_SPEED,
     CYCLES_PER_SECOND,
-    LONGEST_DISTANCE,
-    PLAYER_TOP_SPEED,
     PLAYING,
     TIMEOUT,
 )
@@ -70,12 +67,7 @@ class Match:
         if outcome == PLAYING:
             return reward, False, False, self.info()
         self.in_play = False
-        results = self.games.results(np.ones(1, np.bool_))
-        info = self.info() | {
-            "cycles": int(results["cycles"][0]),
-            "outcome": results["outcome"][0],
-            "measures": {name: float(values[0]) for name, values in results["measures"].items()},
-        }
+        info = self.info() | self.games.last_info()
         return reward, outcome != TIMEOUT, outcome == TIMEOUT, info
 
     def keeper_views(self) -> NDArray[np.float32]:
@@ -86,18 +78,9 @@ class Match:
         return views
 
     def state(self) -> NDArray[np.float32]:
-        """Each player's position, velocity and heading, then the ball's position and velocity.
-
-        Each is a pair (x, y): in sides of the field, in shares of top speed, and a unit vector.
-        """
+        """This game's row of `Games.states`."""
         self._require_start()
-        players = self.settings.keepers + self.settings.takers
-        bodies = self.games.records["bodies"][0, : players + 1]
-        top_speeds = np.array([PLAYER_TOP_SPEED] * players + [BALL_TOP_SPEED])
-        places = bodies["position"] / self.settings.field_size
-        vectors = np.column_stack([places, bodies["velocity"] / top_speeds, bodies["heading"]])
-        state: NDArray[np.float32] = vectors.ravel()[:-1].view(np.float64).astype(np.float32)
-        return state.clip(-LONGEST_DISTANCE, LONGEST_DISTANCE)
+        return np.asarray(self.games.states()[0])
 
     def render(self) -> Frame | None:
         """The present frame in "rgb_array" mode. In "human" mode, play shows itself."""

@@ -91,7 +91,7 @@ class Settings:
         return view
 
     def state_space(self) -> spaces.Box:
-        """Six values for each player and four for the ball, as `Match.state` lays them out."""
+        """Six values for each player and four for the ball, as `Games.states` lays them out."""
         place = [LONGEST_DISTANCE] * 2
         high = np.array([*place, 1, 1, 1, 1] * (self.keepers + self.takers) + [*place, 1, 1])
         return spaces.Box(-high.astype(np.float32), high.astype(np.float32))

@@ -1,5 +1,6 @@
 """Keep-away as a native Gymnasium vector environment."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,44 +35,36 @@ MAX_GAMES = 100_000  # A game's record takes about 6 kB, and under RoboCup rules
 Flags = NDArray[np.bool_]
 
 
-class KeepawayVectorEnv(
-    DrawsFromGenerator, VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]
-):
-    """`num_envs` games of `KeepawayEnv`, stepped by one compiled call.
+class GamesVectorEnv(DrawsFromGenerator, VectorEnv[Any, Any, Any]):
+    """Seeding, autoreset and limits, for a batch of games that one compiled call steps.
 
     With `autoreset_mode=DISABLED`, a finished slot repeats its last observation and flags with
-    reward 0 until it is reset. `max_episode_steps` cuts an episode after so many decisions, as in
-    `gym.make`. `settings` are the fields of `Settings`.
+    reward 0 until it is reset. `max_episode_steps` cuts an episode after so many steps, as in
+    `gym.make`.
     """
-
-    controller_width = 1
 
     def __init__(
         self,
-        num_envs: int = 1,
-        *,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        max_episode_steps: int | None = None,
-        render_mode: str | None = None,
-        **settings: Any,
+        games: Games,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        autoreset_mode: AutoresetMode | str,
+        max_episode_steps: int | None,
+        render_mode: str | None,
     ) -> None:
-        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
-        self.settings = Settings(**settings)
+        self._games, self.num_envs = games, len(games.records)
         self.render_mode = one_of("render_mode", render_mode, (None, "rgb_array"))
         self.metadata = {
             "render_modes": ["rgb_array"],
             "render_fps": CYCLES_PER_SECOND,
             "autoreset_mode": checked_autoreset_mode(autoreset_mode),
         }
-        self.single_observation_space = self.settings.observation_space()
-        self.single_action_space = spaces.Discrete(self.settings.keepers)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._games = Games(self.settings, self.num_envs)
+        self.single_observation_space, self.single_action_space = observation_space, action_space
+        self.observation_space = batch_space(observation_space, self.num_envs)
+        self.action_space = batch_space(action_space, self.num_envs)
         self._step_limit = step_limit(max_episode_steps)
         self._steps = np.zeros(self.num_envs, np.int64)
         self._ended = np.zeros(self.num_envs, np.bool_)
-        self._everyone = np.ones(self.num_envs, np.bool_)
         self._started = False
 
     def reset(
@@ -79,7 +72,7 @@ class KeepawayVectorEnv(
         *,
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
-    ) -> tuple[Observation, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         chosen = reset_mask(known_options(options, "reset_mask"), self.num_envs)
         if not (self._started or chosen.all()):
             raise ResetNeeded("the first reset must cover every slot")
@@ -91,13 +84,11 @@ class KeepawayVectorEnv(
                 self._games.seed(slot, slot_seed)
         self._restart(chosen)
         self._started = True
-        return self._observations(), only_slots(self._games.turn_info(), chosen)
+        return self._observations(), self._turn_info(chosen)
 
-    def step(
-        self, actions: NDArray[np.int64]
-    ) -> tuple[Observation, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Any, Flags, Flags, dict[str, Any]]:
         self._require_start()
-        orders = self._checked(actions)
+        orders = self._orders(actions)
         mode = self.metadata["autoreset_mode"]
         orders[self._ended] = RESTART if mode == AutoresetMode.NEXT_STEP else IDLE
         rewards = self._games.advance(orders)
@@ -111,15 +102,11 @@ class KeepawayVectorEnv(
         self._ended = terminated | truncated
         info = masked_info(self._games.results(just_over), just_over) if just_over.any() else {}
         if mode == AutoresetMode.SAME_STEP and self._ended.any():
-            info |= only_slots(self._games.turn_info(), self._ended)
+            info |= self._turn_info(self._ended)
             info = final_entries(self.observation_space, self._observations(), info, self._ended)
             self._restart(self._ended)
-        info |= masked_info(self._games.turn_info(), self._everyone)
+        info |= self._turn_info(None)
         return self._observations(), rewards, terminated, truncated, info
-
-    def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """See `stepstones.envs.compiled.controller`. The slots' own games are left alone."""
-        return play(self.settings, controller, seeds)
 
     def render(self) -> tuple[Any, ...] | None:
         self._require_start()
@@ -130,25 +117,74 @@ class KeepawayVectorEnv(
         self._ended = self._ended & ~chosen
         self._steps[chosen] = 0
 
-    def _observations(self) -> Observation:
-        return self.settings.unflatten(self._games.observations)
-
     def _require_start(self) -> None:
         if not self._started:
             raise ResetNeeded("there are no episodes yet: call reset() first")
 
-    def _checked(self, actions: Any) -> NDArray[np.int64]:
-        given = np.asarray(actions)
-        if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
-            raise ValueError(
-                f"actions must be integers of shape ({self.num_envs},), "
-                f"not {given.dtype} of shape {given.shape}"
-            )
-        outside = (given < 0) | (given >= self.settings.keepers)
-        if outside.any():
-            slot = outside.argmax()
-            raise ValueError(
-                f"actions must be from 0 to {self.settings.keepers - 1}, "
-                f"not {given[slot]} in slot {slot}"
-            )
-        return given.astype(np.int64)
+    @abstractmethod
+    def _orders(self, actions: Any) -> NDArray[np.int64]:
+        """(num_envs,): a fresh array of orders for `Games.advance`, or a ValueError."""
+
+    @abstractmethod
+    def _observations(self) -> Any:
+        """A fresh batch of observations."""
+
+    @abstractmethod
+    def _turn_info(self, slots: Flags | None) -> dict[str, Any]:
+        """The `info` of every reset and step, for at least these slots; None is all."""
+
+
+def checked_actions(
+    name: str, actions: Any, shape: tuple[int, ...], count: int
+) -> NDArray[np.int64]:
+    """A fresh array of actions, or a ValueError unless it has this shape and 0 to `count` - 1."""
+    given = np.asarray(actions)
+    if given.shape != shape or given.dtype.kind not in "iu":
+        raise ValueError(
+            f"{name} must be integers of shape {shape}, not {given.dtype} of shape {given.shape}"
+        )
+    outside = (given < 0) | (given >= count)
+    if outside.any():
+        place = tuple(np.argwhere(outside)[0])
+        raise ValueError(
+            f"{name} must be from 0 to {count - 1}, not {given[place]} in slot {place[0]}"
+        )
+    return given.astype(np.int64)
+
+
+class KeepawayVectorEnv(GamesVectorEnv):
+    """`num_envs` games of `KeepawayEnv`, in which a step is a decision.
+
+    `settings` are the fields of `Settings`, and `GamesVectorEnv` explains the other arguments.
+    """
+
+    controller_width = 1
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = Settings(**settings)
+        games = Games(self.settings, whole_number("num_envs", num_envs, 1, MAX_GAMES))
+        both = self.settings.observation_space(), spaces.Discrete(self.settings.keepers)
+        super().__init__(games, *both, autoreset_mode, max_episode_steps, render_mode)
+        self._everyone = np.ones(self.num_envs, np.bool_)
+
+    def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        """See `stepstones.envs.compiled.controller`. The slots' own games are left alone."""
+        return play(self.settings, controller, seeds)
+
+    def _orders(self, actions: Any) -> NDArray[np.int64]:
+        return checked_actions("actions", actions, (self.num_envs,), self.settings.keepers)
+
+    def _observations(self) -> Observation:
+        return self.settings.unflatten(self._games.observations)
+
+    def _turn_info(self, slots: Flags | None) -> dict[str, Any]:
+        info = self._games.turn_info()
+        return masked_info(info, self._everyone) if slots is None else only_slots(info, slots)

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         View,
     )
     from stepstones.errors import UserError
+    from stepstones.networks.mlp import MlpPolicy
     from stepstones.runs.champion import load_policy
     from stepstones.runs.execution import Search
     from stepstones.runs.results import results
@@ -54,6 +55,7 @@ __all__ = [
     "Environment",
     "Evaluator",
     "Interface",
+    "MlpPolicy",
     "PartSettings",
     "Policy",
     "Problem",
@@ -85,6 +87,7 @@ _MODULES = {
     **dict.fromkeys(("report", "run", "start", "study", "sweep"), "api"),
     **dict.fromkeys(("Protocol", "Study"), "studies.base"),
     **dict.fromkeys(("Run", "load"), "runs.stored"),
+    "MlpPolicy": "networks.mlp",
     "Problem": "tasks.problem",
     "Search": "runs.execution",
     "UserError": "errors",

@@ -15,9 +15,9 @@ from stepstones.envs.keepaway.world.state import SPOT_SLOTS, Scene, ball_of, tec
 # Keepers run to the points of a 5 × 5 lattice, given in halves of the field's side.
 _LATTICE = np.linspace(-0.7, 0.7, 5)
 _SPOTS = np.resize(_LATTICE[:, None] + 1j * _LATTICE, SPOT_SLOTS)
-_CENTRE_SPOT = 12
-_SPOT_X = _SPOTS.real.astype(np.float32)
-_SPOT_Y = _SPOTS.imag.astype(np.float32)
+SPOT_COUNT, CENTRE_SPOT = 25, 12
+SPOT_X = _SPOTS.real.astype(np.float32)
+SPOT_Y = _SPOTS.imag.astype(np.float32)
 _ALL_BLOCKED = int(np.float32(math.inf).view(np.int32)) * SPOT_SLOTS
 
 _LANE_SLOPE = np.float32(0.3)
@@ -39,26 +39,29 @@ def _in_lane(x: np.float32, y: np.float32, end_x: np.float32, end_y: np.float32)
 
 
 @inlined
-def _single(vector: complex) -> tuple[np.float32, np.float32]:
+def single(vector: complex) -> tuple[np.float32, np.float32]:
     return np.float32(vector.real), np.float32(vector.imag)
 
 
 @helper
 def open_spot(scene: Scene, index: int, pass_origin: complex) -> int:
-    """The least crowded of the 25 spots that a pass can reach, or the centre if there is none."""
+    """The least crowded of the 25 spots that a pass can reach, or the centre if there is none.
+
+    It leaves each spot's figure in `scene.crowding`, which is infinite if a taker is in the way.
+    """
     # The loops over spots are branch-free and in float32, so that they compile to SIMD.
     crowding = scene.crowding
     shrink = 1.0 / scene.half_side
-    origin_x, origin_y = _single(scaled(pass_origin, shrink))
+    origin_x, origin_y = single(scaled(pass_origin, shrink))
     for spot in range(SPOT_SLOTS):
         crowding[spot] = 0.0
     for other in range(scene.players):
         if other == index:
             continue
-        x, y = _single(scaled(scene.bodies[other].position, shrink))
+        x, y = single(scaled(scene.bodies[other].position, shrink))
         lane_cost = np.float32(0.0 if other < scene.keepers else math.inf)
         for spot in range(SPOT_SLOTS):
-            spot_x, spot_y = _SPOT_X[spot], _SPOT_Y[spot]
+            spot_x, spot_y = SPOT_X[spot], SPOT_Y[spot]
             distance = np.sqrt((spot_x - x) * (spot_x - x) + (spot_y - y) * (spot_y - y))
             blocks = _in_lane(x - origin_x, y - origin_y, spot_x - origin_x, spot_y - origin_y)
             crowding[spot] += np.float32(1.0) / distance + (lane_cost if blocks else np.float32(0))
@@ -66,7 +69,7 @@ def open_spot(scene: Scene, index: int, pass_origin: complex) -> int:
     least = _ALL_BLOCKED
     for spot in range(scene.spot_slots):
         least = min(least, int(np.float32(crowding[spot]).view(np.int32)) * SPOT_SLOTS + spot)
-    return _CENTRE_SPOT if least == _ALL_BLOCKED else least % SPOT_SLOTS
+    return CENTRE_SPOT if least == _ALL_BLOCKED else least % SPOT_SLOTS
 
 
 @helper
@@ -81,10 +84,10 @@ def get_open(scene: Scene, index: int, spot: int) -> Command:
 @inlined
 def takers_in_lane(scene: Scene, origin: complex, keeper: int) -> int:
     """How many takers are in the way of a pass from `origin` to a keeper."""
-    end_x, end_y = _single(scene.bodies[keeper].position - origin)
+    end_x, end_y = single(scene.bodies[keeper].position - origin)
     blockers = 0
     for taker in range(scene.keepers, scene.players):
-        x, y = _single(scene.bodies[taker].position - origin)
+        x, y = single(scene.bodies[taker].position - origin)
         blockers += int(_in_lane(x, y, end_x, end_y))
     return blockers
 

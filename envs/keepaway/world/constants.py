@@ -24,6 +24,10 @@ KICK_MARGIN = 0.7
 REACH = CONTACT + KICK_MARGIN  # A player can kick a ball whose centre is nearer than this.
 FULL_POWER = 100.0
 
+SAFE_DISTANCE = 5.0  # The hand-coded policies hold the ball while no taker is this near.
+DEGREES_A_METRE = 4.0  # In the benchmark's score of a teammate,
+OPEN_SCORE = 90.0  # which must be above this for a pass.
+
 NEVER = 100  # The forecast, in cycles, for what cannot be reached.
 NOBODY = -1
 

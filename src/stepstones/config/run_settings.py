@@ -10,9 +10,8 @@ from typing import Any, Self
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from stepstones.contracts import Environment, Variant
-from stepstones.contracts.settings import PartSettings, Settings, optional
+from stepstones.contracts.settings import MAX_POPULATION, PartSettings, Settings, optional
 
-MAX_POPULATION = 100_000
 MAX_EPISODES_A_GENERATION = 1_000_000
 
 # These say how far to go, where and how fast: runs that differ only in them are the same run.
@@ -50,6 +49,10 @@ class RunSettings(Settings):
     """Also stop after the generation in which this many time steps have been simulated."""
     episodes: int = Field(default=1, ge=1, le=10_000)
     """Episodes in one evaluation."""
+    cutoff: int | None = optional(None, ge=1)
+    """On Keep-away, cut a search's episodes after so many cycles. Held-out ones are whole."""
+    racing: bool = optional(False)
+    """Give all of a generation's episodes only to the genomes that stay in contention."""
     stop_when_solved: bool = True
     """Stop after the first generation in which a genome solves the task."""
     holdout: Holdout = Holdout()

@@ -91,6 +91,13 @@ class Algorithm(Part[Own], Encoding[Own]):
         """
         return None
 
+    def recommendations(self) -> Sequence[Any]:
+        """Genomes to vie for champion on a noisy task, beside the best that were evaluated.
+
+        An evolution strategy gives the mean of its distribution, which it never asks for.
+        """
+        return ()
+
     def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
         """Meet the run's other parts, before any work.
 

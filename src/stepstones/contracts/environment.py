@@ -129,7 +129,8 @@ class Environment(Settings):
 
         It is reset with a seed for each slot. The `info` of a slot's last step has `measures`, and
         may have `is_success` and `cycles`, the time steps simulated. With several agents,
-        observations and actions have a row for each, those of slot 0 first.
+        observations and actions have a row for each, those of slot 0 first. So has
+        `info["action_mask"]`, if the interface has `mask_in_info`.
         """
         raise UserError(f"env {self.label} must have make_vector() or runner()")
 
@@ -156,6 +157,13 @@ class Environment(Settings):
         default, and returns n actions.
         """
         return {}
+
+    def shortened(self, ticks: int) -> Self:
+        """For `cutoff`: a copy whose episodes end after at most so many time steps.
+
+        Only a task whose return is the time survived, or minus that, should offer it.
+        """
+        raise UserError(f"env {self.label} has no cutoff: its return is not a time survived")
 
     def view(self) -> View | None:
         """A plan to draw paths on, if the agent has a position."""

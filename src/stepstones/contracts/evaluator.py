@@ -11,6 +11,7 @@ from stepstones.contracts.batch import Batch
 from stepstones.contracts.encoding import Encoding
 from stepstones.contracts.environment import Environment
 from stepstones.contracts.task import Task
+from stepstones.errors import UserError
 
 if TYPE_CHECKING:
     from stepstones.envs.compiled.controller import Played
@@ -59,7 +60,10 @@ class Evaluator(ABC):
         first_id: int = 0,
     ) -> Batch:
         """Each genome's means over the episodes that `seeds` start, with ids from `first_id`."""
-        played = self.play(encoding, genomes, seeds)
+        return self.batch_of(genomes, self.play(encoding, genomes, seeds), first_id)
+
+    def batch_of(self, genomes: Sequence[Any], played: "Played", first_id: int = 0) -> Batch:
+        """What `evaluate` makes of these episodes. It counts their ticks."""
         self.ticks += int(played.ticks.sum())
         self.cautions += [each for each in played.cautions if each not in self.cautions]
         means = [_mean(played.measures[name]).reshape(len(genomes), -1) for name in self._measures]
@@ -72,6 +76,10 @@ class Evaluator(ABC):
             measures,
             self.task.behaviours(measures),
         )
+
+    def for_env(self, env: Environment) -> "Evaluator":
+        """One like this for other settings of the same task. Closing this one closes it too."""
+        raise UserError(f"{type(self).__name__} cannot play episodes with a cutoff")
 
     def close(self) -> None:  # noqa: B027  (most evaluators hold nothing)
         """Release environments and processes."""

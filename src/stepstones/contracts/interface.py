@@ -11,10 +11,19 @@ from pydantic import Field, model_validator
 from stepstones.contracts.settings import Settings, optional
 from stepstones.contracts.spaces import MAX_INPUTS, Piece
 
-__all__ = ["MAX_INPUTS", "MAX_OUTPUTS", "Interface", "Piece"]
+__all__ = ["MAX_INPUTS", "MAX_OUTPUTS", "ActionFeatures", "Interface", "Piece"]
 
 MAX_OUTPUTS = 10_000
 MASK = "action_mask"
+
+
+class ActionFeatures(Settings):
+    """The inputs that describe one discrete action, for a policy that scores each by itself."""
+
+    kind: str
+    """Actions of one kind have the same features, in the same order."""
+    inputs: tuple[int, ...] = ()
+    """Indices into the flattened observation. An action without any scores 0."""
 
 
 class Interface(Settings):
@@ -36,6 +45,8 @@ class Interface(Settings):
     """False for a genome of release 0.1.0, which could reach only part of some Boxes of actions."""
     mask_in_info: bool = optional(False)
     """Whether the environment's `info` has an `action_mask`."""
+    action_features: tuple[ActionFeatures, ...] = optional(())
+    """For each action of a Discrete space, its own features, if the task names them."""
 
     @classmethod
     def of(cls, observation: spaces.Space[Any], action: spaces.Space[Any], *, scale: bool) -> Self:
@@ -58,12 +69,21 @@ class Interface(Settings):
         return self.checked()
 
     def checked(self) -> Self:
-        """The interface itself, or a ValueError if it has too many inputs or outputs."""
+        """The interface itself, or a ValueError if it is too large or at odds with itself."""
         if not (0 < self.inputs <= MAX_INPUTS and 0 < self.outputs <= MAX_OUTPUTS):
             raise ValueError(
                 f"a policy may have 1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS:,} outputs, "
                 f"not {self.inputs:,} and {self.outputs:,}"
             )
+        if self.action_features:
+            sizes = {(each.kind, len(each.inputs)) for each in self.action_features}
+            named = {index for each in self.action_features for index in each.inputs}
+            is_whole = len(self.action_features) == self.action.choices
+            if not (is_whole and len(sizes) == len(dict(sizes)) and named <= {*range(self.inputs)}):
+                raise ValueError(
+                    "action_features must have an entry for each action of a Discrete space, with "
+                    f"inputs from 0 to {self.inputs - 1}, as many for each action of a kind"
+                )
         return self
 
     def as_released(self) -> Self:

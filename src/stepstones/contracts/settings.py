@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stepstones.errors import UserError, unknown
 
+MAX_POPULATION = 100_000
+
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

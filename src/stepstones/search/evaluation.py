@@ -59,6 +59,7 @@ class LocalEvaluator(Evaluator):
         super().__init__(env, task)
         self._threads = threads
         self._runner = env.runner(task) or VectorRunner(env, task)
+        self._others: list[Evaluator] = []
 
     def play(
         self, encoding: Encoding[Any], genomes: Sequence[Any], seeds: NDArray[np.int64]
@@ -96,8 +97,13 @@ class LocalEvaluator(Evaluator):
                 )
         return played
 
+    def for_env(self, env: Environment) -> Evaluator:
+        self._others.append(LocalEvaluator(env, self.task, threads=self._threads))
+        return self._others[-1]
+
     def close(self) -> None:
-        self._runner.close()
+        for each in (self._runner, *self._others):
+            each.close()
 
     def _fused(self, env: Any, controller: Controller, seeds: NDArray[np.int64]) -> Played:
         # Programs of many agents are over so soon that starting threads would cost more.

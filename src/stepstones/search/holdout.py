@@ -47,6 +47,7 @@ def choose_champion(loop: Loop) -> tuple[Batch, Score]:
             candidates = contenders.take(rows) if rows else candidates
         candidates += loop.leaders(loop.latest)
         candidates = candidates.take(np.unique(candidates.ids, return_index=True)[1])
+        candidates += _recommended(loop)
         again = _again(loop, candidates, "selection", settings.holdout.selection_episodes)
         candidates = candidates.take(np.flatnonzero(again.ids == loop.leaders(again).ids[0]))
     episodes = settings.holdout.test_episodes if loop.task.noisy else 1
@@ -64,6 +65,17 @@ def corrected_elites(loop: Loop) -> Batch:
     again = _again(loop, elites, "correction", loop.settings.holdout.map_episodes)
     again = loop.parts.described(again.take(np.argsort(-again.objectives, kind="stable")))
     return again.take(np.unique(checks.cells(loop.map, again), return_index=True)[1])
+
+
+def _recommended(loop: Loop) -> Batch:
+    """The algorithm's own candidates, with ids after the run's last, and results of 0."""
+    own = loop.algorithm.recommendations()
+    genomes = checks.genomes(
+        own, range(1001), f"algorithm {loop.settings.algorithm.name}", "recommendations()"
+    )
+    shapes = (), (), loop.best.measures.shape[1:], loop.best.behaviours.shape[1:]
+    ids = loop.evaluations + np.arange(len(genomes))
+    return Batch(genomes, ids, *(np.zeros((len(genomes), *shape)) for shape in shapes))  # type: ignore[arg-type]
 
 
 def _again(loop: Loop, batch: Batch, stream: str, episodes: int) -> Batch:

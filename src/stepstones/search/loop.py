@@ -11,6 +11,7 @@ from stepstones.contracts import Batch, Evaluator, Floats, Ids, State
 from stepstones.search import checks
 from stepstones.search.parts import Parts
 from stepstones.search.seeds import episode_seeds
+from stepstones.search.trials import Trials
 
 
 class Loop:
@@ -33,6 +34,7 @@ class Loop:
         self.parts = parts = Parts(settings, evaluator.task)
         self.task, self.algorithm = parts.task, parts.algorithm
         self.scorer, self.map = parts.scorer, parts.map
+        self._trials = Trials(settings, evaluator)
         self.history: list[dict[str, float]] = []
         self.solved_at: int | None = None
         self.latest = self.best = Batch.empty(len(self.task.measures), len(self.task.axes))
@@ -58,7 +60,7 @@ class Loop:
     ) -> tuple[Batch, Floats]:
         """Ask, evaluate, add to the map, score, tell."""
         genomes, parents = self.parts.ask(count, from_map)
-        batch = self.evaluator.evaluate(self.algorithm, genomes + retests, seeds, first_id)
+        batch = self._trials.evaluate(self.algorithm, genomes + retests, seeds, first_id)
         if retests and self.map is not None:
             self.map.update(self.parts.described(batch.take(range(count, len(batch)))))
             batch = batch.take(range(count))

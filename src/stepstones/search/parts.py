@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Collection
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from stepstones.contracts import (
     Context,
     Descriptor,
     EliteMap,
-    Encoding,
     Floats,
     Ids,
     Part,
@@ -24,11 +23,8 @@ from stepstones.contracts import (
     Scorer,
     State,
     Task,
-    Variant,
 )
-from stepstones.contracts.algorithm import separate_encoding
 from stepstones.contracts.elite_map import STANDARD_COLUMNS, standard_columns
-from stepstones.contracts.settings import preset_values
 from stepstones.errors import UserError, refusals
 from stepstones.registry import registry
 from stepstones.search import checks
@@ -37,17 +33,6 @@ from stepstones.search import checks
 _STREAMS = {"algorithm": 1000, "scorer": 1001, "map": 1002, "descriptor": 1003}
 # The columns that a table of elites has beside the measures, in a run and in a report.
 _ELITE_COLUMNS = ("cell", "objective", "generation", "genome_id", "run", "variant", "map")
-
-
-def new_encoding(settings: PartSettings, task: Task, population: int) -> Encoding[Any]:
-    """An algorithm's encoding, outside any search. If it is its own, it gets a default variant."""
-    algorithm_type = registry().find("algorithm", settings.name).load()
-    with refusals():
-        if encoding_type := separate_encoding(algorithm_type):
-            return encoding_type(settings, task)
-        variant = Variant(name="none", scorer=PartSettings(**preset_values("variant")["scorer"]))
-        context = Context(task, population, variant, np.random.default_rng(0))
-        return cast(Encoding[Any], algorithm_type(settings, context))
 
 
 class Parts:

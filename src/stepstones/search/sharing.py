@@ -1,6 +1,7 @@
 """Shares a run's episodes among processes, or over any executor."""
 
 import contextlib
+import dataclasses
 import itertools
 import multiprocessing
 import os
@@ -14,7 +15,7 @@ import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from numpy.typing import NDArray
 
-from stepstones.contracts import Encoding, Evaluator
+from stepstones.contracts import Encoding, Environment, Evaluator
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError, located
 from stepstones.search import workers
@@ -51,6 +52,7 @@ class SharedEvaluator(Evaluator):
             self._patience = np.inf  # It may have no children.
         self._local = LocalEvaluator(brief.env, brief.task)
         self._pool: Any = None
+        self._others: list[Evaluator] = []
         self._sealed: bytes | None = None
         self._token, self._serials = uuid.uuid4().hex, itertools.count()
 
@@ -68,8 +70,14 @@ class SharedEvaluator(Evaluator):
         ]
         return joined(self._play_all(encoding, shares), axis=0 if by_genome else 1)
 
+    def for_env(self, env: Environment) -> Evaluator:
+        brief = dataclasses.replace(self._brief, env=env)
+        self._others.append(SharedEvaluator(brief, self._jobs, self._given, self._patience))
+        return self._others[-1]
+
     def close(self) -> None:
-        self._local.close()
+        for evaluator in (self._local, *self._others):
+            evaluator.close()
         workers.release(self._token)  # Of an executor's threads.
         if self._pool is not None:
             self._pool.shutdown()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from stepstones.contracts import Environment, Policy, Runner, Task
 from stepstones.contracts.environment import AnyVectorEnv
+from stepstones.contracts.interface import MASK
 from stepstones.envs.compiled.controller import Played
 
 
@@ -35,13 +36,15 @@ class VectorRunner(Runner):
         sizes = self._task.measure_sizes.items()
         measures = {name: np.zeros((slots, size) if size else slots) for name, size in sizes}
         played = Played(np.zeros(slots), np.zeros(slots, bool), np.zeros(slots, np.int64), measures)
-        observations, _ = env.reset(seed=seeds.tolist())
+        observations, info = env.reset(seed=seeds.tolist())
         policy.start(owners.repeat(agents))
         outputs = np.zeros((slots * agents, interface.outputs))
         live, steps = np.ones(slots, bool), 0
         while live.any():
             rows = np.flatnonzero(live.repeat(agents))
             outputs[rows] = policy.act(interface.flatten(observations, rows), rows)
+            if interface.mask_in_info:
+                outputs[rows] = np.where(info[MASK][rows], outputs[rows], -np.inf)
             observations, rewards, terminated, truncated, info = env.step(
                 interface.actions(outputs)
             )

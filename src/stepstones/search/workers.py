@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from stepstones.contracts import Encoding, Environment, PartSettings, State, Task
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError, describe
+from stepstones.networks.stored import new_encoding
 from stepstones.search.evaluation import LocalEvaluator
-from stepstones.search.parts import new_encoding
 
 Setup = Callable[[], object]
 

@@ -4,6 +4,7 @@ from stepstones.contracts import Registrar
 from stepstones.tasks.envpool import EnvPoolSettings
 from stepstones.tasks.gym import GymSettings, PettingZooSettings
 from stepstones.tasks.keepaway import KeepawaySettings
+from stepstones.tasks.keepaway_team import KeepawayTeamSettings
 from stepstones.tasks.maze import MazeSettings
 from stepstones.tasks.problem import ProblemSettings
 
@@ -11,6 +12,7 @@ from stepstones.tasks.problem import ProblemSettings
 def register(registrar: Registrar) -> None:
     registrar.environment("maze", MazeSettings)
     registrar.environment("keepaway", KeepawaySettings)
+    registrar.environment("keepaway_team", KeepawayTeamSettings)
     registrar.environment("gym", GymSettings)
     registrar.environment("pettingzoo", PettingZooSettings)
     registrar.environment("envpool", EnvPoolSettings)

@@ -7,11 +7,49 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 
 from stepstones.contracts.environment import AnyVectorEnv, Environment
-from stepstones.contracts.interface import Interface
+from stepstones.contracts.interface import ActionFeatures, Interface
 from stepstones.contracts.settings import optional
 from stepstones.contracts.task import Task
 
 _ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
+
+
+def pass_features(keepers: int, takers: int, start: int = 0) -> list[ActionFeatures]:
+    """Those of holding and of each pass, for state variables that begin at the input `start`.
+
+    A pass has the receiver's distances from the centre, the holder and its nearest taker, and its
+    opening; then the holder's distances from the centre and from the two nearest takers.
+    """
+    players = keepers + takers
+    nearest = players + keepers - 1
+    holder = (0, nearest, nearest + min(1, takers - 1))
+    features = [ActionFeatures(kind="hold")]
+    for rank in range(1, keepers):
+        own = (rank, players + rank - 1, 2 * players + rank - 2, 2 * players + keepers + rank - 3)
+        features.append(ActionFeatures(kind="pass", inputs=tuple(start + i for i in own + holder)))
+    return features
+
+
+def game_axes(
+    keepers: int, side: float, max_seconds: float, rules: str
+) -> dict[str, dict[str, Any]]:
+    """Ours: they hold what random and evolved keepers do. `docs/variants.md` has the shares."""
+    cycles = max_seconds * 10
+    spread = side * (0.25 + 1.5 / max(keepers, 3))  # More keepers stand closer together.
+    below = 0.2 if rules == "robocup" else 0.1  # So do RoboCup's when they pass well.
+    return {
+        "passes": {"low": 0, "high": cycles / 10, "log": True},
+        "ball_touches": {"low": 0, "high": cycles, "log": True},
+        "dispersion": {
+            "low": round(spread - below * side, 3),
+            "high": round(spread + 0.1 * side, 3),
+            "unit": "m",
+        },
+        "ball_distance": {"low": 0.2 * side, "high": 0.5 * side, "unit": "m"},
+        "distance_travelled": {"low": 0, "high": cycles / 2, "log": True, "unit": "m"},
+        "pass_length": {"low": 0, "high": side, "unit": "m"},
+        "pass_opening": {"low": 0, "high": 120, "unit": "degrees"},
+    }
 
 
 class KeepawaySettings(Environment):
@@ -39,28 +77,19 @@ class KeepawaySettings(Environment):
         return Environment.completed(self.model_copy(update={"observation": chosen}), observation)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Ours: they hold what random and evolved keepers do. `docs/variants.md` has the shares."""
-        side, cycles = self.field_size, self.max_seconds * 10
-        spread = side * (0.25 + 1.5 / max(self.keepers, 3))  # More keepers stand closer together.
-        below = 0.2 if self.rules == "robocup" else 0.1  # So do RoboCup's when they pass well.
-        return {
-            "passes": {"low": 0, "high": cycles / 10, "log": True},
-            "ball_touches": {"low": 0, "high": cycles, "log": True},
-            "dispersion": {
-                "low": round(spread - below * side, 3),
-                "high": round(spread + 0.1 * side, 3),
-                "unit": "m",
-            },
-            "ball_distance": {"low": 0.2 * side, "high": 0.5 * side, "unit": "m"},
-            "distance_travelled": {"low": 0, "high": cycles / 2, "log": True, "unit": "m"},
-            "pass_length": {"low": 0, "high": side, "unit": "m"},
-            "pass_opening": {"low": 0, "high": 120, "unit": "degrees"},
-        }
+        return game_axes(self.keepers, self.field_size, self.max_seconds, self.rules)
+
+    def shortened(self, ticks: int) -> Self:
+        return self.model_copy(update={"max_seconds": min(self.max_seconds, ticks / 10)})
 
     def task(self) -> Task:
         env = self.make()
+        interface = Interface.of(env.observation_space, env.action_space, scale=False)
+        if self.observation != "bev":
+            features = tuple(pass_features(self.keepers, self.takers))
+            interface = interface.model_copy(update={"action_features": features})
         return Task(
-            interface=Interface.of(env.observation_space, env.action_space, scale=False),
+            interface=interface,
             measures=tuple(self.default_axes()),
             axes=self.task_axes(),
             floor=0.0,

@@ -38,7 +38,8 @@ from stepstones.envs.keepaway.world.robocup.state import (
 from stepstones.envs.keepaway.world.state import HOLDING, PASSING, Mind, ball_of, extend_trail
 
 # Values of `Choice.role`. A keeper on the ball who is free to choose is left to `DECIDE`.
-SEARCH, DECIDE, HOLD, PASS, CHASE, GET_OPEN, MARK = range(7)
+# No scripted player chooses to `STAND`.
+SEARCH, DECIDE, HOLD, PASS, CHASE, GET_OPEN, MARK, STAND = range(8)
 
 
 class Choice(NamedTuple):
@@ -49,20 +50,21 @@ class Choice(NamedTuple):
 
 
 @inlined
-def _has_ball(beliefs: Beliefs) -> bool:
+def has_ball(beliefs: Beliefs) -> bool:
+    """Whether the player believes the ball to be within its reach."""
     return within(ball_of(beliefs).position - beliefs.bodies[beliefs.owner].position, REACH)
 
 
 @inlined
-def _is_passing(beliefs: Beliefs, mind: Mind) -> bool:
+def is_passing(beliefs: Beliefs, mind: Mind) -> bool:
     """Whether the keeper set out to pass in the last cycle."""
     return mind.intent == PASSING and mind.intent_at == beliefs.cycles - 1
 
 
 @inlined
 def _keepers_choice(beliefs: Beliefs, mind: Mind) -> Choice:
-    if _has_ball(beliefs):
-        return Choice(PASS, mind.receiver) if _is_passing(beliefs, mind) else Choice(DECIDE, 0)
+    if has_ball(beliefs):
+        return Choice(PASS, mind.receiver) if is_passing(beliefs, mind) else Choice(DECIDE, 0)
     if beliefs.fastest_teammate == UNKNOWN:
         beliefs.fastest_teammate = fastest_teammate(beliefs)
     if beliefs.fastest_teammate == beliefs.owner:
@@ -75,7 +77,7 @@ def _keepers_choice(beliefs: Beliefs, mind: Mind) -> Choice:
 def _takers_choice(beliefs: Beliefs) -> Choice:
     rank = takers_nearer(beliefs, beliefs.owner)
     if rank < CHASERS:
-        return Choice(HOLD if rank == 0 and _has_ball(beliefs) else CHASE, 0)
+        return Choice(HOLD if rank == 0 and has_ball(beliefs) else CHASE, 0)
     if beliefs.fastest_opponent == UNKNOWN:
         beliefs.fastest_opponent = fastest_opponent(beliefs)
     return Choice(MARK, keeper_to_mark(beliefs, beliefs.fastest_opponent))
@@ -109,7 +111,7 @@ def _play_on_ball(game: RoboCupGame, index: int, choice: Choice) -> None:
     else:
         rank_players(beliefs, index)  # Anew in each cycle of a pass, so its receiver can change.
         receiver = beliefs.ranking[choice.target]
-        if not _is_passing(beliefs, mind):
+        if not is_passing(beliefs, mind):
             tally_pass(game, index, receiver)
         pass_to(beliefs, beliefs.bodies[index], beliefs.bodies[receiver])
     mind.intent = HOLDING if choice.role == HOLD else PASSING
@@ -135,7 +137,7 @@ def carry_out(game: RoboCupGame, index: int, choice: Choice) -> None:
         command = get_open(beliefs, index, choice.target)
     elif choice.role == MARK:
         command = mark(beliefs, index, choice.target)
-    elif index >= game.keepers and _another_taker_has_ball(beliefs):
+    elif choice.role == STAND or (index >= game.keepers and _another_taker_has_ball(beliefs)):
         command = face(pose_of(player), ball.position + ball.velocity)
     else:
         command = intercept(beliefs, mind)

@@ -70,9 +70,15 @@ def intercept(beliefs: Beliefs, mind: Mind) -> Command:
 
 
 @inlined
+def passers_place(beliefs: Beliefs, passer: int) -> complex:
+    """Where a marking taker expects a pass from, if the keeper `passer` or `NOBODY` is next."""
+    return _NOWHERE if passer == NOBODY else beliefs.bodies[passer].position
+
+
+@inlined
 def keeper_to_mark(beliefs: Beliefs, passer: int) -> int:
     """The last keeper with the fewest takers between it and `passer`, who itself has none."""
-    origin = _NOWHERE if passer == NOBODY else beliefs.bodies[passer].position
+    origin = passers_place(beliefs, passer)
     chosen, fewest = NOBODY, beliefs.players
     for keeper in range(beliefs.keepers):
         blockers = takers_in_lane(beliefs, origin, keeper)

@@ -1,0 +1,132 @@
+"""One small network for each kind of action, which scores every action of that kind."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.algorithms.cma_es.settings import SharedSettings
+from stepstones.algorithms.weights.encoding import Vector
+from stepstones.compiled import Controller, address_of, lanes
+from stepstones.contracts import Diagram, Floats, Interface, Policy, Task
+from stepstones.networks.mlp import tanh
+from stepstones.networks.policy import CompiledPolicy
+
+WIDTH = lanes.WIDTH
+# Features mostly lie from 0 to 1. A network takes each as (feature - CENTRE) × SCALE.
+CENTRE, SCALE = 0.3, 5.0
+
+
+def kinds_of(interface: Interface) -> dict[str, int]:
+    """Each kind of action that has features, and how many, in the order of the actions."""
+    return {each.kind: len(each.inputs) for each in interface.action_features if each.inputs}
+
+
+def _controller(
+    code: lanes.Buffer,
+    numbers: lanes.Buffer,
+    memory: lanes.Buffer,
+    observation: lanes.Buffer,
+    output: lanes.Buffer,
+) -> None:
+    """The lanes are up to 16 actions of one kind. `SharedPolicy` lays out the code."""
+    hidden, at = code[1], 3
+    for action in range(code[0]):
+        output[action] = 0.0
+    for _ in range(code[2]):
+        actions, features, first = code[at], code[at + 1], code[at + 2]
+        for lane in range(actions):
+            for feature in range(features):
+                index = code[at + 4 + lane * (features + 1) + feature]
+                memory[feature * WIDTH + lane] = (observation[index] - CENTRE) * SCALE
+        score = lanes.spread(0.0)
+        for node in range(hidden + 1):
+            row = first + node * (features + 1)
+            total = lanes.spread(numbers[row + features])
+            for feature in range(features):
+                value = lanes.load(memory, feature * WIDTH)
+                total = lanes.multiply_add(value, numbers[row + feature], total)
+            if node:
+                total = tanh(total, 1.0) * numbers[first + (hidden + 1) * (features + 1) + node - 1]
+            score = score + total
+        lanes.store(memory, 0, score)
+        for lane in range(actions):
+            output[code[at + 3 + lane * (features + 1)]] = memory[lane]
+        at += 3 + actions * (features + 1)
+
+
+class SharedPolicy(CompiledPolicy):
+    """Runs the genomes of `SharedNetwork`."""
+
+    def __init__(self, genomes: Sequence[Floats], interface: Interface, hidden: int) -> None:
+        super().__init__(interface.inputs, interface.outputs)
+        self._weights, blocks, first = np.array(genomes, np.float32), [], 0
+        for kind, features in kinds_of(interface).items():
+            described = enumerate(interface.action_features)
+            rows = [(action, *each.inputs) for action, each in described if each.kind == kind]
+            for start in range(0, len(rows), WIDTH):
+                own = rows[start : start + WIDTH]
+                blocks.append(np.append([len(own), features, first], own))
+            first += weight_count(features, hidden)
+        self._code = np.concatenate([[self.outputs, hidden, len(blocks)], *blocks]).astype(np.int32)
+        self._memory_size = max(kinds_of(interface).values()) * WIDTH
+
+    def controller(self, width: int) -> Controller | None:
+        if width != 1:
+            return None
+        starts = np.outer(np.arange(len(self._weights)), [0, self._weights.shape[1]])
+        numbers = self._weights.ravel()
+        return Controller(address_of(_controller), self._code, numbers, starts, self._memory_size)
+
+
+def weight_count(features: int, hidden: int) -> int:
+    return (hidden + 1) * (features + 1) + hidden
+
+
+class SharedNetwork(Vector[SharedSettings]):
+    """A genome has a network for each kind of action, so it fits any number of actions.
+
+    A network's score is a linear function of the features, plus a weighted sum of tanh nodes. Its
+    numbers are the weights and then the bias of that function and of each node, and then the
+    nodes' weights in the sum.
+    """
+
+    phenotype_settings = ("hidden",)
+
+    def __init__(self, settings: SharedSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self._kinds = kinds_of(task.interface)
+        if not self._kinds:
+            raise ValueError(
+                f"algorithm {settings.name} needs a task that names each action's features, as "
+                "Keep-away does with env.observation=features. Elsewhere, use algorithm=cma_es"
+            )
+        self.length = sum(weight_count(size, settings.hidden) for size in self._kinds.values())
+
+    def policy(self, genomes: Sequence[Floats]) -> Policy:
+        return SharedPolicy(genomes, self.task.interface, self.settings.hidden)
+
+    def fits(self, interface: Interface) -> bool:
+        return list(kinds_of(interface).items()) == list(self._kinds.items())
+
+    def networks(self, genome: Floats) -> dict[str, tuple[NDArray[np.float64], Floats]]:
+        """For each kind: (1 + hidden, features + 1) weights and biases, and (hidden,) weights."""
+        hidden = self.settings.hidden
+        stops = np.cumsum([weight_count(size, hidden) for size in self._kinds.values()])
+        parts = (np.split(own, [len(own) - hidden]) for own in np.split(genome, stops[:-1]))
+        return {
+            kind: (first.reshape(hidden + 1, -1), last)
+            for kind, (first, last) in zip(self._kinds, parts, strict=True)
+        }
+
+    def diagram(self, genome: Floats) -> Diagram:
+        inputs: list[str] = []
+        functions, links = dict.fromkeys(range(len(self._kinds)), "identity"), []
+        for output, (kind, (first, last)) in enumerate(self.networks(genome).items()):
+            nodes = range(len(functions), len(functions) + len(last))
+            functions |= dict.fromkeys(nodes, "tanh")
+            for target, row in zip((output, *nodes), first[:, :-1].tolist(), strict=True):
+                links += [(-1 - len(inputs) - i, target, weight) for i, weight in enumerate(row)]
+            links += [(node, output, w) for node, w in zip(nodes, last.tolist(), strict=True)]
+            inputs += [f"{kind} {index}" for index in range(self._kinds[kind])]
+        return Diagram("Network", inputs, list(self._kinds), functions, links, {})

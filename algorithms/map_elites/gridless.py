@@ -1,0 +1,86 @@
+"""Maps that are no grids, and so take any number of axes."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.algorithms.map_elites.archives import NEW_CELL, BestOfEachCell, new_archive
+from stepstones.algorithms.map_elites.settings import CvtSettings, UnstructuredSettings
+from stepstones.compiled import import_compiled
+from stepstones.contracts import Batch, Context, Encoding, Floats, State
+
+_SAMPLES_A_CELL = 25
+_MOST_COORDINATES = 1_000_000  # Of all centroids together.
+
+
+@functools.lru_cache(maxsize=4)
+def _centroids(cells: int, axes: int) -> Floats:
+    """(cells, axes), by k-means on uniform samples. Every run has the same."""
+    found, _ = import_compiled("ribs.archives").k_means_centroids(
+        centroids=cells,
+        ranges=[(0, 1)] * axes,
+        samples=_SAMPLES_A_CELL * cells,
+        seed=0,
+        k_means_kwargs={"max_iter": 30},
+    )
+    return np.asarray(found.round(8))  # The last bits depend on the number of threads.
+
+
+class CvtMap(BestOfEachCell[CvtSettings]):
+    """Cells around evenly spread centroids (Vassiliades, Chatzilygeroudis & Mouret 2018)."""
+
+    _restored: Floats | None = None
+
+    def __init__(self, settings: CvtSettings, context: Context, algorithm: Encoding[Any]) -> None:
+        super().__init__(settings, context, algorithm)
+        if settings.cells * len(self.task.axes) > _MOST_COORDINATES:
+            raise ValueError(
+                f"variant.map.cells={settings.cells} × {len(self.task.axes)} axes may be at most "
+                f"{_MOST_COORDINATES:,}"
+            )
+
+    @property
+    def centroids(self) -> Floats:  # type: ignore[override]
+        if self._restored is not None:
+            return self._restored
+        return _centroids(self.settings.cells, len(self.task.axes))
+
+    def new_archive(self, **options: Any) -> Any:
+        ranges = [(0, 1)] * len(self.task.axes)
+        return new_archive("CVTArchive", centroids=self.centroids, ranges=ranges)
+
+    def state(self) -> State:
+        return super().state() | {"centroids": self.centroids}
+
+    def restore(self, state: State) -> None:
+        self._restored = state["centroids"]  # Another version of a library may place others.
+        super().restore(state)
+
+
+class UnstructuredMap(BestOfEachCell[UnstructuredSettings]):
+    """A genome far from every elite joins them, and any other competes with the nearest.
+
+    This is the archive of Cully & Demiris (2018), with the objective alone deciding a contest.
+    """
+
+    def new_archive(self, **options: Any) -> Any:
+        return new_archive(
+            "ProximityArchive",
+            measure_dim=len(self.task.axes),
+            k_neighbors=1,
+            novelty_threshold=self.settings.spacing,
+            local_competition=True,
+        )
+
+    def insert(self, batch: Batch) -> dict[str, NDArray[Any]]:
+        """pyribs would admit all the far ones of a batch at once, however near to each other."""
+        gaps = self.archive.compute_novelty(batch.behaviours.clip(0, 1))
+        is_far, order = gaps >= self.settings.spacing, np.argsort(-batch.objectives, kind="stable")
+        status, value = np.full(len(batch), NEW_CELL), np.zeros(len(batch))
+        for rows in (np.flatnonzero(~is_far), *order[is_far[order], None]):
+            if len(rows):
+                outcome = super().insert(batch.take(rows))
+                status[rows], value[rows] = outcome["status"], outcome["value"]
+        return {"status": status, "value": value}

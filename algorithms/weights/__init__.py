@@ -1,0 +1,1 @@
+"""What the algorithms that search a fixed network's weights share. It is no plugin."""

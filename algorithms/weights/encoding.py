@@ -1,0 +1,77 @@
+"""A fixed network's weights as one vector."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.algorithms.weights.settings import LayerSettings
+from stepstones.contracts import Diagram, Encoding, Floats, Own, Policy, Task
+from stepstones.networks import genes as layout
+from stepstones.networks.mlp import MlpPolicy
+
+GAIN = 2.5  # That of the tanh in NEAT's networks.
+
+
+class Vector(Encoding[Own]):
+    """A genome is `length` numbers."""
+
+    length: int
+
+    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Floats:
+        values = arrays["values"]
+        if values.shape != (self.length,) or not (abs(values) <= layout.MAX_WEIGHT).all():
+            raise ValueError(f"this network needs {self.length} finite weights")
+        return values.astype(np.float64)
+
+    def distances(self, genomes: Sequence[Floats], others: Sequence[Floats]) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        return np.asarray(cdist(genomes, others))
+
+    def size(self, genome: Floats) -> int:
+        return len(genome)
+
+
+class WeightVector(Vector[LayerSettings]):
+    """The numbers are those of a feed-forward tanh network, node by node.
+
+    Output nodes come first, and then the hidden ones by layer. Each has its bias and then its
+    weights; in the first layer those run from the last input to the first.
+    """
+
+    phenotype_settings = ("layers",)
+
+    def __init__(self, settings: LayerSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self._sizes = [task.interface.inputs, *settings.layers, task.interface.outputs]
+        self.length = MlpPolicy.weight_count(self._sizes)
+        if self.length > layout.MAX_GENES:
+            raise ValueError(
+                f"algorithm.layers={list(settings.layers)} makes {self.length:,} weights here, and "
+                f"a network may have at most {layout.MAX_GENES:,}"
+            )
+        self._order = _mlp_order(self._sizes)
+
+    def policy(self, genomes: Sequence[Floats]) -> Policy:
+        return MlpPolicy(np.asarray(genomes)[:, self._order], self._sizes, gain=GAIN)
+
+    def diagram(self, genome: Floats) -> Diagram | None:
+        if sum(self._sizes[1:]) > layout.MAX_NODES:
+            return None
+        network = layout.layered(self._sizes, "tanh", "tanh")
+        network[:, layout.VALUE] = genome
+        return layout.diagram(network, self._sizes[0], self._sizes[-1])
+
+
+def _mlp_order(sizes: Sequence[int]) -> NDArray[np.intp]:
+    """Where in a genome each of `MlpPolicy`'s weights is."""
+    shapes = [(nodes, 1 + sources) for sources, nodes in itertools.pairwise(sizes)]
+    blocks, start = {}, 0
+    for layer in (len(shapes) - 1, *range(len(shapes) - 1)):
+        nodes = start + np.arange(np.prod(shapes[layer])).reshape(shapes[layer])
+        weights = nodes[:, :0:-1] if layer == 0 else nodes[:, 1:]
+        blocks[layer], start = np.append(weights.T, nodes[:, 0]), start + nodes.size
+    return np.concatenate([blocks[layer] for layer in range(len(shapes))])

@@ -1,0 +1,10 @@
+# What algorithm=cma_es_shared brings to Keep-away, ahead of the environment's own presets.
+environments:
+  keepaway: &both
+    run:
+      population: 24
+      episodes: 16
+      generations: 300
+      cutoff: 600
+      holdout: { candidates: 2, selection_episodes: 400 }
+  keepaway_team: *both

@@ -1,0 +1,5 @@
+# Novelty search with local competition.
+scorer:
+  name: local_competition
+presets:
+  keepaway: { survivors: 0.5 } # Ours: as for ons.

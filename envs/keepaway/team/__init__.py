@@ -1,0 +1,1 @@
+"""Team play: RoboCup rules, with each player's choice of role handed to an agent."""

@@ -1,0 +1,40 @@
+"""What the entries of an observation, and the actions, stand for. `docs/team.md` explains each."""
+
+from stepstones.envs.keepaway.players.positioning import SPOT_COUNT
+
+TEAMS = ("keepers", "takers")
+
+SITUATION = (
+    "has_ball",
+    "passing_to",
+    "is_lost",
+    "is_blind",
+    "is_due",
+    "teammates_nearer",
+    "ball_distance",
+    "was_chasing",
+)
+HAS_BALL, PASSING_TO, IS_LOST, IS_BLIND, IS_DUE, NEARER, BALL_DISTANCE, WAS_CHASING = range(8)
+
+# Each of these has a row of 25 values, one for each open point.
+POINT_ROWS = (
+    "crowding",
+    "blocked",
+    "opening",
+    "own_distance",
+    "passer_distance",
+    "keeper_distance",
+    "taker_distance",
+    "was_chosen",
+)
+CROWDING, BLOCKED, OPENING, FROM_SELF, FROM_PASSER, FROM_KEEPER, FROM_TAKER, WAS_CHOSEN = range(8)
+
+# And each of these a row with a value for each keeper that a taker could mark.
+MARK_ROWS = ("blockers", "own_distance", "ball_distance", "was_chosen")
+
+POINTS_AT = len(SITUATION)
+OWN_AT = POINTS_AT + len(POINT_ROWS) * SPOT_COUNT
+
+
+def other_team(team: str) -> str:
+    return TEAMS[team == "keepers"]

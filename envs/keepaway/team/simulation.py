@@ -1,0 +1,148 @@
+"""The cycle loop of team play, and the kernels through which every form runs it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.envs.compiled.controller import Controller, control
+from stepstones.envs.compiled.jit import helper, inlined, kernel
+from stepstones.envs.keepaway.game.observations import Buffer
+from stepstones.envs.keepaway.game.referee import play_cycle, start_episode
+from stepstones.envs.keepaway.game.simulation import IDLE, RESTART
+from stepstones.envs.keepaway.players.robocup.roles import SEARCH, carry_out
+from stepstones.envs.keepaway.players.robocup.sight import perceive
+from stepstones.envs.keepaway.team.choices import Mask, benchmarks_choice, choice_of
+from stepstones.envs.keepaway.team.measures import tally_teams
+from stepstones.envs.keepaway.team.views import write_view
+from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, PLAYING
+from stepstones.envs.keepaway.world.robocup.state import RoboCupGame
+from stepstones.envs.keepaway.world.state import Tally, extend_trail
+
+SCRIPTED = -1  # In place of a player's action.
+
+
+class Side(NamedTuple):
+    """What one team's agents are shown. A scripted team has no agents."""
+
+    observations: Buffer  # (games, agents, entries)
+    masks: Mask  # (games, agents, actions)
+
+
+class Brain(NamedTuple):
+    """The programs that play one team, with their working space."""
+
+    controller: Controller
+    memories: Buffer  # (agents, memory_size)
+    preferences: Buffer  # (actions,)
+
+
+@helper
+def _step(
+    game: RoboCupGame,
+    restarts: bool,
+    actions: NDArray[np.int64],
+    features: Buffer,
+    sums: NDArray[np.float64],
+) -> None:
+    """Start an episode or play a cycle, and bring everybody's beliefs to the next one."""
+    if restarts:
+        start_episode(game)
+        sums[:] = 0.0
+        for index in range(game.players):
+            game.beliefs[index].role = SEARCH
+    else:
+        for index in range(game.players):
+            if actions[index] == SCRIPTED:
+                choice = benchmarks_choice(game, index, features)
+            else:
+                choice = choice_of(game.beliefs[index], game.minds[index], actions[index])
+            carry_out(game, index, choice)
+        tally_teams(game, sums)
+        play_cycle(game)
+    if game.outcome == PLAYING:
+        extend_trail(game)
+        perceive(game)
+
+
+@inlined
+def _show(game: RoboCupGame, slot: int, sides: tuple[Side, Side]) -> None:
+    for team in range(2):
+        observations, masks = sides[team]
+        for agent in range(observations.shape[1]):
+            index = team * game.keepers + agent
+            write_view(game, index, observations[slot, agent], masks[slot, agent])
+
+
+@kernel
+def advance_teams(
+    games: Sequence[RoboCupGame],
+    orders: NDArray[np.int64],
+    actions: NDArray[np.int64],
+    sides: tuple[Side, Side],
+    features: Buffer,
+    sums: NDArray[np.float64],
+    seconds: NDArray[np.float64],
+) -> None:
+    """Restart each game, leave it idle, or play a cycle on its row of (games, players) `actions`.
+
+    `sums` has each game's team measures so far. `seconds` gets the time that each has played.
+    """
+    for slot in range(len(games)):
+        game, order = games[slot], orders[slot]
+        plays = order >= 0 and game.outcome == PLAYING
+        seconds[slot] = plays / CYCLES_PER_SECOND
+        if order != IDLE and (plays or order == RESTART):
+            _step(game, not plays, actions[slot], features, sums[slot])
+            _show(game, slot, sides)
+
+
+@inlined
+def _think(brain: Brain, program: int, side: Side, actions: NDArray[np.int64], first: int) -> None:
+    """Choose each agent's action: the first of the most preferred that its mask allows."""
+    preferences = brain.preferences
+    for agent in range(side.observations.shape[1]):
+        view = side.observations[0, agent]
+        control(brain.controller, program, brain.memories[agent], view, preferences)
+        best = -1
+        for action in range(len(preferences)):
+            if side.masks[0, agent, action] and (
+                best < 0 or preferences[action] > preferences[best]
+            ):
+                best = action
+        actions[first + agent] = best
+
+
+@kernel
+def play_teams(
+    games: Sequence[RoboCupGame],
+    brains: tuple[Brain, Brain],
+    seeds: NDArray[np.int64],
+    buffers: tuple[Any, ...],
+    cycles: NDArray[np.int64],
+    tallies: Sequence[Tally],
+    sums: NDArray[np.float64],
+) -> None:
+    """Play every program on every seed in `games[0]`, and fill in the results, program by program.
+
+    A team whose controller has one program plays it throughout. `buffers` are the `actions`,
+    `sides` and `features` of `advance_teams`.
+    """
+    game, (actions, sides, features) = games[0], buffers
+    for episode in range(len(cycles)):
+        game.next_seed = seeds[episode % len(seeds)]
+        for brain in brains:
+            brain.memories[:] = 0.0
+        restarts = episode >= 0  # numba would compile `_step` again for a constant.
+        while True:
+            _step(game, restarts, actions, features, sums[episode])
+            if game.outcome != PLAYING:
+                break
+            restarts = False
+            _show(game, 0, sides)
+            for team in range(2):
+                program = episode // len(seeds) % len(brains[team].controller.starts)
+                _think(brains[team], program, sides[team], actions, team * game.keepers)
+        cycles[episode] = game.cycles
+        tallies[episode] = game.tally  # type: ignore[index]

@@ -1,0 +1,96 @@
+"""A genome outside any search, as the content of a `champion.json` gives it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, cast
+
+import numpy as np
+
+from stepstones.contracts import Context, Encoding, PartSettings, Task, Variant
+from stepstones.contracts.algorithm import separate_encoding
+from stepstones.contracts.player import Player
+from stepstones.contracts.settings import MAX_POPULATION, preset_values, validated
+from stepstones.envs.vector import whole_number
+from stepstones.errors import UserError, refusals
+from stepstones.registry import registry
+
+
+def new_encoding(settings: PartSettings, task: Task, population: int) -> Encoding[Any]:
+    """An algorithm's encoding, outside any search. If it is its own, it gets a default variant."""
+    algorithm_type = registry().find("algorithm", settings.name).load()
+    with refusals():
+        if encoding_type := separate_encoding(algorithm_type):
+            return encoding_type(settings, task)
+        variant = Variant(name="none", scorer=PartSettings(**preset_values("variant")["scorer"]))
+        context = Context(task, population, variant, np.random.default_rng(0))
+        return cast(Encoding[Any], algorithm_type(settings, context))
+
+
+@dataclass(frozen=True)
+class StoredGenome:
+    """A genome, with the algorithm's settings and the task that it was evolved for."""
+
+    path: Path
+    algorithm: dict[str, Any]
+    population: int
+    task: Task
+    arrays: dict[str, Any]
+
+    @classmethod
+    def from_content(cls, path: Path, content: Mapping[str, Any]) -> Self:
+        """From parsed JSON. If that is malformed, it may raise any error of a failed lookup."""
+        arrays = {}
+        for name, values in content["genome"].items():
+            dtype = np.dtype(content["dtypes"][name])
+            if dtype.kind not in "biuf":
+                raise ValueError(f"the genome's {name} is not numeric")
+            arrays[name] = np.array(values, dtype)
+            if not np.isfinite(arrays[name]).all():
+                raise ValueError(f"the genome's {name} is not finite")
+        task = validated(Task, content["task"])
+        population = whole_number("population", content["population"], 2, MAX_POPULATION)
+        return cls(path, dict(content["algorithm"]), population, task, arrays)
+
+    @property
+    def digest(self) -> str:
+        genome = {name: array.tolist() for name, array in self.arrays.items()}
+        return hashlib.sha256(json.dumps(genome, sort_keys=True).encode()).hexdigest()[:16]
+
+    def algorithm_settings(self) -> PartSettings:
+        """Raises a ValueError that says what to register if the algorithm is not known here."""
+        registry().require_stored("algorithm", self.algorithm.get("name"))
+        entry = registry().find("algorithm", self.algorithm["name"])
+        return cast(PartSettings, validated(entry.settings, self.algorithm, "algorithm"))
+
+    def encoding(self, task: Task | None = None) -> Encoding[Any]:
+        """The genome's encoding, for its own task or another."""
+        return new_encoding(self.algorithm_settings(), task or self.task, self.population)
+
+    def genome_for(self, encoding: Encoding[Any]) -> Any:
+        """The genome as `encoding` would hold it, or a ValueError that says why it can't."""
+        wanted = encoding.settings.model_dump(mode="json")
+        for key in ("name", *encoding.phenotype_settings):
+            if self.algorithm.get(key) != wanted[key]:
+                raise UserError(
+                    f"{self.path} was evolved with algorithm.{key}={self.algorithm.get(key)}, and "
+                    f"would not act the same with {wanted[key]}"
+                )
+        had, has = self.task.interface, encoding.task.interface
+        if not encoding.fits(had):
+            raise UserError(
+                f"{self.path} does not fit this environment: it has {had.inputs} inputs and "
+                f"{had.outputs} outputs, and {has.inputs} and {has.outputs} are needed"
+            )
+        return self._decoded(encoding)
+
+    def player(self, task: Task | None = None) -> Player:
+        """The genome as a function from an observation to an action, in its own task or another."""
+        encoding = self.encoding(task)
+        policy = encoding.policy([self.genome_for(encoding)])
+        return Player(policy, encoding.task.interface, encoding.task.agents)
+
+    def _decoded(self, encoding: Encoding[Any]) -> Any:
+        return encoding.decode(self.arrays)

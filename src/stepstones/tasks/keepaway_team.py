@@ -1,0 +1,166 @@
+"""Team play, for the search. A genome is the policy that all of one team's players share."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import gymnasium
+
+from stepstones.contracts import Policy
+from stepstones.contracts.environment import AnyVectorEnv, Environment
+from stepstones.contracts.interface import ActionFeatures, Interface
+from stepstones.contracts.task import Task
+from stepstones.errors import UserError, describe
+from stepstones.tasks.keepaway import game_axes, pass_features
+from stepstones.tasks.teams import Team
+
+if TYPE_CHECKING:
+    from stepstones.envs.keepaway.team.settings import TeamSettings
+
+_MAX_OPPONENT_BYTES = 10_000_000
+_MEASURES = {
+    "keepers": ("passes", "dispersion", "open_teammates"),
+    "takers": ("takers_chasing", "taker_distance", "taker_dispersion"),
+}
+
+
+def _action_features(settings: "TeamSettings", team: str) -> tuple[ActionFeatures, ...]:
+    """A run has its point's column of the observation, and a mark its keeper's."""
+    from stepstones.envs.keepaway.team import layout
+
+    blocks, actions = settings.blocks(team), settings.actions(team)
+
+    def columns(kind: str, block: str) -> list[ActionFeatures]:
+        count, rows = actions[kind].stop - actions[kind].start, blocks[block]
+        inputs = (tuple(range(rows.start + column, rows.stop, count)) for column in range(count))
+        return [ActionFeatures(kind=kind, inputs=own) for own in inputs]
+
+    situation = layout.IS_DUE, layout.NEARER, layout.BALL_DISTANCE, layout.WAS_CHASING
+    off_ball = [ActionFeatures(kind="chase", inputs=situation), *columns("run", "points")]
+    if team == "takers":
+        return ActionFeatures(kind="hold"), *off_ball, *columns("mark", "marks")
+    return *pass_features(settings.keepers, settings.takers, blocks["features"].start), *off_ball
+
+
+class KeepawayTeamSettings(Environment):
+    """`env.kind=keepaway_team`."""
+
+    max_slots: ClassVar[int] = 4096
+    preset_file: ClassVar[str] = "keepaway_team"
+    file_settings: ClassVar[Mapping[str, str]] = {"opponent": "opponent_text"}
+
+    keepers: int = 3
+    takers: int = 2
+    control: Literal["keepers", "takers"] = "keepers"
+    """The team that evolves."""
+    opponent: str | None = None
+    """A run folder or champion file that plays the other team. By default that is scripted."""
+    opponent_text: str | None = None
+    """The content of `opponent`, filled in for you, so that a stored run needs no other file."""
+    field_size: float = 20.0
+    """The field's side in metres."""
+    max_seconds: float = 450.0
+    """When an episode is cut short."""
+    sight: bool = True
+    """False gives every player exact knowledge."""
+
+    def completed(self, observation: str | None) -> Self:
+        update: dict[str, Any] = {}
+        if "measures" not in self.model_fields_set:
+            update["measures"] = _MEASURES[self.control]
+        if self.opponent is not None and self.opponent_text is None:
+            update["opponent_text"] = _champion_text(self.opponent)
+        settings = self.model_copy(update=update)
+        settings._opponent()
+        return Environment.completed(settings, observation)
+
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        """Ours: each spans all that is possible, or for distances all that is usual."""
+        side = self.field_size
+        axes = game_axes(self.keepers, side, self.max_seconds, "robocup")
+        players = {"open_teammates": self.keepers - 1, "keepers_chasing": self.keepers}
+        players |= dict.fromkeys(("takers_chasing", "takers_marking"), self.takers)
+        axes |= {
+            name: {"low": 0, "high": most, "unit": "players"} for name, most in players.items()
+        }
+        distances = dict.fromkeys(("dispersion", "taker_dispersion"), side)
+        distances |= dict.fromkeys(("ball_distance", "taker_distance"), 0.75 * side)
+        return axes | {
+            name: {"low": 0, "high": most, "unit": "m"} for name, most in distances.items()
+        }
+
+    def shortened(self, ticks: int) -> Self:
+        return self.model_copy(update={"max_seconds": min(self.max_seconds, ticks / 10)})
+
+    def task(self) -> Task:
+        return self._task_of(self.control).model_copy(update={"axes": self.task_axes()})
+
+    def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+        from stepstones.envs.keepaway_team_v0 import parallel_env
+        from stepstones.tasks.one_team import OneTeam
+
+        env, opponent = parallel_env(render_mode=render_mode, **self._arguments()), self._opponent()
+        return Team(OneTeam(env, self.control, opponent) if opponent else env)
+
+    def make_vector(self, num_envs: int) -> AnyVectorEnv:
+        from stepstones.tasks.one_team import OneTeamVector
+
+        return OneTeamVector(num_envs, self._arguments(), self.control, self._opponent())
+
+    def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
+        from stepstones.envs.keepaway.team.baselines import random, scripted
+
+        return {
+            make.__name__: make(self._game(), self.control, seed) for make in (scripted, random)
+        }
+
+    def _arguments(self) -> dict[str, Any]:
+        game = self.model_dump(include={"keepers", "takers", "field_size", "max_seconds", "sight"})
+        return game | {"control": self.control if self.opponent_text is None else "both"}
+
+    def _game(self) -> "TeamSettings":
+        from stepstones.envs.keepaway.team.settings import TeamSettings
+
+        return TeamSettings(**self._arguments())
+
+    def _task_of(self, team: str) -> Task:
+        game = self._game()
+        interface = Interface.of(game.observation_space(team), game.action_space(team), scale=False)
+        described = {"mask_in_info": True, "action_features": _action_features(game, team)}
+        return Task(
+            interface=interface.model_copy(update=described),
+            measures=tuple(self.default_axes()),
+            floor=0.0 if team == "keepers" else -game.game.max_cycles / 10,
+            agents=game.size(team),
+            objective="hold time (s)" if team == "keepers" else "minus hold time (s)",
+        )
+
+    def _opponent(self) -> Policy | None:
+        from stepstones.envs.keepaway.team.layout import other_team
+        from stepstones.networks.stored import StoredGenome
+
+        if self.opponent_text is None:
+            return None
+        team = other_team(self.control)
+        task, path = self._task_of(team), Path(self.opponent or "env.opponent_text")
+        try:
+            stored = StoredGenome.from_content(path, json.loads(self.opponent_text))
+            encoding = stored.encoding(task)
+            return encoding.policy([stored.genome_for(encoding)])
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UserError(
+                f"env.opponent must be a champion of env=keepaway_team with env.control={team}: "
+                f"{describe(error)}"
+            ) from None
+
+
+def _champion_text(path: str) -> str:
+    file = Path(path).expanduser()
+    file = file / "champion.json" if file.is_dir() else file
+    if not file.is_file() or file.stat().st_size > _MAX_OPPONENT_BYTES:
+        raise UserError(
+            f"env.opponent must be a finished run's folder, or a champion file of at most "
+            f"{_MAX_OPPONENT_BYTES:,} bytes, and {file} is none"
+        )
+    return file.read_text("utf-8-sig", "replace").strip()
