@@ -72,7 +72,7 @@ def test_a_part_of_your_own_takes_under_30_lines(index, arguments, tmp_path, mon
 
 
 def test_the_config_file_of_the_manual(cli, tmp_path):
-    (tmp_path / "sweep.yaml").write_text(blocks(ROOT / "docs" / "runs.md", "yaml")[0])
+    (tmp_path / "sweep.yaml").write_text(blocks(ROOT / "docs" / "hydra.md", "yaml")[0])
     out = cli("run", "--config-dir", ".", "--config-name", "sweep", "--cfg", "job")[1]
     assert out.count("rules: strict") == out.count("population: 60") == 20
 
@@ -80,7 +80,9 @@ def test_the_config_file_of_the_manual(cli, tmp_path):
 @every_page
 def test_run_commands_are_accepted(page, cli):
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        needs_more = re.search("simple_ga|aurora|envpool|Lunar|Hopper|mpe2|init_from|--cfg", line)
+        needs_more = re.search(
+            "simple_ga|aurora|envpool|optuna|Lunar|Hopper|mpe2|init_from|opponent|--cfg", line
+        )
         if line.startswith("stepstones run ") and not needs_more:
             code, _, error = cli(*shlex.split(line, comments=True)[1:], "--cfg", "job")
             assert code == 0, f"{line}: {error}"

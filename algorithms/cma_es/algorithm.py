@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stepstones.algorithms.cma_es.settings import CmaSettings, SharedSettings
+from stepstones.algorithms.cma_es.settings import CmaSettings, SharedSettings, StrategySettings
 from stepstones.algorithms.cma_es.shared_network import SharedNetwork
 from stepstones.algorithms.cma_es.strategies import Strategy
 from stepstones.algorithms.weights.encoding import WeightVector
@@ -18,7 +18,7 @@ from stepstones.networks.columns import MAX_WEIGHT
 MAX_WEIGHTS = 3000  # A full covariance grows with the square, and its decomposition with the cube.
 _SMALLEST_BATCH = 4
 
-Own = TypeVar("Own", CmaSettings, SharedSettings)
+Own = TypeVar("Own", bound=StrategySettings)
 
 
 class Strategies(Algorithm[Own]):

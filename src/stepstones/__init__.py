@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stepstones.api import report, run, start, study, sweep
     from stepstones.config.objects import register
     from stepstones.contracts import (
+        ActionFeatures,
         Algorithm,
         Axis,
         Batch,
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ActionFeatures",
     "Algorithm",
     "Axis",
     "Batch",

@@ -4,6 +4,8 @@ Each threshold lies between what six seeds reach with the objective and with noi
 flipped sign ends further below.
 """
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,7 +15,10 @@ def final_mean(search):
     return np.mean([row["mean_objective"] for row in search.history[-5:]])
 
 
-@pytest.mark.parametrize("algorithm", ["cma_es", "hyperneat", "neat"])
+STRATEGIES = [{"name": "cma_es", "strategy": name} for name in ("separable", "openai")]
+
+
+@pytest.mark.parametrize("algorithm", ["cma_es", "hyperneat", "neat", "ga", *STRATEGIES], ids=str)
 def test_a_population_comes_nearer_to_the_goal(algorithm, searched):
     chosen = {"env": {"name": "maze_medium", "max_steps": 100}, "population": 64}
     means = [final_mean(searched(30, algorithm=algorithm, seed=s, **chosen)) for s in range(3)]
@@ -41,7 +46,26 @@ def test_cma_es_credits_an_adopted_genome_with_its_own_score(exact, searched):
     algorithm.adopt(champion, exact=exact)
     genomes = algorithm.ask(4, [])
     assert_array_equal(genomes[0], champion)
-    algorithm.tell(None, np.array([3.0, 2, 1, 0]), np.zeros(4))
+    algorithm.tell(SimpleNamespace(genomes=genomes), np.array([3.0, 2, 1, 0]), np.zeros(4))
     weights = np.log(2.5) - np.log([1, 2])
     expected = np.average(genomes[:2], axis=0, weights=weights)
     assert_allclose(algorithm.state()["strategies"][0]["mean"], expected)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "variant"),
+    [
+        ("neat", "nslc"),
+        ("ga", {"name": "me_os", "map_share": 1}),
+        ("ga", {"name": "me_os", "map_share": 1, "map": {"name": "cvt"}}),
+        ("ga", {"name": "me_os", "map_share": 1, "map": {"name": "unstructured"}}),
+    ],
+    ids=["nslc", "grid", "cvt", "unstructured"],
+)
+def test_a_map_fills_faster_than_under_random_selection(algorithm, variant, searched):
+    def qd_score(variant):
+        chosen = {"algorithm": algorithm, "variant": variant, "population": 100}
+        return np.mean([searched(40, seed=s, **chosen).history[-1]["qd_score"] for s in range(3)])
+
+    own_map = {"map": variant["map"]} if "map" in variant else {}
+    assert qd_score(variant) > 1.2 * qd_score({"name": "random", **own_map})

@@ -69,3 +69,29 @@ def test_without_a_floor_a_new_cell_ranks_first(name, searched):
         batch_of(2, [(-101, 0.1, 0.1), (-10, 0.5, 0.5), (-900, 0.9, 0.9)])
     )
     assert (rejected, better) == (-1, 90) and new > better
+
+
+def test_a_grid_may_have_other_cells_on_each_axis(searched):
+    grid = searched(0, **{"variant.map.cells": [2, 5]}).map
+    assert grid.cells(batch_of(0, [(1, 0.6, 0.1), (1, 0.1, 0.9)])).tolist() == [5, 4]
+    with pytest.raises(ValueError, match="one for each of the 2 axes"):
+        searched(0, **{"variant.map.cells": [2, 5, 3]})
+
+
+def test_a_cvt_map_keeps_the_best_around_each_centroid(searched):
+    cvt = searched(0, **{"variant.map": {"name": "cvt", "cells": 30}}).map
+    rows = np.random.default_rng(0).random((300, 3))
+    for first in range(0, 300, 50):
+        cvt.add(batch_of(first, rows[first : first + 50]))
+    nearest = np.linalg.norm(rows[:, None, 1:] - cvt.centroids, axis=2).argmin(axis=1)
+    best = [rows[nearest == cell, 0].max() for cell in np.unique(nearest)]
+    assert cvt.elites().objectives.tolist() == best
+
+
+def test_an_unstructured_map_admits_one_of_a_cluster(searched):
+    free = searched(0, **{"variant.map": {"name": "unstructured", "spacing": 0.1}}).map
+    free.add(batch_of(0, [(1, 0.5, 0.5), (3, 0.51, 0.5), (2, 0.5, 0.52), (1, 0.9, 0.9)]))
+    assert sorted(free.elites().ids) == [1, 3]
+    gains = free.add(batch_of(4, [(5, 0.88, 0.9), (2, 0.5, 0.5)]))
+    assert sorted(free.elites().ids) == [1, 4] and gains.tolist() == [4, -1]
+    assert "map_coverage" not in free.statistics()

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
+from stepstones.algorithms.novelty.competition import fronts
 from stepstones.algorithms.novelty.neighbours import nearest_distances
 from stepstones.algorithms.novelty.scorers import mixed
 
@@ -97,3 +98,25 @@ def test_ons_ranks_as_os_or_ns_at_the_ends_of_rho(rho, pure, searched):
         ranks = [rankdata(scorer.score(search.latest).round(9)) for scorer in (hybrid, other)]
         assert len(set(ranks[0])) > 5
         assert_array_equal(*ranks)
+
+
+def test_pareto_fronts_are_those_of_peeling_off_the_unbeaten():
+    points = np.random.default_rng(0).integers(6, size=(60, 2)).astype(float)
+    beats = (points[:, None] >= points).all(axis=2) & (points[:, None] > points).any(axis=2)
+    expected, left = np.zeros(60, int), np.ones(60, bool)
+    while left.any():
+        left &= beats[left].any(axis=0)
+        expected += left
+    assert fronts(*points.T).tolist() == expected.tolist()
+
+
+def test_local_competition_counts_the_neighbours_that_a_genome_outscores(searched):
+    search = searched(1, variant={"name": "nslc", "scorer": {"neighbours": 5}}, population=40)
+    scorer, batch = search.scorer, search.latest
+    scorer.restore(
+        {name: value[:0] if np.ndim(value) else value for name, value in scorer.state().items()}
+    )
+    batch = dataclasses.replace(batch, behaviours=np.random.default_rng(0).random((40, 2)))
+    nearest = np.linalg.norm(batch.behaviours[:, None] - batch.behaviours, axis=2).argsort()[:, 1:6]
+    expected = (batch.objectives[nearest] < batch.objectives[:, None]).sum(axis=1)
+    assert scorer.victories(batch).tolist() == expected.tolist()

@@ -65,7 +65,7 @@ def scripted(settings: TeamSettings, team: str, seed: int | None = None) -> Poli
         points = rows[:, blocks["points"]].reshape(len(rows), len(layout.POINT_ROWS), SPOT_COUNT)
         blocked = points[:, layout.BLOCKED] > 0
         spot = np.where(blocked, np.inf, points[:, layout.CROWDING]).argmin(axis=1)
-        return actions["run"].start + np.where(blocked.all(axis=1), CENTRE_SPOT, spot)
+        return np.where(blocked.all(axis=1), CENTRE_SPOT, spot) + int(actions["run"].start)
 
     def mark(rows: Rows) -> Rows:
         blockers = rows[:, blocks["marks"]][:, :keepers]

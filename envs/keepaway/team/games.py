@@ -53,7 +53,8 @@ class TeamGames(Games):
         """For an order of 0, play one cycle. Returns each team's (count, agents) rewards."""
         seconds, settings = np.empty(len(orders)), self.team_settings
         with self._compiling():
-            buffers = self._actions, tuple(self.sides.values()), self.observations[0]
+            sides = self.sides["keepers"], self.sides["takers"]
+            buffers = self._actions, sides, self.observations[0]
             advance_teams(self.records, orders, *buffers, self._sums, seconds)
         return {
             team: (SIGNS[team] * seconds[:, None] + 0.0).repeat(settings.size(team), axis=1)

@@ -22,7 +22,7 @@ OBJECTIVE_COLOURS = "viridis"
 VARIANT_COLOURS: dict[str, str] = yaml.safe_load(
     files("stepstones.conf").joinpath("colours.yaml").read_text("utf-8")
 )
-_OTHER_COLOURS = ("#332288", "#999933", "#cc6677", "#aa4499")
+_OTHER_COLOURS = ("#999933", "#cc6677", "#aa4499", "#661100")
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from stepstones.contracts.elite_map import EliteMap
 from stepstones.contracts.encoding import Diagram, Encoding
 from stepstones.contracts.environment import Environment, View
 from stepstones.contracts.evaluator import Evaluator
-from stepstones.contracts.interface import Interface
+from stepstones.contracts.interface import ActionFeatures, Interface
 from stepstones.contracts.part import Context, Own, Part, State
 from stepstones.contracts.policy import Policy
 from stepstones.contracts.registrar import Registrar
@@ -19,6 +19,7 @@ from stepstones.contracts.variant import Variant
 
 __all__ = [
     "NO_PARENT",
+    "ActionFeatures",
     "Algorithm",
     "Axis",
     "Batch",

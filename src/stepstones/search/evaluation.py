@@ -102,8 +102,9 @@ class LocalEvaluator(Evaluator):
         return self._others[-1]
 
     def close(self) -> None:
-        for each in (self._runner, *self._others):
-            each.close()
+        self._runner.close()
+        for other in self._others:
+            other.close()
 
     def _fused(self, env: Any, controller: Controller, seeds: NDArray[np.int64]) -> Played:
         # Programs of many agents are over so soon that starting threads would cost more.

@@ -48,7 +48,7 @@ class Trials:
             running = np.sort(running[leading[: math.ceil(share * len(genomes))]])
             if start < stop:
                 sums[running] += self._sums(
-                    encoding, [genomes[i] for i in running], seeds[start:stop]
+                    encoding, [genomes[i] for i in running.tolist()], seeds[start:stop]
                 )
         means = sums / sums[:, :1]
         return Batch(
@@ -77,4 +77,4 @@ class Trials:
         the risk of ending is the same at all times.
         """
         floor = self._evaluator.task.floor
-        return np.asarray((sums[:, 2] / np.maximum(sums[:, 1], 1)).clip(floor))
+        return np.asarray(np.clip(sums[:, 2] / np.maximum(sums[:, 1], 1), floor, None))

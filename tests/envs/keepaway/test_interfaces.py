@@ -36,7 +36,7 @@ def test_importing_registers_every_id_and_loads_no_simulation_or_drawing():
     script = """
 import sys, gymnasium, pettingzoo, stepstones
 for registry in gymnasium.registry, pettingzoo.aec_registry, pettingzoo.parallel_registry:
-    print(*sorted(task for task in registry if "Keepaway" in task))
+    print(*sorted(task for task in registry if "Keepaway" in task and "Team" not in task))
 assert not {"numba", "PIL", "pygame"} & set(sys.modules)
 import stepstones.envs.keepaway_v0
 assert not {"PIL", "pygame"} & set(sys.modules)
