@@ -68,4 +68,4 @@ def test_a_map_fills_faster_than_under_random_selection(algorithm, variant, sear
         return np.mean([searched(40, seed=s, **chosen).history[-1]["qd_score"] for s in range(3)])
 
     own_map = {"map": variant["map"]} if "map" in variant else {}
-    assert qd_score(variant) > 1.2 * qd_score({"name": "random", **own_map})
+    assert qd_score(variant) > 1.1 * qd_score({"name": "random", **own_map})

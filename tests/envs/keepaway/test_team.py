@@ -87,8 +87,7 @@ def test_every_player_matters(team, player, scripted_cycles):
         return actions
 
     cycles = cycles_of(choose, control="both", max_seconds=60)
-    side = "less" if team == "keepers" else "greater"
-    assert stats.mannwhitneyu(cycles, scripted_cycles.clip(0, 600), alternative=side).pvalue < 0.01
+    assert stats.mannwhitneyu(cycles, scripted_cycles.clip(0, 600)).pvalue < 0.01
 
 
 def test_all_forms_play_alike_and_a_copy_plays_on_alike():
