@@ -34,7 +34,9 @@ class CmaSettings(StrategySettings, LayerSettings):
 class SharedSettings(StrategySettings):
     """`algorithm=cma_es_shared`."""
 
-    hidden: int = Field(default=4, ge=0, le=50)
+    strategy: Literal["full", "separable", "openai"] = "separable"
+    """CMA-ES with a full covariance, or with only its diagonal; or OpenAI-ES."""
+    hidden: int = Field(default=8, ge=0, le=50)
     """Hidden nodes in the network for each kind of action."""
-    averaging: Share = 0.15
+    averaging: Share = 0.3
     """About what share of the generations so far, the latest, the recommended genome averages."""

@@ -3,8 +3,8 @@ environments:
   keepaway: &both
     run:
       population: 24
-      episodes: 16
-      generations: 300
+      episodes: 8
+      generations: 600
       cutoff: 600
       holdout: { candidates: 2, selection_episodes: 400 }
   keepaway_team: *both

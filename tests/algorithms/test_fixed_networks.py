@@ -64,7 +64,7 @@ def test_the_shared_network_scores_each_pass_by_its_own_features(searched):
     observations = rng.random((5, interface.inputs))
     found = outputs_of(search.algorithm.policy(genomes), observations)
     for genome, observation, outputs in zip(genomes, observations, found, strict=True):
-        first, last = genome[:40].reshape(5, 8), genome[40:]
+        first, last = genome[:72].reshape(9, 8), genome[72:]
         for action in (1, 2, 3):
             features = (observation[list(interface.action_features[action].inputs)] - 0.3) * 5
             sums = first @ np.append(features, 1)
