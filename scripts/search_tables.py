@@ -48,8 +48,8 @@ METHODS = {
 Rows = Iterator[dict[str, Any]]
 
 
-def runs(output: Path, **settings: Any) -> list[stepstones.Run]:
-    return [stepstones.run(seed=seed, output=output, progress=False, **settings) for seed in SEEDS]
+def runs(output: Path, seeds: range = SEEDS, **settings: Any) -> list[stepstones.Run]:
+    return [stepstones.run(seed=seed, output=output, progress=False, **settings) for seed in seeds]
 
 
 def shared(output: Path, game: str, ticks: int = TICKS, **settings: Any) -> stepstones.Run:
@@ -93,6 +93,18 @@ def methods(output: Path) -> Rows:
             yield {"row": row, "column": "Keep-away: held-out seconds", **held_out(run)}
 
 
+def racing(output: Path) -> Rows:
+    common = {"env": GAMES["3 v 2"], "algorithm": "hyperneat", "variant.map": None}
+    for row, ticks, own in (
+        ("10 episodes, 4 million cycles", TICKS, {}),
+        ("10 episodes, 2 million cycles", TICKS // 2, {}),
+        ("`racing=true`, 2 million cycles", TICKS // 2, {"racing": True}),
+        ("`episodes=3`, 2 million cycles", TICKS // 2, {"episodes": 3}),
+    ):
+        for run in runs(output / f"{ticks}", range(20), ticks=ticks, **common, **own):
+            yield {"row": row, "column": "Held-out seconds", **held_out(run)}
+
+
 def summary(table: pd.DataFrame) -> pd.DataFrame:
     """Medians with 95 % intervals, or counts. Two columns are compared by Mann-Whitney's test."""
     cells: dict[str, dict[str, str]] = {}
@@ -124,7 +136,7 @@ def publish(name: str, rows: Rows) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (games, head_start, methods)}
+    parts = {part.__name__: part for part in (games, head_start, methods, racing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=parts)
     parser.add_argument("--output", type=Path, default=Path("runs/search_tables"))

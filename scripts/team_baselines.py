@@ -5,7 +5,6 @@ examples/mappo_team.py, which needs TorchRL. `show` draws and sums up the rows t
 """
 
 import argparse
-
 import subprocess
 import sys
 from collections.abc import Callable, Iterator

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from stepstones.algorithms.cma_es import plain
 from stepstones.algorithms.cma_es.settings import SharedSettings
 from stepstones.algorithms.weights.encoding import Vector
 from stepstones.compiled import Controller, address_of, lanes
-from stepstones.contracts import Diagram, Floats, Interface, Policy, Task
+from stepstones.contracts import Diagram, Floats, Interface, Policy, Portable, Task
 from stepstones.networks.mlp import tanh
 from stepstones.networks.policy import CompiledPolicy
 
@@ -60,6 +60,7 @@ class SharedPolicy(CompiledPolicy):
 
     def __init__(self, genomes: Sequence[Floats], interface: Interface, hidden: int) -> None:
         super().__init__(interface.inputs, interface.outputs)
+        self._interface, self._hidden = interface, hidden
         self._weights, blocks, first = np.array(genomes, np.float32), [], 0
         for kind, features in kinds_of(interface).items():
             described = enumerate(interface.action_features)
@@ -77,6 +78,26 @@ class SharedPolicy(CompiledPolicy):
         starts = np.outer(np.arange(len(self._weights)), [0, self._weights.shape[1]])
         numbers = self._weights.ravel()
         return Controller(address_of(_controller), self._code, numbers, starts, self._memory_size)
+
+    def portable(self) -> Portable:
+        networks = _networks(self._weights[0], kinds_of(self._interface), self._hidden)
+        arguments = {
+            "actions": [(each.kind, each.inputs) for each in self._interface.action_features],
+            "networks": {kind: [part.tolist() for part in own] for kind, own in networks.items()},
+        }
+        return Portable((plain.Scores,), arguments | {"centre": CENTRE, "scale": SCALE})
+
+
+def _networks(
+    genome: Floats, kinds: dict[str, int], hidden: int
+) -> dict[str, tuple[Floats, Floats]]:
+    """For each kind: (1 + hidden, features + 1) weights and biases, and (hidden,) weights."""
+    stops = np.cumsum([weight_count(size, hidden) for size in kinds.values()])
+    parts = (np.split(own, [len(own) - hidden]) for own in np.split(genome, stops[:-1]))
+    return {
+        kind: (first.reshape(hidden + 1, -1), last)
+        for kind, (first, last) in zip(kinds, parts, strict=True)
+    }
 
 
 def weight_count(features: int, hidden: int) -> int:
@@ -109,20 +130,11 @@ class SharedNetwork(Vector[SharedSettings]):
     def fits(self, interface: Interface) -> bool:
         return list(kinds_of(interface).items()) == list(self._kinds.items())
 
-    def networks(self, genome: Floats) -> dict[str, tuple[NDArray[np.float64], Floats]]:
-        """For each kind: (1 + hidden, features + 1) weights and biases, and (hidden,) weights."""
-        hidden = self.settings.hidden
-        stops = np.cumsum([weight_count(size, hidden) for size in self._kinds.values()])
-        parts = (np.split(own, [len(own) - hidden]) for own in np.split(genome, stops[:-1]))
-        return {
-            kind: (first.reshape(hidden + 1, -1), last)
-            for kind, (first, last) in zip(self._kinds, parts, strict=True)
-        }
-
     def diagram(self, genome: Floats) -> Diagram:
         inputs: list[str] = []
         functions, links = dict.fromkeys(range(len(self._kinds)), "identity"), []
-        for output, (kind, (first, last)) in enumerate(self.networks(genome).items()):
+        networks = _networks(genome, self._kinds, self.settings.hidden)
+        for output, (kind, (first, last)) in enumerate(networks.items()):
             nodes = range(len(functions), len(functions) + len(last))
             functions |= dict.fromkeys(nodes, "tanh")
             for target, row in zip((output, *nodes), first[:, :-1].tolist(), strict=True):

@@ -10,12 +10,12 @@ from typing import Self
 
 import numpy as np
 
-from stepstones.algorithms.hyperneat import cppn
+from stepstones.algorithms.hyperneat import cppn, plain
 from stepstones.compiled import Controller, address_of, inlined, lanes
-from stepstones.contracts import Floats, Interface
+from stepstones.contracts import Floats, Interface, Portable
 from stepstones.networks import packing
 from stepstones.networks.genes import Genes
-from stepstones.networks.policy import CompiledPolicy, joined
+from stepstones.networks.policy import CompiledPolicy, NetworkPolicy, joined
 from stepstones.networks.running import propagate
 
 WIDTH = lanes.WIDTH
@@ -76,6 +76,12 @@ class _Policy(CompiledPolicy):
         numbers[starts[:, 1] + _VALUES_SIZE] = values_size // WIDTH
         memory_size = values_size + 2 * (cells + WIDTH)
         return Controller(address_of(_decide), code, numbers, starts, memory_size)
+
+    def portable(self) -> Portable:
+        genes, bounds = self._genomes
+        painter = NetworkPolicy([genes[: bounds[1]]], cppn.INPUTS, 1).portable()
+        arguments = {"cppn": painter.arguments, **vars(self._substrate)}
+        return Portable((*painter.classes, plain.Sheets), arguments)
 
 
 @inlined

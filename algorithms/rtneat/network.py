@@ -18,6 +18,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from stepstones.algorithms.rtneat import plain
 from stepstones.algorithms.rtneat.genes import (
     ENABLED,
     SOURCE,
@@ -29,6 +30,7 @@ from stepstones.algorithms.rtneat.genes import (
     position,
 )
 from stepstones.compiled import Controller, address_of, functions, helper, inlined, kernel, lanes
+from stepstones.contracts import Portable
 from stepstones.networks.packing import with_room
 from stepstones.networks.policy import CompiledPolicy, joined
 
@@ -63,6 +65,25 @@ class SweptPolicy(CompiledPolicy):
         )
         memory_size = (len(self._entries) + 2 * slots + 2) * WIDTH
         return Controller(address_of(swept_controller), code, numbers, starts, memory_size)
+
+    def portable(self) -> Portable:
+        _, code, numbers, *_ = self.controller(1)
+        inputs, slots, own = len(self._entries), int(code[_SLOTS_AT]), numbers[::WIDTH]
+        weights, firsts = np.zeros((slots, 1 + inputs + slots)), []
+        first_output = int(code[_FIRST_OUTPUT_AT])
+        code, rest = code[_HEADER_SIZE + inputs :], own[2:]
+        for row in weights:
+            end = 1 + code[0]
+            firsts.append(float(rest[0]))
+            row[code[1:end]], code, rest = rest[1:end], code[end:], rest[end:]
+        arguments = {
+            "weights": weights.tolist(),
+            "entries": self._entries.tolist(),
+            "firsts": firsts,
+            "sweeps": own[:2].astype(int).tolist(),
+            "outputs": list(range(first_output, first_output + self.outputs)),
+        }
+        return Portable((plain.Sweeps,), arguments)
 
 
 @helper

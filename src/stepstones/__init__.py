@@ -10,6 +10,7 @@ from stepstones import _released, envs
 
 if TYPE_CHECKING:
     from stepstones import testing
+    from stepstones.analysis.results import generations, results
     from stepstones.api import report, run, start, study, sweep
     from stepstones.config.objects import register
     from stepstones.contracts import (
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
         Interface,
         PartSettings,
         Policy,
+        Portable,
         Registrar,
         Runner,
         Scorer,
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from stepstones.networks.mlp import MlpPolicy
     from stepstones.runs.champion import load_policy
     from stepstones.runs.execution import Search
-    from stepstones.runs.results import results
+    from stepstones.runs.export import export
     from stepstones.runs.stored import Run, load
     from stepstones.studies.base import Protocol, Study
     from stepstones.tasks.problem import Problem
@@ -60,6 +62,7 @@ __all__ = [
     "MlpPolicy",
     "PartSettings",
     "Policy",
+    "Portable",
     "Problem",
     "Protocol",
     "Registrar",
@@ -72,6 +75,8 @@ __all__ = [
     "UserError",
     "View",
     "envs",
+    "export",
+    "generations",
     "load",
     "load_policy",
     "register",
@@ -89,13 +94,14 @@ _MODULES = {
     **dict.fromkeys(("report", "run", "start", "study", "sweep"), "api"),
     **dict.fromkeys(("Protocol", "Study"), "studies.base"),
     **dict.fromkeys(("Run", "load"), "runs.stored"),
+    **dict.fromkeys(("generations", "results"), "analysis.results"),
+    "export": "runs.export",
     "MlpPolicy": "networks.mlp",
     "Problem": "tasks.problem",
     "Search": "runs.execution",
     "UserError": "errors",
     "load_policy": "runs.champion",
     "register": "config.objects",
-    "results": "runs.results",
 }
 
 _released.install()

@@ -117,7 +117,7 @@ def sweep(
         print(table.groupby("variant")["holdout_objective"].median())
         ```
     """
-    from stepstones.runs.results import table_of
+    from stepstones.analysis.results import table_of
     from stepstones.sweeps.launch import Launcher
     from stepstones.sweeps.run_jobs import run_all
 

@@ -1,12 +1,23 @@
 import csv
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from stepstones.analysis import tables
-from stepstones.analysis.page import Caution, Cloud, Heading, Plot, Section, Table, write_page
+from stepstones.analysis import plots, tables
+from stepstones.analysis.latex import to_latex
+from stepstones.analysis.page import (
+    Caution,
+    Cloud,
+    DeferredPlot,
+    Heading,
+    Plot,
+    Section,
+    Table,
+    write_page,
+)
 from stepstones.analysis.style import new_figure
 
 MARKUP = "<b>_50%"
@@ -44,16 +55,16 @@ def test_text_stays_text_everywhere_on_the_page(tmp_path):
     page = write_page(tmp_path, MARKUP, [Section(MARKUP, items)]).read_text("utf-8")
     assert "<b>" not in page
     assert "<td>&lt;b&gt;_50%</td>" in page
-    assert page.count("</script>") == page.count("<script") == 2
+    assert page.count("</script>") == page.count("<script") == 3
 
 
 def test_text_stays_text_in_latex():
-    latex = tables.to_latex(FRAME, "5 % of $x$", "scores")
+    latex = to_latex(FRAME, "5 % of $x$", "scores")
     assert r"\caption{5 \% of \$x\$}" in latex
     assert r"variant & =score \{a\} \\" in latex
     assert r"\textless{}b\textgreater{}\_50\% & $-$1.23 \\" in latex
     assert r"=1+1 & $\infty$ \\" in latex
-    commands = tables.to_latex(pd.DataFrame({"a": ["[1]\\input{x}\n\n&"]}), "", "a")
+    commands = to_latex(pd.DataFrame({"a": ["[1]\\input{x}\n\n&"]}), "", "a")
     assert r"{[}1{]}\textbackslash{}input\{x\}  \& \\" in commands
 
 
@@ -93,3 +104,26 @@ def test_a_new_page_removes_only_the_old_ones_files(tmp_path):
     write_page(tmp_path, "", [Section("", [Table("new", FRAME.head(0), "")])])
     left = {path.name for path in (tmp_path / "tables").iterdir()}
     assert left == {"mine.csv", "new.csv", "new.tex"}
+
+
+def test_only_what_has_changed_or_is_damaged_is_drawn_again(tmp_path):
+    def write(*values):
+        frames = [pd.DataFrame({"variant": ["a"], "score": [value]}) for value in values]
+        items = [
+            DeferredPlot(name, partial(plots.box_plot, frame, "score", label=""), "")
+            for name, frame in zip("ab", frames, strict=True)
+        ]
+        write_page(tmp_path, "", [Section("", items)])
+        return np.array([(tmp_path / f"figures/{n}.png").stat().st_mtime_ns for n in "ab"])
+
+    first, second = write(1.0, 2.0), write(1.0, 3.0)
+    assert (first == second).tolist() == [True, False]
+    (tmp_path / "figures/a.pdf").write_bytes(b"")
+    assert (write(1.0, 3.0) == second).tolist() == [False, True]
+
+
+def test_a_wide_and_long_latex_table_is_continued_with_every_value():
+    frame = pd.DataFrame(np.arange(100_000, 102_000).reshape(100, 20)).astype(str)
+    latex = to_latex(frame.add_prefix("column "), "Wide.", "wide")
+    assert latex.count("\\begin{table}") == 9 and latex.count("\\label") == 1
+    assert all(str(value) in latex for value in range(100_000, 102_000))

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 import stepstones
+from stepstones.analysis.grids import grids_of
 from stepstones.analysis.page import Animation, Caution, Plot, Table
 from stepstones.analysis.report import Tree, run_sections
 from stepstones.analysis.sections import maps, progress, provenance, scores, tests
@@ -71,7 +72,20 @@ def test_a_maze_report_with_awkward_names_and_a_bad_run(add, cli, tmp_path):
     assert "<td>&lt;b&gt;_50%</td>" in page
     linked = set(re.findall(r'(?:href|src)="(?!#|data:)(.*?)"', page))
     assert linked == {path.relative_to(report).as_posix() for path in report.glob("*/*")}
-    for name in ("end_points", "paths", "solved_by_budget", "species", "surfaces_raw", "networks"):
+    assert "figures/search_scores.png" not in linked  # Without noise, it would be a duplicate.
+    for name in (
+        "end_points",
+        "paths",
+        "solved_by_budget",
+        "species",
+        "surfaces_raw",
+        "networks",
+        "qd_score",
+        "map_coverage",
+        "map_filling",
+        "ancestor_paths",
+        "ancestor_ranks",
+    ):
         assert {f"figures/{name}.png", f"figures/{name}.pdf"} <= linked
     assert pd.read_csv(report / "tables/results.csv")["variant"].tolist() == ["<b>_50%", "'=1+1"]
     for table in ("results", "settings_differing"):
@@ -96,6 +110,11 @@ def test_a_keepaway_report_has_baselines_corrected_maps_and_cppns(tmp_path):
     assert raw.images[0].get_clim() == corrected.images[0].get_clim()
     assert "CPPN" in figures["networks"].axes[0].get_title()
     assert "weight_patterns" in figures
+    scales = [figures[f"{kind}_scores"].axes[0].get_ylim() for kind in ("holdout", "search")]
+    assert scales[0] == scales[1]
+    assert {"keepaway_3v2", "os", "hyperneat", "passes", "elite"} <= set(
+        frames(items)["terms"]["word"]
+    )
     assert [item.name for item in items if isinstance(item, Animation)] == ["champion"]
     assert "nothing to compare" in words(items)
 
@@ -119,6 +138,41 @@ def test_results_and_tests_of_a_small_case(add, tmp_path):
     assert frames(items)["tests_evaluations"].loc[0, "A12"] == (12 + 4 / 2) / 16
     assert "ns is above os" in items[0]
     assert "too few seeds" not in words(items)
+
+
+def test_verdicts_say_who_solves_sooner_and_name_no_winner_without_a_difference(add, tmp_path):
+    for seed in range(6):
+        add("ns", seed, holdout_objective=seed + 0.5, solved_at=5 + seed)
+        add("os", seed, holdout_objective=seed)
+    comparison = only_comparison(tmp_path)
+    assert "ns solves it sooner than os" in words(tests.items(comparison))
+    comparison.runs["solved_at"] = np.inf
+    headline = scores.items(comparison, trust=False)[0]
+    assert "No difference between the variants is shown" in headline
+    assert "to 3.00 (95 % from 0.500 to 5.50) for ns" in headline
+
+
+def test_maps_of_other_geometry_are_compared_on_the_grid_and_drawn_as_they_are(maze_run, tmp_path):
+    env = {"name": "maze_hard", "max_steps": 20}
+    for own in (
+        {"cells": 50},
+        {"name": "cvt", "cells": 900},
+        {"name": "unstructured", "spacing": 0.01},
+    ):
+        stepstones.run(env=env, variant={"map": own}, output=tmp_path, **TINY)
+    comparison = only_comparison(tmp_path)
+    (grid,) = grids_of(comparison)
+    assert grid.shape == [50, 50] and len(grid.members) == 3
+    for _, record in grid.members:
+        places = [
+            (axis.scale(record.run.elites[n]) * 50).astype(int)
+            for n, axis in grid.task.axes.items()
+        ]
+        assert (grid.elites["raw"]["run"] == record.folder).sum() == len(
+            set(zip(*places, strict=True))
+        )
+    figures = {item.name: item for item in maps.items(comparison) if isinstance(item, Plot)}
+    assert len(figures["own_maps"].figure.axes) == 2 + 1
 
 
 def test_equal_samples_and_no_solver(add, tmp_path):

@@ -15,16 +15,16 @@ from stepstones.analysis.map_plots import (
     axis_label,
     axis_ticks,
     colour_scale,
+    from_the_front,
     name_panel,
     shape_3d_panel,
-    uphill,
 )
 from stepstones.analysis.statistics import require_columns
 from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, colours_for, new_panels, plain
 from stepstones.analysis.tables import cell_text
 from stepstones.contracts.task import Axis
 
-MOST_POINTS = 3000  # Of a group; of more, an even selection from worst to best is kept.
+MOST_POINTS = 8000  # In all; of more, each group keeps an even selection from worst to best.
 _LEVELS = 64
 
 
@@ -36,11 +36,13 @@ def scene(
     label: str,
     palette: Palette | None = None,
     limits: tuple[float, float] | None = None,
+    downward: bool = False,
 ) -> dict[str, Any]:
     """Each group's best elite of each cell, over the first three measures, as JSON values.
 
     With two measures, the objective is the height. A point is its place in the unit cube and an
-    index into `colours`.
+    index into `colours`. If the elites have a `run` and a `stored_cell`, each group also has
+    `elites`: for each point, an index into its `runs`, that cell, and the objective as text.
     """
     require_columns(elites, "cell", "objective", group, *axes)
     if len(axes) < 2 or elites.empty:
@@ -53,12 +55,18 @@ def scene(
     colour_of, groups = colours_for([name for name, _ in by_group], palette), []
     for name, rows in by_group:
         best = rows.sort_values("objective", kind="stable").drop_duplicates("cell", keep="last")
-        best = best.iloc[np.linspace(0, len(best) - 1, min(len(best), MOST_POINTS)).astype(int)]
+        count = min(len(best), MOST_POINTS // len(by_group))
+        best = best.iloc[np.linspace(0, len(best) - 1, count).astype(int)]
         places = [axis.scale(best[key].to_numpy()).clip(0, 1).round(3) for key, axis, _ in sides]
         levels = objective.scale(best["objective"].to_numpy()).clip(0, 1) * (_LEVELS - 1)
         columns = [values.tolist() for values in (*places, levels.round().astype(int))]
         points = list(zip(*columns, strict=True))
         groups.append({"name": str(name), "colour": colour_of[name], "points": points})
+        if {"run", "stored_cell"} <= set(best):
+            runs, folders = pd.factorize(best["run"])
+            scores = map(cell_text, best["objective"].tolist())
+            own = zip(runs.tolist(), best["stored_cell"].tolist(), scores, strict=True)
+            groups[-1] |= {"runs": list(folders), "elites": list(own)}
     return {
         "axes": [
             {"label": text, "places": places, "ticks": ticks}
@@ -69,8 +77,8 @@ def scene(
         "colours": [to_hex(c) for c in colormaps[OBJECTIVE_COLOURS](np.linspace(0, 1, _LEVELS))],
         "label": label,
         "limits": [low, high],
-        "low": cell_text(low),
-        "high": cell_text(high),
+        "is_height": len(axes) == 2,
+        "downward": downward,
     }
 
 
@@ -78,7 +86,7 @@ def still(scene: Mapping[str, Any]) -> Figure:
     """A panel per group of a `scene`."""
     figure, panels = new_panels(len(scene["groups"]), (3.6, 2.9), subplot_kw={"projection": "3d"})
     points = np.vstack([group["points"] for group in scene["groups"]])
-    azimuth = uphill(points[:, :2], points[:, 2])
+    azimuth = from_the_front(points[:, :2], points[:, 2])
     for panel, group in zip(panels, scene["groups"], strict=True):
         *places, levels = zip(*group["points"], strict=True)
         colours = [scene["colours"][level] for level in levels]

@@ -79,6 +79,14 @@ class Comparison:
         best = self.runs.groupby("variant")["holdout_objective"].median().nlargest(MOST_PANELS)
         return {name: records for name, records in self.variants.items() if name in best.index}
 
+    @cached_property
+    def best(self) -> dict[str, Record]:
+        """Of each variant that is `shown`, the run with the best held-out score."""
+        return {
+            name: max(records, key=lambda record: record.summary["holdout_objective"])
+            for name, records in self.shown.items()
+        }
+
 
 def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Problem]]:
     """One per environment, and the runs that were left out because they repeat another."""

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -27,7 +28,14 @@ from numpy.typing import ArrayLike
 
 from stepstones.analysis.maps import projection
 from stepstones.analysis.statistics import Floats, require_columns
-from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, figure_and_axes, new_panels, plain
+from stepstones.analysis.style import (
+    OBJECTIVE_COLOURS,
+    Palette,
+    figure_and_axes,
+    new_figure,
+    new_panels,
+    plain,
+)
 from stepstones.contracts.task import Axis
 
 __all__ = [
@@ -36,6 +44,8 @@ __all__ = [
     "axis_label",
     "axis_ticks",
     "colour_scale",
+    "dots",
+    "filling",
     "heat_maps",
     "name_panel",
     "shape_3d_panel",
@@ -92,8 +102,9 @@ def surfaces(
     ax: Any = None,
     palette: Palette | None = None,
     limits: tuple[float, float] | None = None,
+    downward: bool = False,
 ) -> Figure:
-    """As `heat_maps`, with the objective as height too. Any `ax` must be 3-D.
+    """As `heat_maps`, and seen the same way up, with the objective as height. `ax` must be 3-D.
 
     Each filled cell is a tile, whose corners lie at the mean of the filled cells that meet there.
     """
@@ -103,7 +114,7 @@ def surfaces(
         if tuple(pair) not in views:
             overall = projection(elites, shape, pair).reshape(best.shape)
             known = np.isfinite(overall)
-            views[tuple(pair)] = uphill(np.argwhere(known), overall[known])
+            views[tuple(pair)] = from_the_front(np.argwhere(known), overall[known])
         around = np.lib.stride_tricks.sliding_window_view(
             np.pad(best, 1, constant_values=np.nan), (2, 2)
         )
@@ -118,8 +129,75 @@ def surfaces(
         panel.zaxis.set_major_locator(MaxNLocator(3))
         panel.set_zlabel(plain(label, 24), fontsize=8)
         shape_3d_panel(panel, (scale.vmin, scale.vmax), views[tuple(pair)])
+        panel.yaxis.set_inverted(downward)
 
     return _draw_maps(draw, "3d", elites, axes, shape, group, label, ax, palette, limits)
+
+
+def filling(
+    elites: pd.DataFrame,
+    axes: Mapping[str, Axis],
+    shape: Sequence[int],
+    *,
+    label: str,
+    palette: Palette | None = None,
+    limits: tuple[float, float] | None = None,
+    downward: bool = False,
+) -> Figure:
+    """Heat maps over one or two axes: a row per `variant`, with one for each of `generations`."""
+    variants = elites.groupby("variant", sort=False)
+    most, scale = variants["generations"].nunique().max(), colour_scale(elites, limits)
+    figure, panels = new_figure(
+        len(variants), figsize=(1.25 * most + 2, 1.75 * len(variants) + 0.5)
+    )
+    for panel, (name, rows) in zip(panels.flat, variants, strict=True):
+        times = rows.groupby("generations")
+        for place, (_, own) in enumerate(times):
+            best = projection(own, shape, range(len(shape))).reshape(shape[0], -1)
+            colours = colormaps[OBJECTIVE_COLOURS].with_extremes(bad=_EMPTY)
+            square = (place - 0.46, place + 0.46, 0, 0.92)
+            origin = "upper" if downward else "lower"
+            panel.imshow(best.T, colours, scale, extent=square, origin=origin, interpolation="none")
+        panel.set_xticks(range(len(times)), [f"{time:,}" for time in times.groups])
+        panel.set(xlim=(-0.5, most - 0.5), ylim=(0, 0.92), yticks=[], frame_on=False)
+        panel.tick_params(length=0)
+        panel.grid(False)
+        name_panel(panel, name, (palette or {}).get(str(name)), width=60)
+    panels[-1, 0].set_xlabel("generations finished", fontsize=9)
+    add_colour_bar(figure, list(panels.flat), ScalarMappable(scale, OBJECTIVE_COLOURS), label)
+    return figure
+
+
+def dots(
+    elites: Mapping[str, pd.DataFrame],
+    axes: Mapping[str, Axis],
+    *,
+    label: str,
+    palette: Palette | None = None,
+    limits: tuple[float, float] | None = None,
+    downward: bool = False,
+) -> Figure:
+    """A panel per table, with a dot for each elite at its own values of two measures."""
+    figure, panels = new_panels(len(elites), (3.2, 3.0))
+    scale = colour_scale(pd.concat(elites.values()), limits)
+    for panel, (name, rows) in zip(panels, elites.items(), strict=True):
+        rows = rows.sort_values("objective")
+        x, y = scaled_axes(panel, rows, axes, downward=downward)
+        panel.scatter(x, y, 14, rows["objective"], cmap=OBJECTIVE_COLOURS, norm=scale)
+        name_panel(panel, name, (palette or {}).get(name), width=26)
+    add_colour_bar(figure, panels, ScalarMappable(scale, OBJECTIVE_COLOURS), label)
+    return figure
+
+
+def scaled_axes(
+    panel: Any, rows: pd.DataFrame, axes: Mapping[str, Axis], *, downward: bool = False
+) -> list[Floats]:
+    """Lay two measures along a panel's sides, and return the rows' places on them."""
+    panel.set(xlim=(-0.03, 1.03), ylim=(1.03, -0.03) if downward else (-0.03, 1.03))
+    for side, (name, axis) in zip((panel.xaxis, panel.yaxis), axes.items(), strict=True):
+        side.set_ticks(*axis_ticks(axis))
+        side.set_label_text(plain(axis_label(name, axis)), fontsize=9)
+    return [axis.scale(rows[name].to_numpy()).clip(0, 1) for name, axis in axes.items()]
 
 
 def axis_label(name: str, axis: Axis) -> str:
@@ -154,6 +232,11 @@ def uphill(places: ArrayLike, heights: ArrayLike) -> float:
     return float(np.degrees(np.arctan2(y, x)) + 12)
 
 
+def from_the_front(places: ArrayLike, heights: ArrayLike) -> float:
+    """An azimuth from which x runs to the right and y away, as in a heat map, on the low side."""
+    return -62.0 if abs(uphill(places, heights)) < 90 else -118.0
+
+
 def shape_3d_panel(panel: Any, heights: tuple[Any, Any], azimuth: float) -> None:
     """Look down on the unit square, from far enough to leave room for the labels."""
     panel.set(xlim=(0, 1), ylim=(0, 1), zlim=heights, facecolor="none")
@@ -161,7 +244,7 @@ def shape_3d_panel(panel: Any, heights: tuple[Any, Any], azimuth: float) -> None
     panel.xaxis.labelpad = panel.yaxis.labelpad = -2
     panel.zaxis.labelpad = -2 + 4 * panel.get_zlabel().count("\n")
     panel.set_box_aspect((1, 1, 0.7), zoom=0.8)
-    panel.view_init(28, azimuth)
+    panel.view_init(36, azimuth)
     panel.zaxis.set_rotate_label(False)
     panel.zaxis.label.set_rotation(90)
 

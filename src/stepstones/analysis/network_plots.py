@@ -138,5 +138,5 @@ def _draw_network(panel: Any, diagram: Diagram, colour: str) -> None:
                 in_layout=False,
             )
             panel.add_artist(arrow)
-    panel.set(xlim=(-0.16, 1.18), ylim=(-0.03, 1.03))
+    panel.set(xlim=(-0.3, 1.25), ylim=(-0.03, 1.03))
     panel.set_axis_off()

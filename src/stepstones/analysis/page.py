@@ -1,26 +1,35 @@
 """One HTML page that works offline, with its figures and tables as files beside it."""
 
 import contextlib
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from importlib.resources import files as package_files
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import jinja2
-import matplotlib
-import pandas as pd
-from matplotlib.figure import Figure
 
-from stepstones.analysis import tables
+from stepstones.analysis import drawing, latex, tables
+from stepstones.analysis.items import (
+    Animation,
+    Caution,
+    Cloud,
+    DeferredAnimation,
+    DeferredPlot,
+    Heading,
+    Item,
+    Plot,
+    Section,
+    Table,
+)
 from stepstones.runs import files
 
 __all__ = [
     "Animation",
     "Caution",
     "Cloud",
+    "DeferredAnimation",
+    "DeferredPlot",
     "Heading",
     "Item",
     "Plot",
@@ -29,71 +38,9 @@ __all__ = [
     "write_page",
 ]
 
-_DOTS_AN_INCH = 150
+_KINDS = (Table, Plot, Animation, Cloud, Heading, Caution, object)
 _NAME = r"\w[\w.-]{0,199}"
 _FILE_LINK = re.compile(rf'(?:href|src)="((?:figures|tables)/{_NAME})"')
-
-
-@dataclass(frozen=True)
-class Table:
-    """Becomes `tables/NAME.csv` and `.tex`, without the index. If `folded`, a click opens it."""
-
-    name: str
-    frame: pd.DataFrame
-    caption: str
-    folded: bool = False
-
-
-@dataclass(frozen=True)
-class Plot:
-    """Becomes `figures/NAME.png` and `.pdf`. Two that are `half` stand side by side."""
-
-    name: str
-    figure: Figure
-    caption: str
-    half: bool = False
-
-
-@dataclass(frozen=True)
-class Animation:
-    """Becomes `figures/NAME.gif`."""
-
-    name: str
-    gif: bytes
-    caption: str
-
-
-@dataclass(frozen=True)
-class Cloud:
-    """A 3-D scatter that the reader can turn. `stepstones.analysis.cloud` makes its `scene`."""
-
-    scene: Mapping[str, Any]
-    caption: str
-
-
-@dataclass(frozen=True)
-class Heading:
-    """A title within a section."""
-
-    text: str
-
-
-@dataclass(frozen=True)
-class Caution:
-    """A paragraph that the reader must not miss."""
-
-    text: str
-
-
-Item: TypeAlias = str | Table | Plot | Animation | Cloud | Heading | Caution
-
-
-@dataclass(frozen=True)
-class Section:
-    """A titled part of the page. A `str` is a paragraph. No text is ever read as markup."""
-
-    title: str
-    items: list[Item]
 
 
 def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
@@ -126,61 +73,40 @@ def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        kind=lambda item: type(item).__name__,
+        kind=_kind,
         cells=tables.cells,
         numeric_columns=tables.numeric_columns,
     )
-    page = templates.get_template("page.html").render(title=title, sections=sections)
-
-    index = folder / "index.html"
-    earlier = ""
+    index, earlier = folder / "index.html", ""
     with contextlib.suppress(OSError, ValueError):
         earlier = files.read_text(index)
     for part in ("figures", "tables"):
         files.subfolder(folder, part)
+    drawn = drawing.draw(folder, [item for item in items if isinstance(item, Plot | Animation)])
+    for item in (item for item in items if isinstance(item, Table)):
+        typeset = latex.to_latex(item.shown, item.caption, item.name)
+        files.write(folder / f"tables/{item.name}.csv", tables.to_csv(item.frame), durably=False)
+        files.write(folder / f"tables/{item.name}.tex", typeset, durably=False)
+    if has_cloud := any(isinstance(item, Cloud) for item in items):
+        library = package_files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+        files.write(folder / "figures/plotly.min.js", library, durably=False)
+    values = {"title": title, "sections": sections, "drawn": drawn, "has_cloud": has_cloud}
+    page = templates.get_template("page.html").render(values)
     for stale in set(_FILE_LINK.findall(earlier)) - set(_FILE_LINK.findall(page)):
         (folder / stale).unlink(missing_ok=True)
-    for item in items:
-        for name, content in _files(item):
-            files.write(folder / name, content, durably=False)
     files.write(index, page, durably=False)
     return index
 
 
+def _kind(item: Item) -> str:
+    return next(kind.__name__ for kind in _KINDS if isinstance(item, kind))
+
+
 def _check_names(items: Sequence[Item]) -> None:
     named = [item for item in items if isinstance(item, Table | Plot | Animation)]
-    uses = Counter((type(item).__name__, item.name.lower()) for item in named)
+    uses = Counter((_kind(item), item.name.lower()) for item in named)
     for (kind, name), count in uses.items():
         if not re.fullmatch(_NAME, name):
             raise ValueError(f"{kind} name {name!r} may hold only letters, digits, _, - and .")
         if count > 1:
             raise ValueError(f"{kind} name {name!r} is used {count} times; each needs its own file")
-
-
-def _files(item: Item) -> Iterator[tuple[str, bytes]]:
-    if isinstance(item, Table):
-        latex = tables.to_latex(item.frame, item.caption, item.name)
-        yield f"tables/{item.name}.csv", tables.to_csv(item.frame).encode(errors="replace")
-        yield f"tables/{item.name}.tex", latex.encode(errors="replace")
-    elif isinstance(item, Plot):
-        png, pdf = _drawn(item.figure)
-        yield from ((f"figures/{item.name}.png", png), (f"figures/{item.name}.pdf", pdf))
-    elif isinstance(item, Animation):
-        yield f"figures/{item.name}.gif", item.gif
-
-
-def _drawn(figure: Figure) -> tuple[bytes, bytes]:
-    """As PNG and as PDF."""
-    png, pdf = io.BytesIO(), io.BytesIO()
-    # Laying a figure out costs more than drawing it, so it is done once for both files.
-    engine = figure.get_layout_engine()
-    if engine is not None:
-        engine.execute(figure)
-    figure.set_layout_engine(None)
-    try:
-        figure.savefig(png, format="png", dpi=_DOTS_AN_INCH)
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts.
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    finally:
-        figure.set_layout_engine(engine)
-    return png.getvalue(), pdf.getvalue()

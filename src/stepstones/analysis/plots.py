@@ -22,9 +22,17 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from stepstones.analysis.statistics import Floats, require_columns, samples
-from stepstones.analysis.style import INK, MUTED, Palette, colours_for, figure_and_axes, plain
+from stepstones.analysis.style import (
+    INK,
+    MUTED,
+    Palette,
+    colours_for,
+    figure_and_axes,
+    new_panels,
+    plain,
+)
 
-__all__ = ["add_legend", "box_plot", "curves", "solved_by_budget"]
+__all__ = ["add_legend", "box_plot", "box_plots", "curves", "solved_by_budget"]
 
 _CHARACTERS_AN_INCH = 11  # Of the names under a box plot; with more, the boxes lie down.
 
@@ -37,10 +45,12 @@ def box_plot(
     label: str,
     ax: Axes | None = None,
     palette: Palette | None = None,
+    limits: tuple[float, float] | None = None,
 ) -> Figure:
     """Each group's quartiles and range, with a dot per row.
 
-    Infinite values, as of unsolved runs, rank last and are drawn beyond a line, at "never".
+    Infinite values, as of unsolved runs, rank last and are drawn beyond a line, at "never". The
+    scale spans at least `limits`, so that two plots can share one.
     """
     groups = samples(_with_rows(table, value, group), value, group)
     colour_of, names = colours_for(list(groups), palette), [plain(name, 30) for name in groups]
@@ -80,6 +90,9 @@ def box_plot(
         ticks = [tick for tick in ticks if low - margin / 2 <= tick <= high + margin / 2]
         value_axis.set_ticks([*ticks, high + margin], [*map(_number, ticks), "never"])
         (ax.axhline if upright else ax.axvline)(high + margin / 2, color=MUTED, ls=":", lw=1)
+    if limits:
+        ax.update_datalim([(0, end) if upright else (end, 0) for end in limits])
+        ax.autoscale_view()
     name_axis.set_ticks(range(len(names)), names)
     name_axis.grid(False)
     value_axis.set_label_text(plain(label, 40))
@@ -87,6 +100,21 @@ def box_plot(
         ax.set_xlim(-0.6, len(names) - 0.4)
     else:
         ax.set_ylim(len(names) - 0.4, -0.6)
+    return figure
+
+
+def box_plots(
+    table: pd.DataFrame,
+    labels: Mapping[str, str],
+    group: str = "variant",
+    *,
+    palette: Palette | None = None,
+) -> Figure:
+    """A `box_plot` for each of the columns that `labels` names, in one figure."""
+    height = max(2.6, 0.3 * _with_rows(table, group)[group].nunique())
+    figure, panels = new_panels(len(labels), (3.7, height))
+    for panel, (column, label) in zip(panels, labels.items(), strict=True):
+        box_plot(table, column, group, label=label, ax=panel, palette=palette)
     return figure
 
 

@@ -59,6 +59,13 @@ def read_records(root: Path) -> tuple[list[Record], list[Problem]]:
     return records, [entry for entry in found if isinstance(entry, Problem)]
 
 
+def record_of(run: stored.Run, name: str) -> Record:
+    """Of a finished run. Raises a ValueError that names any file that is damaged."""
+    task = _checked_task(run)
+    _check_tables(run, task)
+    return Record(name, run, task, _settings(run))
+
+
 def _read(folder: Path, root: Path) -> Record | Problem:
     name = folder.relative_to(root).as_posix()
     if not os.path.lexists(folder / stored.SUMMARY):
@@ -69,9 +76,7 @@ def _read(folder: Path, root: Path) -> Record | Problem:
             return Problem(name, "failed", run.summary["error"] or f"see {stored.LOG}")
         if run.summary["status"] != "finished":
             return Problem(name, "unfinished", f"{run.summary['generations']} generations so far")
-        task = _checked_task(run)
-        _check_tables(run, task)
-        return Record(name, run, task, _settings(run))
+        return record_of(run, name)
     except UserError as error:
         return Problem(name, "damaged", describe(error).replace(str(folder / "_")[:-1], ""))
 

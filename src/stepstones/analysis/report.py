@@ -8,7 +8,16 @@ from pathlib import Path
 from stepstones.analysis.comparisons import Comparison, comparisons, suffixes
 from stepstones.analysis.page import Caution, Heading, Item, Section, write_page
 from stepstones.analysis.records import read_records
-from stepstones.analysis.sections import behaviour, maps, progress, provenance, scores, tests
+from stepstones.analysis.sections import (
+    ancestors,
+    behaviour,
+    maps,
+    progress,
+    provenance,
+    scores,
+    terms,
+    tests,
+)
 from stepstones.runs import files
 
 __all__ = ["Tree", "run_sections", "write_report"]
@@ -48,6 +57,7 @@ class Tree:
         viewed = [each for each in self.comparisons if each.view is not None]
         view_suffixes = dict(zip(viewed, suffixes([each.name for each in viewed]), strict=True))
         answer = self._each(lambda each: scores.items(each, trust=trust))
+        answer += terms.items(self.comparisons)
         if not self.comparisons:
             answer.append("No run here has finished with its files whole.")
         records = (r for each in self.comparisons for own in each.variants.values() for r in own)
@@ -60,7 +70,11 @@ class Tree:
             Section("Maps", self._each(maps.items)),
             Section(
                 "Behaviour",
-                self._each(lambda c: behaviour.items(c, view_suffixes.get(c), trust=trust)),
+                self._each(
+                    lambda c: (
+                        behaviour.items(c, view_suffixes.get(c), trust=trust) + ancestors.items(c)
+                    )
+                ),
             ),
             Section(
                 "What was run",

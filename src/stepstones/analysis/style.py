@@ -19,9 +19,15 @@ Palette = Mapping[str, str]
 INK, MUTED, GRID = "#222222", "#666666", "#e6e6e6"
 OBJECTIVE_COLOURS = "viridis"
 
-VARIANT_COLOURS: dict[str, str] = yaml.safe_load(
-    files("stepstones.conf").joinpath("colours.yaml").read_text("utf-8")
-)
+
+def conf_values(name: str) -> dict[str, Any]:
+    """The content of `conf/NAME.yaml`."""
+    return dict(
+        yaml.safe_load(files("stepstones.conf").joinpath(f"{name}.yaml").read_text("utf-8"))
+    )
+
+
+VARIANT_COLOURS: dict[str, str] = conf_values("colours")
 _OTHER_COLOURS = ("#999933", "#cc6677", "#aa4499", "#661100")
 
 

@@ -1,4 +1,4 @@
-"""A table as cells for a page, as CSV and as LaTeX. In each, text stays text."""
+"""A table as cells for a page and as CSV. In each, text stays text."""
 
 import math
 from numbers import Integral, Real
@@ -8,28 +8,6 @@ import numpy as np
 import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # At the start of a row, these would be read as arguments of the line break before it.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | dict.fromkeys(map(chr, range(32)), " ")
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "–": "--",
-        "−": "$-$",
-        "±": r"$\pm$",
-        "×": r"$\times$",
-        "∞": r"$\infty$",
-        "ρ": r"$\rho$",
-        "≤": r"$\leq$",
-        "≥": r"$\geq$",
-    }
-)
 
 
 def cell_text(value: Any) -> str:
@@ -76,22 +54,3 @@ def to_csv(frame: pd.DataFrame) -> str:
         return f"'{value}" if risky else value
 
     return frame.astype(object).map(defused).rename(columns=defused).to_csv(index=False)
-
-
-def to_latex(frame: pd.DataFrame, caption: str, name: str) -> str:
-    """A `table` environment with the label `tab:NAME`. It needs the package booktabs."""
-    text = pd.DataFrame([[c.translate(_LATEX) for c in row] for row in cells(frame)])
-    style = text.reindex(columns=range(frame.shape[1])).style.hide(axis="index")
-    style.relabel_index([_header(column) for column in frame.columns], axis="columns")
-    return style.to_latex(
-        column_format="".join("r" if numeric else "l" for numeric in numeric_columns(frame)),
-        caption=caption.translate(_LATEX),
-        label=f"tab:{name}",
-        position_float="centering",
-        hrules=True,
-    )
-
-
-def _header(column: object) -> str:
-    """Pandas reads a label as a format string, so its braces are doubled."""
-    return str(column).translate(_LATEX).replace("{", "{{").replace("}", "}}")

@@ -1,7 +1,7 @@
 """Agents' paths and end points, on the `View` that their environment gives."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,11 +37,11 @@ def end_points(
     """A panel per variant: where its agents and champions ended, and the best champion's path."""
     key = {
         "where an elite ended": _ELITE | {"color": MUTED},
-        "where a run's best ended": _CHAMPION | {"color": MUTED},
+        "where a champion ended": _CHAMPION | {"color": MUTED},
         "the best path": {"color": MUTED},
     }
-    figure, panels = _plans(view, agents, palette, key)
-    for panel, own, colour in panels:
+    figure, panels = plans(view, {name: own.note for name, own in agents.items()}, palette, key)
+    for (panel, colour), own in zip(panels, agents.values(), strict=True):
         opacity = float(np.clip(500 / max(len(own.ends), 1), 0.08, 0.4))
         panel.plot(*own.ends.T, color=colour, alpha=opacity, **_ELITE)
         if own.champions:
@@ -55,8 +55,9 @@ def end_points(
 
 def paths(view: View, agents: Mapping[str, Agents], *, palette: Palette | None = None) -> Figure:
     """A panel per variant with the path of each of its champions."""
-    figure, panels = _plans(view, agents, palette, {f"a run's best {view.agent}": {"color": MUTED}})
-    for panel, own, colour in panels:
+    key = {"a run's champion": {"color": MUTED}}
+    figure, panels = plans(view, {name: own.note for name, own in agents.items()}, palette, key)
+    for (panel, colour), own in zip(panels, agents.values(), strict=True):
         for path in own.champions:
             panel.plot(*path.T, color=colour, linewidth=1.2, alpha=0.6)
             panel.plot(*path[-1], color=colour, zorder=4, **_CHAMPION | {"ms": 6})
@@ -76,14 +77,18 @@ def _mark_gap(panel: Any, view: View, end: Floats, colour: str) -> None:
         panel.text(*place, words, va="center", color=colour, fontsize=8)
 
 
-def _plans(
-    view: View, agents: Mapping[str, Agents], palette: Palette | None, key: dict[str, Any]
-) -> tuple[Figure, Iterator[tuple[Any, Agents, str]]]:
+def plans(
+    view: View, notes: Mapping[str, str], palette: Palette | None, key: dict[str, Any]
+) -> tuple[Figure, list[tuple[Any, str]]]:
+    """A figure with the view in a panel for each name in `notes`, and each panel with its colour.
+
+    `key` adds to the legend: under each label, the style of a line.
+    """
     low, high = view.bounds + 0.03 * math.dist(*view.bounds) * np.array([[-1], [1]])
     height = 3 * float(np.clip((high - low)[1] / (high - low)[0], 0.4, 1.5)) + 0.9
-    figure, panels = new_panels(len(agents), (3.3, height), 4 if len(agents) == 4 else 3)
-    colour_of = colours_for(list(agents), palette)
-    for panel, (name, own) in zip(panels, agents.items(), strict=True):
+    figure, panels = new_panels(len(notes), (3.3, height), 4 if len(notes) == 4 else 3)
+    colour_of = colours_for(list(notes), palette)
+    for panel, (name, note) in zip(panels, notes.items(), strict=True):
         walls = list(view.walls.reshape(-1, 2, 2))
         panel.add_collection(LineCollection(walls, colors=INK, lw=2, capstyle="round", zorder=3))
         panel.plot(*view.start, zorder=5, **_START)
@@ -98,16 +103,16 @@ def _plans(
         panel.locator_params(nbins=5)
         panel.grid(False)
         panel.spines[:].set_visible(False)
-        name_panel(panel, name, colour_of[name], own.note)
+        name_panel(panel, name, colour_of[name], note)
     key = {"start": _START} | ({"goal": _GOAL} if view.goal else {}) | key
     figure.legend(
         [Line2D([], [], **style) for style in key.values()],
         list(key),
         loc="outside lower center",
-        ncols=len(key) if len(agents) > 1 else 2,
+        ncols=len(key) if len(notes) > 1 else 2,
         frameon=False,
         fontsize=9,
         columnspacing=1.2,
         handletextpad=0.4,
     )
-    return figure, zip(panels, agents.values(), colour_of.values(), strict=True)
+    return figure, list(zip(panels, colour_of.values(), strict=True))

@@ -77,6 +77,11 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     evaluate.add_argument("--episodes", type=int, metavar="N", help="500, or 1 without noise")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 
+    export = add("export", "write a run's champion as a Python file that needs only NumPy")
+    export.add_argument("folder", metavar="RUN")
+    export.add_argument("--out", metavar="FILE.py", default="policy.py", help="policy.py")
+    export.add_argument("--cell", type=int, help="export this cell's elite; see elites.csv")
+
     listing = add("list", "show what is installed, or every setting", "listing")
     listing.add_argument("topic", nargs="?", help="`settings`, or an env or a part")
 

@@ -53,6 +53,8 @@ class RunSettings(Settings):
     """On Keep-away, cut a search's episodes after so many cycles. Held-out ones are whole."""
     racing: bool = optional(False)
     """Give all of a generation's episodes only to the genomes that stay in contention."""
+    keep_evaluations: bool = optional(False)
+    """Store a row for every evaluation, as `Run.evaluations`."""
     stop_when_solved: bool = True
     """Stop after the first generation in which a genome solves the task."""
     holdout: Holdout = Holdout()

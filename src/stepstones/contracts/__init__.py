@@ -10,6 +10,7 @@ from stepstones.contracts.evaluator import Evaluator
 from stepstones.contracts.interface import ActionFeatures, Interface
 from stepstones.contracts.part import Context, Own, Part, State
 from stepstones.contracts.policy import Policy
+from stepstones.contracts.portable import Portable
 from stepstones.contracts.registrar import Registrar
 from stepstones.contracts.runner import Runner
 from stepstones.contracts.scorer import Scorer
@@ -37,6 +38,7 @@ __all__ = [
     "Part",
     "PartSettings",
     "Policy",
+    "Portable",
     "Registrar",
     "Runner",
     "Scorer",

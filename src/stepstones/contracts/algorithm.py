@@ -83,6 +83,14 @@ class Algorithm(Part[Own], Encoding[Own]):
         """
         return None
 
+    def kept_ids(self) -> Sequence[int] | Ids:
+        """The ids of the genomes from before the last generation that it may still breed from.
+
+        The run keeps their ancestors for `Run.lineage`. By default, `standing_population`'s.
+        """
+        survivors = self.standing_population()
+        return () if survivors is None else survivors.ids
+
     def standing_population(self) -> Batch | None:
         """For steady-state search: the evaluated genomes that live on, the oldest first.
 

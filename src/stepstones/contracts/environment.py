@@ -169,6 +169,14 @@ class Environment(Settings):
         """A plan to draw paths on, if the agent has a position."""
         return None
 
+    def terms(self) -> Mapping[str, str]:
+        """For a report's reader: a sentence under `"task"`, and one under each measure's name."""
+        return {}
+
+    def signal_names(self) -> tuple[Sequence[str], Sequence[str]]:
+        """Short names for a network's inputs and for its outputs. By default they are numbered."""
+        return (), ()
+
     def presets(self) -> Mapping[str, Any]:
         """This environment's defaults for the rest of a run.
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stepstones.contracts.portable import Portable
+
 if TYPE_CHECKING:
     from stepstones.compiled import Controller
 
@@ -49,4 +51,8 @@ class Policy(ABC):
         Returns:
             None, as by default, if there is none for that width. `act` is then used.
         """
+        return None
+
+    def portable(self) -> Portable | None:
+        """Its first genome as plain NumPy code, for `stepstones export`; by default None."""
         return None

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stepstones.compiled import Controller, address_of, functions, inlined, lanes
+from stepstones.contracts import Portable
+from stepstones.networks import plain
 from stepstones.networks.columns import MAX_WEIGHT
 from stepstones.networks.policy import CompiledPolicy
 
@@ -105,3 +107,7 @@ class MlpPolicy(CompiledPolicy):
         code = np.array([width, len(self._sizes) - 1, room, *self._sizes], np.int32)
         starts = np.outer(np.arange(programs), [0, numbers.shape[1]])
         return Controller(address_of(_controller), code, numbers.ravel(), starts, 2 * room)
+
+    def portable(self) -> Portable:
+        sizes, weights = list(map(int, self._sizes)), self._weights[0].tolist()
+        return Portable((plain.Layers,), {"weights": weights, "sizes": sizes, "gain": self._gain})

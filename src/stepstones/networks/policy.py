@@ -1,5 +1,6 @@
 """Networks as policies."""
 
+import graphlib
 import itertools
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.compiled import Controller, address_of, lanes
-from stepstones.contracts import Policy
-from stepstones.networks import packing, running
-from stepstones.networks.genes import Genes
+from stepstones.contracts import Policy, Portable
+from stepstones.networks import packing, plain, running
+from stepstones.networks.genes import ACTIVATIONS, Genes, split
 
 __all__ = ["CompiledPolicy", "NetworkPolicy", "joined"]
 
@@ -98,3 +99,24 @@ class NetworkPolicy(CompiledPolicy):
         return Controller(
             address_of(running.network_controller), code, numbers, starts, memory_size
         )
+
+    def portable(self) -> Portable:
+        nodes, links = split(self._genes[: self._bounds[1]]).values()
+        into: dict[int, dict[int, float]] = {int(node): {} for node in nodes[:, 0]}
+        for source, target, weight, _ in links[links[:, 3] > 0].tolist():
+            into[int(target)][int(source)] = weight
+        useful, waiting = set(), list(range(self.outputs))  # A loop may lie among the others.
+        while waiting:
+            if (node := waiting.pop()) >= 0 and node not in useful:
+                useful.add(node)
+                waiting += into[node]
+        needs = {node: () if self._recurrent else into[node] for node in sorted(useful)}
+        own = {int(node): (bias, ACTIVATIONS[int(kind)]) for node, bias, kind in nodes.tolist()}
+        order = (node for node in graphlib.TopologicalSorter(needs).static_order() if node >= 0)
+        arguments = {
+            "nodes": [(node, *own[node], list(into[node].items())) for node in order],
+            "outputs": self.outputs,
+            "recurrent": self._recurrent,
+            "unipolar": bool(self._scaling[1]),
+        }
+        return Portable((plain.Graph,), arguments)

@@ -170,6 +170,7 @@ class Search(Loop):
         store = self._store
         champion, score = holdout.choose_champion(self)
         store.write_champion(self, champion.genomes[0])
+        store.write_history(self, int(champion.ids[0]))
         if self.map is not None:
             store.write_elites(self, self.parts.elites(), corrected=False)
             if self.task.noisy:

@@ -19,7 +19,7 @@ from stepstones.contracts.batch import Batch
 from stepstones.contracts.elite_map import geometry_of
 from stepstones.contracts.settings import flattened, merged
 from stepstones.errors import UserError
-from stepstones.runs import champion, digests, files, provenance, stored
+from stepstones.runs import champion, digests, files, history, provenance, stored
 from stepstones.runs.fingerprint import Mark, digest_of
 from stepstones.search import callbacks, checks
 from stepstones.search.loop import Loop
@@ -78,13 +78,13 @@ class RunFolder:
         if summary is None or summary["status"] != "finished":
             return []
         try:
-            has_record = digests.recorded(self.path) is not None
-            for name in (stored.SUMMARY, *_results_of(summary)):
+            record = digests.recorded(self.path)
+            for name in dict.fromkeys([stored.SUMMARY, *_results_of(summary), *(record or ())]):
                 with files.reading(self.path / name):
                     files.read_bytes(self.path / name, files.MAX_ARRAY_BYTES)
                 if digests.problem_with(self.path / name):
                     return [f"{self.path / name} has changed since its run finished"]
-            if not has_record:
+            if record is None:
                 stored.Run(self.path).read_all()
         except files.DamagedError as error:
             return [str(error)]
@@ -211,7 +211,7 @@ class RunFolder:
         text = files.json_text(content)
         self.forget_digests()
         if status == "finished":
-            digests.record(self.path, _results_of(content), {stored.SUMMARY: text})
+            digests.record(self.path, [*_results_of(content), history.FILE], {stored.SUMMARY: text})
         files.write(self.path / stored.SUMMARY, text)
 
     def write_checkpoint(self, search: Loop, state: State) -> None:
@@ -244,6 +244,10 @@ class RunFolder:
 
     def write_champion(self, search: Loop, genome: Any) -> None:
         champion.write_champion(self.path / champion.FILE, search.algorithm, genome)
+
+    def write_history(self, search: Loop, champion_id: int) -> None:
+        record = search.past.record(champion_id, search.generation)
+        files.write_state(self.path / history.FILE, record)
 
     def write_elites(self, search: Loop, elites: Batch, *, corrected: bool) -> None:
         assert search.map is not None

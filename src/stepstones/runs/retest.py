@@ -13,6 +13,7 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Interface, Policy
 from stepstones.contracts.environment import Environment
 from stepstones.contracts.settings import merged
+from stepstones.envs.compiled.controller import Played
 from stepstones.envs.vector import whole_number
 from stepstones.errors import UserError, refusals
 from stepstones.registry import registry
@@ -24,6 +25,7 @@ from stepstones.search.evaluation import LocalEvaluator, task_of
 from stepstones.search.seeds import episode_seeds
 
 MAX_EPISODES = 1_000_000
+_TRIED = 21  # Episodes, for a typical one.
 
 
 def stored_env(run: Run, *, trust: bool = False) -> Environment:
@@ -101,11 +103,24 @@ def selection_score(run: Run, settings: RunSettings) -> float:
 
 
 def _score(champion: Champion, env: Environment, seeds: NDArray[np.int64]) -> holdout.Score:
+    return holdout.score(_played(champion, env, seeds), champion.task_in(env))
+
+
+def _played(champion: Champion, env: Environment, seeds: NDArray[np.int64]) -> Played:
     task = champion.task_in(env)
     encoding = champion.encoding(task)
     genome = champion.genome_for(encoding)
     with contextlib.closing(LocalEvaluator(env, task)) as evaluator:
-        return holdout.score(evaluator.play(encoding, [genome], seeds), task)
+        return evaluator.play(encoding, [genome], seeds)
+
+
+def typical_episode(champion: Champion, env: Environment, mean: float) -> tuple[int, float]:
+    """Of the first few replays, the seed and the return of the one that is nearest to `mean`."""
+    task = champion.task_in(env)
+    seeds = np.concatenate([retest_seeds(seed, 1) for seed in range(_TRIED if task.noisy else 1)])
+    returns = _played(champion, env, seeds).returns[0]
+    nearest = int(np.abs(returns - mean).argmin())
+    return nearest, float(returns[nearest])
 
 
 def retest_seeds(seed: int, episodes: int) -> NDArray[np.int64]:

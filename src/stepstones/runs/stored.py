@@ -17,6 +17,7 @@ from stepstones.contracts.settings import Settings, validated
 from stepstones.errors import UserError
 from stepstones.runs import digests, files
 from stepstones.runs.champion import Champion, read_champion
+from stepstones.runs.history import StoredHistory
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,13 +139,41 @@ class Run:
         """The champion as a function from an observation to an action: see `load_policy`."""
         return self.champion.player()
 
+    def lineage(self, cell: int | None = None) -> "pd.DataFrame":
+        """The line of descent from a founder to the champion, or to the elite of a cell.
+
+        It follows the fitter of two parents. A survivor that is evaluated again is its own child.
+
+        Returns:
+            A row per ancestor, the founder first: `generation`, `genome_id`, `parent_id` (-1 for
+            the founder), `objective`, `objective_rank` (1 for the best of its generation) and the
+            measures, as the search saw them. Of over 128 measures, vectors are left out.
+
+        Raises:
+            ValueError: if the algorithm has no parents, as CMA-ES, or release 0.1.0 began the run.
+        """
+        genome_id = None
+        if cell is not None:
+            row = self._cells(cell).index(cell)
+            with files.reading(self.folder / ELITES):
+                genome_id = int(self._table(ELITES)["genome_id"].iloc[row])
+        return self.history.lineage(genome_id)
+
+    @cached_property
+    def evaluations(self) -> "pd.DataFrame | None":
+        """With `keep_evaluations=true`, a row as in `lineage` for every evaluation; else None."""
+        return self.history.rows() if self.history.keeps_all else None
+
+    @cached_property
+    def history(self) -> StoredHistory:
+        """What `lineage` and `evaluations` are read from."""
+        if self.summary["status"] != "finished":
+            raise UserError(f"{self.folder} has not finished; the command that began it goes on")
+        return StoredHistory(self.folder, self.champion.population)
+
     def elite(self, cell: int) -> Champion:
         """The genome in a cell of `elites`. Its `player()` is a policy like the champion's."""
-        cells = [] if self.elites is None else self.elites["cell"].tolist()
-        if cell not in cells:
-            raise UserError(
-                f"cell {cell} has no elite; the cell column of {ELITES} lists those that do"
-            )
+        cells = self._cells(cell)
         path, encoding = self.folder / ELITE_GENOMES, self.champion.encoding()
         state = files.read_state(path)
         digests.require_intact(path)
@@ -154,10 +183,19 @@ class Run:
 
     def read_all(self) -> None:
         """Read each of a finished run's files now. Raises a ValueError that names a damaged one."""
-        for name in ("config", "champion", "generations", "elites", "corrected_elites"):
+        for name in ("config", "champion", "generations", "elites", "corrected_elites", "history"):
             getattr(self, name)
         if self.elites is not None:
             files.read_state(self.folder / ELITE_GENOMES)
+
+    def _cells(self, wanted: int) -> list[int]:
+        """The filled cells, or a ValueError if that one is not among them."""
+        cells = [] if self.elites is None else self.elites["cell"].tolist()
+        if wanted not in cells:
+            raise UserError(
+                f"cell {wanted} has no elite; the cell column of {ELITES} lists those that do"
+            )
+        return cells
 
     def _rows_of(self, name: str) -> int | None:
         """How many rows the run's other files say that a table has, if they do."""

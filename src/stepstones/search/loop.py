@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Batch, Evaluator, Floats, Ids, State
 from stepstones.search import checks
+from stepstones.search.history import History
 from stepstones.search.parts import Parts
 from stepstones.search.seeds import episode_seeds
 from stepstones.search.trials import Trials
@@ -35,6 +36,7 @@ class Loop:
         self.task, self.algorithm = parts.task, parts.algorithm
         self.scorer, self.map = parts.scorer, parts.map
         self._trials = Trials(settings, evaluator)
+        self.past = History(settings, parts, lambda: self.best.ids)
         self.history: list[dict[str, float]] = []
         self.solved_at: int | None = None
         self.latest = self.best = Batch.empty(len(self.task.measures), len(self.task.axes))
@@ -53,6 +55,7 @@ class Loop:
             next_id, retests = next_id + count + len(retests), []
         batches, scores = zip(*rounds, strict=True)
         self._log(Batch.joined(batches), np.concatenate(scores))
+        self.past.add(self.latest, self.generation)
         return self.latest
 
     def _round(
@@ -62,7 +65,9 @@ class Loop:
         genomes, parents = self.parts.ask(count, from_map)
         batch = self._trials.evaluate(self.algorithm, genomes + retests, seeds, first_id)
         if retests and self.map is not None:
-            self.map.update(self.parts.described(batch.take(range(count, len(batch)))))
+            again = self.parts.described(batch.take(range(count, len(batch))))
+            self.past.add_retests(again)
+            self.map.update(again)
             batch = batch.take(range(count))
         batch = self.parts.described(dataclasses.replace(batch, parents=parents), learn=True)
         improvements = self.parts.add(batch)
@@ -98,6 +103,7 @@ class Loop:
     def state(self) -> State:
         return self.parts.state() | {
             "history": self.history,
+            "past": self.past.state(),
             "solved_at": self.solved_at,
             "ticks": self.ticks,
             "best": self.algorithm.pack_batch(self.best),
@@ -107,6 +113,7 @@ class Loop:
     def restore(self, state: State) -> None:
         self.parts.restore(state)
         self.history, self.solved_at = state["history"], state["solved_at"]
+        self.past.restore(state.get("past"))
         self.evaluator.ticks = state["ticks"]
         self.best = self.algorithm.unpack_batch(state["best"])
         self.latest = self.algorithm.unpack_batch(state["latest"])

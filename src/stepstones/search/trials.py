@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from stepstones.contracts import Batch, Encoding, Evaluator, Floats
 from stepstones.errors import UserError
 
 # A race's heats: the share of the episodes played by its end, and of the genomes that run in it.
-_HEATS = eval(os.environ.get("HEATS", "((0.2, 1.0), (0.4, 1 / 3), (1.0, 1 / 9))"))
+_HEATS = ((0.2, 1.0), (0.4, 1 / 3), (1.0, 1 / 9))
 
 
 class Trials:

@@ -12,6 +12,17 @@ from stepstones.contracts.settings import optional
 from stepstones.contracts.task import Task
 
 _ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
+TERMS = {
+    "task": "Keepers pass a ball among themselves in a square, and takers try to win it. The "
+    "hold time is how long the keepers have it.",
+    "passes": "Completed passes in an episode.",
+    "ball_touches": "How often a keeper held or kicked the ball.",
+    "dispersion": "The mean distance between two keepers.",
+    "ball_distance": "The ball's mean distance from the centre.",
+    "distance_travelled": "How far a keeper ran in an episode.",
+    "pass_length": "The mean distance to the receiver of a pass.",
+    "pass_opening": "The mean angle between a pass and the taker nearest to its line.",
+}
 
 
 def pass_features(keepers: int, takers: int, start: int = 0) -> list[ActionFeatures]:
@@ -95,6 +106,19 @@ class KeepawaySettings(Environment):
             floor=0.0,
             objective="hold time (s)",
         )
+
+    def terms(self) -> dict[str, str]:
+        named = "K1 is the keeper on the ball; other keepers and the takers, T, count outward."
+        return TERMS | {"task": f"{TERMS['task']} {named}"}
+
+    def signal_names(self) -> tuple[list[str], list[str]]:
+        mates = [f"K{rank}" for rank in range(2, self.keepers + 1)]
+        others = mates + [f"T{rank}" for rank in range(1, self.takers + 1)]
+        features = [f"{name} to centre" for name in ("K1", *others)]
+        features += [f"K1 to {name}" for name in others]
+        features += [f"{name} {what}" for what in ("to a taker", "opening") for name in mates]
+        actions = ["hold", *(f"pass to {name}" for name in mates)]
+        return features * (self.observation != "bev"), actions
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         return gymnasium.make(_ID, render_mode=render_mode, **self._arguments())

@@ -12,7 +12,7 @@ from stepstones.contracts.environment import AnyVectorEnv, Environment
 from stepstones.contracts.interface import ActionFeatures, Interface
 from stepstones.contracts.task import Task
 from stepstones.errors import UserError, describe
-from stepstones.tasks.keepaway import game_axes, pass_features
+from stepstones.tasks.keepaway import TERMS, game_axes, pass_features
 from stepstones.tasks.teams import Team
 
 if TYPE_CHECKING:
@@ -95,6 +95,16 @@ class KeepawayTeamSettings(Environment):
 
     def task(self) -> Task:
         return self._task_of(self.control).model_copy(update={"axes": self.task_axes()})
+
+    def terms(self) -> dict[str, str]:
+        return TERMS | {
+            "open_teammates": "How many keepers a pass could reach past the takers.",
+            "keepers_chasing": "How many keepers go for the ball at a time.",
+            "takers_chasing": "How many takers go for the ball at a time.",
+            "takers_marking": "How many takers mark a keeper at a time.",
+            "taker_distance": "The nearest taker's mean distance from the ball.",
+            "taker_dispersion": "The mean distance between two takers.",
+        }
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         from stepstones.envs.keepaway_team_v0 import parallel_env

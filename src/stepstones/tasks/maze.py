@@ -120,6 +120,19 @@ class MazeSettings(Environment):
             "between; that line is dotted where the best champion fell short.",
         )
 
+    def terms(self) -> dict[str, str]:
+        return {
+            "task": "A robot with range sensors must reach a goal in a maze. Its objective is how "
+            "much nearer it ends than it began, in a straight line, which leads into dead ends.",
+            "x": "How far to the right the robot ended.",
+            "y": "How far down the robot ended.",
+            "path": "The robot's positions at even times along its way.",
+        }
+
+    def signal_names(self) -> tuple[list[str], list[str]]:
+        walls = [f"wall at {angle}°" for angle in (-90, -45, 0, 45, 90, 180)]
+        return walls + [f"goal at {angle}°" for angle in (0, 90, 180, 270)], ["turn", "speed"]
+
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         from stepstones.envs.maze.env import MazeEnv
 

@@ -1,70 +1,26 @@
 """The maps of elites, as the search saw them and as they test again."""
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
-from stepstones.analysis import cloud, map_plots, plots, statistics
-from stepstones.analysis.comparisons import MOST_PANELS, Comparison, partition
-from stepstones.analysis.maps import FIGURES, map_figures, rank_correlations
-from stepstones.analysis.page import Caution, Cloud, Heading, Item, Plot, Table
-from stepstones.analysis.records import Record
+from stepstones.analysis import plots, statistics
+from stepstones.analysis.comparisons import Comparison
+from stepstones.analysis.grids import MOST_AXES, Grid, grids_of
+from stepstones.analysis.maps import FIGURES, rank_correlations
+from stepstones.analysis.page import Caution, DeferredPlot, Heading, Item, Table
+from stepstones.analysis.sections import map_pictures
+from stepstones.analysis.sections.progress import history_of
 from stepstones.analysis.sections.tests import HEADERS, LEVEL, too_few_seeds, verdict
-from stepstones.analysis.style import new_panels
-from stepstones.contracts.task import Task
 
 # Coverage of the grid ranks runs just as coverage does.
 _TESTED = {column: name for column, name in FIGURES.items() if column != "grid_coverage"}
-_COMMON_CELLS = 20  # Along each axis of the grid on which maps without one are compared.
+_CURVES = {"qd_score": FIGURES["qd_score"], "map_coverage": FIGURES["grid_coverage"]}
 _MOST_CORRELATED = 12  # Measures; a vector one may have thousands of entries.
-_MOST_CELLS_DRAWN = 2000  # Along one axis.
-
-
-@dataclass(frozen=True)
-class _Grid:
-    """The runs of a comparison whose maps have the same cells."""
-
-    comparison: Comparison
-    members: list[tuple[str, Record]]  # With their variants.
-    suffix: str
-
-    @property
-    def task(self) -> Task:
-        return self.members[0][1].task
-
-    @property
-    def shape(self) -> list[int]:
-        return _shape(self.members[0][1])
-
-    @cached_property
-    def elites(self) -> dict[str, pd.DataFrame]:
-        """For the raw maps and any corrected ones, a row per elite. `run` indexes `members`."""
-        kinds = {"raw": "elites"} | ({"corrected": "corrected_elites"} if self.task.noisy else {})
-        variants = pd.Categorical(self.variants, list(dict.fromkeys(self.variants)))
-        tables = {}
-        for kind, attribute in kinds.items():
-            own = {
-                i: _on_grid(r, getattr(r.run, attribute)) for i, (_, r) in enumerate(self.members)
-            }
-            table = pd.concat(own, names=["run"]).reset_index("run").reset_index(drop=True)
-            tables[kind] = table.assign(variant=variants[table["run"].to_numpy()])
-        return tables
-
-    @property
-    def variants(self) -> list[str]:
-        return [variant for variant, _ in self.members]
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        objectives = [table["objective"] for table in self.elites.values()]
-        return min(own.min() for own in objectives), max(own.max() for own in objectives)
 
 
 def items(comparison: Comparison) -> list[Item]:
-    grids, found = _grids(comparison), list[Item]()
+    grids, found = grids_of(comparison), list[Item]()
     for grid in grids:
         cells = " × ".join(map(str, grid.shape))
         about = f"{cells} cells over {', '.join(grid.task.axes)}"
@@ -79,48 +35,27 @@ def items(comparison: Comparison) -> list[Item]:
         if any(record.summary["map_geometry"] != "grid" for _, record in grid.members):
             correction += " Maps that are no grids were filed on this one, to be compared."
         found += [f"Each map has {about}. {correction}", *_unequal_budgets(grid)]
-        found += [*_figures_of_merit(grid), *_pictures(grid), _correlations(grid)]
+        found += [
+            *_figures_of_merit(grid),
+            *_curves(grid),
+            *map_pictures.items(grid),
+            _correlations(grid),
+        ]
+    records = [record for own in comparison.variants.values() for record in own]
+    if any(
+        r.summary["map_geometry"] not in (None, "grid") and len(r.task.axes) > MOST_AXES
+        for r in records
+    ):
+        found.append(f"A map that is no grid is compared only if it has at most {MOST_AXES} axes.")
     return found
 
 
 def budget_cautions(comparison: Comparison) -> list[Caution]:
     """A caution for each set of compared maps that were built on unequal budgets."""
-    return [caution for grid in _grids(comparison) for caution in _unequal_budgets(grid)]
+    return [caution for grid in grids_of(comparison) for caution in _unequal_budgets(grid)]
 
 
-def _grids(comparison: Comparison) -> list[_Grid]:
-    mapped = [
-        (variant, record)
-        for variant, records in comparison.variants.items()
-        for record in records
-        if record.run.elites is not None and len(record.run.elites) and _shape(record)
-    ]
-    parts = partition(mapped, lambda m: repr((m[1].task.axes, _shape(m[1]))))
-    return [
-        _Grid(comparison, members, comparison.suffix + (f".{number}" if len(parts) > 1 else ""))
-        for number, members in enumerate(parts, 1)
-    ]
-
-
-def _shape(record: Record) -> list[int]:
-    """Its map's grid or, for another geometry, the common one. Empty if it has too many axes."""
-    if record.summary["map_geometry"] == "grid":
-        return list(record.summary["map_shape"])
-    axes = len(record.task.axes)
-    return [_COMMON_CELLS] * axes if _COMMON_CELLS**axes < 2**63 else []
-
-
-def _on_grid(record: Record, elites: pd.DataFrame) -> pd.DataFrame:
-    """Cells that are no grid's mean something else in each run, so the elites are filed anew."""
-    if record.summary["map_geometry"] == "grid":
-        return elites
-    behaviours = [axis.scale(elites[name].to_numpy()) for name, axis in record.task.axes.items()]
-    places = (np.clip(behaviours, 0, 1) * _COMMON_CELLS).astype(np.intp)
-    filed = elites.assign(cell=np.ravel_multi_index(tuple(places), _shape(record), mode="clip"))
-    return filed.sort_values("objective", kind="stable").drop_duplicates("cell", keep="last")
-
-
-def _unequal_budgets(grid: _Grid) -> list[Caution]:
+def _unequal_budgets(grid: Grid) -> list[Caution]:
     evaluations = {record.summary["evaluations"] for _, record in grid.members}
     episodes = {record.settings.get("episodes", "1") for _, record in grid.members}
     if len(evaluations) > 1:
@@ -135,14 +70,8 @@ def _unequal_budgets(grid: _Grid) -> list[Caution]:
     return [Caution(text)]
 
 
-def _figures_of_merit(grid: _Grid) -> list[Item]:
-    floor = grid.limits[0] if grid.task.floor is None else grid.task.floor
-    per_run = {
-        kind: map_figures(elites, floor=floor, cells=math.prod(grid.shape)).assign(
-            run=[record.folder for _, record in grid.members], variant=grid.variants, map=kind
-        )
-        for kind, elites in grid.elites.items()
-    }
+def _figures_of_merit(grid: Grid) -> list[Item]:
+    per_run, floor = grid.figures, grid.floor
     headers = FIGURES | {"filled_cells": "filled cells", "run": "folder"}
     runs = pd.concat(per_run.values())[["variant", "map", "run", "filled_cells", *FIGURES]]
     found: list[Item] = [
@@ -158,15 +87,16 @@ def _figures_of_merit(grid: _Grid) -> list[Item]:
         Table(f"map_runs{grid.suffix}", runs.rename(columns=headers), "Each run's map.", True),
     ]
     for kind, table in per_run.items():
-        figure, panels = new_panels(len(_TESTED), (3.7, max(2.6, 0.3 * len(set(grid.variants)))))
-        for panel, (column, name) in zip(panels, _TESTED.items(), strict=True):
-            label = f"{name} (sum of objectives)" if column == "qd_score" else f"{name} (share)"
-            plots.box_plot(table, column, label=label, ax=panel, palette=grid.comparison.palette)
-        found.append(Plot(f"map_figures_{kind}{grid.suffix}", figure, f"Each run's {kind} map."))
+        units = {c: "sum of objectives" if c == "qd_score" else "share" for c in _TESTED}
+        labels = {column: f"{name} ({units[column]})" for column, name in _TESTED.items()}
+        draw = partial(plots.box_plots, table, labels, palette=grid.comparison.palette)
+        found.append(
+            DeferredPlot(f"map_figures_{kind}{grid.suffix}", draw, f"Each run's {kind} map.")
+        )
     return found + (_tests(grid, per_run) if len(set(grid.variants)) > 1 else [])
 
 
-def _tests(grid: _Grid, per_run: dict[str, pd.DataFrame]) -> list[Item]:
+def _tests(grid: Grid, per_run: dict[str, pd.DataFrame]) -> list[Item]:
     tests, verdicts = {}, []
     for column, name in _TESTED.items():
         for kind, table in per_run.items():
@@ -189,41 +119,49 @@ def _tests(grid: _Grid, per_run: dict[str, pd.DataFrame]) -> list[Item]:
     ]
 
 
-def _pictures(grid: _Grid) -> list[Item]:
-    axes, shape, comparison = grid.task.axes, grid.shape, grid.comparison
-    shown = {
-        kind: elites[elites["variant"].isin(list(comparison.shown))]
-        for kind, elites in grid.elites.items()
-    }
-    if max(shape) > _MOST_CELLS_DRAWN or shown["raw"].empty:
-        return ["These maps are not drawn."]
+def _curves(grid: Grid) -> list[Item]:
+    """The figures that each search logged of its own map."""
+    history = history_of(grid.members)
+    curves = {column: name for column, name in _CURVES.items() if column in history}
     found: list[Item] = []
-    if len(comparison.variants) > MOST_PANELS:
-        found.append(f"The {MOST_PANELS} variants with the best held-out scores are drawn.")
-    if len(axes) > map_plots.MOST_MEASURES:
-        found.append(f"The first {map_plots.MOST_MEASURES} measures are drawn.")
-    label, palette, limits = grid.task.objective, comparison.palette, grid.limits
-    view = comparison.view
-    downward = view is not None and view.downward and tuple(axes) == view.measures
-    for kind, elites in shown.items():
-        figure = map_plots.heat_maps(
-            elites, axes, shape, label=label, palette=palette, limits=limits, downward=downward
+    for column, name in curves.items():
+        rows = history.dropna(subset=column)[["variant", "evaluations", column]]
+        draw = partial(
+            plots.curves, rows, "evaluations", column, label=name, palette=grid.comparison.palette
         )
-        caption = f"The best objective at each place in any of a variant's {kind} maps."
-        name = f"heat_maps_{kind}{grid.suffix}"
-        found.append(Plot(name, figure, f"{caption} Grey is empty.", half=len(shown) > 1))
-    for kind, elites in shown.items() if len(axes) > 1 else ():
-        flat = map_plots.surfaces(elites, axes, shape, label=label, palette=palette, limits=limits)
-        found.append(Plot(f"surfaces_{kind}{grid.suffix}", flat, f"The {kind} maps as surfaces."))
-    for kind, elites in shown.items() if len(axes) > 1 else ():
-        scene = cloud.scene(elites, axes, label=label, palette=palette, limits=limits)
-        caption = f"Each variant's best elite of each cell in its {kind} maps."
-        found.append(Plot(f"elites_{kind}{grid.suffix}", cloud.still(scene), caption))
-        found.append(Cloud(scene, f"{caption} Drag, or use the arrow keys, to turn it."))
-    return found
+        caption = f"The {name} of the {'raw ' * grid.task.noisy}maps during the search."
+        found.append(DeferredPlot(f"{column}{grid.suffix}", draw, caption))
+    kinds = {(r.summary["map_geometry"], str(r.summary["map_shape"])) for _, r in grid.members}
+    if len(kinds) > 1:
+        text = "Each run logged these of its own cells, so kinds of map do not compare by them."
+        return [*found, Caution(text)]
+    budget = min(record.summary["evaluations"] for _, record in grid.members)
+    if len(set(grid.variants)) == 1 or not curves:
+        return found
+    early = history[history["evaluations"] <= budget]
+    means = early.groupby(["variant", "run"], sort=False)[list(curves)].mean().reset_index()
+    tests = {
+        name: statistics.pairwise_tests(means.dropna(subset=column), column, intervals=False)
+        for column, name in curves.items()
+        if means.dropna(subset=column)["variant"].nunique() > 1
+    }
+    if not tests:
+        return found
+    subject = f"mean over the first {budget:,} evaluations, which every run made"
+    every = pd.concat(tests, names=["curve"]).reset_index("curve").rename(columns=HEADERS)
+    return [
+        *found,
+        *(f"By the {name}'s {subject}, {LEVEL}: {verdict(own)}." for name, own in tests.items()),
+        Table(
+            f"map_curve_tests{grid.suffix}",
+            every,
+            f"Mann-Whitney tests of each curve's {subject}.",
+            True,
+        ),
+    ]
 
 
-def _correlations(grid: _Grid) -> Table:
+def _correlations(grid: Grid) -> Table:
     tables = [
         rank_correlations(elites, grid.task.measures[:_MOST_CORRELATED]).assign(
             variant=grid.variants, map=kind

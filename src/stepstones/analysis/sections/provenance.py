@@ -9,6 +9,9 @@ from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
 from stepstones.analysis.records import Problem
 from stepstones.analysis.sections.maps import budget_cautions
+from stepstones.analysis.sections.scores import SCORE, TO_SOLVE
+
+_HEADERS = {"holdout_objective": SCORE, "best_objective": "search score", "solved_at": TO_SOLVE}
 
 
 def tree_items(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -> list[Item]:
@@ -55,7 +58,7 @@ def items(comparison: Comparison) -> list[Item]:
     return [
         *found,
         Table(f"settings_shared{suffix}", table, "The settings that all share.", folded=True),
-        Table(f"runs{suffix}", runs, "Each run.", folded=True),
+        Table(f"runs{suffix}", runs, "Each run.", folded=True, headers=_HEADERS),
     ]
 
 

@@ -1,6 +1,7 @@
 """The answer: how each variant did."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,14 @@ from scipy import stats
 from stepstones.analysis import statistics
 from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
+from stepstones.analysis.sections.tests import sooner
 from stepstones.analysis.tables import cell_text
 from stepstones.errors import UserError, noted
 from stepstones.runs.retest import baseline_scores, stored_env
 
 SCORE, LOW, HIGH = "held-out score", "95 % from", "95 % to"
 TO_SOLVE = "evaluations to solve"
+_MOST_RIVALS_NAMED = 5
 
 
 def items(comparison: Comparison, *, trust: bool) -> list[Item]:
@@ -69,14 +72,42 @@ def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
         ranked = table.sort_values(["solve rate", TO_SOLVE], ascending=[False, True], kind="stable")
         counts = zip(ranked["variant"], ranked["solved"], ranked["runs"], strict=True)
         listed = "; ".join(f"{variant}, {solved} of {runs}" for variant, solved, runs in counts)
-        return f"Runs that solved {comparison.name}: {listed}."
-    best = table[SCORE].max()
-    leaders = " and ".join(table["variant"][table[SCORE] == best])
+        headline = f"Runs that solved {comparison.name}: {listed}."
+        if len(table) == 1:
+            return headline
+        tests = statistics.pairwise_tests(comparison.runs, "solved_at", intervals=False)
+        return f"{headline} In evaluations to solve, {sooner(tests)}."
+    ranks = table.sort_values(SCORE, ascending=False, kind="stable").to_dict("records")
+    best, worst = ranks[0], ranks[-1]
     opening = "No run solved the task. " if comparison.solvable else ""
-    return (
-        f"{opening}The {'highest ' if len(table) > 1 else ''}median held-out "
-        f"{comparison.task.objective} on {comparison.name} is {cell_text(best)}, by {leaders}."
+    subject = f"median held-out {comparison.task.objective} on {comparison.name}"
+    if len(table) == 1:
+        return f"{opening}The {subject} is {_with_interval(best)}, by {best['variant']}."
+    tests = statistics.pairwise_tests(comparison.runs, "holdout_objective", intervals=False)
+    differing = tests[tests["p_holm"] < statistics.ALPHA]
+    if differing.empty:
+        ends = " to ".join(f"{_with_interval(row)} for {row['variant']}" for row in (worst, best))
+        return (
+            f"{opening}No difference between the variants is shown. The {subject} runs from {ends}."
+        )
+    is_first = differing["a12"] > 0.5
+    winners = differing["first"].where(is_first, differing["second"])
+    beaten = differing["second"].where(is_first, differing["first"])[winners == best["variant"]]
+    rivals = [name for name in table["variant"] if name not in (best["variant"], *beaten)]
+    named = (
+        " or ".join(rivals) if len(rivals) <= _MOST_RIVALS_NAMED else f"{len(rivals)} of the others"
     )
+    ending = f"No difference from {named} is shown." if rivals else "It is above every other."
+    return (
+        f"{opening}The highest {subject} is {_with_interval(best)}, by {best['variant']}. {ending}"
+    )
+
+
+def _with_interval(row: Any) -> str:
+    score, low, high = (cell_text(row[column]) for column in (SCORE, LOW, HIGH))
+    if np.isnan(row[LOW]):
+        return f"{score} (too few runs for an interval)"
+    return f"{score} (95 % from {low} to {high})"
 
 
 def _baselines(comparison: Comparison, trust: bool) -> pd.DataFrame:

@@ -12,6 +12,12 @@ from stepstones.analysis.page import Caution, Item, Table
 
 LEVEL = f"at p < {statistics.ALPHA} after Holm's correction"
 _MOST_PAIRS_NAMED = 21
+# How to say that one variant beats another, and whether the lower value does.
+_WORDS = {
+    "score": ("is above", False),
+    "solve_rate": ("solves it more often than", False),
+    "evaluations": ("solves it sooner than", True),
+}
 HEADERS = {
     "p_holm": "p (Holm)",
     "a12": "A12",
@@ -36,7 +42,7 @@ def items(comparison: Comparison) -> list[Item]:
     found: list[Item] = [*too_few_seeds([len(own) for own in comparison.variants.values()])]
 
     def add(name: str, subject: str, tests: pd.DataFrame, caption: str) -> None:
-        found.append(f"{subject}, {LEVEL}: {verdict(tests)}.")
+        found.append(f"{subject}, {LEVEL}: {verdict(tests, *_WORDS[name])}.")
         found.append(Table(f"tests_{name}{suffix}", tests.rename(columns=HEADERS), caption))
 
     add(
@@ -78,7 +84,12 @@ def too_few_seeds(sizes: Sequence[int]) -> list[Caution]:
     ]
 
 
-def verdict(tests: pd.DataFrame) -> str:
+def sooner(tests: pd.DataFrame) -> str:
+    """The `verdict` on tests of the evaluations to solve."""
+    return verdict(tests, *_WORDS["evaluations"])
+
+
+def verdict(tests: pd.DataFrame, beats: str = "is above", lower_wins: bool = False) -> str:
     """The pairs whose corrected p is significant, in words."""
     differing = tests[tests["p_holm"] < statistics.ALPHA]
     if len(differing) > _MOST_PAIRS_NAMED:
@@ -86,7 +97,7 @@ def verdict(tests: pd.DataFrame) -> str:
     beaten = defaultdict(list)
     for test in differing.to_dict("records"):
         above = test["a12"] > 0.5 if "a12" in test else test["first_rate"] > test["second_rate"]
-        high, low = (test["first"], test["second"])[:: 1 if above else -1]
+        high, low = (test["first"], test["second"])[:: 1 if above != lower_wins else -1]
         beaten[high].append(low)
-    claims = (f"{high} is above {' and '.join(lows)}" for high, lows in beaten.items())
-    return "; ".join(claims) or "no pair differs"
+    claims = (f"{high} {beats} {' and '.join(lows)}" for high, lows in beaten.items())
+    return "; ".join(claims) or "no difference is shown"

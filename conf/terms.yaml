@@ -1,0 +1,35 @@
+# How a report explains its words. An environment explains its own task and measures.
+always:
+  variant: A set of runs that differ only in their seed. Its name says what sets it apart.
+  genome: What the search varies. It stands for a network, which chooses the actions.
+  evaluation: One genome's episodes in one generation. Budgets are counted in evaluations.
+  objective: A genome's mean return in an evaluation. Higher is better.
+  champion: The genome that a run offers as its result.
+  held-out score: The champion's mean return on episodes that played no part in the search.
+  search score: The highest objective that the search saw.
+  A12: The chance that a run of one variant has a higher value than a run of another.
+  p (Holm): A p-value, raised to allow for the number of pairs that were tested.
+maps:
+  measure: A number that says how a genome behaved, not how well.
+  map: Cells over some measures, each with the best genome found that behaves that way.
+  elite: The genome that a cell holds.
+  QD-score: The quality-diversity score, which is the sum of a map's objectives.
+variant:
+  os: Objective search, which breeds from the genomes with the highest objective.
+  ns: Novelty search, which breeds from those that behave least like any seen before.
+  ons: Breeds by a mix of the objective and novelty.
+  gns: Breeds from the genomes that differ most from others, whatever they do.
+  ogns: Breeds by a mix of the objective and that difference between genomes.
+  nslc: Breeds by novelty, and by beating the genomes that behave most alike.
+  me_os: MAP-Elites with objective search. Part of each generation is bred from the map's elites.
+  me_ns: MAP-Elites with novelty search. Part of each generation is bred from the map's elites.
+  me_ons: MAP-Elites with a mix of the objective and novelty. Part is bred from the map's elites.
+  me_robust: MAP-Elites that evaluates its elites again, so that luck does not keep them there.
+  random: A control, which breeds from genomes chosen by chance.
+algorithm:
+  neat: NEAT, which evolves a network's links and nodes as well as its weights.
+  rtneat: Steady-state NEAT, in which each child takes the place of one poor genome.
+  hyperneat: HyperNEAT, which evolves a small network, a CPPN, that paints a larger one's weights.
+  cma_es: An evolution strategy over the weights of a fixed network.
+  cma_es_shared: An evolution strategy over one small network that scores each action.
+  ga: A genetic algorithm over the weights of a fixed network.

@@ -1,0 +1,12 @@
+"""`stepstones export`."""
+
+from argparse import Namespace
+
+from stepstones.runs.export import export
+from stepstones.sweeps.notices import compile_notice
+
+
+def main(arguments: Namespace) -> int:
+    with compile_notice():
+        print(f"Wrote {export(arguments.folder, arguments.out, cell=arguments.cell)}")
+    return 0

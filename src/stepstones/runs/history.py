@@ -1,0 +1,94 @@
+"""Reads `history.npz`: a run's lineage, and its map at a few times on the way."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stepstones.contracts import NO_PARENT, State
+from stepstones.errors import UserError
+from stepstones.runs import digests, files
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FILE = "history.npz"
+
+
+class NoLineageError(UserError):
+    """The run is whole, and has no lineage."""
+
+
+class StoredHistory:
+    """Of a finished run with this population. That of a run of release 0.1.0 is empty."""
+
+    def __init__(self, folder: Path, population: int) -> None:
+        self._path, self._population = folder / FILE, population
+        self._state: State = {}
+        if os.path.lexists(self._path) or FILE in (digests.recorded(folder) or ()):
+            self._state = files.read_state(self._path)
+            digests.require_intact(self._path)
+
+    @property
+    def keeps_all(self) -> bool:
+        return bool(self._state.get("keeps_all"))
+
+    def rows(self) -> "pd.DataFrame":
+        """Every row that was kept, by rising `genome_id`."""
+        import pandas as pd
+
+        with files.reading(self._path):
+            own = self._state["lineage"]
+            columns = {
+                "generation": own["ids"] // self._population,
+                "genome_id": own["ids"],
+                "parent_id": own["parents"],
+                "objective": own["objectives"],
+                "objective_rank": own["ranks"],
+            }
+            for name, values in zip(self._state["measures"], own["measures"].T, strict=True):
+                columns.setdefault(name, values)
+            table = pd.DataFrame(columns)
+            if not (np.isfinite(table).all(axis=None) and table["genome_id"].is_unique):
+                raise ValueError("it is not a table of evaluations")
+            return table
+
+    def lineage(self, genome_id: int | None) -> "pd.DataFrame":
+        """The rows from a founder to that genome, or with None to the champion."""
+        folder = self._path.parent
+        if self._state and not self._state.get("has_parents"):
+            raise NoLineageError(f"{folder} has no lineage: its algorithm names no parents")
+        if not self._state.get("lineage"):
+            raise NoLineageError(f"{folder} has no lineage: release 0.1.0 began it, and kept none")
+        table = self.rows()
+        with files.reading(self._path):
+            current, line = int(self._state["champion"]) if genome_id is None else genome_id, []
+        rows = {own: row for row, own in enumerate(table["genome_id"].tolist())}
+        parents = table["parent_id"].tolist()
+        while current in rows:
+            line.append(rows.pop(current))
+            current = parents[line[-1]]
+        if not line:
+            raise NoLineageError(f"{folder} has no lineage for that genome: it was never bred")
+        if current != NO_PARENT:
+            warnings.warn(
+                f"this lineage breaks off before its founder: the algorithm bred from genome "
+                f"{current}, which its kept_ids() had left out",
+                stacklevel=3,
+            )
+        return table.iloc[line[::-1]].reset_index(drop=True)
+
+    def snapshots(self) -> dict[int, "pd.DataFrame"]:
+        """By generations finished, the elites' `objective`, and their first two axes as 0 and 1.
+
+        Those two columns run from 0 to 1 over each axis's range.
+        """
+        import pandas as pd
+
+        with files.reading(self._path):
+            return {
+                int(own["after"]): pd.DataFrame(own["places"]).assign(objective=own["objectives"])
+                for own in self._state.get("snapshots", ())
+            }
