@@ -1,7 +1,8 @@
 """Redraw the tables and figures in docs/studies from the results kept there.
 
-A page asks for a study's table with `<!-- FOLDER/TABLE -->`, followed by `<!-- end -->`, and for a
-figure by linking to `FOLDER/FIGURE.png`. `FOLDER/tables` is a copy of a study's `tables`.
+A page asks for a study's table with `<!-- FOLDER/TABLE -->`, followed by `<!-- end -->`. It asks for
+one in a file of its own by linking to `FOLDER/TABLE.md`, and for a figure by linking to
+`FOLDER/FIGURE.png`. `FOLDER/tables` is a copy of a study's `tables`.
 """
 
 import argparse
@@ -37,6 +38,11 @@ def redraw(folder: Path) -> None:
                 mark = f"<!-- {folder.name}/{item.name} -->\n"
                 if found := re.search(f"{mark}(.*?)<!-- end -->", text, re.DOTALL):
                     text = f"{text[: found.start(1)]}\n{markdown(item)}\n{text[found.end(1) :]}"
+                if f"({folder.name}/{item.name}.md)" in text:
+                    opening = f"# Every comparison of `{name}`\n\n{item.caption}\n\n"
+                    guide = "[The rules](../README.md#verdicts) explain the columns.\n\n"
+                    path = folder / f"{item.name}.md"
+                    path.write_text(opening + guide + markdown(item), "utf-8")
             elif isinstance(item, Plot) and f"({folder.name}/{item.name}.png)" in text:
                 path = folder / f"{item.name}.png"
                 item.figure.savefig(path, dpi=100)

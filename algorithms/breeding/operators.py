@@ -12,6 +12,7 @@ from stepstones.algorithms.breeding.randomness import Stream, uniform
 from stepstones.compiled import helper, inlined, kernel
 from stepstones.networks.genes import FLAG, MAX_NODES, NODE, SOURCE, TARGET, VALUE, Genes
 
+_MOST_NEW_GENES = 4  # From one mutation: a node with its two links, and another link.
 # What `mutate` reads. `activations` has a bit set for each one that a new node may take.
 RULES = np.dtype(
     [(name, np.int64) for name in ("inputs", "outputs", "recurrent", "activations", "next_node")]
@@ -173,3 +174,26 @@ def mutate(genes: Genes, rule_table: NDArray[np.void], stream: Stream) -> Genes:
         if genes[row, SOURCE] != NODE and uniform(stream) < rules["toggle_rate"]:
             genes[row, FLAG] = uniform(stream) < 0.5
     return genes
+
+
+@kernel
+def breed(
+    genes: Genes, couples: NDArray[np.int64], rule_table: NDArray[np.void], stream: Stream
+) -> tuple[Genes, NDArray[np.int64]]:
+    """`cross` and then `mutate`, for each couple in turn. Returns the children as `joined` does.
+
+    A row of `couples` has where in `genes` the fitter parent starts and stops, and then the other.
+    """
+    bounds, room = np.zeros(len(couples) + 1, np.int64), 0
+    for child in range(len(couples)):
+        room += couples[child, 1] - couples[child, 0] + _MOST_NEW_GENES
+    children = np.empty((room, 4))
+    for child in range(len(couples)):
+        own = couples[child]
+        crossed = cross(genes[own[0] : own[1]], genes[own[2] : own[3]], stream)
+        mutated = mutate(crossed, rule_table, stream)
+        bounds[child + 1] = bounds[child] + len(mutated)
+        for row in range(len(mutated)):
+            for column in range(4):
+                children[bounds[child] + row, column] = mutated[row, column]
+    return children, bounds

@@ -1,13 +1,18 @@
 """neat-python's reproduction, with a cap on species, a share of survivors and an exact count."""
 
+import itertools
 import math
+from types import SimpleNamespace
 from typing import Any
 
 import neat
+import numpy as np
 from neat.reporting import ReporterSet
 
-from stepstones.algorithms.breeding.genome import Innovations
+from stepstones.algorithms.breeding import operators
+from stepstones.algorithms.breeding.genome import ArrayGenome, Innovations
 from stepstones.algorithms.breeding.settings import BreedingSettings
+from stepstones.networks.policy import joined
 
 _FEWEST_OFFSPRING = 2  # A survivor and a child, so that every species breeds.
 
@@ -24,6 +29,18 @@ class _Culling(neat.DefaultStagnation):
         self.living = [species for _, species, stagnant in verdicts if not stagnant][-self.cap :]
         spared = {species.key for species in self.living}
         return [(key, species, key not in spared) for key, species, _ in verdicts]
+
+
+class _Planned(ArrayGenome):
+    """A child that gets its genes once neat-python has chosen the parents of all."""
+
+    __slots__ = ()
+
+    def configure_crossover(self, first: Any, second: Any, config: Any) -> None:
+        """neat-python notes the parents."""
+
+    def mutate(self, config: Any) -> None:
+        """That comes later."""
 
 
 class Reproduction(neat.DefaultReproduction):
@@ -49,8 +66,30 @@ class Reproduction(neat.DefaultReproduction):
         self.stagnation.cap = max(1, min(self._settings.species, pop_size // _FEWEST_OFFSPRING))
         self._kept: dict[int, Any] = {}
         self.ancestors.clear()  # It would grow with every genome ever bred.
-        children = super().reproduce(config, species, pop_size, generation)
+        if config.genome_type is not ArrayGenome:
+            children = super().reproduce(config, species, pop_size, generation)
+            return self._kept | dict(children)
+        adults = {
+            key: own for each in species.species.values() for key, own in each.members.items()
+        }
+        plans = SimpleNamespace(genome_type=_Planned, genome_config=config.genome_config)
+        children = super().reproduce(plans, species, pop_size, generation)
+        self._give_genes(children, adults, config.genome_config)
         return self._kept | dict(children)
+
+    def _give_genes(self, children: dict[int, Any], adults: dict[int, Any], config: Any) -> None:
+        """As `ArrayGenome`'s own crossover and mutation would, child by child."""
+        couples = np.fromiter(itertools.chain.from_iterable(self.ancestors.values()), np.int64)
+        keys, couples = np.unique(couples, return_inverse=True)
+        parents, couples = [adults[key] for key in keys.tolist()], couples.reshape(-1, 2)
+        first, second = np.array([parent.fitness for parent in parents])[couples.T]
+        couples = np.where((first > second)[:, None], couples, couples[:, ::-1])
+        genes, bounds = joined([parent.genes for parent in parents])
+        rows = bounds[couples.repeat(2, axis=1) + np.array([0, 1, 0, 1])]
+        genes, bounds = operators.breed(genes, rows, config.rules, config.stream)
+        ends = bounds.tolist()
+        for child, start, stop in zip(children.values(), ends, ends[1:], strict=False):
+            child.genes = genes[start:stop].copy()  # An elite must not hold a whole generation.
 
     def _adjust_spawn_exact(
         self, spawn_amounts: list[int], pop_size: int, min_species_size: int

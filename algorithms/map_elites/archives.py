@@ -1,4 +1,4 @@
-"""What the maps share: a pyribs archive of genomes' ids, over behaviours from 0 to 1."""
+"""What the maps share: an archive of genomes' ids, over behaviours from 0 to 1."""
 
 from abc import abstractmethod
 from functools import cached_property
@@ -26,15 +26,15 @@ class ArchiveMap(EliteMap[Own]):
     outside = 0  # In the last generation, which may come in several batches.
 
     @abstractmethod
-    def new_archive(self, **options: Any) -> Any:
-        """An empty archive, with these further arguments of pyribs."""
+    def new_archive(self) -> Any:
+        """An empty archive, with the methods of pyribs' that `CellArchive` has."""
 
     @cached_property
     def archive(self) -> Any:
         return self.new_archive()
 
     def prepare(self) -> None:
-        import_compiled("ribs")
+        len(self.archive)  # Making it may import pyribs.
 
     def cells(self, batch: Batch) -> NDArray[np.intp]:
         return np.asarray(self.archive.index_of(batch.behaviours.clip(0, 1)), np.intp)
@@ -111,7 +111,7 @@ class BestOfEachCell(ArchiveMap[Own]):
 
     def _elite_rows(self) -> NDArray[np.intp]:
         """Where in `_kept`, which is sorted by id, each cell's elite is."""
-        cells, ids = self.archive.data(["index", "solution"], "tuple")
+        cells, ids = self.archive.data("index"), self.archive.data("solution")
         return np.asarray(np.searchsorted(self._kept.ids, ids[np.argsort(cells)]))
 
     def _anneal(self, batch: Batch) -> Floats:

@@ -3,7 +3,8 @@
 import math
 from typing import Any, TypeVar
 
-from stepstones.algorithms.map_elites.archives import ArchiveMap, BestOfEachCell, new_archive
+from stepstones.algorithms.map_elites.archives import ArchiveMap, BestOfEachCell
+from stepstones.algorithms.map_elites.cells import CellArchive
 from stepstones.algorithms.map_elites.settings import CellSettings, GridSettings
 from stepstones.contracts import Context, Encoding
 
@@ -39,9 +40,8 @@ class Grid(ArchiveMap[Own]):
     def can_hold(cls, settings: Own, axes: int) -> bool:
         return axes <= _MOST_AXES and math.prod(_shape(settings.cells, axes)) <= MAX_CELLS
 
-    def new_archive(self, **options: Any) -> Any:
-        ranges = [(0, 1)] * len(self.shape)
-        return new_archive("GridArchive", dims=self.shape, ranges=ranges, **options)
+    def new_archive(self) -> Any:
+        return CellArchive(self.shape)
 
 
 class GridMap(Grid[GridSettings], BestOfEachCell[GridSettings]):

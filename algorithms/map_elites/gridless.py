@@ -47,7 +47,7 @@ class CvtMap(BestOfEachCell[CvtSettings]):
             return self._restored
         return _centroids(self.settings.cells, len(self.task.axes))
 
-    def new_archive(self, **options: Any) -> Any:
+    def new_archive(self) -> Any:
         ranges = [(0, 1)] * len(self.task.axes)
         return new_archive("CVTArchive", centroids=self.centroids, ranges=ranges)
 
@@ -65,7 +65,7 @@ class UnstructuredMap(BestOfEachCell[UnstructuredSettings]):
     This is the archive of Cully & Demiris (2018), with the objective alone deciding a contest.
     """
 
-    def new_archive(self, **options: Any) -> Any:
+    def new_archive(self) -> Any:
         return new_archive(
             "ProximityArchive",
             measure_dim=len(self.task.axes),

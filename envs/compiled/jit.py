@@ -18,8 +18,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import Cache
 
+from stepstones.envs.compiled.internals import HelperCompiler, turn_to_compile
 from stepstones.envs.compiled.sources import Source, dependencies, source_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -58,19 +58,6 @@ def _cached(decorator: Callable[..., Any], function: Any, **options: Any) -> Any
     return decorator(error_model="numpy", **options)(function)
 
 
-def _load_or_forget(cache: Any, *key: Any) -> Any:
-    """numba lets a damaged cache file, as a power cut leaves, end every later run."""
-    try:
-        return _load_overload(cache, *key)
-    except Exception:
-        with contextlib.suppress(OSError):
-            cache.flush()
-        return None
-
-
-_load_overload, Cache.load_overload = Cache.load_overload, _load_or_forget
-
-
 def import_compiled(name: str) -> ModuleType:
     """Import a library that asks numba for a cache, even where none can be written."""
     try:
@@ -85,22 +72,30 @@ def import_compiled(name: str) -> ModuleType:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return cast(Function, _cached(numba.njit, function, nogil=True))
+    dispatcher = _cached(numba.njit, function, nogil=True)
+    if hasattr(dispatcher, "compile"):  # With NUMBA_DISABLE_JIT it is the function itself.
+        dispatcher.compile = turn_to_compile(function.__name__)(dispatcher.compile)
+    return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Without a Python wrapper it compiles sooner."""
-    # Unless it is given, `forceinline` is inherited from whichever caller compiles this first.
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": False}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return _linked(function, forceinline=False)
 
 
 def inlined(function: Function) -> Function:
     """Compile a small helper into each of its callers."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return _linked(function, forceinline=True)
+
+
+def _linked(function: Function, *, forceinline: bool) -> Function:
+    """Unless it is given, `forceinline` is inherited from whichever caller compiles this first."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": forceinline}
+    decorator = numba.njit(error_model="numpy", pipeline_class=HelperCompiler, **options)
+    return cast(Function, decorator(function))
 
 
 def c_function(function: Callable[..., None], signature: Any) -> Any:
     """Compile a function with C's calling convention, to be called through its `.address`."""
-    return _cached(functools.partial(numba.cfunc, signature), function)
+    with turn_to_compile(function.__name__):
+        return _cached(functools.partial(numba.cfunc, signature), function)

@@ -11,11 +11,13 @@ import numba
 import numpy as np
 from numba.extending import overload
 
+from stepstones.envs.compiled.internals import HelperCompiler
+
 Others = ParamSpec("Others")
 Result = TypeVar("Result")
 Body = Callable[Concatenate[Any, Others], Result]
 
-_OPTIONS = {"error_model": "numpy", "forceinline": True}
+_OPTIONS = {"error_model": "numpy", "forceinline": True, "pipeline_class": HelperCompiler}
 _bodies: dict[Callable[..., Any], dict[Any, Callable[..., Any]]] = {}
 
 

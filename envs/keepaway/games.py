@@ -24,6 +24,9 @@ from stepstones.envs.keepaway.world.rules import RULES
 from stepstones.envs.keepaway.world.state import GAME_DTYPE, LONG_AGO, SPOT_SLOTS
 from stepstones.envs.vector import whole_number
 
+# Limits on the programs that share games: their number, and their memories together.
+_MOST_TOGETHER, _MOST_FLOATS = 256, 4_000_000
+
 MAX_SEED = 2**63 - 1
 _OUTCOME_NAMES = np.array(OUTCOMES, dtype=object)
 
@@ -158,9 +161,12 @@ def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -
     shape = (len(controller.starts), len(seeds))
     cycles = np.empty(shape, np.int64)
     tallies: Any = np.empty(shape, GAME_DTYPE["tally"])
-    games = Games(settings)
-    memory = np.empty(controller.memory_size, np.float32)
-    buffers = (memory, games.observations[0], np.zeros(settings.keepers, np.float32))
-    play_programs(games.records, controller, seeds, buffers, cycles.ravel(), tallies.ravel())
+    together = max(1, min(shape[0], _MOST_TOGETHER, _MOST_FLOATS // max(controller.memory_size, 1)))
+    games = Games(settings, together)
+    memories = np.empty((together, controller.memory_size), np.float32)
+    buffers = (memories, games.observations[0], np.zeros(settings.keepers, np.float32))
+    for rows in (slice(first, first + together) for first in range(0, shape[0], together)):
+        own = controller._replace(starts=controller.starts[rows])
+        play_programs(games.records, own, seeds, buffers, cycles[rows], tallies[rows])
     measures = measures_of(tallies, cycles, settings.keepers)
     return Played(cycles / CYCLES_PER_SECOND, np.zeros(shape, np.bool_), cycles, measures)

@@ -4,14 +4,17 @@ import argparse
 import os
 import platform
 import re
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import generations, outside, processes, rates
+from benchmarks import earlier, generations, outside, processes, rates
 
 PARTS = {
     "rates": rates.table,
     "kheperax": rates.against_kheperax,
+    "vmas": rates.against_vmas,
+    "earlier": earlier.table,
     "generation": generations.table,
     "start": processes.start_up,
     "scaling": processes.scaling,
@@ -27,7 +30,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; or all")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--commit", help=f"for `earlier`; by default {earlier.RELEASE}")
     arguments = parser.parse_args()
+    if arguments.commit:
+        if "earlier" not in (arguments.parts or PARTS):
+            parser.error("--commit goes with the part `earlier`")
+        PARTS["earlier"] = partial(earlier.table, commit=arguments.commit)
     if arguments.repeats < 1 or set(arguments.parts) - set(PARTS):
         parser.error(f"give 1 or more repeats, and parts among {', '.join(PARTS)}")
 

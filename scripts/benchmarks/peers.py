@@ -14,7 +14,10 @@ import neat
 
 from benchmarks.timing import Work, evolved
 
-_KHEPERAX = ("kheperax==0.2.0", "jax==0.10.2")
+_PACKAGES = {
+    "kheperax": ("kheperax==0.2.0", "jax==0.10.2"),
+    "vmas": ("vmas==1.5.2", "torch==2.13.0"),
+}
 
 
 def steps(name: str, count: int = 50_000) -> Work:
@@ -71,20 +74,25 @@ def neat_python(generations: int = 4) -> Work:
 
 
 @contextlib.contextmanager
-def kheperax() -> Iterator[Work]:
-    """Kheperax in a process and a virtual environment of its own, which KHEPERAX_VENV may name."""
-    folder = Path(os.environ.get("KHEPERAX_VENV", ".venv-kheperax"))
+def peer(name: str, *arguments: object) -> Iterator[Work]:
+    """Kheperax or VMAS, in a process and a virtual environment of its own.
+
+    KHEPERAX_VENV and VMAS_VENV may name those.
+    """
+    folder = Path(os.environ.get(f"{name.upper()}_VENV", f".venv-{name}"))
     python = folder / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *_KHEPERAX], check=True)
-    command = [python, Path(__file__).with_name("kheperax_worker.py")]
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *_PACKAGES[name]], check=True)
+    command = [python, Path(__file__).with_name(f"{name}_worker.py"), *map(str, arguments)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as peer:
+    ) as process:
 
         def work() -> int:
-            print(file=peer.stdin, flush=True)
-            return next(int(line.split()[1]) for line in peer.stdout if line.startswith("played"))
+            print(file=process.stdin, flush=True)
+            return next(
+                int(line.split()[1]) for line in process.stdout if line.startswith("played")
+            )
 
         yield work

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.timing import Work, compared, evolved, header, settings_for
+from stepstones.envs import keepaway_team_v0
 from stepstones.envs.keepaway.baselines import BASELINES
 from stepstones.runs.execution import execute
 from stepstones.runs.folder import RunFolder
@@ -62,6 +63,27 @@ def table(repeats: int) -> Iterator[str]:
 
 
 def against_kheperax(repeats: int) -> Iterator[str]:
-    with peers.kheperax() as theirs:
+    with peers.peer("kheperax") as theirs:
         yield HEADER
         yield compared("Maze episodes", maze_episodes(), "Kheperax", theirs, repeats)
+
+
+def team_steps(games: int, steps: int = 100) -> Work:
+    """Everybody is controlled and chooses as scripted. Choosing is timed too, as are resets."""
+    env = keepaway_team_v0.vector_env(games, control="both")
+    env.reset(seed=0)
+
+    def work() -> int:
+        for _ in range(steps):
+            env.step(env.scripted_actions())
+        return games * steps
+
+    return work
+
+
+def against_vmas(repeats: int) -> Iterator[str]:
+    yield header("Work", "Ours, a second", "Baseline", "Its rate", "Ratio")
+    for games in (32, 1024):
+        with peers.peer("vmas", games) as theirs:
+            name = f"Team play, cycles of {games:,} games"
+            yield compared(name, team_steps(games), "VMAS football", theirs, repeats)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from stepstones.algorithms.map_elites.cells import CellArchive
 from stepstones.contracts.batch import Batch
 
 
@@ -28,6 +29,23 @@ def test_each_cell_keeps_its_best_ever(searched):
         assert grid.statistics()["map_outside"] == (np.abs(rows[:, 1:] - 0.5) > 0.5).any(1).sum()
     floor = grid.task.floor
     assert grid.statistics()["qd_score"] == pytest.approx(sum(o - floor for o, _ in best.values()))
+
+
+@pytest.mark.parametrize("shape", [(7,), (5, 3), (4, 2, 3)])
+def test_the_grid_equals_pyribs_own(shape):
+    from ribs.archives import GridArchive
+
+    ours, rng = CellArchive(shape), np.random.default_rng(0)
+    theirs = GridArchive(solution_dim=1, dims=shape, ranges=[(0, 1)] * len(shape))
+    for first in range(0, 300, 10):
+        ids, objectives = first + np.arange(10), rng.integers(-5, 9, 10).astype(float)
+        behaviours = rng.integers(421, size=(10, len(shape))) / 420  # Often on a cell's edge.
+        expected = theirs.add(ids[:, None], objectives, behaviours)
+        for name, values in ours.add(ids, objectives, behaviours).items():
+            assert_allclose(values, expected[name])
+        order = theirs.data("index").argsort()
+        for field in ("index", "solution", "objective"):
+            assert_allclose(ours.data(field), theirs.data(field)[order].ravel())
 
 
 def test_parents_are_drawn_evenly_from_the_cells(searched):

@@ -12,6 +12,7 @@ from stepstones.contracts.player import Player
 from stepstones.search import holdout
 from stepstones.search.evaluation import LocalEvaluator
 from stepstones.search.seeds import STREAMS, episode_seeds
+from stepstones.search.trials import Trials
 
 KEEPAWAY = {"env": {"name": "keepaway_3v2", "max_seconds": 30}, "population": 20, "episodes": 2}
 
@@ -98,3 +99,20 @@ def test_the_corrected_map_files_every_elite_anew(searched):
     corrected = holdout.corrected_elites(search)
     assert dict(zip(search.map.cells(corrected), corrected.objectives, strict=True)) == expected
     assert len(corrected) < len(again)
+
+
+def test_a_race_gives_its_leaders_the_most_episodes(searched):
+    search = searched(1, **KEEPAWAY | {"population": 27, "episodes": 10, "racing": True})
+    genomes, seeds = search.latest.genomes, np.arange(10)
+    returns = search.evaluator.play(search.algorithm, genomes, seeds).returns
+    expected, running = returns[:, :2].mean(axis=1), range(27)
+    for runners, episodes in ((9, 4), (3, 10)):
+        running = sorted(sorted(running, key=lambda index: -expected[index])[:runners])
+        expected[running] = returns[running, :episodes].mean(axis=1)
+    batch = Trials(search.settings, search.evaluator).evaluate(search.algorithm, genomes, seeds, 0)
+    assert_allclose(batch.objectives, expected)
+
+
+def test_racing_is_refused_where_there_is_no_noise(searched):
+    with pytest.raises(ValueError, match="racing=true needs a noisy task"):
+        searched(0, env="maze_hard", racing=True)

@@ -1,6 +1,7 @@
 """The cycle loop, and the kernels through which every form of the environment runs it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,13 @@ from stepstones.envs.keepaway.game.observations import Buffer, observe
 from stepstones.envs.keepaway.game.referee import play_cycle, start_episode
 from stepstones.envs.keepaway.players.roles import choose_commands, decide, first_undecided
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, NOBODY, PLAYING
-from stepstones.envs.keepaway.world.state import Game, Tally
+from stepstones.envs.keepaway.world.state import Game
 
 # Orders to a game, beside the actions 0, 1, ...
 RESTART, CARRY_ON, IDLE = -1, -2, -3
 NO_LIMIT = np.iinfo(np.int64).max
+
+Integers = NDArray[np.int64]
 
 
 @helper
@@ -71,36 +74,69 @@ def observe_from_each_keeper(games: Sequence[Game], observations: Buffer) -> Non
         observe(games[0], keeper, observations[keeper])
 
 
+@helper
+def _preferred(preferences: Buffer) -> int:
+    best = 0
+    for action in range(1, len(preferences)):
+        if preferences[action] > preferences[best]:
+            best = action
+    return best
+
+
+@helper
+def _gather(programs: Integers, actions: Integers, start: int, stop: int) -> int:
+    """Bring together the programs that act as the one at `start` does. Returns where they end."""
+    end = start + 1
+    for at in range(start + 1, stop):
+        if actions[programs[at]] == actions[programs[start]]:
+            programs[at], programs[end] = programs[end], programs[at]
+            end += 1
+    return end
+
+
 @kernel
 def play_programs(
     games: Sequence[Game],
     controller: Controller,
-    seeds: NDArray[np.int64],
+    seeds: Integers,
     buffers: tuple[Buffer, Buffer, Buffer],
-    cycles: NDArray[np.int64],
-    tallies: Sequence[Tally],
+    cycles: Integers,
+    tallies: Any,
 ) -> None:
-    """Play every program on every seed in `games[0]`, and fill in the results, program by program.
+    """Play every program on every seed, and fill in the (programs, seeds) results.
 
-    `buffers` are the controller's memory, observation and preferences.
+    Programs that have chosen alike so far are in the very same game, so they share one. Where they
+    differ, the game is copied. `games` is the stack of those copies, with room for one a program.
+    `buffers` are each program's memory, the observation and the preferences.
     """
-    game = games[0]
-    memory, observation, preferences = buffers
-    for episode in range(len(cycles)):
-        program = episode // len(seeds)
-        game.next_seed = seeds[episode % len(seeds)]
-        for index in range(len(memory)):
-            memory[index] = 0.0
-        order = int(np.int64(RESTART))  # numba would compile `_run` again for a constant.
-        while True:
-            _run(game, order, int(np.int64(NO_LIMIT)))
-            if game.outcome != PLAYING:
-                break
-            observe(game, game.on_ball, observation)
-            control(controller, program, memory, observation, preferences)
-            order = 0
-            for action in range(1, game.keepers):
-                if preferences[action] > preferences[order]:
-                    order = action
-        cycles[episode] = game.cycles
-        tallies[episode] = game.tally  # type: ignore[index]
+    memories, observation, preferences = buffers
+    count = len(cycles)
+    programs, actions = np.empty(count, np.int64), np.empty(count, np.int64)
+    bounds = np.zeros(count + 1, np.int64)  # Game g has programs[bounds[g] : bounds[g + 1]].
+    for column in range(len(seeds)):
+        for program in range(count):
+            programs[program], actions[program] = program, RESTART
+            for index in range(memories.shape[1]):
+                memories[program, index] = 0.0
+        games[0].next_seed, bounds[1] = seeds[column], count
+        top = int(np.int64(0))
+        while top >= 0:
+            start, stop = bounds[top], bounds[top + 1]
+            while _gather(programs, actions, start, stop) < stop:
+                start = _gather(programs, actions, start, stop)
+                top += 1
+                games[top] = games[top - 1]  # type: ignore[index]
+                bounds[top], bounds[top + 1] = start, stop
+            game = games[top]
+            _run(game, actions[programs[start]], int(np.int64(NO_LIMIT)))
+            if game.outcome == PLAYING:
+                observe(game, game.on_ball, observation)
+                for at in range(start, stop):
+                    program = programs[at]
+                    control(controller, program, memories[program], observation, preferences)
+                    actions[program] = _preferred(preferences)
+            else:
+                for at in range(start, stop):
+                    cycles[programs[at], column] = game.cycles
+                    tallies[programs[at], column] = game.tally
+                top -= 1

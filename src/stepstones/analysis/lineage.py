@@ -78,6 +78,7 @@ def courses(
         lower.sharex(upper)
         lower.set_ylim(1.04 * max(own[2] for own in runs.values()), 0.5 - 0.04 * population)
         lower.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        lower.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         lower.set_xlabel("generation", fontsize=9)
         upper.tick_params(labelbottom=False)
         name_panel(upper, name, colour_of[name], width=26)

@@ -23,7 +23,6 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, stats
 from statsmodels.stats.diagnostic import lilliefors
-from statsmodels.stats.multitest import multipletests
 
 from stepstones.analysis import rank_sums
 from stepstones.errors import unknown
@@ -134,9 +133,9 @@ def holm(p_values: ArrayLike) -> Floats:
     p = np.asarray(p_values, np.float64)
     if p.ndim != 1 or not ((p >= 0) & (p <= 1)).all():
         raise ValueError(f"p_values must be a list of numbers from 0 to 1, not {p_values!r}")
-    if len(p) == 0:
-        return p
-    return np.asarray(multipletests(p, method="holm")[1])
+    order = p.argsort()
+    rising = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.asarray(rising.clip(max=1)[order.argsort()])
 
 
 def can_be_significant(sizes: Sequence[int], alpha: float = ALPHA) -> bool:

@@ -3,6 +3,7 @@
 import sys
 import textwrap
 from argparse import Namespace
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,12 @@ from stepstones.errors import UserError, unknown
 from stepstones.registry import registry
 
 _GROUPS = ("env", "algorithm", "variant", "study")
+# For each kind of part, what its keys start with.
+PREFIXES = {
+    "environment": "env.",
+    "algorithm": "algorithm.",
+    **{kind: f"variant.{kind}." for kind in VARIANT_PARTS},
+}
 
 
 def options(config_dir: str | None = None) -> dict[str, dict[str, str]]:
@@ -39,8 +46,10 @@ def overview() -> str:
     return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
 
 
-def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -> list[str]:
-    lines = []
+def keys_of(
+    model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()
+) -> Iterator[tuple[str, str, str]]:
+    """Each setting's dotted key, its default as one would type it, and its meaning."""
     for name, field in model.model_fields.items():
         if name in ("name", "kind", *skip):
             continue
@@ -48,27 +57,27 @@ def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -
             "(required)" if field.is_required() else field.get_default(call_default_factory=True)
         )
         if isinstance(default, BaseModel):
-            lines += _describe(type(default), f"{prefix}{name}.")
+            yield from keys_of(type(default), f"{prefix}{name}.")
         else:
             shown = list(default) if isinstance(default, tuple) else default
-            lines.append(f"{prefix}{name}={'null' if shown is None else shown}")
-            lines += [f"    {field.description}"] if field.description else []
-    return lines
+            yield prefix + name, "null" if shown is None else str(shown), field.description or ""
+
+
+def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -> list[str]:
+    return [
+        f"{key}={default}\n    {meaning}" if meaning else f"{key}={default}"
+        for key, default, meaning in keys_of(model, prefix, skip)
+    ]
 
 
 def _settings(topic: str) -> str:
     from stepstones.config.run_settings import RunSettings
 
     entries = registry().entries
-    prefixes = {
-        "environment": "env.",
-        "algorithm": "algorithm.",
-        **{kind: f"variant.{kind}." for kind in VARIANT_PARTS},
-    }
     lines = []
     if topic == "settings":
         lines = _describe(RunSettings, "", _GROUPS) + _describe(Variant, "variant.", VARIANT_PARTS)
-    for kind, prefix in prefixes.items():
+    for kind, prefix in PREFIXES.items():
         is_option = kind == "environment" and topic in entries["env"]
         name = entries["env"][topic].config.get("kind", "") if is_option else topic
         if name in entries[kind]:
@@ -77,7 +86,7 @@ def _settings(topic: str) -> str:
             ]
     if not lines:
         raise UserError(
-            unknown("topic", topic, ["settings", *(n for k in prefixes for n in entries[k])])
+            unknown("topic", topic, ["settings", *(n for k in PREFIXES for n in entries[k])])
         )
     advice = (
         "An env may bring other defaults: `stepstones run --cfg job env=...` prints those in force."

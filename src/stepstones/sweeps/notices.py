@@ -9,7 +9,7 @@ from stepstones.envs.compiled.notice import in_notebook, notice_file, telling_of
 
 
 def compile_notice() -> AbstractContextManager[None]:
-    """Say so, once in a process, if our code has to be compiled."""
+    """Say so, once, if our code has to be compiled."""
     return telling_of_compiles("the simulation and networks", say)
 
 

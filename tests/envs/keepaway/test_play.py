@@ -101,3 +101,16 @@ def test_play_refuses_bad_seeds(seeds):
     envs = gym.make_vec("stepstones/Keepaway-3v2-v0")
     with pytest.raises(ValueError, match="seeds must"):
         envs.play(controller_for(random_weights(envs, 1)), np.array(seeds))
+
+
+@pytest.mark.parametrize("task", ["stepstones/Keepaway-3v2-v0", "stepstones/Keepaway-5v4-v0"])
+def test_programs_that_share_games_score_as_they_do_alone(task):
+    envs = gym.make_vec(task, max_seconds=20)
+    kinds, rng = random_weights(envs, 5), np.random.default_rng(1)
+    weights = kinds[rng.integers(5, size=300)]
+    weights += rng.normal(0, 0.02, weights.shape).astype(np.float32)
+    together = envs.play(controller_for(weights), SEEDS[:2])
+    for program in range(len(weights)):
+        alone = envs.play(controller_for(weights[[program]]), SEEDS[:2])
+        assert np.array_equal(together.ticks[program], alone.ticks[0])
+        assert np.array_equal(together.measures[program], alone.measures[0])

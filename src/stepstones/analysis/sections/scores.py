@@ -76,7 +76,7 @@ def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
         if len(table) == 1:
             return headline
         tests = statistics.pairwise_tests(comparison.runs, "solved_at", intervals=False)
-        return f"{headline} In evaluations to solve, {sooner(tests)}."
+        return f"{headline} After Holm's correction, {sooner(tests)}."
     ranks = table.sort_values(SCORE, ascending=False, kind="stable").to_dict("records")
     best, worst = ranks[0], ranks[-1]
     opening = "No run solved the task. " if comparison.solvable else ""

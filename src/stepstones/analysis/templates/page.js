@@ -82,11 +82,15 @@ function drawCloud(details, scene, boxes) {
     showlegend: false,
   };
   Plotly.newPlot(plot, traces, layout, { scrollZoom: false, displayModeBar: false, responsive: true });
-  plot.on("plotly_click", ({ points: [point] }) => {
+  const choose = ({ points: [point] }) => {
     const words = describe(scene.groups[point.curveNumber], point.pointNumber);
     const command = Object.assign(document.createElement("code"), { textContent: words[3] ?? "" });
     chosen.replaceChildren(`${words.slice(0, 3).join("; ")} `, command);
-  });
+  };
+  plot.on("plotly_click", choose);
+  // Plotly misses a click that is over before the next frame is drawn.
+  plot.on("plotly_hover", (hovered) => (plot.onclick = () => choose(hovered)));
+  plot.on("plotly_unhover", () => (plot.onclick = null));
 }
 
 for (const details of document.querySelectorAll("details.cloud")) {
