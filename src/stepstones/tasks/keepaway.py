@@ -72,8 +72,11 @@ class KeepawaySettings(Environment):
     measures: tuple[str, ...] = ("passes", "ball_distance", "dispersion")
     """By default the thesis's three."""
     keepers: int = 3
+    """The size of the team that has the ball."""
     takers: int = 2
+    """The size of the other team."""
     rules: Literal["thesis", "strict", "robocup"] = "thesis"
+    """Those of Breytenbach's thesis, a harder form of them, or the RoboCup benchmark's."""
     observation: Literal["features", "bev"] | None = None
     """By default, the one that the algorithm asks for."""
     field_size: float = 20.0

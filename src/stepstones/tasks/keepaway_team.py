@@ -51,7 +51,9 @@ class KeepawayTeamSettings(Environment):
     file_settings: ClassVar[Mapping[str, str]] = {"opponent": "opponent_text"}
 
     keepers: int = 3
+    """The size of the team that has the ball."""
     takers: int = 2
+    """The size of the other team."""
     control: Literal["keepers", "takers"] = "keepers"
     """The team that evolves."""
     opponent: str | None = None
