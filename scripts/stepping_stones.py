@@ -43,7 +43,9 @@ def draw(output: Path) -> None:
     for task, name in (("Hard Maze", "maze"), ("Keep-away", "keepaway")):
         first = {v: runs(output, SEEDS[:1], variant=v, **TASKS[task])[0] for v in VARIANTS}
         lines = {variant: run.lineage() for variant, run in first.items()}
-        whole = {v: (lines[v], run.generations, run.config["population"]) for v, run in first.items()}
+        whole = {
+            v: (lines[v], run.generations, run.config["population"]) for v, run in first.items()
+        }
         label = first["os"].summary["task"]["objective"]
         lineage.courses(whole, label=label).savefig(IMAGES / f"ancestors_{name}.png", dpi=100)
         if name == "maze":

@@ -1,7 +1,7 @@
 """Redraw the tables and figures in docs/studies from the results kept there.
 
-A page asks for a study's table with `<!-- FOLDER/TABLE -->`, followed by `<!-- end -->`. It asks for
-one in a file of its own by linking to `FOLDER/TABLE.md`, and for a figure by linking to
+A page asks for a study's table with `<!-- FOLDER/TABLE -->`, followed by `<!-- end -->`. It asks
+for one in a file of its own by linking to `FOLDER/TABLE.md`, and for a figure by linking to
 `FOLDER/FIGURE.png`. `FOLDER/tables` is a copy of a study's `tables`.
 """
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -6,6 +7,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+from stepstones.analysis import drawing
 from stepstones.commands.cli import main
 from stepstones.config.composer import Composer
 from stepstones.registry import registry
@@ -13,6 +15,20 @@ from stepstones.runs.preparation import new_loop, settings_from
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported is never garbage, and is slow to search.
+
+
+@pytest.fixture(autouse=True)
+def _figures_are_built_and_not_painted(request, monkeypatch):
+    """Painting is most of a report's time, so it is left to the tests marked `paints`."""
+    if not request.node.get_closest_marker("paints"):
+        blank = drawing._Drawn({"png": b"", "pdf": b""}, {"inches": 1})
+        monkeypatch.setattr(drawing, "_saved", lambda figure: blank)
+        monkeypatch.setattr(drawing, "_FEWEST_FOR_A_CORE", 10**6)
 
 
 @pytest.fixture(autouse=True)

@@ -27,7 +27,7 @@ def test_the_api_page_has_exactly_what_is_public():
     for folder, package in (("src", ""), ("envs", "envs"), ("algorithms", "algorithms")):
         root = ROOT / folder / ("" if package else "stepstones")
         for path in root.rglob("*.py"):
-            if re.search("^__all__", path.read_text("utf-8"), re.M):
+            if "internals" not in path.stem and re.search("^__all__", path.read_text(), re.M):
                 parts = ["stepstones", package, *path.relative_to(root).with_suffix("").parts]
                 public |= public_in(".".join(p for p in parts if p not in ("", "__init__")))
     assert shown == public

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from stepstones.algorithms.map_elites.archives import new_archive
 from stepstones.algorithms.map_elites.cells import CellArchive
 from stepstones.contracts.batch import Batch
 
@@ -66,7 +67,8 @@ def test_only_the_me_variants_breed_from_the_map(variant, expected, searched):
 
 def test_cma_mae_improvements_equal_pyribs_own(searched):
     search, rng = searched(0, algorithm="cma_es", variant="me_os"), np.random.default_rng(0)
-    reference = search.map.new_archive(learning_rate=0.01, threshold_min=search.task.floor)
+    grid = {"dims": (20, 20), "ranges": [(0, 1)] * 2, "threshold_min": search.task.floor}
+    reference = new_archive("GridArchive", learning_rate=0.01, **grid)
     for first in range(0, 500, 50):
         batch = batch_of(first, rng.random((50, 3)) * [100, 0.2, 0.2])
         expected = reference.add(batch.ids, batch.objectives, batch.behaviours)["value"]

@@ -20,6 +20,8 @@ from stepstones.analysis.page import (
 )
 from stepstones.analysis.style import new_figure
 
+pytestmark = pytest.mark.paints
+
 MARKUP = "<b>_50%"
 FRAME = pd.DataFrame({"variant": [MARKUP, "=1+1"], "=score {a}": [-1.23456789, np.inf]})
 

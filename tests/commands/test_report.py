@@ -56,6 +56,7 @@ def only_comparison(root):
     return comparison
 
 
+@pytest.mark.paints
 def test_a_maze_report_with_awkward_names_and_a_bad_run(add, cli, tmp_path):
     for variant in ("<b>_50%", "=1+1"):
         add(variant, solved_at=25 if variant == "=1+1" else None)
@@ -92,6 +93,7 @@ def test_a_maze_report_with_awkward_names_and_a_bad_run(add, cli, tmp_path):
         assert r"\textless{}b\textgreater{}\_50\% &" in (report / f"tables/{table}.tex").read_text()
 
 
+@pytest.mark.paints
 def test_a_keepaway_report_has_baselines_corrected_maps_and_cppns(tmp_path):
     env = {"name": "keepaway_3v2", "max_seconds": 5}
     run = stepstones.run(

@@ -79,6 +79,7 @@ def test_a_run_killed_three_ways_ends_with_the_same_bytes(spawn, settings_for, t
     assert results_of(folder) == results_of(run(tmp_path / "a", generations=300, **MAZE).folder)
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_keeps_what_is_finished(spawn, settings_for, tmp_path):
     chosen = MAZE | {"generations": 60, "checkpoint_seconds": 0}
     sweep = ["run", "-m", "seed=range(12)", "jobs=2", *overrides(chosen)]

@@ -62,6 +62,7 @@ def test_a_study_grows_resumes_and_redraws_from_its_tables_alone(study, cli):
     assert "holds a study with run=" in cli("study", "maze_deception", "output=out")[2]
 
 
+@pytest.mark.slow
 def test_robocup_tests_each_method_as_it_learns_and_grows_by_seeds(study, cli):
     small = ["hours=[0.02,0.04]", "baseline_episodes=20", "run.population=8", "run.episodes=1"]
     small += ["run.holdout={candidates:1,selection_episodes:1,test_episodes:5}"]
@@ -77,14 +78,16 @@ def test_robocup_tests_each_method_as_it_learns_and_grows_by_seeds(study, cli):
     assert "has gone past 720 cycles" in cli("study", "robocup", "output=out", "jobs=1", *small)[2]
 
 
-def test_a_study_uses_its_workers_and_writes_its_page(spawn, tmp_path):
-    process = spawn("study", "maze_deception", "seeds=1", "run.generations=2", "jobs=2")
-    children = set()
+def test_a_study_uses_its_workers_and_writes_its_page(spawn, cli):
+    command = ["study", "maze_deception", "seeds=1", "run.generations=2"]
+    process, children = spawn(*command, "jobs=2"), set()
     while process.poll() is None and len(children) < 2:
         listed = subprocess.run(["ps", "-wweo", "ppid,pid,args"], capture_output=True, text=True)
         children |= set(re.findall(rf"^ *{process.pid} +(\d+) .*LokyProcess", listed.stdout, re.M))
         time.sleep(0.2)
-    page = tmp_path / process.communicate()[0].removeprefix("Report: ").strip()
+    process.terminate()
+    process.communicate()
+    page = Path(cli(*command, "jobs=1")[1].removeprefix("Report: ").strip())
     assert len(children) == 2 and "L2" in page.read_text("utf-8")
 
 
@@ -132,7 +135,9 @@ def test_the_select_study(study):
     assert shown["paper_table"]["thesis"].dropna().tolist() == [197.4, 24.4]
 
 
-@pytest.mark.parametrize("name", ["maze_transfer", "maze_transfer_rtneat"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("maze_transfer", marks=pytest.mark.slow), "maze_transfer_rtneat"]
+)
 def test_the_transfer_study(study, name):
     tables, shown = study(name, *TRANSFER)
     assert tables["networks"]["stock"].value_counts().to_dict() == dict.fromkeys(stocks.STOCKS, 2)
@@ -151,6 +156,7 @@ def test_the_transfer_study(study, name):
         assert area == pytest.approx(len(cells) / 450**2, abs=1e-7)
 
 
+@pytest.mark.slow
 def test_the_study_of_larger_teams(study):
     small = ["seeds=1", "cycles=1500", "targets=[keepaway_4v3]", *KEEPAWAY[::2], KEEPAWAY[-1]]
     study("keepaway_transfer", *small)
@@ -168,6 +174,7 @@ def test_the_study_of_larger_teams(study):
     assert len(study("keepaway_transfer", *small, "seeds=2")[0]["runs"]) == 8
 
 
+@pytest.mark.slow
 def test_the_generalisation_study_reuses_the_transfer_studys_runs(study, cli):
     shared = ["run.population=48", "source_generations=30", "networks=2", "most_runs=2"]
     shared += ["exploration_generations=5", "adaptation_generations=1"]

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from stepstones.analysis.items import Animation, DeferredAnimation, Plot
 from stepstones.errors import noted
+from stepstones.garbage import seldom_collected
 from stepstones.runs import files
 
 _RECORD = ".drawn.json"  # For each item, digests of what it was drawn from and of its files.
@@ -86,7 +87,7 @@ def _made(
 
 
 def _plot(recipe: Callable[[], Figure], look: dict[Any, Any]) -> _Drawn:
-    with matplotlib.rc_context(look):
+    with matplotlib.rc_context(look), seldom_collected():
         return _saved(recipe())
 
 

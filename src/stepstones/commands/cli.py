@@ -11,6 +11,7 @@ from importlib import import_module
 
 from stepstones import __version__
 from stepstones.errors import describe, is_bug
+from stepstones.garbage import seldom_collected
 
 _EXAMPLES = """examples:
   stepstones run env=maze_hard algorithm=neat variant=ns seed=1 output=runs/first
@@ -103,6 +104,7 @@ def _one_line(message: object, *place: object, **line: object) -> str:
     return f"warning: {message}\n"
 
 
+@seldom_collected()
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit codes: 0, 1 if something failed or was refused, 2 for bad usage, 130 if interrupted."""
     argv = list(sys.argv[1:] if argv is None else argv)

@@ -113,4 +113,5 @@ def test_programs_that_share_games_score_as_they_do_alone(task):
     for program in range(len(weights)):
         alone = envs.play(controller_for(weights[[program]]), SEEDS[:2])
         assert np.array_equal(together.ticks[program], alone.ticks[0])
-        assert np.array_equal(together.measures[program], alone.measures[0])
+        for name, own in alone.measures.items():
+            assert np.array_equal(together.measures[name][program], own[0])
