@@ -31,17 +31,14 @@ class _Unloaded:
 
 
 class _LinkOnly(JITCodeLibrary):
-    """Code that is only linked into its callers, and so is optimised and assembled with them."""
+    """Code that is only linked into its callers, and so is assembled only with them.
+
+    It is still optimised by itself: without that, Keep-away runs a third slower.
+    """
 
     @property
     def codegen(self) -> Any:
         return _Unloaded(self._codegen)
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        """numba would optimise it, with all that it calls, and again in each caller."""
 
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()
