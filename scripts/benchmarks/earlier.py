@@ -83,7 +83,7 @@ def _report(afresh: bool, **own: str) -> Finished:
 
 def table(repeats: int, commit: str = RELEASE) -> Iterator[str]:
     yield header("Seconds", f"At {commit}", "Now", "Times as fast", "Peak MB, then and now")
-    searches = {"Maze": MAZE, "Keep-away": f"{KEEPAWAY} generations=100"}
+    searches = {"Maze": MAZE, "Keep-away": f"{KEEPAWAY} generations=40"}
     with checked_out(commit) as then:
         compileall.compile_dir(Path(then["PYTHONPATH"]).parent, quiet=1)
         for name, search in searches.items():
