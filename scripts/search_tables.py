@@ -88,7 +88,8 @@ def methods(output: Path) -> Rows:
             yield own | {"column": "Maze: solved", "value": bool(run.summary["solved_at"])}
             qd_score = run.generations["qd_score"].iloc[-1]
             yield own | {"column": "Maze: QD-score", "value": qd_score}
-        keepaway = {"env": GAMES["Strict 3 v 2"], "ticks": TICKS, "holdout.map_episodes": 1}
+        keepaway = {"env": GAMES["Strict 3 v 2"], "ticks": TICKS}
+        keepaway["holdout"] = {"candidates": 5, "map_episodes": 1}
         for run in runs(output, **keepaway, **method) if on_keepaway else ():
             yield {"row": row, "column": "Keep-away: held-out seconds", **held_out(run)}
 

@@ -25,8 +25,9 @@ TASKS: dict[str, dict[str, Any]] = {
 def figures_of(run: stepstones.Run) -> Iterator[tuple[str, float]]:
     line, population = run.lineage(), run.config["population"]
     yield "Ancestors", len(line) - 1
-    yield "Outside the best fifth, %", 100 * lineage.share_outside_the_best(line, population)
-    yield "In the worse half, %", 100 * lineage.share_outside_the_best(line, population, 0.5)
+    if len(line) > 1:  # A champion may be a founder.
+        for name, best in (("Outside the best fifth, %", 0.2), ("In the worse half, %", 0.5)):
+            yield name, 100 * lineage.share_outside_the_best(line, population, best)
     yield "Champion's objective", run.summary["holdout_objective"]
 
 

@@ -24,7 +24,7 @@ from stepstones.studies.comparisons import median_text
 
 ROOT = Path(__file__).parents[1]
 TEST_EPISODES, TEST_SEED = 1000, 10**6  # As in the MAPPO example.
-MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 6_000_000, "takers": 1_000_000}, range(3)
+MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 6_000_000, "takers": 1_000_000}, range(1)
 EVOLUTION_CYCLES, EVOLUTION_SEEDS = (250_000, 1_000_000, 2_000_000, 4_000_000), range(6)
 
 Rows = Iterator[dict[str, Any]]
@@ -127,9 +127,9 @@ def show() -> None:
             cells[team][name] = median_text(last["hold_time"]) if len(last) > 5 else listed
             cells[team][f"{name}: CPU seconds a run"] = f"{last['cpu_seconds'].median():.0f}"
         better = "longer" if team == "keepers" else "shorter"
-        ax.set(xlabel="millions of cycles", ylabel="hold time (s)", ylim=(0, None))
+        ax.set(xlabel="millions of cycles", ylabel="hold time (s)", ylim=(0, 25))
         ax.set_title(f"Learning {team}: {better} is better", fontsize=11)
-    panels[0, 0].legend(frameon=False)
+    panels[0, 0].legend(frameon=False, loc="lower right")
     figure.savefig(ROOT / "docs" / "images" / "team_learning.png", dpi=110)
     print_markdown(pd.DataFrame(cells))
 
