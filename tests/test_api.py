@@ -185,6 +185,7 @@ def test_a_scripts_parts_work_in_spawned_workers_and_are_stored_by_name(cli):
     assert "registrar.env('Mine', ...)" in cli("evaluate", run.folder)[2]
 
 
+@pytest.mark.slow
 def test_in_a_notebook_running_a_cell_again_takes_effect():
     edited = PARTS.replace("return 0, PRIZE", "return 0, 3 * PRIZE")
     cells = [PARTS, SWEEP.replace("RESTART", "False"), edited]

@@ -39,6 +39,7 @@ def test_polynomials_equal_numpys_functions():
     assert_allclose(results[1:], [np.sin(values), np.sin(angles), np.cos(angles)], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_callee_takes_effect_and_an_unwritable_install_runs(tmp_path):
     package = tmp_path / "stepstones"
     ignore = shutil.ignore_patterns("__pycache__")

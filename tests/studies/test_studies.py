@@ -78,6 +78,7 @@ def test_robocup_tests_each_method_as_it_learns_and_grows_by_seeds(study, cli):
     assert "has gone past 720 cycles" in cli("study", "robocup", "output=out", "jobs=1", *small)[2]
 
 
+@pytest.mark.slow
 def test_a_study_uses_its_workers_and_writes_its_page(spawn, cli):
     command = ["study", "maze_deception", "seeds=1", "run.generations=2"]
     process, children = spawn(*command, "jobs=2"), set()
@@ -126,6 +127,7 @@ def test_the_releases_transfer_study_has_nothing_left_to_run():
     assert {job.key for _, jobs in study.stages() for job in jobs} == study.ledger.finished()
 
 
+@pytest.mark.slow
 def test_the_select_study(study):
     _, shown = study(
         "keepaway_select", "seeds=1", "variants=[ns,me_os]", "percentages=[10,90]", *KEEPAWAY

@@ -149,6 +149,7 @@ def test_callbacks_of_a_sweep(install, spawn, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_optuna_tunes_on_the_selection_score(spawn, tmp_path, settings_for):
     task = ["env=keepaway_3v2", "episodes=1", "holdout.test_episodes=10", "jobs=1"]
     sweeper = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "hydra.sweeper.sampler.seed=0"]
@@ -197,6 +198,7 @@ def test_a_host_applications_hydra_is_left_alone(tmp_path):
     assert done.stdout.endswith("16 True\n"), done.stderr
 
 
+@pytest.mark.slow
 def test_a_cluster_gets_several_arrays_of_small_tasks(spawn, tmp_path):
     sweep = ["hydra/launcher=submitit_local", "hydra.sweeper.max_batch_size=2", "seed=range(3)"]
     process = spawn("run", "-m", *SMALL, *sweep)

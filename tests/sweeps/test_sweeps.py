@@ -70,6 +70,7 @@ def test_failed_jobs_are_listed_and_stop_no_other(kind, message, install, spawn,
         assert re.search(f"{folder}: .*{message}", error) and folder.name in page
 
 
+@pytest.mark.slow
 def test_with_one_worker_no_job_can_end_the_sweep(install, spawn, tmp_path):
     install("trouble", TROUBLE)
     process = spawn(*SWEEP[:-1], "jobs=1", "variant.scorer.kind=exit,die,none")
