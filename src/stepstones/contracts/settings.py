@@ -28,6 +28,11 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """In a worker the class may not be built yet, and pydantic 2.12 then cannot dump it."""
+        type(self).model_rebuild(raise_errors=False)
+        super().__setstate__(state)
+
 
 class PartSettings(Settings):
     """The settings of an algorithm, a scorer, a map or a descriptor: a frozen pydantic model.
