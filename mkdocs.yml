@@ -2,7 +2,7 @@ site_name: stepstones
 site_description: Neuroevolution studies on a laptop
 strict: true
 use_directory_urls: false # So that the site also opens from a folder.
-hooks: [scripts/site_hooks.py]
+hooks: [scripts/manual/site_hooks.py]
 watch: [README.md, CONTRIBUTING.md]
 theme:
   name: material

@@ -1,6 +1,7 @@
 # Sourced by the other scripts: goes to the project's root, and activates .venv with the project
 # installed at the pinned versions. EXTRAS may be "[dev]"; PYTHON may name an interpreter.
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")"
+until [ -f pyproject.toml ] || [ "$PWD" = / ]; do cd ..; done
 
 if [ ! -x .venv/bin/pip ]; then
     for python in "${PYTHON:-python3}" python3.14 python3.13 python3.12 python3.11 ""; do

@@ -34,7 +34,7 @@ def test_the_api_page_has_exactly_what_is_public():
 
 
 def test_the_settings_page_is_current_and_explains_every_key():
-    page = runpy.run_path(str(ROOT / "scripts" / "settings_reference.py"))["page"]()
+    page = runpy.run_path(str(ROOT / "scripts/manual/settings_reference.py"))["page"]()
     assert (REFERENCE / "settings.md").read_text("utf-8") == page
     assert re.findall(r"^\| `(.*?)` .*\|  \|$", page, re.M) == []
 

@@ -21,7 +21,7 @@ def folder(cli):
 
 
 def test_a_seeded_fuzzer_finds_no_wrong_outcome():
-    script = Path(__file__).parents[2] / "scripts/fuzz_runs.py"
+    script = Path(__file__).parents[2] / "scripts/checks/fuzz_runs.py"
     done = subprocess.run([sys.executable, script, "--most", "6"], capture_output=True, text=True)
     assert done.returncode == 0 and "'named'" in done.stdout, done.stdout + done.stderr
 

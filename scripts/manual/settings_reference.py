@@ -9,7 +9,7 @@ from stepstones.contracts import Environment, Variant
 from stepstones.contracts.registrar import VARIANT_PARTS
 from stepstones.registry import registry
 
-PAGE = Path(__file__).parents[1] / "docs" / "reference" / "settings.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "settings.md"
 OPENING = """# Settings
 
 <!-- `python scripts/settings_reference.py` writes this page. -->

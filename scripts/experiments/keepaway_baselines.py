@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode
 from stepstones.envs.keepaway import TASKS
 from stepstones.envs.keepaway.baselines import BASELINES
 
-SERVER = Path(__file__).parents[1] / "tests" / "data" / "robocup" / "summary.csv"
+SERVER = Path(__file__).parents[2] / "tests" / "data" / "robocup" / "summary.csv"
 
 
 def play(task: dict[str, Any], baseline: str, episodes: int, seed: int) -> tuple[str, float, float]:

@@ -22,7 +22,7 @@ from stepstones.envs.keepaway.team.baselines import BASELINES
 from stepstones.envs.keepaway.team.layout import TEAMS
 from stepstones.studies.comparisons import median_text
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 TEST_EPISODES, TEST_SEED = 1000, 10**6  # As in the MAPPO example.
 MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 6_000_000, "takers": 1_000_000}, range(1)
 EVOLUTION_CYCLES, EVOLUTION_SEEDS = (250_000, 1_000_000, 2_000_000, 4_000_000), range(6)

@@ -18,7 +18,7 @@ from stepstones.runs.files import read_json
 from stepstones.studies.choice import build
 from stepstones.studies.report import sections_of
 
-STUDIES = Path(__file__).parents[1] / "docs" / "studies"
+STUDIES = Path(__file__).parents[2] / "docs" / "studies"
 
 
 def markdown(table: Table) -> str:

@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     name, play = ("team", team_frames) if arguments.team else ("keepaway", benchmark_frames)
-    out = arguments.out or Path(__file__).parents[1] / "docs" / "images" / f"{name}.gif"
+    out = arguments.out or Path(__file__).parents[2] / "docs" / "images" / f"{name}.gif"
     frames = play(arguments.seed)
 
     # With one palette for all frames, the file stores only the pixels that change.

@@ -15,7 +15,7 @@ import stepstones
 from stepstones.analysis import statistics
 from stepstones.studies.comparisons import median_text, p_text
 
-TABLES = Path(__file__).parents[1] / "docs" / "tables"
+TABLES = Path(__file__).parents[2] / "docs" / "tables"
 SEEDS, TICKS = range(8), 4_000_000
 ROBOCUP = {"rules": "robocup"}
 GAMES = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 BESIDE_THE_DOCS = ("README.md", "CONTRIBUTING.md", "examples/*.py", "examples/plugin/*.py")
 
 

@@ -15,8 +15,9 @@ from ribs.emitters import EvolutionStrategyEmitter, IsoLineEmitter
 from ribs.schedulers import Scheduler
 from search_tables import FROM_MAP, print_markdown
 
-from benchmarks.timing import evolved
 from stepstones.analysis import statistics
+from stepstones.config.composer import Composer
+from stepstones.runs.preparation import new_loop, settings_from
 from stepstones.search.loop import Loop
 from stepstones.studies.comparisons import median_text, p_text
 
@@ -51,7 +52,9 @@ def cma_mae(search: Loop, seed: int) -> Scheduler:
 
 def both(schedule: Callable[[Loop, int], Scheduler], seed: int, **method: Any) -> list[float]:
     """Our QD-score, pyribs', and how many times as fast we are."""
-    search, start = evolved(0, env="maze_hard", seed=seed, **method), time.process_time()
+    chosen = {"env": "maze_hard", "seed": seed, "stop_when_solved": False, **method}
+    search = new_loop(settings_from(Composer().config_from_python(chosen)))
+    start = time.process_time()
     for _ in range(GENERATIONS):
         search.step()
     between, scheduler = time.process_time(), schedule(search, seed)

@@ -1,4 +1,4 @@
-"""Print the table in docs/robust.md, from the runs of `scripts/learning robust`."""
+"""Print the table in docs/robust.md, from the runs of `scripts/experiments/learning robust`."""
 
 import sys
 

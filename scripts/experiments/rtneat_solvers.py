@@ -16,7 +16,7 @@ from stepstones.runs.preparation import settings_from
 from stepstones.studies.comparisons import between, comparison_table
 from stepstones.studies.velez_clune import stocks
 
-TABLE = Path(__file__).parents[1] / "docs" / "studies" / "rtneat_solvers.csv"
+TABLE = Path(__file__).parents[2] / "docs" / "studies" / "rtneat_solvers.csv"
 BIRTHS_AT_ONCE = (12, 1)
 FIGURES = ("evaluations", "neurons", "links")
 
