@@ -15,9 +15,9 @@ from numba.core import event
 
 from stepstones.contracts import Batch, Evaluator, State
 from stepstones.errors import UserError, describe
+from stepstones.processes import deferred_interrupts
 from stepstones.runs import files
 from stepstones.runs.folder import CHECKPOINTS, RunFolder
-from stepstones.runs.interrupts import deferred_interrupts
 from stepstones.runs.preparation import adopt_champion, evaluator_for
 from stepstones.runs.stored import Run
 from stepstones.search import audit, holdout

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from stepstones.contracts import Encoding, Environment, Evaluator
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError, located
+from stepstones.processes import children_ignore_sigint, start_worker
 from stepstones.search import workers
 from stepstones.search.evaluation import LocalEvaluator, joined
 
@@ -136,7 +137,7 @@ class SharedEvaluator(Evaluator):
         futures: list[Future[Played]] = []
         try:
             is_starting = self._given is None and self._pool is None
-            with workers.deaf_children() if is_starting else contextlib.nullcontext():
+            with children_ignore_sigint() if is_starting else contextlib.nullcontext():
                 for genomes, seeds in shares:
                     share = (
                         self._token,
@@ -163,7 +164,7 @@ class SharedEvaluator(Evaluator):
     def _executor(self) -> Executor:
         """loky's workers do not import the main script, which so needs no guard."""
         if self._given is None and self._pool is None:
-            start = {"initializer": workers.start_worker, "initargs": (os.getpid(),)}
+            start = {"initializer": start_worker, "initargs": (os.getpid(),)}
             self._pool = ProcessPoolExecutor(self._jobs, env=_ONE_THREAD, **start)
         return self._given or self._pool
 

@@ -1,19 +1,13 @@
 """What runs in another process when a run's episodes are shared out."""
 
-import contextlib
 import dataclasses
-import multiprocessing.resource_tracker
-import os
-import signal
 import threading
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from multiprocessing.util import Finalize
 from typing import Any
 
 import numpy as np
-from joblib.externals.loky.backend import resource_tracker
 from joblib.externals.loky.backend.reduction import dumps, loads
 from numpy.typing import NDArray
 
@@ -73,46 +67,6 @@ def release(token: str) -> None:
     with _lock:
         for evaluator, _ in _idle.pop(token, ()):
             evaluator.close()
-
-
-def start_worker(parent: int) -> None:
-    """Ctrl-C is the parent's to handle: it lets the generation finish, and saves."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    leave_with(parent)
-
-
-@contextlib.contextmanager
-def deaf_children() -> Iterator[None]:
-    """Processes started in the block never get Ctrl-C, not even while they import.
-
-    They inherit this thread's blocked signals. Another thread takes the signal in its place, and
-    Python raises KeyboardInterrupt in the main one all the same.
-    """
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    for tracker in (resource_tracker, multiprocessing.resource_tracker):
-        tracker.ensure_running()  # Starting one unblocks the signal.
-    done = threading.Event()
-    threading.Thread(target=done.wait, daemon=True).start()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        done.set()
-
-
-def leave_with(parent: int) -> None:
-    """End this worker if its parent is killed; it would go on unseen, and hold any lock."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    if all(thread.name != "orphan watch" for thread in threading.enumerate()):
-        threading.Thread(target=watch, name="orphan watch", daemon=True).start()
 
 
 def _rebuilt(token: str, sealed: bytes) -> tuple[LocalEvaluator, Encoding[Any]]:

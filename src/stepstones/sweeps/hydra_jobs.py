@@ -16,7 +16,7 @@ from stepstones.config.hydra_internals import Callbacks, error_of
 from stepstones.config.interpolation import escaped
 from stepstones.config.overrides import is_for_hydra
 from stepstones.errors import UserError, describe
-from stepstones.search.workers import leave_with
+from stepstones.processes import exit_when_parent_dies
 from stepstones.sweeps.job import Described, Job
 from stepstones.sweeps.notices import compile_notice
 
@@ -104,7 +104,7 @@ class Dispatcher:
 
     def load_sweep_config(self, master: DictConfig, overrides: Sequence[str]) -> DictConfig:
         if self._is_local and os.getpid() != self._parent:
-            leave_with(self._parent)
+            exit_when_parent_dies(self._parent)
         self._ticket = self.ticket_for(overrides)
         return job_config(master, self._ticket.job.described(), self._root, RunMode.MULTIRUN)
 

@@ -15,7 +15,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from stepstones.config.composer import Composer
 from stepstones.errors import UserError
-from stepstones.search.workers import deaf_children, start_worker
+from stepstones.processes import children_ignore_sigint, start_worker
 from stepstones.sweeps import hydra_jobs
 from stepstones.sweeps.hydra_jobs import Dispatcher, Ticket
 from stepstones.sweeps.job import Described, Job
@@ -162,7 +162,7 @@ class Launcher:
         # For one job at a time joblib would use this process, which a job could then end.
         launcher.joblib |= {"n_jobs": 2, "pre_dispatch": 1} if is_alone else {}
         launcher.joblib |= {"initializer": start_worker, "initargs": (os.getpid(),)}
-        with deaf_children():
+        with children_ignore_sigint():
             yield
 
     def _end_idle_workers(self) -> None:
