@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from numba.core import event
 
-from stepstones.envs.compiled.internals import cache_folder
+from stepstones.envs.compiled.cache import cache_folder
 
 _SAID_FOR = 90  # Seconds, during which other processes with the same cache do not say it again.
 

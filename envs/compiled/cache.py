@@ -1,0 +1,172 @@
+"""The disk cache of our compiled functions. It leaves numba's cache of other code alone.
+
+An entry is one function for one signature and one kind of processor. Its files are named after the
+function and a digest of all that decides its code, and never after a path or a line. So any number
+of installations, versions and processors can share a folder, and no entry is ever out of date.
+"""
+
+import contextlib
+import functools
+import gc
+import re
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import llvmlite
+import numba
+import numpy as np
+from numba.core import event, sigutils
+from numba.core.caching import IndexDataCacheFile, NullCache
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.misc.appdirs import AppDirs
+
+from stepstones.envs.compiled.digest import NoDigestError, digest_of, plugin_digest
+from stepstones.envs.compiled.sources import source_of
+
+# Events for numba's listeners. Their data is the Python function.
+CACHE_MISS = "stepstones:cache_miss"  # It is not in the cache yet, and will be put there.
+CACHE_WAIT = "stepstones:cache_wait"  # Another process is compiling it, and this one waits.
+
+_PATIENCE = 300  # Seconds to wait for another process's compile.
+_NUMBA_SETTINGS = (
+    "BOUNDSCHECK",
+    "DEBUGINFO_DEFAULT",
+    "DEBUG_NRT",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+    "USING_SVML",
+)
+
+
+def cache_folder() -> Path | None:
+    """Return the folder that new entries are written to, or None if none can be written."""
+    return _folders(numba.config.CACHE_DIR)[1]
+
+
+@functools.cache
+def _folders(chosen: str) -> tuple[list[Path], Path | None]:
+    """Return the folders to read, in order, and the one to write, which is the last of them.
+
+    A folder that cannot be written, as in a container image, is still read.
+    """
+    candidates = [Path(chosen, "stepstones").absolute()] if chosen else []
+    candidates.append(Path(__file__).parent / "__pycache__" / "kernels")
+    candidates.append(Path(AppDirs("numba", appauthor=False).user_cache_dir, "stepstones"))
+    for count, folder in enumerate(candidates, 1):
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return candidates[:count], folder
+    return candidates, None
+
+
+def _toolchain() -> tuple[Any, ...]:
+    """Return the versions, the settings and the kind of processor that code is compiled for."""
+    python = (sys.implementation.cache_tag, getattr(sys, "abiflags", ""), sys.flags.optimize)
+    versions = (numba.__version__, llvmlite.__version__, np.__version__)
+    settings = [repr(getattr(numba.config, name, None)) for name in _NUMBA_SETTINGS]
+    return python, versions, settings, cpu_target.target_context.codegen().magic_tuple()
+
+
+class KernelCache(NullCache):
+    """The entries of one function. numba loads and saves them within `turn_to_compile`.
+
+    Args:
+        function: The Python function. If it has no file, as in a notebook, nothing is cached.
+        options: What it is compiled with.
+    """
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        self._function, self._options = function, dict(options)
+        self._has_file = bool(source_of(function.__module__ or ""))
+        self._plugin = plugin_digest(function.__module__) if self._has_file else ""
+        self._entry: str | None = None  # The entry whose turn it is.
+
+    @property
+    def cache_path(self) -> str | None:
+        return str(folder) if (folder := cache_folder()) else None
+
+    def entry(self, signature: Any) -> str | None:
+        """Return the name of the entry for a signature, or None if it cannot be cached."""
+        if self._has_file:
+            with contextlib.suppress(NoDigestError):
+                types = sigutils.normalize_signature(signature)
+                digest = digest_of(self._function, self._options, types, self._plugin, _toolchain())
+                name = f"{self._function.__module__}.{self._function.__name__}"
+                return f"{re.sub(r'[^A-Za-z0-9_.]', '', name)[-60:]}-{digest[:24]}"
+        return None
+
+    @contextlib.contextmanager
+    def turn_to_compile(self, signature: Any) -> Iterator[None]:
+        """Let one process compile an entry, while the others wait and then find it in the cache."""
+        with global_compiler_lock, contextlib.ExitStack() as stack:
+            if gc.isenabled():  # Compiling makes many objects and little garbage.
+                gc.disable()
+                stack.callback(gc.enable)
+            entry = self.entry(signature)
+            stack.callback(setattr, self, "_entry", self._entry)
+            self._entry = entry
+            # Symbols are named after this, and those of two versions must differ in one process.
+            suffix = (entry or uuid.uuid4().hex)[-12:]
+            self._function.__qualname__ = f"{self._function.__name__}_{suffix}"
+            if entry and not _holders(entry):
+                stack.enter_context(event.trigger_event(CACHE_MISS, self._function))
+                cpu_target.target_context.refresh()  # Slow at first, so nobody waits for it.
+                self._lock(entry, stack)
+            yield
+
+    def _lock(self, entry: str, stack: contextlib.ExitStack) -> None:
+        """Hold an entry's lock until `stack` closes, if the disk has locks."""
+        if folder := cache_folder():
+            lock = filelock.FileLock(folder / f"{entry}.lock")
+            with contextlib.suppress(OSError, NotImplementedError):
+                try:
+                    stack.enter_context(lock.acquire(blocking=False))
+                except filelock.Timeout:
+                    with event.trigger_event(CACHE_WAIT, self._function):
+                        stack.enter_context(lock.acquire(_PATIENCE))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Return the compiled function, or None if its entry is missing or damaged."""
+        context.refresh()
+        if not self._entry:
+            return None
+        arguments, _ = sigutils.normalize_signature(signature)
+        for folder in _holders(self._entry):
+            with contextlib.suppress(Exception):  # A damaged file can raise anything.
+                result = CompileResult._rebuild(context, *_files(folder, self._entry).load(0))
+                if result.signature.args == tuple(arguments):
+                    return result
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        """Store the compiled function, unless it holds addresses of this process."""
+        folder = cache_folder()
+        if self._entry and folder and not (result.lifted or result.library.has_dynamic_globals):
+            with contextlib.suppress(OSError):  # A full disk only costs the next process time.
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / f"{self._entry}.nbi").unlink(missing_ok=True)  # It may be damaged.
+                _files(folder, self._entry).save(0, result._reduce())
+
+
+def _holders(entry: str) -> list[Path]:
+    """Return the folders that hold an entry."""
+    found = []
+    for folder in _folders(numba.config.CACHE_DIR)[0]:
+        with contextlib.suppress(OSError):
+            if (folder / f"{entry}.1.nbc").is_file():
+                found.append(folder)
+    return found
+
+
+def _files(folder: Path, entry: str) -> Any:
+    """Return numba's files for an entry. Its index has one key, so writers cannot disagree."""
+    return IndexDataCacheFile(str(folder), entry, source_stamp=None)
