@@ -7,7 +7,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from stepstones.analysis import drawing
+from stepstones.analysis.page import drawing
 from stepstones.commands.cli import main
 from stepstones.config.composer import Composer
 from stepstones.registry import registry

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from stepstones.analysis import plots, tables
-from stepstones.analysis.latex import to_latex
 from stepstones.analysis.page import (
     Caution,
     Cloud,
@@ -19,6 +18,7 @@ from stepstones.analysis.page import (
     write_page,
 )
 from stepstones.analysis.style import new_figure
+from stepstones.analysis.tables import to_latex
 
 pytestmark = pytest.mark.paints
 

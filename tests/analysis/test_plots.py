@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 
-from stepstones.analysis import cloud, map_plots, network_plots, plots
+from stepstones.analysis import map_plots, plots
+from stepstones.analysis.pictures import cloud, networks
 from stepstones.analysis.style import INK, VARIANT_COLOURS, colours, new_figure
 from stepstones.contracts import Diagram
 from stepstones.contracts.task import Axis
@@ -98,10 +99,10 @@ def test_names_are_not_read_as_mathematics():
 def test_hidden_nodes_follow_their_sources_even_with_loops():
     links = [(-1, 7, 1.0), (7, 5, 1.0), (5, 0, -1.0), (5, 5, 1.0), (0, 7, 1.0)]
     diagram = Diagram("Network", ["in"], ["out"], {0: "tanh", 5: "tanh", 7: "sine"}, links, {})
-    assert network_plots.columns_of(diagram) == [[-1], [7], [5], [0]]
+    assert networks.columns_of(diagram) == [[-1], [7], [5], [0]]
     links.append((5, 7, 1.0))
-    assert sorted(network_plots.columns_of(diagram)) == [[-1], [0], [5], [7]]
-    assert len(network_plots.networks({"os": diagram}).axes[0].patches) == 5
+    assert sorted(networks.columns_of(diagram)) == [[-1], [0], [5], [7]]
+    assert len(networks.networks({"os": diagram}).axes[0].patches) == 5
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import stepstones
-from stepstones.analysis.animation import Replay
+from stepstones.analysis.pictures.replay import Replay
 from stepstones.envs.window import Window
 from stepstones.runs.retest import stored_env
 

@@ -8,10 +8,17 @@ import pytest
 import yaml
 
 import stepstones
-from stepstones.analysis.grids import grids_of
 from stepstones.analysis.page import Animation, Caution, Plot, Table
-from stepstones.analysis.report import Tree, run_sections
-from stepstones.analysis.sections import maps, progress, provenance, scores, tests
+from stepstones.analysis.report import (
+    Tree,
+    maps,
+    progress,
+    provenance,
+    run_sections,
+    scores,
+    significance,
+)
+from stepstones.analysis.tree.grids import grids_of
 from stepstones.contracts.settings import merged
 
 TINY = {"population": 10, "generations": 3, "jobs": 1}
@@ -133,7 +140,7 @@ def test_results_and_tests_of_a_small_case(add, tmp_path):
         ["os", 4, 1.5, 30, 0, 0, np.inf],
         ["ns", 4, 11.5, 20, 3, 0.75, 14.5],
     ]
-    items = tests.items(comparison)
+    items = significance.items(comparison)
     # 2 of the 70 ways to deal 8 ranks are as extreme, and 8 of the 56 ways to place 3 solvers.
     assert frames(items)["tests_score"].loc[0, ["p", "A12"]].tolist() == pytest.approx([2 / 70, 0])
     assert frames(items)["tests_solve_rate"].loc[0, "p"] == pytest.approx(8 / 56)
@@ -147,7 +154,7 @@ def test_verdicts_say_who_solves_sooner_and_name_no_winner_without_a_difference(
         add("ns", seed, holdout_objective=seed + 0.5, solved_at=5 + seed)
         add("os", seed, holdout_objective=seed)
     comparison = only_comparison(tmp_path)
-    assert "ns solves it sooner than os" in words(tests.items(comparison))
+    assert "ns solves it sooner than os" in words(significance.items(comparison))
     comparison.runs["solved_at"] = np.inf
     headline = scores.items(comparison, trust=False)[0]
     assert "No difference between the variants is shown" in headline
@@ -182,7 +189,7 @@ def test_equal_samples_and_no_solver(add, tmp_path):
         for seed in range(3):
             add(variant, seed)
     comparison = only_comparison(tmp_path)
-    items = [*scores.items(comparison, trust=False), *tests.items(comparison)]
+    items = [*scores.items(comparison, trust=False), *significance.items(comparison)]
     assert "No run solved the task" in words(items)
     assert "2 variants need at least 4 seeds each" in words(items)
     for name in ("score", "solve_rate", "evaluations"):

@@ -22,6 +22,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from stepstones.analysis.map_plots import add_colour_bar, name_panel, scaled_axes
+from stepstones.analysis.pictures.views import plans
 from stepstones.analysis.style import (
     GRID,
     INK,
@@ -32,7 +33,6 @@ from stepstones.analysis.style import (
     new_panels,
     plain,
 )
-from stepstones.analysis.view_plots import plans
 from stepstones.contracts import Axis, View
 
 __all__ = ["BEST_SHARE", "courses", "over_axes", "over_view", "share_outside_the_best"]

@@ -27,7 +27,7 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from numpy.typing import ArrayLike
 
 from stepstones.analysis.maps import projection
-from stepstones.analysis.statistics import Floats, require_columns
+from stepstones.analysis.statistics import Floats, grouped, require_columns
 from stepstones.analysis.style import (
     OBJECTIVE_COLOURS,
     Palette,
@@ -276,6 +276,7 @@ def _draw_maps(
             f"a map needs elites, and an axis per entry of its shape; there are {len(elites)} "
             f"elites, {len(axes)} axes and the shape {tuple(shape)}"
         )
+    elites = grouped(elites, group, "cell")
     pairs = list(itertools.combinations(range(min(len(axes), MOST_MEASURES)), min(len(axes), 2)))
     views = list(itertools.product(elites.groupby(group, sort=False, observed=True), pairs))
     if ax is None:

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from stepstones.analysis.statistics import Floats, require_columns, samples
+from stepstones.analysis.statistics import Floats, grouped, require_columns, samples
 from stepstones.analysis.style import (
     INK,
     MUTED,
@@ -111,7 +111,7 @@ def box_plots(
     palette: Palette | None = None,
 ) -> Figure:
     """A `box_plot` for each of the columns that `labels` names, in one figure."""
-    height = max(2.6, 0.3 * _with_rows(table, group)[group].nunique())
+    height = max(2.6, 0.3 * grouped(_with_rows(table, group), group)[group].nunique())
     figure, panels = new_panels(len(labels), (3.7, height))
     for panel, (column, label) in zip(panels, labels.items(), strict=True):
         box_plot(table, column, group, label=label, ax=panel, palette=palette)
@@ -129,7 +129,8 @@ def curves(
     palette: Palette | None = None,
 ) -> Figure:
     """The median of `y`, in a band between its quartiles, over rows with equal group and `x`."""
-    groups = _with_rows(table, x, y, group).groupby(group, sort=False, observed=True)
+    table = grouped(_with_rows(table, x, y, group), group, x)
+    groups = table.groupby(group, sort=False, observed=True)
     colour_of = colours_for([name for name, _ in groups], palette)
     figure, ax = figure_and_axes(ax)
     for name, rows in groups:

@@ -1,5 +1,6 @@
-"""A tree of runs as tables."""
+"""Reads a tree of runs into tables: a row per run, or per run and generation."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Sequence
@@ -8,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from stepstones.analysis.comparisons import comparisons
-from stepstones.analysis.grids import grids_of
-from stepstones.analysis.records import Record, record_of
+from stepstones.analysis.tree.comparisons import comparisons, variant_labels
+from stepstones.analysis.tree.grids import grids_of
+from stepstones.analysis.tree.records import Record, record_of, run_folders
 from stepstones.contracts.settings import flattened
 from stepstones.errors import UserError
-from stepstones.runs.stored import GENERATIONS, SUMMARY, Run, find_runs
+from stepstones.runs.stored import GENERATIONS, SUMMARY, Run
 
 
 def results(root: str | os.PathLike[str], *, maps: bool = True) -> pd.DataFrame:
@@ -28,6 +29,10 @@ def results(root: str | os.PathLike[str], *, maps: bool = True) -> pd.DataFrame:
         `holdout_objective`, and its settings under dotted keys such as `algorithm.add_node`. Runs
         that have not started are left out; so are damaged ones, with a warning.
 
+        `label` is a report's name for the run's variant, such as `ns, population=100`. Within an
+        environment, runs have the same label if they differ only in their seed. The functions of
+        `stepstones.analysis` group by it.
+
         The map figures are a report's: `filled_cells`, `qd_score`, `coverage`, `grid_coverage`,
         `precision`, `global_reliability` and `global_performance`, and on a noisy task each again
         after `corrected_`. They are NaN for a run whose map a report would not compare.
@@ -38,10 +43,10 @@ def results(root: str | os.PathLike[str], *, maps: bool = True) -> pd.DataFrame:
     Example:
         ```python
         table = stepstones.results("runs").query("status == 'finished'")
-        print(table.groupby("variant")["holdout_objective"].median())
+        print(table.groupby("label")["holdout_objective"].median())
         ```
     """
-    return table_of(_folders(root), maps=maps)
+    return table_of(run_folders(root), maps=maps)
 
 
 def generations(root: str | os.PathLike[str]) -> pd.DataFrame:
@@ -51,9 +56,10 @@ def generations(root: str | os.PathLike[str]) -> pd.DataFrame:
         root: Any tree of run folders.
 
     Returns:
-        A row per run and generation: the run's `folder`, `env`, `algorithm`, `variant` and `seed`,
-        and the columns of its `generations.csv`. A column that a run did not log is NaN. Merge on
-        `folder` with `results` for any other setting. Damaged runs are left out, with a warning.
+        A row per run and generation: the run's `folder`, `env`, `algorithm`, `variant`, `seed`,
+        `label` and `variant.name` as in `results`, and the columns of its `generations.csv`. A
+        column that a run did not log is NaN. Merge on `folder` with `results` for any other
+        setting. Damaged runs are left out, with a warning.
 
     Raises:
         ValueError: if `root` is no folder.
@@ -61,55 +67,61 @@ def generations(root: str | os.PathLike[str]) -> pd.DataFrame:
     Example:
         ```python
         table = stepstones.generations("runs")
-        table.pivot_table("best_objective", "evaluations", "variant", aggfunc="median").plot()
+        table.pivot_table("best_objective", "evaluations", "label", aggfunc="median").plot()
         ```
     """
-    tables = []
-    for run in _opened(_folders(root)):
+    runs = _opened(run_folders(root))
+    labels, tables = _labels_and_mapped(runs, maps=False)[0], []
+    for run in runs:
         if run.summary["generations"] or os.path.lexists(run.folder / GENERATIONS):
-            own = {key: run.summary[key] for key in ("env", "algorithm", "variant", "seed")}
-            own = {"folder": str(run.folder)} | own
+            folder, variant = str(run.folder), run.summary["variant"]
+            keys = {key: run.summary[key] for key in ("env", "algorithm", "variant", "seed")}
+            keys = {"folder": folder, **keys, "label": labels[folder], "variant.name": variant}
             try:
-                logged = run.generations.rename(columns={k: f"logged_{k}" for k in own})
-                tables.append(logged.assign(**own)[[*own, *logged.columns]])
+                logged = run.generations.rename(columns={key: f"logged_{key}" for key in keys})
+                tables.append(logged.assign(**keys)[[*keys, *logged.columns]])
             except UserError as error:
                 warnings.warn(str(error), stacklevel=2)
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
 def table_of(folders: Sequence[Path], *, maps: bool = True) -> pd.DataFrame:
-    """As `results`, for these run folders."""
+    """Return what `results` does, for these run folders."""
+    runs = _opened(folders)
+    labels, mapped = _labels_and_mapped(runs, maps=maps)
     rows: dict[str, dict[str, Any]] = {}
-    records = []
-    for run in _opened(folders):
+    for run in runs:
         folder = str(run.folder)
-        try:
+        with contextlib.suppress(UserError):  # The warning came when the run was labelled.
             figures = {k: v for k, v in run.summary.items() if not isinstance(v, dict)}
             settings = {k: v for k, v in flattened(run.config).items() if k not in figures}
-            rows[folder] = {"folder": folder, **figures, **settings}
-            if maps and run.summary["status"] == "finished" and run.summary["map_geometry"]:
-                records.append(record_of(run, folder))
-        except UserError as error:
-            warnings.warn(str(error), stacklevel=3)
-    for folder, figures in _map_figures(records):
-        rows[folder] |= figures
+            rows[folder] = {"folder": folder, **figures, "label": labels[folder], **settings}
+    for grid in (grid for comparison in comparisons(mapped)[0] for grid in grids_of(comparison)):
+        for kind, table in grid.figures.items():
+            by_run = table.set_index("run").drop(columns=["variant", "map"])
+            prefix = "" if kind == "raw" else "corrected_"
+            for name, row in by_run.to_dict("index").items():
+                rows[str(name)] |= {f"{prefix}{column}": value for column, value in row.items()}
     return pd.DataFrame(rows.values())
 
 
-def _map_figures(records: Sequence[Record]) -> list[tuple[str, dict[str, Any]]]:
-    found = []
-    for grid in (grid for each in comparisons(records)[0] for grid in grids_of(each)):
-        for kind, table in grid.figures.items():
-            figures = table.set_index("run").drop(columns=["variant", "map"])
-            named = figures.add_prefix("" if kind == "raw" else "corrected_")
-            found += [(str(run), dict(own.items())) for run, own in named.to_dict("index").items()]
-    return found  # type: ignore[return-value]
-
-
-def _folders(root: str | os.PathLike[str]) -> list[Path]:
-    if not Path(root).expanduser().is_dir():
-        raise UserError(f"{root} is not a folder")
-    return find_runs(root)
+def _labels_and_mapped(runs: Sequence[Run], *, maps: bool) -> tuple[dict[str, str], list[Record]]:
+    """Return each run's label by its folder, and if `maps`, the runs whose maps can be compared."""
+    labels = {str(run.folder): run.summary["variant"] for run in runs}
+    usable, others, mapped = list[Record](), list[Record](), []
+    for run in runs:
+        record, is_usable = None, run.summary["status"] == "finished"
+        try:
+            record = record_of(run, str(run.folder))
+            if maps and is_usable and run.summary["map_geometry"]:
+                record.require_whole()
+                mapped.append(record)
+        except UserError as error:
+            warnings.warn(str(error), stacklevel=4)
+            is_usable = False
+        if record:
+            (usable if is_usable else others).append(record)
+    return labels | variant_labels(usable, others), mapped
 
 
 def _opened(folders: Sequence[Path]) -> list[Run]:

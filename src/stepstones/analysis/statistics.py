@@ -5,6 +5,8 @@ last. NaN is refused, so that no run is dropped unnoticed.
 
 Functions on a `table` take a DataFrame with a row per run, the name of the column that holds the
 `value`, and that of the column to `group` by. They raise a ValueError if either is missing.
+The default, `variant`, goes by the table's `label` if it has one, so that each setting of an
+ablation is a group, as in a report. A group in which a `seed` repeats gets a warning.
 
 Example:
     ```python
@@ -13,8 +15,10 @@ Example:
     ```
 """
 
+import functools
 import itertools
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,9 +26,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, stats
-from statsmodels.stats.diagnostic import lilliefors
 
-from stepstones.analysis import rank_sums
 from stepstones.errors import unknown
 
 __all__ = [
@@ -52,6 +54,7 @@ ALPHA = 0.05
 RESAMPLES = 10_000
 FEWEST_FOR_AN_INTERVAL = 6  # Five runs all lie on one side of the true median 6 % of the time.
 _FEWEST_FOR_LILLIEFORS = 4
+_MAX_ADDITIONS = 100_000_000  # Of an exact test: enough for 50 runs a side, or far more with ties.
 
 Floats = NDArray[np.float64]
 
@@ -61,6 +64,29 @@ def require_columns(table: pd.DataFrame, *names: str) -> None:
     for name in names:
         if name not in table:
             raise ValueError(unknown("column", name, map(str, table.columns)))
+
+
+def grouped(table: pd.DataFrame, group: str, *within_a_run: str) -> pd.DataFrame:
+    """Return the table with each row's group in the column `group`, and warn if runs are pooled.
+
+    Args:
+        table: A row per run, or per run and value of the columns `within_a_run`.
+        group: The column to group by. For `variant`, the table's `label` takes its place, unless
+            the caller has rewritten `variant`, so that it differs from `variant.name`.
+        within_a_run: The columns that tell one run's rows apart.
+    """
+    require_columns(table, group, *within_a_run)
+    if group == "variant" and "label" in table:
+        variants = table["variant"].astype(object)
+        if variants.equals(table.get("variant.name", variants).astype(object)):
+            table = table.assign(variant=table["label"].astype(object).fillna(variants))
+    keys = list(dict.fromkeys([group, "seed", *within_a_run]))
+    if "seed" in table and group != "seed":
+        repeated = table[table.duplicated(keys, keep=False) & table["seed"].notna()]
+        if len(repeated):
+            _, rows = next(iter(repeated.groupby(keys, sort=False, observed=True, dropna=False)))
+            warnings.warn(_pooling(rows, group), stacklevel=4)
+    return table
 
 
 def median_interval(values: ArrayLike, *, seed: int = 0) -> tuple[float, float, float]:
@@ -118,8 +144,8 @@ def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
     """
     one, other = sorted((_sample(first), _sample(second)), key=len)
     _, places, counts = np.unique(np.append(one, other), return_inverse=True, return_counts=True)
-    ranks = rank_sums.doubled_ranks(counts)[places]
-    exact = rank_sums.distribution(tuple(counts.tolist()), len(one))
+    ranks = _doubled_ranks(counts)[places]
+    exact = _rank_sum_chances(tuple(counts.tolist()), len(one))
     if exact is None:
         return float(stats.mannwhitneyu(ranks[: len(one)], ranks[len(one) :]).pvalue)
     least, chances = exact
@@ -147,7 +173,7 @@ def can_be_significant(sizes: Sequence[int], alpha: float = ALPHA) -> bool:
 def samples(table: pd.DataFrame, value: str, group: str) -> dict[Any, Floats]:
     """Each group's sorted values. Groups are in the order in which they first appear."""
     require_columns(table, value, group)
-    groups = table.groupby(group, sort=False, observed=True, dropna=False)[value]
+    groups = grouped(table, group).groupby(group, sort=False, observed=True, dropna=False)[value]
     return {name: _sample(values, f"{value} of {name}") for name, values in groups}
 
 
@@ -203,6 +229,8 @@ def lilliefors_tests(table: pd.DataFrame, value: str, group: str = "variant") ->
     Both are NaN unless the group has four or more values, all finite and not all equal. The p
     comes from statsmodels' table, which spans 0.001 to 0.99.
     """
+    from statsmodels.stats.diagnostic import lilliefors  # Slow, and no drawing process needs it.
+
     rows = []
     for name, values in samples(table, value, group).items():
         testable = (
@@ -210,6 +238,18 @@ def lilliefors_tests(table: pd.DataFrame, value: str, group: str = "variant") ->
         )
         rows.append((name, len(values), *(lilliefors(values) if testable else (np.nan, np.nan))))
     return pd.DataFrame(rows, columns=[group, "runs", "statistic", "p"])
+
+
+def _pooling(rows: pd.DataFrame, group: str) -> str:
+    """Return the warning for rows that have one seed and one group."""
+    settings = [c for c in rows if c in ("env", "algorithm", "label") or "." in str(c)]
+    differing = [str(column) for column in settings if rows[column].map(str).nunique() > 1]
+    cause = f" They differ in {', '.join(differing[:3])}." if differing else ""
+    return (
+        f"{group} {rows[group].iloc[0]} pools {len(rows)} runs with seed {rows['seed'].iloc[0]}, "
+        f"which are not independent samples of one setting.{cause} Select the rows of one setting, "
+        "or group by a column that tells them apart."
+    )
 
 
 def _sample(values: ArrayLike, name: str = "values") -> Floats:
@@ -229,6 +269,41 @@ def _wins(first: ArrayLike, second: ArrayLike) -> Floats:
     """(first, second): 1 where the first is greater, and 0.5 for a tie."""
     one, other = _sample(first)[:, None], _sample(second)
     return np.asarray((one > other) + 0.5 * (one == other))
+
+
+def _doubled_ranks(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return twice the mid-rank, a whole number, of each distinct value, given their counts."""
+    return 2 * np.cumsum(counts) - counts + 1
+
+
+@functools.lru_cache(maxsize=64)
+def _rank_sum_chances(counts: tuple[int, ...], drawn: int) -> tuple[int, Floats] | None:
+    """Count the chance of each doubled rank sum of `drawn` values taken at random.
+
+    Args:
+        counts: How often each distinct value occurs, from the lowest.
+        drawn: The size of one sample.
+
+    Returns:
+        The least sum, and the chances of it and of each next whole number. None if counting
+        would take over `_MAX_ADDITIONS`.
+    """
+    # Ranks count from that of the commonest value, whose runs then add nothing to a sum.
+    ranks, commonest = _doubled_ranks(np.array(counts)), int(np.argmax(counts))
+    offsets = np.repeat(ranks - ranks[commonest], counts)
+    offsets = offsets[offsets != 0]
+    most = min(drawn, len(offsets))
+    below, above = -offsets[:most].clip(max=0).sum(), offsets[::-1][:most].clip(min=0).sum()
+    width = int(below + above + 1)
+    if len(offsets) * most * width > _MAX_ADDITIONS:
+        return None
+    ways = np.zeros((most + 1, width))  # By how many of the other values are drawn, and their sum.
+    ways[0, below] = 1
+    for offset in offsets:
+        up, down = max(offset, 0), max(-offset, 0)
+        ways[1:, up : width - down] += ways[:-1, down : width - up]
+    chances = stats.hypergeom.pmf(np.arange(most + 1), sum(counts), len(offsets), drawn)
+    return int(drawn * ranks[commonest] - below), (chances / ways.sum(axis=1)) @ ways
 
 
 def _score_bound(effect: float, first_runs: int, second_runs: int) -> float:

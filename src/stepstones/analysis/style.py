@@ -1,6 +1,7 @@
 """What all figures share. Nothing here touches pyplot or matplotlib's global settings."""
 
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -46,6 +47,12 @@ def colours_for(groups: Sequence[Any], palette: Palette | None) -> dict[Any, str
     """Each group's colour: from `palette` if it is there, or else from `colours`."""
     known = {**colours([str(group) for group in groups]), **(palette or {})}
     return {group: known.get(group, known[str(group)]) for group in groups}
+
+
+def natural_order(name: object) -> list[str | float]:
+    """Return a key that sorts names with the numbers in them by value, so k=3 before k=10."""
+    pieces = re.split(r"((?:(?<![^=])-)?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)", str(name))
+    return [float(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
 
 
 def plain(text: object, width: int | None = None) -> str:

@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from stepstones.analysis.animation import Replay
+from stepstones.analysis.pictures.replay import Replay
 from stepstones.commands.evaluate import chosen_env
 from stepstones.envs.window import Window
 from stepstones.errors import UserError

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from stepstones.analysis import network_plots, view_plots
-from stepstones.analysis.animation import Replay
-from stepstones.analysis.comparisons import MOST_PANELS, Comparison, suffixes
 from stepstones.analysis.page import Caution, DeferredAnimation, DeferredPlot, Item
-from stepstones.analysis.records import Record
+from stepstones.analysis.pictures import networks, views
+from stepstones.analysis.pictures.replay import Replay
 from stepstones.analysis.tables import cell_text
+from stepstones.analysis.tree.comparisons import MOST_PANELS, Comparison, suffixes
+from stepstones.analysis.tree.records import Record
 from stepstones.contracts import Diagram
 from stepstones.errors import UserError, noted
 from stepstones.runs.retest import stored_env, typical_episode
@@ -59,14 +59,14 @@ def items(comparison: Comparison, view_suffix: str | None, *, trust: bool) -> li
         length = f" An animation shows up to {_SECONDS} s of an episode with a typical score."
         found += [about + length * bool(animations), *animations]
     if diagrams:
-        draw = partial(network_plots.networks, diagrams, palette=comparison.palette)
+        draw = partial(networks.networks, diagrams, palette=comparison.palette)
         caption = (
             "The champions' networks. Dark links have positive weights and red, dashed ones "
             "negative; wider links are stronger. A ring marks a node that feeds itself."
         )
         found.append(DeferredPlot(f"networks{comparison.suffix}", draw, caption))
     if any(diagram.patterns for diagram in diagrams.values()):
-        draw = partial(network_plots.weight_patterns, diagrams, palette=comparison.palette)
+        draw = partial(networks.weight_patterns, diagrams, palette=comparison.palette)
         caption = "The patterns of weights that those networks stand for."
         found.append(DeferredPlot(f"weight_patterns{comparison.suffix}", draw, caption))
     return [*found, *(Caution(f"{run} cannot be shown: {why}") for run, why in failures.items())]
@@ -115,20 +115,20 @@ def _paths(comparison: Comparison, suffix: str, failures: _Failures, trust: bool
         solved = sum(record.summary["solved_at"] is not None for record in records)
         note = f": {solved} of {len(records)} runs solved" if comparison.solvable else ""
         best = scores.index(max(scores)) if scores else 0
-        agents[variant] = view_plots.Agents(ends, paths, best, note)
+        agents[variant] = views.Agents(ends, paths, best, note)
     many = max(map(len, comparison.shown.values())) > _MOST_PATHS
     champions = f"the champions of the first {_MOST_PATHS} seeds" if many else "each run's champion"
     return [
         DeferredPlot(
             f"end_points{suffix}",
-            partial(view_plots.end_points, view, agents, palette=comparison.palette),
+            partial(views.end_points, view, agents, palette=comparison.palette),
             f"Where the {view.agent}s ended. Small dots are the elites of all runs, one for each "
             f"cell that a run reached. Large dots mark {champions}, and the line is the best one's "
             f"path. {view.remark}".strip(),
         ),
         DeferredPlot(
             f"paths{suffix}",
-            partial(view_plots.paths, view, agents, palette=comparison.palette),
+            partial(views.paths, view, agents, palette=comparison.palette),
             f"The paths of {champions}.",
         ),
     ]

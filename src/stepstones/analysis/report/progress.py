@@ -7,9 +7,9 @@ from functools import partial
 import pandas as pd
 
 from stepstones.analysis import plots
-from stepstones.analysis.comparisons import Comparison, partition, suffixes
 from stepstones.analysis.page import DeferredPlot, Item
-from stepstones.analysis.records import Record
+from stepstones.analysis.tree.comparisons import Comparison, partition, suffixes
+from stepstones.analysis.tree.records import Record
 from stepstones.contracts.elite_map import STANDARD_COLUMNS
 from stepstones.contracts.registrar import VARIANT_PARTS
 from stepstones.errors import UserError

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import jinja2
 
-from stepstones.analysis import drawing, latex, tables
-from stepstones.analysis.items import (
+from stepstones.analysis import tables
+from stepstones.analysis.page import drawing
+from stepstones.analysis.page.items import (
     Animation,
     Caution,
     Cloud,
@@ -66,7 +67,7 @@ def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
     items = [item for section in sections for item in section.items]
     _check_names(items)
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("stepstones.analysis"),
+        loader=jinja2.PackageLoader("stepstones.analysis.page"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -84,7 +85,7 @@ def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
         files.subfolder(folder, part)
     drawn = drawing.draw(folder, [item for item in items if isinstance(item, Plot | Animation)])
     for item in (item for item in items if isinstance(item, Table)):
-        typeset = latex.to_latex(item.shown, item.caption, item.name)
+        typeset = tables.to_latex(item.shown, item.caption, item.name)
         files.write(folder / f"tables/{item.name}.csv", tables.to_csv(item.frame), durably=False)
         files.write(folder / f"tables/{item.name}.tex", typeset, durably=False)
     if has_cloud := any(isinstance(item, Cloud) for item in items):

@@ -5,13 +5,13 @@ from functools import partial
 import pandas as pd
 
 from stepstones.analysis import plots, statistics
-from stepstones.analysis.comparisons import Comparison
-from stepstones.analysis.grids import MOST_AXES, Grid, grids_of
 from stepstones.analysis.maps import FIGURES, rank_correlations
 from stepstones.analysis.page import Caution, DeferredPlot, Heading, Item, Table
-from stepstones.analysis.sections import map_pictures
-from stepstones.analysis.sections.progress import history_of
-from stepstones.analysis.sections.tests import HEADERS, LEVEL, too_few_seeds, verdict
+from stepstones.analysis.report import map_pictures
+from stepstones.analysis.report.progress import history_of
+from stepstones.analysis.report.significance import HEADERS, LEVEL, too_few_seeds, verdict
+from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.grids import MOST_AXES, Grid, grids_of
 
 # Coverage of the grid ranks runs just as coverage does.
 _TESTED = {column: name for column, name in FIGURES.items() if column != "grid_coverage"}

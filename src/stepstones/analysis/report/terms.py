@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Item, Table
 from stepstones.analysis.style import conf_values
+from stepstones.analysis.tree.comparisons import Comparison
 from stepstones.errors import UserError
 from stepstones.runs.retest import stored_env
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
-from stepstones.analysis.records import Problem
-from stepstones.analysis.sections.maps import budget_cautions
-from stepstones.analysis.sections.scores import SCORE, TO_SOLVE
+from stepstones.analysis.report.maps import budget_cautions
+from stepstones.analysis.report.scores import SCORE, TO_SOLVE
+from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.records import Problem
 
 _HEADERS = {"holdout_objective": SCORE, "best_objective": "search score", "solved_at": TO_SOLVE}
 

@@ -5,9 +5,9 @@ from functools import partial
 import pandas as pd
 
 from stepstones.analysis import lineage
-from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
-from stepstones.analysis.records import Record
+from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.records import Record
 from stepstones.errors import UserError
 from stepstones.runs.history import NoLineageError
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from stepstones.analysis.comparisons import Comparison, partition
 from stepstones.analysis.maps import map_figures
-from stepstones.analysis.records import Record
+from stepstones.analysis.tree.comparisons import Comparison, partition
+from stepstones.analysis.tree.records import Record
 from stepstones.contracts.task import Task
 
 MOST_AXES = 16  # Of a map that is no grid, to be filed on one.

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import stats
 
 from stepstones.analysis import statistics
-from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
-from stepstones.analysis.sections.tests import sooner
+from stepstones.analysis.report.significance import sooner
 from stepstones.analysis.tables import cell_text
+from stepstones.analysis.tree.comparisons import Comparison
 from stepstones.errors import UserError, noted
 from stepstones.runs.retest import baseline_scores, stored_env
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from stepstones.analysis import statistics
-from stepstones.analysis.comparisons import Comparison
 from stepstones.analysis.page import Caution, Item, Table
+from stepstones.analysis.tree.comparisons import Comparison
 
 LEVEL = f"at p < {statistics.ALPHA} after Holm's correction"
 _MOST_PAIRS_NAMED = 21

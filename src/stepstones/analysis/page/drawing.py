@@ -13,7 +13,7 @@ import joblib
 import matplotlib
 from matplotlib.figure import Figure
 
-from stepstones.analysis.items import Animation, DeferredAnimation, Plot
+from stepstones.analysis.page.items import Animation, DeferredAnimation, Plot
 from stepstones.errors import noted
 from stepstones.garbage import seldom_collected
 from stepstones.runs import files
@@ -123,7 +123,7 @@ def _digest(content: bytes) -> str:
 
 @functools.cache
 def _code_digest() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
     return _digest(
         b"".join([*sources, f"{version('stepstones')} {matplotlib.__version__}".encode()])
     )

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from stepstones.analysis.comparisons import Comparison, comparisons, suffixes
 from stepstones.analysis.page import Caution, Heading, Item, Section, write_page
-from stepstones.analysis.records import read_records
-from stepstones.analysis.sections import (
+from stepstones.analysis.report import (
     ancestors,
     behaviour,
     maps,
     progress,
     provenance,
     scores,
+    significance,
     terms,
-    tests,
 )
+from stepstones.analysis.tree.comparisons import Comparison, comparisons, suffixes
+from stepstones.analysis.tree.records import read_records
 from stepstones.runs import files
 
 __all__ = ["Tree", "run_sections", "write_report"]
@@ -65,7 +65,7 @@ class Tree:
         answer[:0] = [Caution(doubt.replace(str(self.root / "_")[:-1], "")) for doubt in doubts]
         sections = [
             Section("Results", [Caution(self.left_out), *answer] if self.problems else answer),
-            Section("Tests", self._each(tests.items)),
+            Section("Tests", self._each(significance.items)),
             Section("Progress", self._each(progress.items)),
             Section("Maps", self._each(maps.items)),
             Section(

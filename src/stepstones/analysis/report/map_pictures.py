@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from stepstones.analysis import cloud, map_plots
-from stepstones.analysis.comparisons import MOST_PANELS
-from stepstones.analysis.grids import Grid, cells_of
+from stepstones.analysis import map_plots
 from stepstones.analysis.page import Cloud, DeferredPlot, Item
-from stepstones.analysis.records import Record
+from stepstones.analysis.pictures import cloud
+from stepstones.analysis.tree.comparisons import MOST_PANELS
+from stepstones.analysis.tree.grids import Grid, cells_of
+from stepstones.analysis.tree.records import Record
 from stepstones.errors import UserError
 
 _MOST_CELLS_DRAWN = 2000  # Along one axis.

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 if TYPE_CHECKING:
-    from stepstones.analysis.animation import Film
+    from stepstones.analysis.pictures.replay import Film
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class DeferredAnimation(Animation):
 
 @dataclass(frozen=True)
 class Cloud:
-    """A 3-D scatter that the reader can turn. `stepstones.analysis.cloud` makes its `scene`."""
+    """A 3-D scatter that the reader can turn. `pictures.cloud` makes its `scene`."""
 
     scene: Mapping[str, Any]
     caption: str
