@@ -12,7 +12,7 @@ import re
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +68,24 @@ def _folders(chosen: str) -> tuple[list[Path], Path | None]:
     return candidates, None
 
 
+class _Listener(event.Listener):
+    def __init__(self, callback: Callable[[Any], None]) -> None:
+        self._callback = callback
+
+    def on_start(self, started: Any) -> None:
+        self._callback(started.data)
+
+    def on_end(self, ended: Any) -> None:
+        """Only the start of an event is passed on."""
+
+
+@contextlib.contextmanager
+def listening(kind: str, callback: Callable[[Any], None]) -> Iterator[None]:
+    """Call back with the function at each `CACHE_MISS`, or each `CACHE_WAIT`, in the block."""
+    with event.install_listener(kind, _Listener(callback)):
+        yield
+
+
 def _toolchain() -> tuple[Any, ...]:
     """Return the versions, the settings and the kind of processor that code is compiled for."""
     python = (sys.implementation.cache_tag, getattr(sys, "abiflags", ""), sys.flags.optimize)
@@ -101,7 +119,7 @@ class KernelCache(NullCache):
                 types = sigutils.normalize_signature(signature)
                 digest = digest_of(self._function, self._options, types, self._plugin, _toolchain())
                 name = f"{self._function.__module__}.{self._function.__name__}"
-                return f"{re.sub(r'[^A-Za-z0-9_.]', '', name)[-60:]}-{digest[:24]}"
+                return f"{re.sub(r'[^A-Za-z0-9_.]', '', name)[-80:]}-{digest[:24]}"
         return None
 
     @contextlib.contextmanager

@@ -1,24 +1,27 @@
 """Tells the user that a long silence is the compiler's."""
 
+import hashlib
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TextIO
+from typing import TextIO
 
-from numba.core import event
-
-from stepstones.envs.compiled.cache import cache_folder
+from stepstones.envs.compiled.cache import CACHE_MISS, cache_folder, listening
 
 _SAID_FOR = 90  # Seconds, during which other processes with the same cache do not say it again.
 
+_subjects: list[str] = []  # Of the blocks that are open, outermost first.
+_told: set[str] = set()
+
 
 def in_notebook() -> bool:
+    """Return whether this process is a Jupyter kernel."""
     return type(sys.stdout).__module__.startswith("ipykernel")
 
 
 def notice_file() -> TextIO:
-    """Where bars and notices go. A notebook would show standard error as a failure, in red."""
+    """Return where bars and notices go. A notebook would show standard error as a failure."""
     return sys.stdout if in_notebook() else sys.stderr
 
 
@@ -26,39 +29,41 @@ def _print(message: str) -> None:
     print(message, file=notice_file(), flush=True)
 
 
-def _was_just_said() -> bool:
-    """If not, it notes that it is being said now."""
+def _is_first_to_tell(subject: str) -> bool:
+    """Return False if this process has told of the subject before, or another one just has."""
+    if subject in _told:
+        return False
+    _told.add(subject)
     if folder := cache_folder():
+        mark = folder / f"notice-{hashlib.sha256(subject.encode()).hexdigest()[:8]}"
         with suppress(OSError):
-            if time.time() - (folder / "notice").stat().st_mtime < _SAID_FOR:
-                return True
+            if time.time() - mark.stat().st_mtime < _SAID_FOR:
+                return False
         with suppress(OSError):
-            (folder / "notice").touch()
-    return False
-
-
-class _Listener(event.Listener):
-    told = False
-
-    def __init__(self, message: str, say: Callable[[str], None]) -> None:
-        self._message, self._say = message, say
-
-    def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__
-        if not _Listener.told and module.startswith("stepstones."):
-            _Listener.told = True
-            if not _was_just_said():
-                self._say(self._message)
-
-    def on_end(self, ended: Any) -> None:
-        """There is nothing to add."""
+            mark.touch()
+    return True
 
 
 @contextmanager
 def telling_of_compiles(
-    what: str = "the simulation", say: Callable[[str], None] = _print
+    subject: str = "the simulation", say: Callable[[str], None] = _print
 ) -> Iterator[None]:
-    """Say so, once, if our code has to be compiled."""
-    listener = _Listener(f"Compiling {what}. This happens once, within a minute.", say)
-    with event.install_listener("numba:compile", listener):
-        yield
+    """Print a notice, once, if a kernel has to be compiled in the block.
+
+    Args:
+        subject: What the notice says is being compiled. Of nested blocks, the outermost speaks.
+        say: What prints it.
+    """
+
+    def tell(function: object) -> None:
+        if _subjects[0] == subject and _is_first_to_tell(subject):
+            unsaved = "No cache can be written; set NUMBA_CACHE_DIR to keep the result."
+            outlook = "This happens once, within a minute." if cache_folder() else unsaved
+            say(f"Compiling {subject}. {outlook}")
+
+    _subjects.append(subject)
+    try:
+        with listening(CACHE_MISS, tell):
+            yield
+    finally:
+        _subjects.remove(subject)

@@ -83,6 +83,10 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     export.add_argument("--out", metavar="FILE.py", default="policy.py", help="policy.py")
     export.add_argument("--cell", type=int, help="export this cell's elite; see elites.csv")
 
+    compiling = add("compile", "compile kernels now, so that no later run has to")
+    compiling.add_argument("names", nargs="*", metavar="NAME", help="envs and algorithms; or all")
+    compiling.add_argument("--jobs", type=int, metavar="N", help="processes; one a core")
+
     listing = add("list", "show what is installed, or every setting", "listing")
     listing.add_argument("topic", nargs="?", help="`settings`, or an env or a part")
 
@@ -120,7 +124,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(import_module(f"stepstones.commands.{arguments.module}").main(arguments))
     except KeyboardInterrupt:
-        print("\nInterrupted. The same command goes on from the last checkpoint.", file=sys.stderr)
+        kept = "what is compiled" if argv[0] == "compile" else "the last checkpoint"
+        print(f"\nInterrupted. The same command goes on from {kept}.", file=sys.stderr)
         return 130
     except Exception as error:
         if arguments.traceback or is_bug(error):

@@ -1,0 +1,115 @@
+"""`stepstones compile`: fills the cache of compiled code ahead of any run."""
+
+import contextlib
+import sys
+import time
+import typing
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from joblib import cpu_count
+from pydantic import BaseModel
+
+from stepstones.config.composer import Composer
+from stepstones.config.run_settings import RunSettings
+from stepstones.envs.compiled.cache import cache_folder
+from stepstones.errors import UserError, unknown
+from stepstones.registry import registry
+from stepstones.runs.preparation import settings_from
+from stepstones.sweeps import rehearsals
+from stepstones.sweeps.compilers import Compilers
+from stepstones.sweeps.rehearsals import Rehearsal
+
+Choice = dict[str, Any]  # Arguments of `stepstones.run`.
+
+
+def main(arguments: Namespace) -> int:
+    if arguments.jobs is not None and arguments.jobs < 1:
+        raise UserError(f"--jobs must be 1 or more, not {arguments.jobs}")
+    start, queue = time.monotonic(), list(rehearsals_for(arguments.names))
+    if not (folder := cache_folder()):
+        raise UserError("no cache can be written; set NUMBA_CACHE_DIR to a folder that can")
+    cores = arguments.jobs or int(cpu_count())
+    subject = ", ".join(arguments.names) or "every environment and algorithm"
+    print(f"Compiling what {folder} lacks for {subject}.", file=sys.stderr)
+    with Compilers(queue) as compilers:
+        compilers.start(cores)
+        compilers.wait()
+    kernels = {kernel for _, outcome in compilers.outcomes for kernel in outcome.kernels}
+    done = f"Compiled {len(kernels)} kernels" if kernels else "Found all kernels compiled"
+    print(f"{done}, in {time.monotonic() - start:.0f} s.")
+    failures = {
+        f"\n  {rehearsal.name}: {outcome.error}": None
+        for rehearsal, outcome in compilers.outcomes
+        if outcome.error and not outcome.is_refused
+    }
+    if failures:
+        raise UserError(f"some kernels may be missing, since these failed:{''.join(failures)}")
+    return 0
+
+
+def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
+    """Yield rehearsals that reach the kernels of these environments and algorithms, or of all.
+
+    Each part is tried with each value of its switches, such as `env.rules`, one at a time. The
+    simulations come first, since they take longest.
+    """
+    all_envs, all_algorithms = registry().options("env"), registry().options("algorithm")
+    for name in names:
+        if name not in all_envs and name not in all_algorithms:
+            allowed = sorted([*all_envs, *all_algorithms])
+            raise UserError(unknown("environment or algorithm", name, allowed))
+    composer = Composer()
+
+    def valid(choices: Iterator[Choice] | list[Choice]) -> Iterator[RunSettings]:
+        for choice in choices:
+            with contextlib.suppress(UserError):  # Such as an env that needs an id or a file.
+                yield settings_from(composer.config_from_python(choice))
+
+    def of(work: Callable[[RunSettings], None], choices: Iterator[Choice]) -> Iterator[Rehearsal]:
+        return (Rehearsal.of(work, settings) for settings in valid(choices))
+
+    named_envs = [name for name in names if name in all_envs]
+    runs = list(valid([{"env": name} for name in named_envs or sorted(all_envs)]))
+    envs = list({run.env.kind: run.env for run in reversed(runs)}.values())[::-1]
+    for env in envs if named_envs or not names else ():
+        yield from of(rehearsals.whole_environment, _switched({"env": env.name}, "env", type(env)))
+
+    (default,) = valid([{}])
+    algorithms = [name for name in names if name in all_algorithms]
+    algorithms = algorithms or ([default.algorithm.name] if names else list(all_algorithms))
+    for env in envs or [default.env]:
+        for name in algorithms:
+            pair = {"env": env.name, "algorithm": name}
+            for run in valid([pair]):
+                choices = _switched(pair, "algorithm", type(run.algorithm))
+                yield from of(rehearsals.whole_algorithm, choices)
+    yield from of(rehearsals.search, _variants(algorithms[0]))
+
+
+def _variants(algorithm: str) -> Iterator[Choice]:
+    """Yield each variant, and each scorer and map with each value of its switches."""
+    for name in registry().options("variant"):
+        yield {"algorithm": algorithm, "variant": name}
+    for kind in ("scorer", "map"):
+        for name, entry in registry().entries[kind].items():
+            choice = {"algorithm": algorithm, f"variant.{kind}.name": name}
+            yield from _switched(choice, f"variant.{kind}", entry.settings)
+
+
+def _switched(choice: Choice, prefix: str, settings: type[BaseModel]) -> Iterator[Choice]:
+    """Yield a choice, and a copy for each other value of each setting that has a fixed few."""
+    yield choice
+    for name, field in settings.model_fields.items():
+        for value in _values_of(field.annotation):
+            if value != field.default:
+                yield choice | {f"{prefix}.{name}": value}
+
+
+def _values_of(annotation: Any) -> Sequence[Any]:
+    if typing.get_origin(annotation) is typing.Literal:
+        return typing.get_args(annotation)
+    if type(None) in typing.get_args(annotation):
+        return [value for each in typing.get_args(annotation) for value in _values_of(each)]
+    return (False, True) if annotation is bool else ()
