@@ -39,9 +39,15 @@ class ArchiveMap(EliteMap[Own]):
     def cells(self, batch: Batch) -> NDArray[np.intp]:
         return np.asarray(self.archive.index_of(batch.behaviours.clip(0, 1)), np.intp)
 
+    def on_generation_start(self) -> None:
+        self.outside = 0
+
+    def refile(self) -> None:
+        outside = self.outside  # Elites that are filed anew are not counted again.
+        super().refile()
+        self.outside = outside
+
     def count_outside(self, batch: Batch) -> None:
-        if len(batch) and batch.ids[0] % self.context.population == 0:
-            self.outside = 0
         self.outside += int(((batch.behaviours < 0) | (batch.behaviours > 1)).any(axis=1).sum())
 
     def objectives(self) -> Floats:
@@ -89,8 +95,7 @@ class BestOfEachCell(ArchiveMap[Own]):
     def sample(self, count: int) -> list[Any]:
         if not (count and len(self._kept)):
             return []
-        rows = self.rng.choice(self._elite_rows(), count)
-        return [self._kept.genomes[row] for row in rows.tolist()]
+        return self._kept.pick(self.rng.choice(self._elite_rows(), count))
 
     def objectives(self) -> Floats:
         return np.sort(self.archive.data("objective"))  # A restored archive has another order.

@@ -62,7 +62,7 @@ class DeepGrid(Grid[DeepSettings]):
         priorities = objectives**self.settings.greed / (1 + visits)
         drawn = self.rng.integers(len(rows), size=(count, self.settings.tournament))
         winners = drawn[np.arange(count), priorities[drawn].argmax(axis=1)]
-        return [elites.genomes[winner] for winner in winners.tolist()]
+        return elites.pick(winners)
 
     def retests(self) -> list[Any]:
         """Those that have most to lose: good, seldom evaluated, and at the top of their cells.
@@ -79,7 +79,7 @@ class DeepGrid(Grid[DeepSettings]):
         with_reserves = cells[self._ranks == min(settings.reserves, settings.depth - 1)]
         rows = np.flatnonzero(np.isin(cells, with_reserves))
         self._retested = rows[np.argsort(-urgency[rows], kind="stable")[:count]]
-        return self._candidates.take(self._retested).genomes
+        return self._candidates.pick(self._retested)
 
     def update(self, batch: Batch) -> None:
         rows, evaluations = self._retested, self._evaluations.copy()

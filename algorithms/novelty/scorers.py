@@ -26,6 +26,7 @@ class Novelty(Scorer[Own]):
     """The mean distance to the nearest behaviours in the archive and the rest of the population."""
 
     needs_measures = True
+    _is_first_round = True  # Of the rounds of `ask` and `tell` in a generation.
 
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
@@ -44,6 +45,9 @@ class Novelty(Scorer[Own]):
         if not settings.scaled:
             self._columns = np.array([self.task.measures.index(name) for name in self.task.axes])
 
+    def on_generation_start(self) -> None:
+        self._is_first_round = True
+
     def score(self, batch: Batch) -> Floats:
         scores = self.rescore(batch)
         self._admit(batch)
@@ -51,7 +55,8 @@ class Novelty(Scorer[Own]):
 
     def score_among(self, batch: Batch, survivors: Batch) -> Floats:
         """The archive admits only as a generation begins, and from those who are then alive."""
-        if batch.ids[0] % self.context.population == 0:
+        if self._is_first_round:
+            self._is_first_round = False
             self._admit(survivors if len(survivors) else batch)
         return self._among(batch, survivors)
 

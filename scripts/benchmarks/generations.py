@@ -17,7 +17,7 @@ from benchmarks.timing import evolved, header, row, seconds, settings_for, sprea
 from stepstones.compiled import Controller, address_of
 from stepstones.runs.folder import RunFolder
 from stepstones.runs.preparation import new_loop
-from stepstones.search.evaluation import LocalEvaluator
+from stepstones.search.evaluators.local import local_evaluator
 from stepstones.search.loop import Loop
 from stepstones.search.seeds import episode_seeds
 
@@ -57,7 +57,7 @@ def _keepaway_alone(search: Loop) -> Callable[[], object]:
             chosen[slot].append(action)
         return outputs
 
-    policy.act, stepped = recording, LocalEvaluator(settings.env, search.task)
+    policy.act, stepped = recording, local_evaluator(settings.env, search.task)
     stepped._runner.vector(1).controller_width = None
     cycles = stepped.play_policy(policy, len(genomes), seeds, "benchmark").ticks.sum()
 

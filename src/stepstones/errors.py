@@ -29,6 +29,23 @@ def refusals() -> Iterator[None]:
         raise UserError(str(error)) from error
 
 
+@contextmanager
+def exit_as_error() -> Iterator[None]:
+    """Raise a UserError if other people's code calls `sys.exit()` as if all had gone well.
+
+    Any other exit code passes, since that is how a cluster's launcher has a job requeued.
+    """
+    try:
+        yield
+    except SystemExit as error:
+        if error.code:
+            raise
+        raise UserError(
+            f"the environment or a part called sys.exit({error.code!r}) before the run had "
+            "finished. To end a run early, return True from a callback"
+        ) from error
+
+
 def is_bug(error: BaseException) -> bool:
     """Whether an error needs its traceback to be understood."""
     return not isinstance(error, UserError | OSError)

@@ -51,6 +51,13 @@ class Registry:
         for entry in entries:
             self.entries[entry.kind][entry.name] = entry
 
+    def copy(self) -> "Registry":
+        """Return a registry with the same entries, which later changes to this one do not reach."""
+        copied = Registry()
+        copied.entries = {kind: dict(entries) for kind, entries in self.entries.items()}
+        copied.problems = self.problems
+        return copied
+
     def options(self, group: str) -> dict[str, Entry]:
         """What `group=` may name. A kind of environment that no env is of is an env itself."""
         options = dict(self.entries.get(group, {}))

@@ -17,6 +17,7 @@ from stepstones.runs.preparation import new_loop, settings_from
 from stepstones.runs.retest import retest_seeds
 from stepstones.search import checks
 from stepstones.search.loop import Loop
+from stepstones.search.parts import build_parts, content_of
 
 __all__ = ["check_plugin"]
 
@@ -53,7 +54,9 @@ def check_plugin(algorithm: Any = "neat", variant: Any = "os", **settings: Any) 
     """
     defaults = {"algorithm": algorithm, "variant": variant, "population": 24, "seed": 1}
     for task in [{}] if "env" in settings else _TASKS:
-        resolved = settings_from(Composer().config_from_python(defaults | task | settings))
+        composer = Composer()
+        config = composer.config_from_python(defaults | task | settings)
+        resolved = settings_from(config, registry=composer.registry)
         with tempfile.TemporaryDirectory() as folder:
             loop = _check_search(resolved)
             with contextlib.closing(loop.evaluator):
@@ -71,8 +74,7 @@ def _require(condition: Any, settings: RunSettings, problem: str) -> None:
 
 
 def _fingerprints(loop: Loop, genomes: list[Any]) -> list[bytes]:
-    encoded = map(loop.algorithm.encode, genomes)
-    return [b"".join(array.tobytes() for array in arrays.values()) for arrays in encoded]
+    return [content_of(loop.algorithm, genome) for genome in genomes]
 
 
 def _check_search(settings: RunSettings) -> Loop:
@@ -138,7 +140,7 @@ def _check_repeats(plain: Loop, folder: Path) -> None:
             loop.step()
             files.write_state(folder / "state.npz", loop.state())
             if restores:
-                loop = Loop(settings, loop.evaluator)
+                loop = Loop(settings, build_parts(settings, loop.evaluator.task), loop.evaluator)
                 loop.restore(files.read_state(folder / "state.npz"))
         loop.evaluator.close()
         untouched = outside == (random.getstate(), str(np.random.get_state()))

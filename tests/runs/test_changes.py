@@ -80,7 +80,8 @@ def test_changes_may_be_ignored_and_comments_always_are(command):
 def test_a_run_without_a_fingerprint_or_without_results_goes_on(command):
     assert command(mine=("+ 0", "+ typo"))[0] == 1
     assert command()[0] == 0
-    next(Path("runs").rglob("code.json")).unlink()
+    for name in ("code.json", "probes.npz"):
+        next(Path("runs").rglob(name)).unlink()
     assert command("generations=2", prizes=("1", "8"))[0] == 0
 
 

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from stepstones.contracts.player import Player
 from stepstones.search import holdout
-from stepstones.search.evaluation import LocalEvaluator
+from stepstones.search.evaluators.local import SteppedEvaluator, local_evaluator
 from stepstones.search.seeds import STREAMS, episode_seeds
-from stepstones.search.trials import Trials
+from stepstones.search.stepping import VectorRunner
 
 KEEPAWAY = {"env": {"name": "keepaway_3v2", "max_seconds": 30}, "population": 20, "episodes": 2}
 
@@ -47,10 +47,9 @@ def test_a_batch_equals_stepping_the_public_env(algorithm, env, task, arguments,
 def test_threads_and_the_stepped_loop_change_nothing(searched):
     search = searched(2, algorithm="hyperneat", **KEEPAWAY)
     policy, seeds = search.algorithm.policy(search.latest.genomes), np.arange(3)
-    threaded, stepped = (
-        LocalEvaluator(search.settings.env, search.task, threads=n) for n in (3, 1)
-    )
-    stepped._runner.vector(1).controller_width = None
+    env, task = search.settings.env, search.task
+    threaded = local_evaluator(env, task, threads=3)
+    stepped = SteppedEvaluator(env, task, VectorRunner(env, task))
     expected = search.evaluator.play_policy(policy, 20, seeds, "test")
     for evaluator in (threaded, stepped):
         played = evaluator.play_policy(policy, 20, seeds, "test")
@@ -99,20 +98,3 @@ def test_the_corrected_map_files_every_elite_anew(searched):
     corrected = holdout.corrected_elites(search)
     assert dict(zip(search.map.cells(corrected), corrected.objectives, strict=True)) == expected
     assert len(corrected) < len(again)
-
-
-def test_a_race_gives_its_leaders_the_most_episodes(searched):
-    search = searched(1, **KEEPAWAY | {"population": 27, "episodes": 10, "racing": True})
-    genomes, seeds = search.latest.genomes, np.arange(10)
-    returns = search.evaluator.play(search.algorithm, genomes, seeds).returns
-    expected, running = returns[:, :2].mean(axis=1), range(27)
-    for runners, episodes in ((9, 4), (3, 10)):
-        running = sorted(sorted(running, key=lambda index: -expected[index])[:runners])
-        expected[running] = returns[running, :episodes].mean(axis=1)
-    batch = Trials(search.settings, search.evaluator).evaluate(search.algorithm, genomes, seeds, 0)
-    assert_allclose(batch.objectives, expected)
-
-
-def test_racing_is_refused_where_there_is_no_noise(searched):
-    with pytest.raises(ValueError, match="racing=true needs a noisy task"):
-        searched(0, env="maze_hard", racing=True)

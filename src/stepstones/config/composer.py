@@ -78,6 +78,7 @@ class Composer:
 
     Attributes:
         multirun: Whether a sweep is being composed, and not a single run.
+        registry: What was registered as the call began, and the objects that the call was given.
     """
 
     def __init__(
@@ -94,7 +95,8 @@ class Composer:
             folder, config_name = file.parent, file.name
         self.config_dir, self.config_name = folder, config_name
         self.started, self.multirun = started or datetime.datetime.now(), False
-        entries = {group: registry().options(group) for group in GROUPS}
+        self.registry = registry().copy()
+        entries = {group: self.registry.options(group) for group in GROUPS}
         files = {g: [n for n, e in own.items() if e.package == OURS] for g, own in entries.items()}
         self.hydra = OwnHydra(self.started, files)
         with self._composing():
@@ -104,7 +106,7 @@ class Composer:
                         ConfigStore.instance().store(name, option_config(entry), group=group)
             self.loader = new_loader(self.config_dir)
         self._parser = OverridesParser.create(config_loader=self.loader)
-        self._objects = Objects()
+        self._objects = Objects(self.registry, self.options)
         self._options: dict[str, list[str]] = {}
         self._values: dict[str, dict[str, Any]] = {}
         self._configs: dict[tuple[str, ...], tuple[dict[str, Any], DictConfig]] = {}
@@ -129,7 +131,10 @@ class Composer:
 
     @staticmethod
     def structural(overrides: Sequence[str]) -> list[str]:
-        """Those that Hydra must compose. Our default map is in no config, for it to delete."""
+        """Return the overrides that Hydra handles.
+
+        Plain values and `~variant.map` are applied afterwards.
+        """
         return [each for each in overrides if not _is_plain(each) and each != "~variant.map"]
 
     def compose_for_hydra(self, overrides: Sequence[str]) -> DictConfig:
@@ -145,15 +150,14 @@ class Composer:
         return merged(copy.deepcopy(config), interpolation.marked(values))
 
     def config_from_python(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """A group is an option's name or a class, or a dict that may have either under "name"."""
+        """Return one run's config, from the arguments of `stepstones.run`.
+
+        A group is an option's name or a class, or a dict that may have either under "name".
+        """
         chosen = nested(with_groups_as_dicts(values))
         options: dict[str, str | None] = {}
-        env, algorithm, variant = (chosen.get(group, {}) for group in GROUPS)
-        options["env"], chosen["env"] = self._objects.env(env, self.options("env"))
-        options["algorithm"], chosen["algorithm"] = self._objects.algorithm(algorithm)
-        options["variant"], chosen["variant"] = self._objects.variant(
-            variant, self.options("variant")
-        )
+        for group in GROUPS:
+            options[group], chosen[group] = getattr(self._objects, group)(chosen.get(group, {}))
         config = self.config([f"{group}={option}" for group, option in options.items() if option])
         return merged({k: v for k, v in config.items() if options.get(k, "") is not None}, chosen)
 

@@ -1,78 +1,99 @@
-"""Registers the classes and functions that Python's arguments hold, so that settings hold names."""
+"""Gives names to the classes and functions in Python's arguments, since settings hold only text."""
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
-from stepstones.contracts import Environment, Registrar
-from stepstones.contracts.registrar import CONTRACTS, REGISTERED_ID, VARIANT_PARTS, Recipe
+from stepstones.contracts import Registrar
+from stepstones.contracts.registrar import (
+    CONTRACTS,
+    REGISTERED_ID,
+    Recipe,
+    env_config,
+    variant_config,
+)
 from stepstones.contracts.settings import merged
 from stepstones.errors import UserError, kind_of
-from stepstones.registry import THIS_PROCESS, registry
+from stepstones.registry import THIS_PROCESS, Registry, registry
+
+# The config option to start from, and the settings to lay over it. The option "" is the group's
+# default, and None is no option at all.
+Choice = tuple[str | None, dict[str, Any]]
 
 
 class Objects:
-    """Names the objects of one call. Two that would share a name get numbers, as `lambda_2`."""
+    """The classes and functions that one call was given.
 
-    def __init__(self) -> None:
-        self._named: dict[tuple[str, str], Any] = {}
+    Each is registered in the call's own registry, so that calls in other threads cannot replace it.
+    The process's registry gets it too, so that the run can later be opened by name. Two objects of
+    one call that would share a name are numbered, as in `lambda_2`.
 
-    def env(self, group: dict[str, Any], options: list[str]) -> tuple[str | None, dict[str, Any]]:
-        """The option to start from, or None for none, and the settings to lay over it."""
-        given: Any = group.get("name")
-        if isinstance(given, type) and issubclass(given, Environment):
-            kind = self.name("environment", given)
-            return None, group | {"name": kind, "kind": kind}
-        name, given_id = (given, group.get("id")) if _is_name(given) else (None, given)
-        if isinstance(given_id, Recipe):
-            registered = self.name("env", given_id.function)
-            own = {"id": REGISTERED_ID + registered, "name": name or registered}
-            return None, merged(given_id.settings, group, own)
-        if given_id is not None and not isinstance(given_id, str):
-            registered = self.name("env", given_id)
-            group = group | {"id": REGISTERED_ID + registered, "name": name or registered}
-            return (name if name in options else "gym"), group
-        return name or ("gym" if given_id else ""), _without_name(group)
+    Args:
+        call_registry: The call's copy of the registry.
+        options: Gives the names of a config group's options.
+    """
 
-    def algorithm(self, group: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
-        """As for `env`. The option "" is the default one."""
+    def __init__(self, call_registry: Registry, options: Callable[[str], list[str]]) -> None:
+        self._registry, self._options = call_registry, options
+        self._taken: set[tuple[str, str]] = set()
+
+    def env(self, group: dict[str, Any]) -> Choice:
+        """Interpret `env=`, as a dict. Its "name" or its "id" may be an object."""
+        name, given = group.get("name"), group.get("id")
+        if not _is_name(name):
+            name, given = None, name
+        if _is_name(given):
+            return name or ("gym" if given else ""), _without(group, "name")
+        config = env_config(given, self.name)
+        name = name or config.get("id", config["kind"]).removeprefix(REGISTERED_ID)
+        if config["kind"] != "gym":
+            named = {"name": name} | ({"id": config["id"]} if "id" in config else {})
+            return None, merged(config, _without(group, "id"), named)
+        option = name if name == group.get("name") and name in self._options("env") else "gym"
+        return option, group | {"id": config["id"], "name": name}
+
+    def algorithm(self, group: dict[str, Any]) -> Choice:
+        """Interpret `algorithm=`, as a dict. Its "name" may be a class."""
         if _is_name(group.get("name")):
-            return group.get("name") or "", _without_name(group)
+            return group.get("name") or "", _without(group, "name")
         return None, group | {"name": self.name("algorithm", group["name"])}
 
-    def variant(self, group: dict[str, Any], options: list[str]) -> tuple[str, dict[str, Any]]:
-        """As for `algorithm`. Unless it has a name, a variant takes those of its classes."""
-        name, group, classes = group.get("name"), _without_name(group), []
+    def variant(self, group: dict[str, Any]) -> Choice:
+        """Interpret `variant=`, as a dict. Without a name, it is named after its classes."""
+        name, classes = group.get("name"), list[str]()
         if not _is_name(name):
             raise UserError(
                 f"variant must be a name or a dict, not {kind_of(name)}. A scorer or a map goes "
                 'inside it: variant={"scorer": MyScorer}'
             )
-        for kind in (kind for kind in VARIANT_PARTS if group.get(kind) is not None):
-            part = group[kind] if isinstance(group[kind], dict) else {"name": group[kind]}
-            if not _is_name(part.get("name")):
-                classes.append(self.name(kind, part["name"]))
-                part = part | {"name": classes[-1]}
-            group[kind] = part
-        if classes and name not in options:
-            return "", group | {"name": name or "+".join(classes)}
-        return name or "", group
+
+        def name_of(kind: str, part: Any) -> str:
+            classes.append(self.name(kind, part))
+            return classes[-1]
+
+        config = variant_config(_without(group, "name"), name_of)
+        if classes and name not in self._options("variant"):
+            return "", config | {"name": name or "+".join(classes)}
+        return name or "", config
 
     def name(self, kind: str, thing: Any) -> str:
-        """The name under which `thing` is registered, registering it if it is not."""
+        """Return the name under which `thing` is registered, registering it if it is not."""
         path = f"{getattr(thing, '__module__', '')}:{getattr(thing, '__qualname__', '')}"
-        for name, entry in registry().entries[kind].items():
-            if entry.target is thing or entry.target == path:
-                self._named[kind, name] = thing
-                return name
-        name = stem = _label(thing)
-        while (kind, name) in self._named:
-            name = f"{stem}_{sum(key[1].startswith(stem) for key in self._named) + 1}"
-        registrar = Registrar(THIS_PROCESS)
-        getattr(registrar, kind)(name, thing)
-        registry().put(registrar.entries.values())
-        self._named[kind, name] = thing
-        return name
+        known = self._registry.entries[kind].values()
+        entry = next((each for each in known if each.target is thing or each.target == path), None)
+        if entry is None:
+            name = stem = _label(thing)
+            while (kind, name) in self._taken:
+                name = f"{stem}_{sum(taken.startswith(stem) for _, taken in self._taken) + 1}"
+            registrar = Registrar(THIS_PROCESS)
+            getattr(registrar, kind)(name, thing)
+            entry = registrar.entries[kind, name]
+        if entry.package == THIS_PROCESS:
+            self._registry.put([entry])
+            registry().put([entry])
+        self._taken.add((kind, entry.name))
+        return entry.name
 
 
 def register(*things: Any) -> None:
@@ -116,8 +137,8 @@ def _is_name(value: Any) -> bool:
     return value is None or isinstance(value, str)
 
 
-def _without_name(group: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in group.items() if key != "name"}
+def _without(group: dict[str, Any], dropped: str) -> dict[str, Any]:
+    return {key: value for key, value in group.items() if key != dropped}
 
 
 def _label(thing: Any) -> str:

@@ -1,9 +1,4 @@
-"""Turns a config, which holds only what somebody chose, into complete and checked settings.
-
-A setting's value is, from weakest to strongest: its class's default, the algorithm's preset, the
-environment's preset, the algorithm's preset for that environment, the variant's preset for it, the
-algorithm's preset for every variant, the config.
-"""
+"""Turns a config, which holds only what somebody chose, into complete and checked settings."""
 
 from collections.abc import Mapping
 from typing import Any, cast
@@ -12,60 +7,41 @@ from pydantic_core import PydanticSerializationError
 
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Environment, PartSettings
-from stepstones.contracts.registrar import VARIANT_PARTS
+from stepstones.contracts.registrar import VARIANT_PARTS, Entry
 from stepstones.contracts.settings import merged, preset_values, validated
 from stepstones.errors import UserError, refusals, unknown
-from stepstones.registry import registry
+from stepstones.registry import Registry
+from stepstones.registry import registry as process_registry
 
 
-def _section(config: Mapping[str, Any], key: str) -> dict[str, Any]:
-    section = config.get(key.rpartition(".")[2])
-    if not isinstance(section, Mapping):
-        raise UserError(f"{key}={section!r} should be a group of settings; set {key}.name instead")
-    return dict(section)
+def resolve(
+    config: Mapping[str, Any], envs: dict[str, Environment], registry: Registry
+) -> RunSettings:
+    """Fill in every default of a config, and check the result.
 
+    Args:
+        config: What somebody chose. It wins over the `_presets`, and those over classes' defaults.
+        envs: A cache of completed environments, which are slow to make. Runs may share one.
+        registry: Where names are looked up.
 
-def env_settings(config: Mapping[str, Any]) -> Environment:
-    """The settings under `env`, checked but not yet completed."""
-    entry = registry().find("environment", config.get("kind"))
-    return cast(Environment, validated(entry.load(), config, "env"))
-
-
-def part_settings(
-    kind: str, config: Mapping[str, Any], key: str, presets: Mapping[str, Any] | None = None
-) -> PartSettings:
-    """The settings of the part that `config` has under `key`."""
-    chosen = _section(config, key)
-    entry = registry().find(kind, chosen.get("name"))
-    preset = (presets or {}).get(kind, {}).get(chosen["name"], {})
-    return cast(PartSettings, validated(entry.settings, merged(preset, chosen), key))
-
-
-def completed(env: Environment, algorithm: PartSettings) -> Environment:
-    """The environment with nothing left open, observed as the algorithm prefers."""
-    observation = registry().find("algorithm", algorithm.name).load().observation(algorithm)
-    with refusals():
-        return env.completed(observation)
-
-
-def resolve(config: Mapping[str, Any], envs: dict[str, Environment] | None = None) -> RunSettings:
-    """Raises a UserError that names what is wrong and what is allowed.
-
-    Runs that are resolved with the same `envs` share each environment, which is slow to complete.
+    Raises:
+        UserError: naming what is wrong and what is allowed.
     """
     for key in config.keys() - RunSettings.model_fields.keys():
         raise UserError(unknown("setting", key, RunSettings.model_fields))
-    env = env_settings(_section(config, "env"))
-    entry = registry().find("algorithm", _section(config, "algorithm").get("name"))
-    for_env = entry.config.get("environments", {}).get(env.preset_file or env.kind, {})
-    presets = merged(entry.config, env.presets(), for_env)
-    algorithm = part_settings("algorithm", config, "algorithm", presets)
-    envs = {} if envs is None else envs
-    key = repr([config["env"], entry.load().observation(algorithm)])
-    env = envs[key] = envs.get(key) or completed(env, algorithm)
-    variant = _variant(_section(config, "variant"), env, presets)
+    env = env_settings(_section(config, "env"), registry)
+    algorithm_entry = registry.find("algorithm", _section(config, "algorithm").get("name"))
+    chosen_variant = _with_inherited(_section(config, "variant"), registry)
+    presets = _presets(env, algorithm_entry, chosen_variant, registry)
+
+    algorithm = _part_settings("algorithm", _section(config, "algorithm"), presets, registry)
+    observation = algorithm_entry.load().observation(algorithm)
+    key = repr([config["env"], observation])
+    with refusals():
+        env = envs[key] = envs.get(key) or env.completed(observation)
+    variant = _variant(chosen_variant, env, presets, registry)
     parts = {"env": env, "algorithm": algorithm, "variant": variant}
-    settings = validated(RunSettings, merged(presets.get("run", {}), config) | parts)
+    settings = validated(RunSettings, merged(presets.get("run", {}), config) | parts, "", registry)
     try:
         settings.identity()
     except PydanticSerializationError as error:
@@ -76,27 +52,61 @@ def resolve(config: Mapping[str, Any], envs: dict[str, Environment] | None = Non
     return settings
 
 
-def _variant(
-    chosen: dict[str, Any], env: Environment, presets: Mapping[str, Any]
+def env_settings(config: Mapping[str, Any], registry: Registry | None = None) -> Environment:
+    """Return the settings under `env`, checked but not yet completed."""
+    registry = registry or process_registry()
+    entry = registry.find("environment", config.get("kind"))
+    return cast(Environment, validated(entry.load(), config, "env", registry))
+
+
+def _presets(
+    env: Environment, algorithm: Entry, variant: Mapping[str, Any], registry: Registry
 ) -> dict[str, Any]:
-    chosen = _with_inherited(chosen)
-    name = chosen.get("name")
+    """Merge every source of a run's defaults, in the layout of `Environment.presets`."""
+    family, name = env.preset_file or env.kind, variant.get("name")
     # A user's file that takes the place of one of ours keeps our presets unless it has its own.
-    namesake = registry().entries["variant"].get(str(name))
-    own = {"presets": namesake.config.get("presets", {}) if namesake else {}} | chosen
-    chosen.pop("presets", None)
-    variant = merged(
-        preset_values("variant"),
-        presets.get("variant", {}).get(name, {}),
-        _section(own, "variant.presets").get(env.preset_file or env.kind) or {},
-        presets.get("every_variant", {}),
-        chosen,
+    namesake = registry.entries["variant"].get(str(name))
+    variant = {"presets": namesake.config.get("presets", {}) if namesake else {}, **variant}
+    presets = merged(  # From the weakest to the strongest.
+        {"variant": {name: preset_values("variant")}},
+        algorithm.config,
+        env.presets(),
+        algorithm.config.get("environments", {}).get(family, {}),
+        {"variant": {name: _section(variant, "variant.presets").get(family) or {}}},
     )
+    return merged(presets, {"variant": {name: presets.get("every_variant", {})}})
+
+
+def _section(config: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Return the group of settings under the last step of a dotted key."""
+    section = config.get(key.rpartition(".")[2])
+    if not isinstance(section, Mapping):
+        raise UserError(f"{key}={section!r} should be a group of settings; set {key}.name instead")
+    return dict(section)
+
+
+def _part_settings(
+    kind: str, chosen: Mapping[str, Any], presets: Mapping[str, Any], registry: Registry
+) -> PartSettings:
+    entry = registry.find(kind, chosen.get("name"))
+    values = merged(presets.get(kind, {}).get(entry.name, {}), chosen)
+    key = f"variant.{kind}" if kind in VARIANT_PARTS else kind
+    return cast(PartSettings, validated(entry.settings, values, key))
+
+
+def _variant(
+    chosen: Mapping[str, Any], env: Environment, presets: Mapping[str, Any], registry: Registry
+) -> dict[str, Any]:
+    """Return the keys of a `Variant`, with the settings of its parts checked."""
+    name = chosen.get("name")
+    variant = merged(presets["variant"][name], chosen)
+    variant.pop("presets", None)
     for kind in VARIANT_PARTS:
         if kind == "scorer" or variant.get(kind) is not None:
-            variant[kind] = part_settings(kind, variant, f"variant.{kind}", presets)
+            part = _section(variant, f"variant.{kind}")
+            variant[kind] = _part_settings(kind, part, presets, registry)
 
-    needs_measures = registry().find("scorer", variant["scorer"].name).load().needs_measures
+    needs_measures = registry.find("scorer", variant["scorer"].name).load().needs_measures
     needs_measures = needs_measures or variant.get("map_share") or variant.get("descriptor")
     if needs_measures and not env.measures:
         raise UserError(
@@ -110,12 +120,14 @@ def _variant(
         variant["map"] = None
     elif variant["map"] is not None and not variant.get("descriptor"):
         is_wanted = bool(chosen.get("map") or variant.get("map_share"))
-        variant["map"] = _map_for(variant["map"], env, is_wanted)
+        variant["map"] = _map_for(variant["map"], env, is_wanted, registry)
     return variant
 
 
-def _map_for(settings: PartSettings, env: Environment, is_wanted: bool) -> PartSettings | None:
-    """A map that nobody asked for is dropped if it cannot hold the environment's behaviours."""
+def _map_for(
+    settings: PartSettings, env: Environment, is_wanted: bool, registry: Registry
+) -> PartSettings | None:
+    """Return the map's settings, or None if nobody asked for it and it cannot hold the axes."""
     axes = env.task_axes()
     unranged = [name.partition("[")[0] for name, axis in axes.items() if not axis.is_ranged]
     if is_wanted and unranged:
@@ -123,23 +135,24 @@ def _map_for(settings: PartSettings, env: Environment, is_wanted: bool) -> PartS
             f"a map needs each measure's range, so env.axes.{unranged[0]}.low must be given, and "
             f"env.axes.{unranged[0]}.high"
         )
-    can_hold = registry().find("map", settings.name).load().can_hold(settings, len(axes))
+    can_hold = registry.find("map", settings.name).load().can_hold(settings, len(axes))
     return settings if is_wanted or (can_hold and not unranged) else None
 
 
-def _with_inherited(variant: Mapping[str, Any], heirs: tuple[str, ...] = ()) -> dict[str, Any]:
-    """A variant's keys over those of the one that it `inherits`."""
-    own = dict(variant)
-    if (parent := own.pop("inherits", None)) is None:
-        return own
+def _with_inherited(
+    variant: Mapping[str, Any], registry: Registry, heirs: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """Return a variant's keys, laid over those of the one that it `inherits`."""
+    keys = dict(variant)
+    if (parent := keys.pop("inherits", None)) is None:
+        return keys
     if parent in heirs:
         raise UserError(f"variant {parent} inherits from itself")
-    inherited = _with_inherited(registry().find("variant", parent).config, (*heirs, parent))
+    inherited = _with_inherited(registry.find("variant", parent).config, registry, (*heirs, parent))
     for kind in VARIANT_PARTS:  # Another scorer or map starts from its own defaults.
-        before, now = inherited.get(kind), own.get(kind)
-        both = isinstance(before, Mapping) and isinstance(now, Mapping)
-        if both and own[kind].get("name", inherited[kind].get("name")) != inherited[kind].get(
-            "name"
-        ):
+        before, now = inherited.get(kind), keys.get(kind)
+        if not (isinstance(before, Mapping) and isinstance(now, Mapping)):
+            continue
+        if now.get("name", before.get("name")) != before.get("name"):
             del inherited[kind]
-    return merged(inherited, own)
+    return merged(inherited, keys)

@@ -7,10 +7,17 @@ import re
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, SerializeAsAny, field_validator, model_validator
+from pydantic import Field, PrivateAttr, SerializeAsAny, field_validator, model_validator
 
 from stepstones.contracts import Environment, Variant
-from stepstones.contracts.settings import MAX_POPULATION, PartSettings, Settings, optional
+from stepstones.contracts.registrar import VARIANT_PARTS, Entry
+from stepstones.contracts.settings import (
+    MAX_POPULATION,
+    PartSettings,
+    Settings,
+    optional,
+)
+from stepstones.registry import Registry, registry
 
 MAX_EPISODES_A_GENERATION = 1_000_000
 
@@ -78,16 +85,35 @@ class RunSettings(Settings):
     ignore_changes: bool = Field(default=False, exclude=True)
     """Go on although the code of the run's environment or plugins has changed."""
 
+    _entries: dict[tuple[str, str], Entry] = PrivateAttr()
+
+    def model_post_init(self, context: Registry | None) -> None:
+        """Look up what the settings name, so that later registrations cannot change this run."""
+        parts = {kind: getattr(self.variant, kind) for kind in VARIANT_PARTS}
+        names = [(kind, part.name) for kind, part in parts.items() if part is not None]
+        names += [("algorithm", self.algorithm.name), ("variant", self.variant.name)]
+        names += [("environment", self.env.kind), ("env", self.env.option())]
+        names += [("callback", name) for name in self.callbacks if isinstance(name, str)]
+        known = (context or registry()).entries
+        self._entries = {
+            (kind, name): known[kind][name] for kind, name in names if name in known[kind]
+        }
+
+    @property
+    def entries(self) -> list[Entry]:
+        """Everything registered that these settings name."""
+        return list(self._entries.values())
+
+    def entry(self, kind: str) -> Entry:
+        """Return the entry of the run's algorithm, scorer, map or descriptor."""
+        return next(entry for entry in self.entries if entry.kind == kind)
+
     @field_validator("callbacks", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
-        return (
-            ()
-            if value is None
-            else (value,)
-            if isinstance(value, str) or callable(value)
-            else value
-        )
+        if isinstance(value, str) or callable(value):
+            return (value,)
+        return () if value is None else value
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -62,6 +62,14 @@ class Batch:
             [genomes[row] for row in index.tolist()], *[array.take(index, 0) for array in arrays]
         )
 
+    def pick(self, rows: Sequence[int] | NDArray[np.integer]) -> "Picked":
+        """Return the genomes of these rows, as a list that also knows their ids.
+
+        A map's `sample` and `retests` should return this, so that lineages are exact.
+        """
+        index = np.asarray(rows, np.intp)
+        return Picked([self.genomes[row] for row in index.tolist()], self.ids.take(index))
+
     def __add__(self, other: Self) -> Self:
         return self.joined([self, other])
 
@@ -78,3 +86,17 @@ class Batch:
         """A batch of no genomes, for a task with so many measures and axes."""
         figures = np.empty(0), np.empty(0), np.empty((0, measures)), np.empty((0, axes))
         return cls([], np.empty(0, np.int64), *figures)
+
+
+class Picked(list[Any]):
+    """Genomes from a batch, with their ids. `Batch.pick` makes one."""
+
+    def __init__(self, genomes: list[Any], ids: Ids) -> None:
+        super().__init__(genomes)
+        self._genomes, self._ids = genomes, ids
+
+    @property
+    def ids(self) -> Ids | None:
+        """(genomes,): each one's id, or None if the list has been changed since it was picked."""
+        is_intact = len(self) == len(self._genomes) and all(map(operator.is_, self, self._genomes))
+        return self._ids if is_intact else None

@@ -93,8 +93,9 @@ class EliteMap(Part[Own]):
 
     def sample(self, count: int) -> list[Any]:
         """`count` genomes to breed from, drawn evenly from the elites; none if there are none."""
-        genomes = self.elites().genomes if count else []
-        return [genomes[i] for i in self.rng.integers(len(genomes), size=count)] if genomes else []
+        if not (count and len(elites := self.elites())):
+            return []
+        return elites.pick(self.rng.integers(len(elites), size=count))
 
     def contenders(self) -> Batch | None:
         """Candidates for champion, best first.
@@ -125,7 +126,7 @@ STANDARD_COLUMNS = ("map_cells", "map_coverage", "map_best", "qd_score")
 
 
 def geometry_of(elite_map: EliteMap[Any]) -> Geometry:
-    """A `shape` that lacks an entry for each axis only counts the cells."""
+    """Return "grid" if `shape` has one entry per axis, "centroids" if those are set, or "none"."""
     if elite_map.shape is not None and len(elite_map.shape) == len(elite_map.task.axes):
         return "grid"
     return "none" if elite_map.centroids is None else "centroids"

@@ -90,6 +90,9 @@ class Part(ABC, Generic[Own]):
     def prepare(self) -> None:
         """Import slow libraries. A run calls this before it starts its clock."""
 
+    def on_generation_start(self) -> None:
+        """Prepare for a generation, which may come in several rounds of `ask` and `tell`."""
+
     def statistics(self) -> Mapping[str, float]:
         """Further columns for `generations.csv`, asked for after each generation.
 

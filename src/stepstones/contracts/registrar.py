@@ -4,7 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 import gymnasium
 
@@ -27,6 +27,9 @@ CONTRACTS: dict[str, type] = {
 KINDS = (*CONTRACTS, "env", "variant", "callback", "study")
 VARIANT_PARTS = ("scorer", "map", "descriptor")
 REGISTERED_ID = "@"  # Before the name of an env, it makes the `env.id` of that env's class.
+
+# Takes a kind and a class or function of that kind, registers it, and returns its name.
+NameOf: TypeAlias = Callable[[str, Any], str]
 
 
 @dataclass(frozen=True)
@@ -128,13 +131,14 @@ class Registrar:
 
         Its `scorer`, `map` and `descriptor` may each be a dict of settings, a name or a class.
         """
-        for kind in (kind for kind in VARIANT_PARTS if config.get(kind) is not None):
-            own = config[kind] if isinstance(config[kind], Mapping) else {"name": config[kind]}
-            if isinstance(part := own.get("name"), type):
-                self._part(kind, part.__name__, part, PartSettings, {})
-                own = {**own, "name": part.__name__}
-            config[kind] = own
-        self._add("variant", name, config=config)
+
+        def name_of(kind: str, part: Any) -> str:
+            if not isinstance(part, type):
+                require_subclass(f"the {kind} of variant {name}", part, CONTRACTS[kind])
+            self._part(kind, part.__name__, part, PartSettings, {})
+            return str(part.__name__)
+
+        self._add("variant", name, config=variant_config(config, name_of))
 
     def environment(self, kind: str, settings: type[Settings]) -> None:
         """Add `env.kind=kind`, an `Environment`. If no env is of that kind, `env=kind` works."""
@@ -151,16 +155,18 @@ class Registrar:
             config: Its default settings, such as `measures` and `axes`.
         """
         env = config.pop("id", None) if env is None else env
-        if isinstance(env, Recipe):
-            env, config = env.function, env.settings | config
-        if isinstance(env, type) and issubclass(env, Environment):
-            self.environment(name, env)
-            self._add("env", name, config={"kind": name} | config)
-        elif env is None or isinstance(env, str):
-            self._add("env", name, config=({"kind": "gym", "id": env} if env else {}) | config)
-        else:
-            require_maker(f"env {name}", env)
-            self._add("env", name, env, config={"kind": "gym", "id": REGISTERED_ID + name} | config)
+        makers = []
+
+        def name_of(kind: str, thing: Any) -> str:
+            if kind == "environment":
+                self.environment(name, thing)
+            else:
+                require_maker(f"env {name}", thing)
+                makers.append(thing)
+            return name
+
+        config = ({} if env is None else env_config(env, name_of)) | config
+        self._add("env", name, *makers, config=config)
 
     def callback(self, name: str, callback: Callable[..., Any] | str) -> None:
         """Add `callbacks=[name]`.
@@ -198,6 +204,41 @@ class Registrar:
         if not (isinstance(name, str) and name):
             raise UserError(f"registrar.{kind} takes a name first, not {kind_of(name)}")
         self.entries[kind, name] = Entry(kind, name, self.package, *fields, **named)
+
+
+def env_config(env: Any, name_of: NameOf) -> dict[str, Any]:
+    """Turn anything that a user may give as an environment into settings under `env`.
+
+    Args:
+        env: An id for `gymnasium.make`, a `Recipe`, a subclass of `Environment`, or a class or
+            function that makes a Gymnasium or PettingZoo environment.
+        name_of: Registers a class or function, so that settings can hold its name.
+    """
+    if isinstance(env, Recipe):
+        return env_config(env.function, name_of) | env.settings
+    if isinstance(env, type) and issubclass(env, Environment):
+        return {"kind": name_of("environment", env)}
+    return {
+        "kind": "gym",
+        "id": env if isinstance(env, str) else REGISTERED_ID + name_of("env", env),
+    }
+
+
+def variant_config(variant: Mapping[str, Any], name_of: NameOf) -> dict[str, Any]:
+    """Return a variant's keys, with each of its parts as a dict of settings.
+
+    Args:
+        variant: Its scorer, map and descriptor may each be a name, a class, or a dict that has
+            either under "name".
+        name_of: As for `env_config`.
+    """
+    config = dict(variant)
+    for kind in (kind for kind in VARIANT_PARTS if config.get(kind) is not None):
+        part = dict(config[kind]) if isinstance(config[kind], Mapping) else {"name": config[kind]}
+        if not isinstance(part.get("name"), str | None):
+            part["name"] = name_of(kind, part["name"])
+        config[kind] = part
+    return config
 
 
 def type_argument(generic: Any, bound: type) -> Any:

@@ -68,10 +68,14 @@ def preset_values(name: str) -> dict[str, Any]:
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def validated(model: type[Model], values: Any, prefix: str = "") -> Model:
-    """Build settings, or raise one UserError that names each wrong key under `prefix`."""
+def validated(model: type[Model], values: Any, prefix: str = "", registry: Any = None) -> Model:
+    """Build settings, or raise one UserError that names each wrong key under `prefix`.
+
+    Settings that hold the name of a registered object look it up in `registry`, which pydantic
+    hands to their `model_post_init`. Without one, they use this process's.
+    """
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=registry)
     except ValidationError as error:
         problems = [_describe(model, problem, prefix) for problem in error.errors()]
         raise UserError("\n".join(problems[:10])) from None

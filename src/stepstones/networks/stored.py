@@ -12,15 +12,21 @@ import numpy as np
 from stepstones.contracts import Context, Encoding, PartSettings, Task, Variant
 from stepstones.contracts.algorithm import separate_encoding
 from stepstones.contracts.player import Player
+from stepstones.contracts.registrar import Entry
 from stepstones.contracts.settings import MAX_POPULATION, preset_values, validated
 from stepstones.envs.vector import whole_number
 from stepstones.errors import UserError, refusals
 from stepstones.registry import registry
 
 
-def new_encoding(settings: PartSettings, task: Task, population: int) -> Encoding[Any]:
-    """An algorithm's encoding, outside any search. If it is its own, it gets a default variant."""
-    algorithm_type = registry().find("algorithm", settings.name).load()
+def new_encoding(
+    algorithm: Entry, settings: PartSettings, task: Task, population: int
+) -> Encoding[Any]:
+    """Build an algorithm's encoding outside any search.
+
+    An algorithm that is its own encoding is built whole, with a default variant.
+    """
+    algorithm_type = algorithm.load()
     with refusals():
         if encoding_type := separate_encoding(algorithm_type):
             return encoding_type(settings, task)
@@ -38,6 +44,7 @@ class StoredGenome:
     population: int
     task: Task
     arrays: dict[str, Any]
+    entry: Entry | None = None  # Of the algorithm. By default it is looked up by its name.
 
     @classmethod
     def from_content(cls, path: Path, content: Mapping[str, Any]) -> Self:
@@ -61,13 +68,12 @@ class StoredGenome:
 
     def algorithm_settings(self) -> PartSettings:
         """Raises a ValueError that says what to register if the algorithm is not known here."""
-        registry().require_stored("algorithm", self.algorithm.get("name"))
-        entry = registry().find("algorithm", self.algorithm["name"])
-        return cast(PartSettings, validated(entry.settings, self.algorithm, "algorithm"))
+        return cast(PartSettings, validated(self._entry().settings, self.algorithm, "algorithm"))
 
     def encoding(self, task: Task | None = None) -> Encoding[Any]:
-        """The genome's encoding, for its own task or another."""
-        return new_encoding(self.algorithm_settings(), task or self.task, self.population)
+        """Build the genome's encoding, for its own task or another."""
+        settings = self.algorithm_settings()
+        return new_encoding(self._entry(), settings, task or self.task, self.population)
 
     def genome_for(self, encoding: Encoding[Any]) -> Any:
         """The genome as `encoding` would hold it, or a ValueError that says why it can't."""
@@ -91,6 +97,9 @@ class StoredGenome:
         encoding = self.encoding(task)
         policy = encoding.policy([self.genome_for(encoding)])
         return Player(policy, encoding.task.interface, encoding.task.agents)
+
+    def _entry(self) -> Entry:
+        return self.entry or registry().require_stored("algorithm", self.algorithm.get("name"))
 
     def _decoded(self, encoding: Encoding[Any]) -> Any:
         return encoding.decode(self.arrays)

@@ -9,7 +9,7 @@ from stepstones.contracts.player import Player
 from stepstones.contracts.task import Task
 from stepstones.networks.stored import StoredGenome
 from stepstones.runs import digests, files
-from stepstones.search.evaluation import task_of
+from stepstones.search.evaluators.local import task_of
 
 FILE = "champion.json"
 
@@ -20,12 +20,18 @@ class Champion(StoredGenome):
     new_algorithm = StoredGenome.encoding  # Its name in release 0.1.0.
 
     def task_in(self, env: Environment) -> Task:
-        """An environment's task, with outputs standing for the actions that they stood for."""
-        return task_of(env, whole_range=self.task.interface.whole_range)
+        """Return an environment's task, with outputs meaning what they meant to this genome."""
+        task = task_of(env)
+        return task if self.task.interface.whole_range else as_first_released(task)
 
     def _decoded(self, encoding: Encoding[Any]) -> Any:
         with files.decoding(self.path):
             return encoding.decode(self.arrays)
+
+
+def as_first_released(task: Task) -> Task:
+    """Migrate a task for genomes of the first release, which reached only part of some actions."""
+    return task.model_copy(update={"interface": task.interface.as_released()})
 
 
 def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
@@ -41,7 +47,7 @@ def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
 
 
 def read_champion(path: str | os.PathLike[str]) -> Champion:
-    """`path` is a champion file or a run's folder."""
+    """Read a champion file, or that of a run's folder."""
     file = Path(path).expanduser()
     if file.is_dir():
         file = file / FILE

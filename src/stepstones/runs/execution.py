@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,20 @@ from typing import Any
 from numba.core import event
 
 from stepstones.contracts import Batch, Evaluator, State
-from stepstones.errors import UserError, describe
+from stepstones.errors import UserError, describe, exit_as_error
 from stepstones.processes import deferred_interrupts
-from stepstones.runs import files
+from stepstones.runs import files, provenance
 from stepstones.runs.folder import CHECKPOINTS, RunFolder
-from stepstones.runs.preparation import adopt_champion, evaluator_for
+from stepstones.runs.preparation import evaluator_for, parts_for, task_for
 from stepstones.runs.stored import Run
-from stepstones.search import audit, holdout
+from stepstones.runs.verification import StoredProbes
+from stepstones.search import audit, checks, holdout
 from stepstones.search.callbacks import Callbacks
+from stepstones.search.evaluators.pool import PooledEvaluator
 from stepstones.search.loop import Loop
+
+# The columns that `stepstones.generations` puts beside those of the runs.
+_RUN_LABELS = ("env", "algorithm", "variant", "label", "seed", "folder")
 
 
 class Search(Loop):
@@ -42,17 +47,22 @@ class Search(Loop):
     """
 
     def __init__(self, store: RunFolder, evaluator: Evaluator, command: str | None) -> None:
-        super().__init__(store.settings, evaluator)
-        adopt_champion(self)
+        super().__init__(store.settings, parts_for(store.settings, evaluator.task), evaluator)
         self.folder = store.path
         self._store = store
         self._callbacks = Callbacks(store.settings.callbacks)
+        self._logged: list[str] = []  # The columns that `log` has added.
         self._record: dict[str, Any] = {"seconds": 0.0, "resumed_at": [], "command": command}
         self._closed = False  # Whether the run takes no more steps, whatever its settings ask.
         self._unsaved = False  # Whether there are whole generations that no checkpoint holds.
         self._snapshot: State | None = None  # Those generations, while another is half way.
-        self._cautions: set[str] = set()
+        self._warned: set[str] = set()
         self._saved_at = time.monotonic()
+        self._pool = evaluator if isinstance(evaluator, PooledEvaluator) else None
+        self._needs_probes = provenance.plays_foreign_code(store.settings)
+        self._probes: StoredProbes | None = None
+        self._probed_at = 0  # The generation of the last set of probes.
+        self._user_code_runs = True  # Between generations: a callback, or whoever steps the search.
 
     @property
     def done(self) -> bool:
@@ -62,11 +72,38 @@ class Search(Loop):
     @property
     def run(self) -> Run:
         """The stored run. It has its champion and held-out score once the `with` block is left."""
-        return Run(self.folder)
+        return self._store.open()
 
     def subfolder(self, name: str) -> Path:
-        """A folder inside the run's, made if need be, for a callback's own files."""
+        """Return the folder `name` inside the run's, made if need be, for a callback's files."""
         return files.subfolder(self.folder, name)
+
+    def log(self, **columns: float) -> None:
+        """Add numbers to the last generation's row of `generations.csv`.
+
+        Args:
+            columns: A finite number under each column's name. A generation in which a column is
+                not logged has an empty cell.
+
+        Raises:
+            ValueError: if a value is no finite number, the run or a part has a column of that name,
+                or there is no generation to add it to.
+
+        Example:
+            ```python
+            def spread(search):
+                search.log(spread=search.latest.objectives.std())
+            ```
+        """
+        if self._closed or not self.history:
+            raise UserError("search.log() needs a generation that this call has run; step first")
+        checked = checks.columns(columns, "a callback", "search.log()")
+        for name in (name for name in checked if name not in self._logged):
+            if name in self.history[-1] or name in _RUN_LABELS:
+                raise UserError(f"the run has a column {name} already; log it under another name")
+        self._logged += [name for name in checked if name not in self._logged]
+        self.history[-1] |= checked
+        self._unsaved = True
 
     def step(self) -> Batch:
         """Run one generation, call the callbacks, and save a checkpoint if one is due.
@@ -83,30 +120,34 @@ class Search(Loop):
                 "search.done; more generations, or stop_when_solved=False, extend a run"
             )
         with deferred_interrupts() as interrupted:
-            with self._timed():
-                if self._unsaved and self.settings.env.steps_in_python:
-                    self._snapshot = self._copy_of_state()
-                self._unsaved, self._closed = False, True  # An error now leaves the parts half way.
-                batch = super().step()
-            self._unsaved, self._closed, self._snapshot = True, False, None
-            self._warn()
+            with exit_as_error():
+                with self._timed():
+                    if self._unsaved and self.settings.env.steps_in_python:
+                        self._snapshot = self._copy_of_state()
+                    self._unsaved, self._closed = False, True  # An error leaves the parts half way.
+                    batch = super().step()
+                self._unsaved, self._closed, self._snapshot = True, False, None
+                self._audit()
+            if self._pool and self._user_code_runs:
+                self._pool.expect_changes()
             if (stopper := self._callbacks(self)) is not None:
-                self._record["stopped_by"] = self._store.callback_marks[stopper]
+                self._record |= self._store.stop_record(stopper)
+            self._warn(self._callbacks.cautions)
             due = time.monotonic() - self._saved_at >= self.settings.checkpoint_seconds
             if due or interrupted or self.done:
                 self._save()
+                self._probe()
         return batch
 
     @contextlib.contextmanager
     def _running(self, state: State | None, problems: list[str]) -> Iterator[None]:
         """Resume, let the block step, and then test the champion; or else save what there is."""
         with contextlib.closing(self._callbacks):
+            self._restore(state)
             if self._store.is_finished():
-                self._restore(state)
                 self._closed = True
                 yield
                 return
-            self._restore(state)
             self._resume(problems)
             try:
                 yield
@@ -114,59 +155,92 @@ class Search(Loop):
                 broken, self._closed = self._closed, True
                 if self._unsaved or self._snapshot:
                     self._save()
+                if not broken:
+                    with contextlib.suppress(Exception):  # It must not hide the block's own error.
+                        self._probe()
             if self.generation and not broken:
-                self._finish()
+                with exit_as_error(), self.parts.naming_hidden_methods():
+                    self._finish()
 
     def _restore(self, state: State | None) -> None:
         if state:
             with files.reading(self.folder / CHECKPOINTS[0]):
                 record, saved = state["record"], state["search"]
-                resumed_at = (self._store.summary() or record)["resumed_at"]
+                resumed_at = (self._store.latest_summary() or record)["resumed_at"]
                 self._record["seconds"] = float(record["seconds"])
                 self._record["resumed_at"] = [*resumed_at, len(saved["history"])]
-            if record.get("stopped_by") in self._store.callback_marks:
-                self._record["stopped_by"] = record["stopped_by"]
+                self._logged = list(map(str, state.get("logged", ())))
+            if self._store.is_stopped(record):
+                stop = ("stopped_by", "stopper_values")
+                self._record |= {key: record[key] for key in stop if key in record}
             self.restore(saved)
+            self._probed_at = self.generation
 
     def _copy_of_state(self) -> State:
         state = self.state()
         return copy.deepcopy(state | {"history": None}) | {"history": self.history.copy()}
 
-    def _warn(self) -> None:
-        """Of each sign of trouble once, on standard error and in the log."""
-        found = [*self.evaluator.cautions, *audit.cautions_on_map(self)]
-        if self.generation == 1 and self.settings.env.steps_in_python:
-            found += audit.cautions_on_env(self)
-        for caution in dict.fromkeys(each for each in found if each not in self._cautions):
-            self._cautions.add(caution)
+    def _audit(self) -> None:
+        """Play the first probes if they are due, and warn of any trouble in the last generation."""
+        if self._needs_probes and self._probes is None:
+            self._probes = StoredProbes.begun(self, self._local_evaluator)
+            self._store.write_probes(self._probes)
+        found = [*self.cautions, *audit.cautions_on_map(self)]
+        if self.generation == 1 and self._probes and self.settings.env.steps_in_python:
+            found += audit.cautions_on_env(self, probes_repeat=self._probes.repeats)
+        self._warn(found)
+
+    def _probe(self) -> None:
+        """Play and store a last set of probes, unless this generation has one."""
+        if self._probes and self._probed_at != self.generation:
+            with exit_as_error():
+                self._probes = self._probes.at_checkpoint(
+                    self, self._local_evaluator, may_have_drifted=self._user_code_runs
+                )
+            self._store.write_probes(self._probes)
+            self._probed_at = self.generation
+
+    @property
+    def _local_evaluator(self) -> Evaluator:
+        return self._pool.local if self._pool else self.evaluator
+
+    def _warn(self, cautions: Sequence[str]) -> None:
+        """Give each warning once, on standard error and in the log."""
+        for caution in dict.fromkeys(each for each in cautions if each not in self._warned):
+            self._warned.add(caution)
             self._store.log(f"warning: {caution}")
             warnings.warn(caution, stacklevel=3)
 
     def _resume(self, problems: list[str]) -> None:
-        """`problems` says what was wrong with checkpoints that are newer than the one restored."""
+        """Write the files of a run under way. `problems` names any that were passed over."""
         store = self._store
         start = f"going on from generation {self.generation}" if self.generation else "starting"
         for problem in problems:
             print(f"warning: {problem}; {start}", file=sys.stderr)
         store.log("; ".join([*problems, start]))
-        store.forget_digests()
-        if self.generation:
-            store.write_generations(self)
+        self._write_summary("interrupted")  # True if we are killed.
         store.write_config()
         store.write_code()
-        store.write_summary("interrupted", self, **self._record)  # True if we are killed.
+        if self.generation:
+            if not self.settings.ignore_changes:
+                self._probes = store.read_probes()
+            store.write_probes(self._probes)
+            store.write_generations(self, self._logged)
         self.parts.prepare()
         self._saved_at = time.monotonic()
 
     def _save(self) -> None:
         self._unsaved = False
         with self._timed():
-            extras = {"record": self._record, "whole_range": self.task.interface.whole_range}
-            self._store.write_checkpoint(self, {"search": self._snapshot or self.state(), **extras})
-        self._store.write_summary("interrupted", self, **self._record)
+            state = {"search": self._snapshot or self.state(), "record": self._record}
+            state |= {"whole_range": self.task.interface.whole_range, "logged": self._logged}
+            self._store.write_checkpoint(state)
+            self._write_summary("interrupted")
+            self._store.write_generations(self, self._logged)
         self._saved_at = time.monotonic()
 
     def _finish(self) -> None:
+        """Choose and test the champion, and write the results."""
         store = self._store
         champion, score = holdout.choose_champion(self)
         store.write_champion(self, champion.genomes[0])
@@ -175,18 +249,27 @@ class Search(Loop):
             store.write_elites(self, self.parts.elites(), corrected=False)
             if self.task.noisy:
                 store.write_elites(self, holdout.corrected_elites(self), corrected=True)
+        doubt = None
+        if self.settings.env.steps_in_python:
+            doubt = holdout.doubt_on_fresh_instances(self, champion.genomes[0])
+        self._warn(self.cautions)
         store.write_code()
-        store.write_summary(
+        self._write_summary(
             "finished",
-            self,
             holdout_objective=score.objective,
             holdout_se=score.se,
             holdout_episodes=score.episodes,
             holdout_measures=score.measures,
             champion_size=self.algorithm.size(champion.genomes[0]),
-            **self._record,
+            doubt=doubt,
         )
         store.log(f"finished after {self.generation} generations")
+        if doubt:
+            store.log(f"warning: {doubt}")
+            store.open()  # A run with a doubt warns of it whenever it is opened.
+
+    def _write_summary(self, status: str, **results: Any) -> None:
+        self._store.write_summary(status, self, logged=self._logged, **self._record, **results)
 
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:
@@ -212,12 +295,13 @@ def opened(
     folder and raised again.
     """
     store.check()
-    with store.locked():
+    is_finished = store.is_finished()  # Then nothing is written, and the disk may be read-only.
+    with contextlib.nullcontext() if is_finished else store.locked():
         try:
             state, problems = store.read_checkpoint()
             problems += store.damage()
-            whole_range = state is None or bool(state.get("whole_range"))
-            evaluator = evaluator_for(store.settings, cores, executor, whole_range=whole_range)
+            task = task_for(store.settings, state)
+            evaluator = evaluator_for(store.settings, task, cores, executor)
             with contextlib.closing(evaluator):
                 search = Search(store, evaluator, command)
                 with search._running(state, problems):
@@ -244,6 +328,7 @@ def execute(
     store.check()
     if not store.is_finished():
         with opened(store, cores=cores, executor=executor, command=command) as search:
+            search._user_code_runs = bool(search._callbacks)
             while not search.done:
                 search.step()
                 if watcher:

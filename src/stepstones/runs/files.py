@@ -9,6 +9,7 @@ import io
 import json
 import math
 import os
+import re
 import stat
 import zipfile
 import zlib
@@ -28,6 +29,7 @@ FORMAT = 1
 MAX_TEXT_BYTES = 64_000_000
 MAX_ARRAY_BYTES = 4_000_000_000
 _ARRAY = "__array__"
+_FORMULA = re.compile(r"^['\s]*[=+\-@]")
 _NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # As of a pipe.
 
 
@@ -99,9 +101,15 @@ def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    text = io.StringIO()
+    """Write a table. A name that a spreadsheet would take for a formula gets a `'` before it."""
+    text, header = io.StringIO(), [_FORMULA.sub(r"'\g<0>", name) for name in header]
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
     write(path, text.getvalue())
+
+
+def column_name(written: str) -> str:
+    """Return the name that `write_csv` was given for a column."""
+    return written.removeprefix("'") if _FORMULA.match(written) else written
 
 
 def write_state(path: Path, state: State, *, keep_old_as: Path | None = None) -> None:

@@ -10,11 +10,13 @@ import contextlib
 import dis
 import functools
 import hashlib
+import inspect
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 from pydantic import BaseModel
 
@@ -23,6 +25,7 @@ from stepstones.envs.compiled.sources import Source, dependencies, source_of
 _FRAMEWORKS = ("gymnasium", "pettingzoo")  # In these, only the file that defines a class counts.
 _SCRIPTS = ("__main__", "__mp_main__")
 _DEEPEST = 12  # Levels of containers and attributes.
+_DEEPEST_MEMBER = 4  # Levels of what a callback holds.
 _SCALARS = (str, bytes, int, float, complex, type(None), np.generic, range)
 
 
@@ -47,11 +50,70 @@ def fingerprint(things: Iterable[Any]) -> dict[str, Mark]:
     return walk.marks
 
 
-def digest_of(function: Any) -> str:
-    """One digest of a function's code and of the values that it reads, but not of its lists."""
-    walk = _Walk(containers=False)
-    walk.mark(getattr(function, "__qualname__", ""), function, "")
-    return _digest(repr([(key, mark.digest) for key, mark in walk.marks.items()]))
+class Stopper:
+    """Recognises a callback. A run that it has finished stays finished for it, and for no other.
+
+    It is the same callback if its code is, and so is each value that it holds or reads, apart from
+    those that running it changes.
+    """
+
+    def __init__(self, callback: Any) -> None:
+        walk = _Walk(containers=False)
+        walk.mark(getattr(callback, "__qualname__", ""), callback, "")
+        digest = _digest(repr([(key, mark.digest) for key, mark in walk.marks.items()]))
+        self._mark = f"{getattr(callback, '__name__', type(callback).__name__)} {digest}"
+        self._values = _values_read_by(callback)
+
+    def record(self, callback: Any) -> dict[str, Any]:
+        """Return the summary's entries for a run that `callback`, as it is now, has finished."""
+        now = _values_read_by(callback)
+        steady = {path: digest for path, digest in self._values.items() if now.get(path) == digest}
+        return {"stopped_by": self._mark, "stopper_values": steady}
+
+    def matches(self, record: Mapping[str, Any]) -> bool:
+        """Return True if those entries are this callback's."""
+        values = record.get("stopper_values", {})
+        return record.get("stopped_by") == self._mark and values.items() <= self._values.items()
+
+
+def _values_read_by(callback: Any) -> dict[str, str]:
+    """Return a digest of each value that a callback holds or reads, by its dotted path."""
+    digests: dict[str, str] = {}
+
+    def visit(path: str, value: Any, depth: int) -> None:
+        if members := _members(value):
+            for name, member in members.items() if depth < _DEEPEST_MEMBER else ():
+                visit(f"{path}.{name}", member, depth + 1)
+        elif not (callable(value) or isinstance(value, ModuleType)):
+            with contextlib.suppress(Exception):  # Such as an open file.
+                digests[path] = joblib.hash(value)
+
+    visit("", callback, 0)
+    return digests
+
+
+def _members(value: Any) -> dict[str, Any]:
+    """Return by name what a function reads, or what an object of a user's class holds."""
+    if isinstance(value, functools.partial):
+        return {"func": value.func, **dict(enumerate(value.args)), **value.keywords}  # type: ignore[dict-item]
+    if isinstance(value, MethodType):
+        return {"func": value.__func__, "self": value.__self__}
+    defined = value if isinstance(value, FunctionType | type) else type(value)
+    source, package = source_of(defined.__module__), defined.__module__.partition(".")[0]
+    if package in (*sys.stdlib_module_names, "stepstones") or (source and source.is_installed):
+        return {}
+    if isinstance(value, FunctionType):
+        names = [name for _, name in _names_used(value.__code__) if name in value.__globals__]
+        members = {name: value.__globals__[name] for name in names}
+        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # The variable is not yet assigned.
+                members[name] = cell.cell_contents
+        return members | {"defaults": (value.__defaults__, value.__kwdefaults__)}
+    if isinstance(value, type):
+        return {name: item for name, item in vars(value).items() if _is_member(value, name, item)}
+    slots = [name for name, item in vars(defined).items() if inspect.ismemberdescriptor(item)]
+    held = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    return {"class": defined, **held, **getattr(value, "__dict__", {})}
 
 
 class _Walk:

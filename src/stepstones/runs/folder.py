@@ -5,7 +5,9 @@ import datetime
 import functools
 import itertools
 import os
-from collections.abc import Iterator
+import shutil
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,8 @@ from stepstones.contracts.batch import Batch
 from stepstones.contracts.elite_map import geometry_of
 from stepstones.contracts.settings import flattened, merged
 from stepstones.errors import UserError
-from stepstones.runs import champion, digests, files, history, provenance, stored
-from stepstones.runs.fingerprint import Mark, digest_of
+from stepstones.runs import champion, digests, files, history, provenance, stored, verification
+from stepstones.runs.fingerprint import Mark, Stopper
 from stepstones.search import callbacks, checks
 from stepstones.search.loop import Loop
 
@@ -35,45 +37,84 @@ class BusyError(UserError):
 
 
 def _results_of(summary: dict[str, Any]) -> list[str]:
-    """The files that a finished run has beside its summary and its checkpoints."""
+    """Return the files that a finished run must have beside its summary and its checkpoints."""
     names = [stored.CONFIG, stored.GENERATIONS, champion.FILE]
     if summary["map_geometry"]:
-        names += [stored.ELITES, stored.ELITE_GENOMES] + [stored.CORRECTED] * summary["task"].get(
-            "noisy", True
-        )
+        names += [stored.ELITES, stored.ELITE_GENOMES]
+        names += [stored.CORRECTED] if summary["task"].get("noisy", True) else []
     return names
 
 
+def _summary_in(folder: Path) -> dict[str, Any] | None:
+    try:
+        return stored.read_summary(folder)
+    except files.DamagedError:
+        return None
+
+
 class RunFolder:
-    """The folder that a run's settings lead to."""
+    """The folder that a run's settings lead to.
+
+    A finished run is never written over. It is extended, or rebuilt after damage, in a hidden
+    subfolder, whose files take the place of its own only once they are complete.
+
+    Attributes:
+        settings: Those of the run.
+        path: The folder.
+    """
 
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
-        self.path = settings.folder
-        # A run that a callback finished stays finished for that callback, and goes on for others.
-        self.callback_marks = [
-            f"{getattr(function, '__name__', type(function).__name__)} {digest_of(function)}"
-            for function in callbacks.loaded(settings.callbacks)
-        ]
+        self.path = self._work = settings.folder
+        self._is_checked = False
+        self._stoppers = [Stopper(function) for function in callbacks.loaded(settings.callbacks)]
+
+    def open(self) -> stored.Run:
+        """Return the stored run. Its champion uses the very algorithm that the settings hold."""
+        run = stored.Run(self.path)
+        run._algorithm = self.settings.entry("algorithm")
+        return run
 
     def summary(self) -> dict[str, Any] | None:
-        """None if there is none, or only a torn one."""
-        try:
-            return stored.read_summary(self.path)
-        except files.DamagedError:
-            return None
+        """Return the run's summary, or None if there is none or only a torn one."""
+        return _summary_in(self.path)
+
+    def latest_summary(self) -> dict[str, Any] | None:
+        """Return the summary of the work in progress, or else the run's own."""
+        return _summary_in(self._work) or self.summary()
 
     def is_finished(self) -> bool:
-        """Whether the folder already holds all that the settings ask for."""
+        """Return True if the folder already holds all that the settings ask for."""
         summary = self.summary()
-        if summary is None or summary["status"] != "finished" or self.damage():
-            return False
-        if summary["stopped_by"] in self.callback_marks:
-            return True
-        return self.settings.is_done(summary["generations"], summary["ticks"], summary["solved_at"])
+        is_finished = summary is not None and summary["status"] == "finished"
+        return is_finished and self._is_enough(summary) and not self.damage()
+
+    def stop_record(self, index: int) -> dict[str, Any]:
+        """Return the summary's entries for a run that the callback of this index has finished."""
+        return self._stoppers[index].record(callbacks.loaded(self.settings.callbacks)[index])
+
+    def is_stopped(self, record: Mapping[str, Any]) -> bool:
+        """Return True if a summary says that one of the present callbacks has finished the run."""
+        return any(stopper.matches(record) for stopper in self._stoppers)
+
+    def _is_enough(self, summary: Any) -> bool:
+        reach = summary["generations"], summary["ticks"], summary["solved_at"]
+        return self.is_stopped(summary) or self.settings.is_done(*reach)
+
+    def _work_folder(self) -> Path:
+        """Return where work under these settings is written."""
+        summary = self.summary()
+        if summary is None or summary["status"] != "finished":
+            return self.path
+        name = stored.MENDING if self._is_enough(summary) else stored.EXTENDING
+        return files.inside(self.path, name)
+
+    def _to_write(self, name: str) -> Path:
+        self._work.mkdir(exist_ok=True)
+        return self._work / name
 
     def damage(self) -> list[str]:
-        """What is wrong with a finished run's files. Going on from its checkpoint mends them."""
+        """List what is wrong with a finished run's files. Its checkpoint can mend them."""
         summary = self.summary()
         if summary is None or summary["status"] != "finished":
             return []
@@ -90,12 +131,10 @@ class RunFolder:
             return [str(error)]
         return []
 
-    def forget_digests(self) -> None:
-        """The files are about to change."""
-        (self.path / digests.FILE).unlink(missing_ok=True)
-
     def check(self) -> None:
         """Refuse a folder that holds a run with other settings, or one made by other code."""
+        if self._is_checked:
+            return
         with contextlib.suppress(files.DamagedError):
             before = flattened(files.read_yaml(self.path / stored.CONFIG))
             for key, value in flattened(self.settings.identity()).items():
@@ -104,30 +143,38 @@ class RunFolder:
                         f"{self.path} holds a run with {key}={before[key]}, not {value}, by its "
                         f"{stored.CONFIG}. Choose another output, or add restart=true"
                     )
-        if not self.settings.ignore_changes and (changed := self._changed_code()):
+        # A run without results has nothing to lose.
+        folders, results = (self._work_folder(), self.path), (stored.GENERATIONS, *CHECKPOINTS)
+        latest = next((f for f in folders if any((f / name).exists() for name in results)), None)
+        if latest is None or self.settings.ignore_changes:
+            return
+        if changed := self._changed_code(latest) or verification.changed(self.settings, latest):
             raise UserError(
                 f"the code behind {self.path} has changed since it was run: {changed}. Add "
                 "restart=true to start it afresh, or ignore_changes=true to go on regardless"
             )
+        self._is_checked = True
 
     def set_aside(self) -> Path | None:
         """Move the run out of the way, if it has started. Returns where it went."""
         if not (self.path / stored.SUMMARY).exists():
             (self.path / stored.CONFIG).unlink(missing_ok=True)
             return None
-        shelf = self.path.parent / stored.SET_ASIDE
-        places = (shelf / f"{self.path.name}.{number}" for number in itertools.count(1))
         with self.locked():
-            place = next(place for place in places if not place.exists())
-            files.subfolder(shelf.parent, shelf.name)
+            place = self._free_place_aside()
         return self.path.rename(place)
+
+    def _free_place_aside(self) -> Path:
+        shelf = files.subfolder(self.path.parent, stored.SET_ASIDE)
+        places = (shelf / f"{self.path.name}.{number}" for number in itertools.count(1))
+        return next(place for place in places if not place.exists())
 
     def write_code(self) -> None:
         """Record the code's fingerprint, less the values that running it has changed."""
         before, now = self._marks_at_start, provenance.code_marks(self.settings)
         if before:
             steady = {key: mark.digest for key, mark in before.items() if now.get(key) == mark}
-            files.write_json(self.path / stored.CODE, {"digests": steady})
+            files.write_json(self._to_write(stored.CODE), {"digests": steady})
 
     @property
     def _run_mark(self) -> str:
@@ -137,10 +184,9 @@ class RunFolder:
     def _marks_at_start(self) -> dict[str, Mark]:
         return provenance.code_marks(self.settings)
 
-    def _changed_code(self) -> str:
-        """What differs from the recorded fingerprint. A run without results has nothing to lose."""
-        path = self.path / stored.CODE
-        if not (path.exists() and (self.path / stored.GENERATIONS).exists()):
+    def _changed_code(self, folder: Path) -> str:
+        """Name the code that differs from the fingerprint in that folder, if there is one."""
+        if not (path := folder / stored.CODE).exists():
             return ""
         content, marks = files.read_json(path), provenance.code_marks(self.settings)
         with files.reading(path):
@@ -150,6 +196,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
+        """Hold the folder against other commands. Only then may it be written."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = files.lock(self.path, LOCK_SECONDS)
@@ -159,6 +206,7 @@ class RunFolder:
             ) from None
         with lock:
             try:
+                self._work = self._work_folder()
                 yield
             finally:
                 (self.path / PROGRESS).unlink(missing_ok=True)
@@ -172,7 +220,7 @@ class RunFolder:
     def write_config(self, *, durably: bool = True) -> None:
         config = self.settings.model_dump(mode="json")
         text = yaml.dump(config, Dumper=_DUMPER, sort_keys=False, allow_unicode=True)
-        files.write(self.path / stored.CONFIG, text, durably=durably)
+        files.write(self._to_write(stored.CONFIG), text, durably=durably)
 
     def log(self, message: str) -> None:
         """Add to the log, if there is room for it."""
@@ -181,7 +229,10 @@ class RunFolder:
             files.append(self.path / stored.LOG, f"{now} {message}\n")
 
     def write_summary(self, status: str, search: Loop | None, **entries: Any) -> None:
-        """Without a search, the figures stay as they were."""
+        """Write `summary.json` and, for a finished run, its digests.
+
+        Without a search, the figures stay as they were.
+        """
         settings = self.settings
         summary = {
             "status": status,
@@ -193,7 +244,7 @@ class RunFolder:
             "to_register": provenance.to_register(settings),
         }
         if search is None:
-            summary = merged(self.summary() or {}, summary)
+            summary = merged(self.latest_summary() or {}, summary)
         else:
             summary |= {
                 "generations": search.generation,
@@ -209,27 +260,78 @@ class RunFolder:
             }
         content = stored.Summary.model_validate(summary | entries).model_dump(mode="json")
         text = files.json_text(content)
-        self.forget_digests()
+        # Results that are about to be rewritten must not be reported as damaged.
+        self._to_write(digests.FILE).unlink(missing_ok=True)
         if status == "finished":
-            digests.record(self.path, [*_results_of(content), history.FILE], {stored.SUMMARY: text})
-        files.write(self.path / stored.SUMMARY, text)
+            digests.record(
+                self._work, [*_results_of(content), history.FILE], {stored.SUMMARY: text}
+            )
+        files.write(self._to_write(stored.SUMMARY), text)
+        if status == "finished":
+            self._publish(content["generations"])
 
-    def write_checkpoint(self, search: Loop, state: State) -> None:
-        latest, previous = (self.path / name for name in CHECKPOINTS)
+    def _publish(self, generations: int) -> None:
+        """Move a newly finished run's files into place, and delete the work that it overtakes."""
+        if self._work != self.path:
+            before = self.summary()
+            if before and before["generations"] > generations:
+                self._keep_copy(before["generations"])
+            names = [path.name for path in self._work.iterdir() if path.name[0] != "."]
+            if CHECKPOINTS[0] in names and (self.path / CHECKPOINTS[0]).exists():
+                (self.path / CHECKPOINTS[0]).replace(self.path / CHECKPOINTS[1])
+            # After a kill in between, the new digests show the old files up as damaged.
+            for name in sorted(names, key=lambda n: (n != digests.FILE, n == stored.SUMMARY)):
+                (self._work / name).replace(self.path / name)
+            self._work = self.path
+        for folder in (self.path / stored.EXTENDING, self.path / stored.MENDING):
+            if (_summary_in(folder) or {}).get("generations", 0) <= generations:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _keep_copy(self, generations: int) -> None:
+        """Set aside a longer run that could not be mended, before a shorter one replaces it."""
+        place = self._free_place_aside()
+        shutil.copytree(self.path, place, symlinks=True, ignore=shutil.ignore_patterns(".*"))
+        warnings.warn(
+            f"{self.path} held {generations} generations, and no checkpoint of them. It was run "
+            f"afresh, and the longer run is now in {place}",
+            stacklevel=1,
+        )
+
+    def write_checkpoint(self, state: State) -> None:
+        latest, previous = map(self._to_write, CHECKPOINTS)
         files.write_state(latest, state | {"run": self._run_mark}, keep_old_as=previous)
-        self.write_generations(search)
         self.write_code()
 
-    def write_generations(self, search: Loop) -> None:
-        """A column that only some rows have, as after an upgrade, is left out."""
-        header = [name for name in search.history[0] if name in search.history[-1]]
-        rows = ([row[name] for name in header] for row in search.history)
-        files.write_csv(self.path / stored.GENERATIONS, header, rows)
+    def write_generations(self, search: Loop, logged: Sequence[str]) -> None:
+        """Write `generations.csv`.
+
+        The `logged` columns, from `Search.log`, come last and may have gaps. Any other that only
+        some rows have, as after an upgrade, is left out.
+        """
+        first, last = search.history[0], search.history[-1]
+        header = [*(name for name in first if name in last and name not in logged), *logged]
+        rows = ([row.get(name, "") for name in header] for row in search.history)
+        files.write_csv(self._to_write(stored.GENERATIONS), header, rows)
+
+    def write_probes(self, probes: verification.StoredProbes | None) -> None:
+        """Write `probes.npz` or, with None, delete one that no longer holds."""
+        if probes:
+            probes.write(self._to_write(verification.FILE))
+        else:
+            self._to_write(verification.FILE).unlink(missing_ok=True)
+
+    def read_probes(self) -> verification.StoredProbes | None:
+        """Return the latest probes, or None if there are none that can be read."""
+        for folder in (self._work, self.path):
+            with contextlib.suppress(files.DamagedError):
+                return verification.StoredProbes.read(folder / verification.FILE)
+        return None
 
     def read_checkpoint(self) -> tuple[State | None, list[str]]:
-        """The newest whole checkpoint, if any, and what was wrong with newer ones."""
+        """Return the newest whole checkpoint, if any, and what was wrong with newer ones."""
         problems: list[str] = []
-        for path in (self.path / name for name in CHECKPOINTS):
+        folders = dict.fromkeys([self._work, self.path])
+        for path in (folder / name for folder in folders for name in CHECKPOINTS):
             if os.path.lexists(path):
                 try:
                     state = files.read_state(path)
@@ -239,15 +341,16 @@ class RunFolder:
                 except files.DamagedError as error:
                     problems.append(str(error))
                     # Out of the way, or the next checkpoint would keep it in place of a whole one.
-                    path.replace(path.with_suffix(".damaged"))
+                    with contextlib.suppress(OSError):  # The disk may be read-only.
+                        path.replace(path.with_suffix(".damaged"))
         return None, problems
 
     def write_champion(self, search: Loop, genome: Any) -> None:
-        champion.write_champion(self.path / champion.FILE, search.algorithm, genome)
+        champion.write_champion(self._to_write(champion.FILE), search.algorithm, genome)
 
     def write_history(self, search: Loop, champion_id: int) -> None:
         record = search.past.record(champion_id, search.generation)
-        files.write_state(self.path / history.FILE, record)
+        files.write_state(self._to_write(history.FILE), record)
 
     def write_elites(self, search: Loop, elites: Batch, *, corrected: bool) -> None:
         assert search.map is not None
@@ -262,7 +365,7 @@ class RunFolder:
         }
         rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
         name = stored.CORRECTED if corrected else stored.ELITES
-        files.write_csv(self.path / name, list(columns), rows)
+        files.write_csv(self._to_write(name), list(columns), rows)
         if not corrected:
             genomes = {"genomes": search.algorithm.pack(elites.genomes)}
-            files.write_state(self.path / stored.ELITE_GENOMES, genomes)
+            files.write_state(self._to_write(stored.ELITE_GENOMES), genomes)

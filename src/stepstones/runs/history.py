@@ -40,16 +40,16 @@ class StoredHistory:
         import pandas as pd
 
         with files.reading(self._path):
-            own = self._state["lineage"]
+            rows = self._state["lineage"]
             columns = {
-                "generation": own["ids"] // self._population,
-                "genome_id": own["ids"],
-                "parent_id": own["parents"],
-                "objective": own["objectives"],
-                "objective_rank": own["ranks"],
+                "generation": rows["ids"] // self._population,
+                "genome_id": rows["ids"],
+                "parent_id": rows["parents"],
+                "objective": rows["objectives"],
+                "objective_rank": rows["ranks"],
             }
-            for name, values in zip(self._state["measures"], own["measures"].T, strict=True):
-                columns.setdefault(name, values)
+            for name, values in zip(self._state["measures"], rows["measures"].T, strict=True):
+                columns[f"{name} (measure)" if name in columns else name] = values
             table = pd.DataFrame(columns)
             if not (np.isfinite(table).all(axis=None) and table["genome_id"].is_unique):
                 raise ValueError("it is not a table of evaluations")
@@ -65,7 +65,7 @@ class StoredHistory:
         table = self.rows()
         with files.reading(self._path):
             current, line = int(self._state["champion"]) if genome_id is None else genome_id, []
-        rows = {own: row for row, own in enumerate(table["genome_id"].tolist())}
+        rows = {each: row for row, each in enumerate(table["genome_id"].tolist())}
         parents = table["parent_id"].tolist()
         while current in rows:
             line.append(rows.pop(current))
@@ -89,6 +89,8 @@ class StoredHistory:
 
         with files.reading(self._path):
             return {
-                int(own["after"]): pd.DataFrame(own["places"]).assign(objective=own["objectives"])
-                for own in self._state.get("snapshots", ())
+                int(each["after"]): pd.DataFrame(each["places"]).assign(
+                    objective=each["objectives"]
+                )
+                for each in self._state.get("snapshots", ())
             }

@@ -1,4 +1,4 @@
-"""From a config to a loop that is ready to run, with the champion that `init_from` names."""
+"""From a config to a loop that is ready to run."""
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
@@ -6,63 +6,88 @@ from typing import Any
 
 from stepstones.config.resolve import resolve
 from stepstones.config.run_settings import RunSettings
-from stepstones.contracts import Environment, Evaluator
+from stepstones.contracts import Environment, Evaluator, State, Task
 from stepstones.contracts.settings import validated
-from stepstones.errors import refusals
-from stepstones.runs.champion import read_champion
-from stepstones.runs.provenance import setups_for
-from stepstones.search.evaluation import LocalEvaluator, task_of
+from stepstones.errors import exit_as_error, refusals
+from stepstones.registry import Registry
+from stepstones.registry import registry as process_registry
+from stepstones.runs import provenance
+from stepstones.runs.champion import as_first_released, read_champion
+from stepstones.search.evaluators.local import local_evaluator, task_of
+from stepstones.search.evaluators.pool import PooledEvaluator
+from stepstones.search.evaluators.worker import Brief
 from stepstones.search.loop import Loop
-from stepstones.search.sharing import SharedEvaluator
-from stepstones.search.workers import Brief
+from stepstones.search.parts import Parts, build_parts
 
 _SECONDS_BEFORE_WORKERS = 1.5  # Unless `jobs` is set, a shorter run starts none.
 
 
 def settings_from(
-    config: Mapping[str, Any], envs: dict[str, Environment] | None = None
+    config: Mapping[str, Any],
+    envs: dict[str, Environment] | None = None,
+    registry: Registry | None = None,
 ) -> RunSettings:
-    """Resolved settings, which with `init_from` include the digest of its genome."""
-    settings = resolve(config, envs)
+    """Return complete, checked settings. With `init_from`, they have the digest of its genome.
+
+    Args:
+        config: What somebody chose, from a `Composer`.
+        envs: A cache of completed environments, for runs to share.
+        registry: That composer's registry. By default, this process's.
+    """
+    with exit_as_error():
+        settings = resolve(config, {} if envs is None else envs, registry or process_registry())
     if settings.init_from is None:
         return settings
     return settings.model_copy(update={"init_digest": read_champion(settings.init_from).digest})
 
 
 def with_seed(settings: RunSettings, seed: Any) -> RunSettings:
-    return validated(RunSettings, dict(settings) | {"seed": seed})
+    """Return the same settings and parts, with another seed."""
+    checked = validated(RunSettings, dict(settings) | {"seed": seed})
+    return settings.model_copy(update={"seed": checked.seed})
+
+
+def task_for(settings: RunSettings, stored: State | None = None) -> Task:
+    """Return a run's task, migrated if its genomes come from the first release.
+
+    They do if its `init_from` did, or if `stored`, its checkpoint, lacks `whole_range`.
+    """
+    if stored is not None and not stored.get("whole_range"):
+        return as_first_released(task_of(settings.env))
+    if settings.init_from is not None:
+        return read_champion(settings.init_from).task_in(settings.env)
+    return task_of(settings.env)
+
+
+def parts_for(settings: RunSettings, task: Task) -> Parts:
+    """Build a run's parts. With `init_from`, the algorithm starts from that champion."""
+    parts = build_parts(settings, task)
+    if settings.init_from is not None:
+        genome = read_champion(settings.init_from).genome_for(parts.algorithm)
+        with refusals():
+            parts.algorithm.adopt(genome, exact=settings.init_exact)
+    return parts
 
 
 def evaluator_for(
-    settings: RunSettings,
-    cores: int = 1,
-    executor: Executor | None = None,
-    *,
-    whole_range: bool = True,
+    settings: RunSettings, task: Task, cores: int = 1, executor: Executor | None = None
 ) -> Evaluator:
-    """Threads for compiled episodes, and processes for those that step in Python.
+    """Return an evaluator with threads for compiled episodes, and processes for stepped ones."""
+    if executor is None and (cores == 1 or not settings.env.steps_in_python):
+        return local_evaluator(settings.env, task, cores)
+    algorithm = settings.entry("algorithm"), settings.algorithm, settings.population
+    brief = Brief(settings.env, task, *algorithm, provenance.setups_for(settings))
+    modules = (
+        [*provenance.code_marks(settings)] if provenance.plays_foreign_code(settings) else None
+    )
+    patience = 0 if settings.jobs else _SECONDS_BEFORE_WORKERS
+    return PooledEvaluator(brief, cores, executor, patience, modules)
 
-    Without `whole_range`, or from a champion without it, outputs mean what they did in 0.1.0.
+
+def new_loop(settings: RunSettings, task: Task | None = None) -> Loop:
+    """Build a run in memory, on one core. Raises a UserError if its parts refuse each other.
+
+    `task` saves making the environment again, for a caller who has it.
     """
-    if settings.init_from is not None:
-        whole_range &= read_champion(settings.init_from).task.interface.whole_range
-    env, task = settings.env, task_of(settings.env, whole_range=whole_range)
-    if executor is None and (cores == 1 or not env.steps_in_python):
-        return LocalEvaluator(env, task, threads=cores)
-    brief = Brief(env, task, settings.algorithm, settings.population, setups_for(settings))
-    return SharedEvaluator(brief, cores, executor, 0 if settings.jobs else _SECONDS_BEFORE_WORKERS)
-
-
-def new_loop(settings: RunSettings) -> Loop:
-    """A run in memory, on one core. Raises a UserError if its parts refuse each other."""
-    loop = Loop(settings, evaluator_for(settings))
-    adopt_champion(loop)
-    return loop
-
-
-def adopt_champion(loop: Loop) -> None:
-    """Have the algorithm start from the champion of `init_from`, if there is one."""
-    if loop.settings.init_from is not None:
-        genome = read_champion(loop.settings.init_from).genome_for(loop.algorithm)
-        with refusals():
-            loop.algorithm.adopt(genome, exact=loop.settings.init_exact)
+    task = task or task_for(settings)
+    return Loop(settings, parts_for(settings, task), evaluator_for(settings, task))

@@ -5,31 +5,42 @@ import functools
 import platform
 from importlib.metadata import PackageNotFoundError, version
 
+from llvmlite.binding import get_host_cpu_name
+
 from stepstones.config.run_settings import RunSettings
-from stepstones.contracts.registrar import VARIANT_PARTS, Entry
-from stepstones.registry import THIS_PROCESS, registry
+from stepstones.contracts.registrar import Entry
+from stepstones.registry import OURS, THIS_PROCESS, registry
 from stepstones.runs.fingerprint import Mark, fingerprint
-from stepstones.search.workers import Setup
+from stepstones.search.evaluators.worker import Setup
+from stepstones.search.module_values import ModuleValues
 
 _LIBRARIES = ("stepstones", "numpy", "scipy", "numba", "gymnasium", "neat-python", "ribs")
 
 
-def entries_of(settings: RunSettings) -> list[Entry]:
-    """The registered things that a run's settings name."""
-    parts = {kind: getattr(settings.variant, kind) for kind in VARIANT_PARTS}
-    names = [(kind, part.name) for kind, part in parts.items() if part is not None]
-    names += [("algorithm", settings.algorithm.name), ("variant", settings.variant.name)]
-    names += [("environment", settings.env.kind), ("env", settings.env.option())]
-    names += [("callback", name) for name in settings.callbacks if isinstance(name, str)]
-    entries = registry().entries
-    return [entries[kind][name] for kind, name in names if name in entries[kind]]
+def setups_for(settings: RunSettings, *, with_module_values: bool = False) -> list[Setup]:
+    """Return what another process must call before it can play a run's episodes or step it.
+
+    `with_module_values` also hands over the variables of the user's modules as they are now. That
+    is for a process whose probes have differed, since it overwrites what that process has set.
+    """
+    entries = [entry for entry in settings.entries if entry.package == THIS_PROCESS]
+    setups = [functools.partial(put_entries, entries), settings.env.process_setup()]
+    if with_module_values:
+        setups.append(ModuleValues.of(code_marks(settings)))
+    return [setup for setup in setups if setup]
 
 
-def setups_for(settings: RunSettings) -> list[Setup]:
-    """What another process must call before it can play the run's episodes or step its search."""
-    own = [entry for entry in entries_of(settings) if entry.package == THIS_PROCESS]
-    for_env = settings.env.process_setup()
-    return [functools.partial(put_entries, own), *([for_env] if for_env else [])]
+def plays_foreign_code(settings: RunSettings) -> bool:
+    """Return True if a run's episodes depend on code that is not ours, and so need probes."""
+    players = (e for e in settings.entries if e.kind in ("algorithm", "environment", "env"))
+    has_plugin = any(entry.target and entry.package != OURS for entry in players)
+    return has_plugin or settings.env.steps_in_python or bool(settings.env.code())
+
+
+@functools.cache
+def processor() -> str:
+    """Return the kind of this processor, which decides how sums are rounded."""
+    return f"{platform.machine()} {get_host_cpu_name()}"
 
 
 def put_entries(entries: list[Entry]) -> None:
@@ -37,21 +48,21 @@ def put_entries(entries: list[Entry]) -> None:
 
 
 def to_register(settings: RunSettings) -> list[str]:
-    """What a script defined, and another process must register to play or extend the run."""
-    own = [entry for entry in entries_of(settings) if entry.package == THIS_PROCESS]
-    return [f"{each.kind} {each.name}" for each in own if each.target and each.kind != "callback"]
+    """List what a script defined, and another process must register to play or extend the run."""
+    entries = [entry for entry in settings.entries if entry.package == THIS_PROCESS]
+    return [f"{e.kind} {e.name}" for e in entries if e.target and e.kind != "callback"]
 
 
 def versions(settings: RunSettings) -> dict[str, str]:
-    """Of Python, of the libraries that results depend on, and of each plugin in use."""
-    packages = [*_LIBRARIES, *(entry.package for entry in entries_of(settings))]
+    """Return the versions of Python, of the libraries behind results, and of each plugin in use."""
+    packages = [*_LIBRARIES, *(entry.package for entry in settings.entries)]
     found = {package: _version(package) for package in packages}
     return {"python": platform.python_version()} | {k: v for k, v in found.items() if v}
 
 
 def code_marks(settings: RunSettings) -> dict[str, Mark]:
-    """The fingerprint of a run's environment and parts. It is empty if all are ours."""
-    entries = [entry for entry in entries_of(settings) if entry.target and entry.kind != "callback"]
+    """Return the fingerprint of a run's environment and parts. It is empty if all are ours."""
+    entries = [entry for entry in settings.entries if entry.target and entry.kind != "callback"]
     classes = [entry.load() for entry in entries if entry.kind != "env"]
     return fingerprint([*classes, *settings.env.code()])
 

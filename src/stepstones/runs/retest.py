@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.config.composer import Composer
-from stepstones.config.resolve import completed, env_settings
+from stepstones.config.resolve import env_settings
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Interface, Policy
 from stepstones.contracts.environment import Environment
@@ -21,7 +21,7 @@ from stepstones.runs import files
 from stepstones.runs.champion import Champion
 from stepstones.runs.stored import CONFIG, Run
 from stepstones.search import holdout
-from stepstones.search.evaluation import LocalEvaluator, task_of
+from stepstones.search.evaluators.local import local_evaluator, task_of
 from stepstones.search.seeds import episode_seeds
 
 MAX_EPISODES = 1_000_000
@@ -68,7 +68,10 @@ def other_env(
         k: v for k, v in merged(base, stale, changes).items() if k not in env_type.measure_settings
     }
     env = env_settings(config | {"measures": ()})
-    return completed(env, champion.algorithm_settings())
+    algorithm = champion.algorithm_settings()
+    observation = registry().find("algorithm", algorithm.name).load().observation(algorithm)
+    with refusals():
+        return env.completed(observation)
 
 
 def _carried_over(stored: Mapping[str, Any], kind: str) -> dict[str, Any]:
@@ -110,7 +113,7 @@ def _played(champion: Champion, env: Environment, seeds: NDArray[np.int64]) -> P
     task = champion.task_in(env)
     encoding = champion.encoding(task)
     genome = champion.genome_for(encoding)
-    with contextlib.closing(LocalEvaluator(env, task)) as evaluator:
+    with contextlib.closing(local_evaluator(env, task)) as evaluator:
         return evaluator.play(encoding, [genome], seeds)
 
 
@@ -146,7 +149,7 @@ def baseline_scores(env: Environment, episodes: int = 500) -> dict[str, holdout.
     dropped = {*env.measure_settings, *env.sensing_settings}
     env = env_settings(env.model_dump(exclude=dropped) | {"measures": ()}).completed(None)
     task, seeds, scores = task_of(env), retest_seeds(0, episodes), {}
-    with contextlib.closing(LocalEvaluator(env, task)) as evaluator:
+    with contextlib.closing(local_evaluator(env, task)) as evaluator:
         for name, choose in baselines.items():
             policy = _Baseline(choose, task.interface)
             played = evaluator.play_policy(policy, 1, seeds, f"baseline {name}")

@@ -13,7 +13,8 @@ from pydantic import ConfigDict
 from stepstones.contracts import Task
 from stepstones.contracts.elite_map import Geometry
 from stepstones.contracts.player import Player
-from stepstones.contracts.settings import Settings, validated
+from stepstones.contracts.registrar import Entry
+from stepstones.contracts.settings import Settings, optional, validated
 from stepstones.errors import UserError
 from stepstones.runs import digests, files
 from stepstones.runs.champion import Champion, read_champion
@@ -26,6 +27,8 @@ CONFIG, SUMMARY, LOG = "config.yaml", "summary.json", "run.log"
 GENERATIONS, ELITES, CORRECTED = "generations.csv", "elites.csv", "elites_corrected.csv"
 ELITE_GENOMES, CODE = "elite_genomes.npz", "code.json"
 SET_ASIDE = ".restarted"  # The folder, beside a run's, for those that `restart` replaced.
+# Inside a finished run's folder: where it is taken further, or rebuilt, until that has succeeded.
+EXTENDING, MENDING = ".extending", ".mending"
 _ONCE_FINISHED = ("best_objective", "holdout_objective", "holdout_se", "task")
 _ANY_INTERFACE: Any = {"observation": [{}], "action": {}}  # A summary's task has none.
 
@@ -56,6 +59,9 @@ class Summary(Settings):
     map_shape: list[int] | None = None
     map_geometry: Geometry | None = None
     stopped_by: str | None = None
+    stopper_values: dict[str, str] = optional({})
+    logged: list[str] = optional([])
+    doubt: str | None = optional(None)
     to_register: list[str] = []  # noqa: RUF012
     task: dict[str, Any] | None = None
     command: str | None = None
@@ -88,7 +94,10 @@ class Run:
         summary: `summary.json` as a dict: `status`, `holdout_objective`, `solved_at` and more.
         doubts: A warning for `summary.json` or `config.yaml` if it was changed after the run
             finished. People edit those two, so they are still used; any other such file is refused.
+            And one if the held-out score did not play again on a new instance of the environment.
     """
+
+    _algorithm: Entry | None = None  # That of the call which made the run, if it has just run.
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
@@ -103,6 +112,9 @@ class Run:
         self.doubts = list(filter(None, edited))
         for doubt in self.doubts:
             warnings.warn(doubt, stacklevel=2)
+        if doubt := self.summary.get("doubt"):
+            self.doubts.append(f"{self.folder}: {doubt}")
+            warnings.warn(self.doubts[-1], stacklevel=1)  # From one place, it is shown once.
 
     def __repr__(self) -> str:
         keys = ("status", "generations", "solved_at", "best_objective", "holdout_objective")
@@ -133,7 +145,7 @@ class Run:
     @cached_property
     def champion(self) -> Champion:
         """The genome that the held-out score is of, with its algorithm's settings."""
-        return read_champion(self.folder)
+        return dataclasses.replace(read_champion(self.folder), entry=self._algorithm)
 
     def policy(self) -> Player:
         """The champion as a function from an observation to an action: see `load_policy`."""
@@ -212,7 +224,7 @@ class Run:
         path = self.folder / name
         with files.reading(path):
             content = files.read_bytes(path, 16 * files.MAX_TEXT_BYTES)
-            table = pd.read_csv(io.BytesIO(content))
+            table = pd.read_csv(io.BytesIO(content)).rename(columns=files.column_name)
             if (rows := self._rows_of(name)) not in (None, len(table)):
                 raise ValueError(f"it has {len(table)} of {rows} rows")
             if not content.endswith(b"\n"):
@@ -220,11 +232,10 @@ class Run:
             digests.require_intact(path)
             if table.empty and name != GENERATIONS and "objective" in table:
                 return table.astype(float)  # Of a map that admitted nothing.
-            if (
-                table.empty
-                or table.select_dtypes("number").shape != table.shape
-                or table.isna().any(axis=None)
-            ):
+            # A callback need not log in every generation.
+            required = table.drop(columns=self.summary.get("logged", []), errors="ignore")
+            is_numeric = table.select_dtypes("number").shape == table.shape
+            if table.empty or not is_numeric or required.isna().any(axis=None):
                 raise ValueError("it is not a full table of numbers")
             return table
 
@@ -252,4 +263,5 @@ def find_runs(root: str | os.PathLike[str]) -> list[Path]:
     root = Path(root).expanduser()
     planned = (path for path in root.rglob(CONFIG) if path.parent.name.startswith("seed"))
     folders = {path.parent for path in (*root.rglob(SUMMARY), *planned)}
-    return sorted(each for each in folders if SET_ASIDE not in each.relative_to(root).parts)
+    hidden = {SET_ASIDE, EXTENDING, MENDING}
+    return sorted(each for each in folders if hidden.isdisjoint(each.relative_to(root).parts))

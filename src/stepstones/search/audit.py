@@ -8,14 +8,17 @@ from stepstones.search.loop import Loop
 from stepstones.search.seeds import episode_seeds
 
 
-def cautions_on_env(loop: Loop) -> Iterator[str]:
-    """After a run's first generation. It plays a few of its episodes again."""
+def cautions_on_env(loop: Loop, *, probes_repeat: bool) -> Iterator[str]:
+    """Play a few episodes of a run's first generation again, and yield a warning for each fault.
+
+    `probes_repeat` is False if the run's probes have already given two results for one seed.
+    """
     env, task, batch = loop.settings.env, loop.task, loop.latest
     seeds = episode_seeds(loop.settings.seed, "search", 2)
     best = [batch.genomes[batch.objectives.argmax()]]
     played = loop.evaluator.play(loop.algorithm, best, seeds[[0, 0] if task.noisy else [0, 0, 1]])
     first, *others = np.column_stack([played.returns[0], *(m[0] for m in played.measures.values())])
-    if not np.array_equal(first, others[0]):
+    if not (probes_repeat and np.array_equal(first, others[0])):
         yield (
             f"env {env.label} gave two results for one seed, so this run cannot be repeated or "
             "resumed exactly. Have it draw only from the seed that it is given, as by "
@@ -36,7 +39,7 @@ def cautions_on_env(loop: Loop) -> Iterator[str]:
 
 
 def cautions_on_map(loop: Loop) -> Iterator[str]:
-    """After any generation."""
+    """Yield a warning if the last generation had objectives that a QD-score does not count."""
     if loop.map is not None and loop.latest.objectives.min() < loop.task.qd_offset:
         yield (
             f"some objectives lie below {loop.task.qd_offset:g}, from which qd_score counts, and "

@@ -2,7 +2,7 @@
 
 import contextlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ Callback = Callable[[Any], object]
 
 
 def loaded(callbacks: Sequence[str | Callback]) -> list[Any]:
-    """The function or class behind each name; others as they are."""
+    """Return the function or class behind each name, and other callbacks as they are."""
     return [registry().find("callback", c).load() if isinstance(c, str) else c for c in callbacks]
 
 
@@ -23,6 +23,7 @@ class Callbacks:
 
     def __init__(self, callbacks: Sequence[str | Callback]) -> None:
         self._closers, self._functions = contextlib.ExitStack(), list[Callback]()
+        self.cautions: list[str] = []
         for given in loaded(callbacks):
             function = given
             if isinstance(given, type) and _accepts(given):
@@ -36,9 +37,17 @@ class Callbacks:
                 )
             self._functions.append(function)
 
+    def __len__(self) -> int:
+        return len(self._functions)
+
     def __call__(self, search: Any) -> int | None:
         """Call them all. Returns the index of the first that returned True, if any did."""
         results = [function(search) for function in self._functions]
+        if any(isinstance(result, Mapping) for result in results) and not self.cautions:
+            self.cautions.append(
+                "a callback returned a dict, which is not stored. To add a column to "
+                "generations.csv, call search.log(name=value)"
+            )
         stops = (i for i, result in enumerate(results) if result is True or result is np.True_)
         return next(stops, None)
 

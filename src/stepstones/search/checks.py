@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.contracts import Batch, EliteMap, Encoding, Policy, State, Task
+from stepstones.compiled import Controller
+from stepstones.contracts import Batch, EliteMap, Encoding, Policy, Portable, State, Task
 from stepstones.contracts.elite_map import capacity_of
 from stepstones.errors import UserError, kind_of
 
 
 def finite(values: Any, shape: tuple[int, ...], author: str, what: str) -> NDArray[Any]:
-    """`values` as an array, which must have this shape and hold finite numbers."""
+    """Return a copy of `values`, which must have this shape and hold finite numbers."""
     try:
-        array = np.asarray(values)
+        array = np.array(values)
     except ValueError:  # Its rows differ in length.
-        array = np.asarray(None)
+        array = np.array(None)
     if array.dtype.kind not in "biuf":
         raise UserError(
             f"{author} returned {kind_of(values)} for {what}, not numbers of shape {shape}"
@@ -67,7 +68,14 @@ class CheckedPolicy(Policy):
         self.has_independent_slots = getattr(inner, "has_independent_slots", False)
 
     def start(self, owners: NDArray[np.intp]) -> None:
+        self.owners = owners
         self._inner.start(owners)
+
+    def controller(self, width: int) -> Controller | None:
+        return self._inner.controller(width)
+
+    def portable(self) -> Portable | None:
+        return self._inner.portable()
 
     def act(self, observations: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
         outputs = self._inner.act(observations, slots)
@@ -96,22 +104,22 @@ def cells(elite_map: EliteMap[Any], members: Batch, *, distinct: bool = False) -
     return found.astype(np.intp)
 
 
-def statistics(values: Any, author: str) -> dict[str, float]:
-    """The columns that a part logs, as plain numbers."""
+def columns(values: Any, author: str, method: str) -> dict[str, float]:
+    """Return what a part or a callback logs through `method`, as plain numbers."""
     if not isinstance(values, Mapping):
-        raise UserError(f"{author} returned {kind_of(values)} from statistics(), not a dict")
-    columns = {}
+        raise UserError(f"{author} returned {kind_of(values)} from {method}, not a dict")
+    checked = {}
     for name, value in values.items():
         number = np.asarray(value).item() if np.size(value) == 1 else value
         if not (isinstance(name, str) and isinstance(number, Real)):
             raise UserError(
-                f"{author} logs {name!r} as {kind_of(value)}, but statistics() must give numbers "
-                "by name"
+                f"{author} logs {name!r} as {kind_of(value)}, but {method} must give numbers by "
+                "name"
             )
         if not math.isfinite(number):
-            raise UserError(f"{author} logs NaN or infinity as {name} in statistics()")
-        columns[name] = int(number) if isinstance(number, bool) else number
-    return columns  # type: ignore[return-value]
+            raise UserError(f"{author} logs NaN or infinity as {name} in {method}")
+        checked[name] = int(number) if isinstance(number, bool) else number
+    return checked  # type: ignore[return-value]
 
 
 def state(value: Any, author: str) -> State:

@@ -5,16 +5,21 @@ episodes and tested on others, and every elite is evaluated again and filed anew
 of Flageat & Cully 2023).
 """
 
+import contextlib
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stepstones.contracts import Batch, Task
 from stepstones.envs.compiled.controller import Played
 from stepstones.search import checks
+from stepstones.search.evaluators.local import local_evaluator
 from stepstones.search.loop import Loop
+from stepstones.search.probes import Probes
 from stepstones.search.seeds import episode_seeds
+
+_FRESH_EPISODES = 3
 
 
 class Score(NamedTuple):
@@ -28,7 +33,7 @@ class Score(NamedTuple):
 
 
 def score(played: Played, task: Task) -> Score:
-    """From the episodes of one genome."""
+    """Summarise the episodes of one genome."""
     returns = played.returns[0]
     error = returns.std(ddof=1) / np.sqrt(len(returns)) if np.ptp(returns) else 0.0
     means = [np.ravel(played.measures[name][0].mean(axis=0)) for name in task.measure_sizes]
@@ -38,7 +43,7 @@ def score(played: Played, task: Task) -> Score:
 
 
 def choose_champion(loop: Loop) -> tuple[Batch, Score]:
-    """The champion, as a batch of one with its search results, and its held-out score."""
+    """Return the champion, as a batch of one with its search results, and its held-out score."""
     settings, candidates = loop.settings, loop.best
     if loop.task.noisy:
         if loop.map is not None and (contenders := loop.map.contenders()) is not None:
@@ -56,8 +61,35 @@ def choose_champion(loop: Loop) -> tuple[Batch, Score]:
     return candidates, score(played, loop.task)
 
 
+def doubt_on_fresh_instances(loop: Loop, genome: Any) -> str | None:
+    """Return a warning if the champion plays otherwise on new instances of the environment.
+
+    That happens when a wrapper keeps statistics from one episode to the next. An environment whose
+    new instances differ from each other too is merely random, and its held-out mean stands. This
+    closes the loop's evaluator, since some environments allow one instance at a time.
+    """
+    env, encoding = loop.settings.env, loop.algorithm
+    seeds = episode_seeds(loop.settings.seed, "test", _FRESH_EPISODES if loop.task.noisy else 1)
+    used = Probes(encoding.pack([genome]), seeds).played(loop.evaluator, encoding)
+    loop.evaluator.close()
+
+    def on_new_instances() -> Probes:
+        with contextlib.closing(local_evaluator(env, loop.evaluator.task)) as evaluator:
+            return used.played(evaluator, encoding)
+
+    fresh = on_new_instances()
+    difference = used.difference(fresh, "on a used instance", "on a new one")
+    if difference is None or fresh.difference(on_new_instances()):
+        return None
+    return (
+        f"the champion will not get its held-out score on a new instance of env {env.label}: "
+        f"{difference}. Something carries over between episodes, as the statistics of "
+        "NormalizeObservation do. Remove that, or freeze it"
+    )
+
+
 def corrected_elites(loop: Loop) -> Batch:
-    """The map's elites by their results on fresh episodes: the best one in each cell."""
+    """Evaluate the map's elites on fresh episodes, and return the best that falls in each cell."""
     assert loop.map is not None
     elites = loop.parts.elites()
     if not len(elites):
@@ -69,10 +101,8 @@ def corrected_elites(loop: Loop) -> Batch:
 
 def _recommended(loop: Loop) -> Batch:
     """The algorithm's own candidates, with ids after the run's last, and results of 0."""
-    own = loop.algorithm.recommendations()
-    genomes = checks.genomes(
-        own, range(1001), f"algorithm {loop.settings.algorithm.name}", "recommendations()"
-    )
+    offered, author = loop.algorithm.recommendations(), f"algorithm {loop.settings.algorithm.name}"
+    genomes = checks.genomes(offered, range(1001), author, "recommendations()")
     shapes = (), (), loop.best.measures.shape[1:], loop.best.behaviours.shape[1:]
     ids = loop.evaluations + np.arange(len(genomes))
     return Batch(genomes, ids, *(np.zeros((len(genomes), *shape)) for shape in shapes))  # type: ignore[arg-type]
@@ -82,6 +112,6 @@ def _again(loop: Loop, batch: Batch, stream: str, episodes: int) -> Batch:
     seeds = episode_seeds(loop.settings.seed, stream, episodes)
     size = max(loop.settings.population, loop.settings.holdout.candidates * 2)  # It fits in memory.
     pieces = (batch.genomes[at : at + size] for at in range(0, len(batch), size))
-    first, *others = (loop.evaluator.evaluate(loop.algorithm, own, seeds) for own in pieces)
+    first, *others = (loop.evaluator.evaluate(loop.algorithm, each, seeds) for each in pieces)
     again = sum(others, first)
     return dataclasses.replace(again, ids=batch.ids, parents=batch.parents)

@@ -1,22 +1,25 @@
 """The search loop."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.contracts import Batch, Evaluator, Floats, Ids, State
+from stepstones.contracts import NO_PARENT, Batch, Evaluator, Floats, Ids, State
 from stepstones.search import checks
-from stepstones.search.history import History
+from stepstones.search.evaluators.racing import search_evaluator
+from stepstones.search.lineage import Past
 from stepstones.search.parts import Parts
 from stepstones.search.seeds import episode_seeds
-from stepstones.search.trials import Trials
 
 
 class Loop:
-    """One run, in memory. Building it checks that its parts go together.
+    """One run, in memory.
+
+    Args:
+        settings: Every setting of the run.
+        parts: Its algorithm, scorer, map and descriptor.
+        evaluator: What plays its episodes.
 
     Attributes:
         settings: Every setting of the run.
@@ -30,50 +33,62 @@ class Loop:
         solved_at: The evaluations up to the first solver, or None.
     """
 
-    def __init__(self, settings: RunSettings, evaluator: Evaluator) -> None:
-        self.settings, self.evaluator = settings, evaluator
-        self.parts = parts = Parts(settings, evaluator.task)
+    def __init__(self, settings: RunSettings, parts: Parts, evaluator: Evaluator) -> None:
+        self.settings, self.parts, self.evaluator = settings, parts, evaluator
         self.task, self.algorithm = parts.task, parts.algorithm
         self.scorer, self.map = parts.scorer, parts.map
-        self._trials = Trials(settings, evaluator)
-        self.past = History(settings, parts, lambda: self.best.ids)
+        self._search_evaluator = search_evaluator(evaluator, settings)
+        self.past = Past(settings, parts, lambda: self.best.ids)
         self.history: list[dict[str, float]] = []
         self.solved_at: int | None = None
         self.latest = self.best = Batch.empty(len(self.task.measures), len(self.task.axes))
 
     def step(self) -> Batch:
         """Run one generation, and return its new genomes with their results."""
-        settings = self.settings
+        settings, rounds = self.settings, []
         seeds = episode_seeds(settings.seed, "search", settings.episodes, self.generation)
-        retests = self.parts.retests()
-        total, share = settings.population - len(retests), settings.variant.map_share
-        size, next_id, rounds = self.algorithm.ask_size or total, self.evaluations, []
-        for done in range(0, total, size):
-            count = min(size, total - done)
-            from_map = round(share * (done + count)) - round(share * done)
-            rounds.append(self._round(count, from_map, retests, seeds, next_id))
-            next_id, retests = next_id + count + len(retests), []
-        batches, scores = zip(*rounds, strict=True)
-        self._log(Batch.joined(batches), np.concatenate(scores))
-        self.past.add(self.latest, self.generation)
+        with self.parts.naming_hidden_methods():
+            self.parts.start_generation()
+            retests, retest_ids = self.parts.retests()
+            total, share = settings.population - len(retests), settings.variant.map_share
+            size, next_id, retested = self.algorithm.ask_size or total, self.evaluations, []
+            for done in range(0, total, size):
+                count = min(size, total - done)
+                from_map = round(share * (done + count)) - round(share * done)
+                genomes, parents = self.parts.ask(count, from_map)
+                batch = self._search_evaluator.evaluate(
+                    self.algorithm, genomes + retests, seeds, next_id
+                )
+                next_id += len(batch)
+                if retests:  # They play in the first round.
+                    retested.append(self._update(batch.take(range(count, len(batch))), retest_ids))
+                    batch, retests = batch.take(range(count)), []
+                rounds.append(self._tell(dataclasses.replace(batch, parents=parents)))
+            batches, scores = zip(*rounds, strict=True)
+            self._log(Batch.joined(batches), np.concatenate(scores))
+            self.past.add([self.latest, *retested], self.generation)
         return self.latest
 
-    def _round(
-        self, count: int, from_map: int, retests: list[Any], seeds: NDArray[np.int64], first_id: int
-    ) -> tuple[Batch, Floats]:
-        """Ask, evaluate, add to the map, score, tell."""
-        genomes, parents = self.parts.ask(count, from_map)
-        batch = self._trials.evaluate(self.algorithm, genomes + retests, seeds, first_id)
-        if retests and self.map is not None:
-            again = self.parts.described(batch.take(range(count, len(batch))))
-            self.past.add_retests(again)
-            self.map.update(again)
-            batch = batch.take(range(count))
-        batch = self.parts.described(dataclasses.replace(batch, parents=parents), learn=True)
+    def _tell(self, batch: Batch) -> tuple[Batch, Floats]:
+        """Describe new genomes, offer them to the map, score them, and tell the algorithm."""
+        batch = self.parts.described(batch, learn=True)
         improvements = self.parts.add(batch)
         scores = self.parts.score(batch)
         self.algorithm.tell(batch, scores, improvements)
         return batch, scores
+
+    def _update(self, batch: Batch, earlier_ids: Ids) -> Batch:
+        """Give the map the results of its re-tests. Returns them with their parents."""
+        assert self.map is not None
+        batch = self.parts.described(batch)
+        self.map.update(batch)
+        parents = np.column_stack([earlier_ids, np.full(len(batch), NO_PARENT)])
+        return dataclasses.replace(batch, parents=parents)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What the evaluators have found that the user should be warned of."""
+        return [*self.evaluator.cautions, *self._search_evaluator.cautions]
 
     @property
     def generation(self) -> int:
@@ -96,11 +111,12 @@ class Loop:
         return self.settings.is_done(self.generation, self.ticks, self.solved_at)
 
     def leaders(self, batch: Batch) -> Batch:
-        """A batch's best genomes, by success and then objective; of equals, the earlier."""
+        """Return a batch's best genomes, by success and then objective; of equals, the earlier."""
         order = np.lexsort((-batch.objectives, -batch.successes))
         return batch.take(order[: self.settings.holdout.candidates if self.task.noisy else 1])
 
     def state(self) -> State:
+        """Return all that a checkpoint needs, between two generations."""
         return self.parts.state() | {
             "history": self.history,
             "past": self.past.state(),
@@ -111,15 +127,16 @@ class Loop:
         }
 
     def restore(self, state: State) -> None:
+        """Make a newly built loop go on as the one that gave `state` would."""
         self.parts.restore(state)
         self.history, self.solved_at = state["history"], state["solved_at"]
         self.past.restore(state.get("past"))
-        self.evaluator.ticks = state["ticks"]
+        self._search_evaluator.ticks = state["ticks"]
         self.best = self.algorithm.unpack_batch(state["best"])
         self.latest = self.algorithm.unpack_batch(state["latest"])
 
     def _confirmed(self, batch: Batch) -> Ids:
-        """The ids of the batch's leaders that mostly succeed on fresh episodes too."""
+        """Return the ids of the batch's leaders that mostly succeed on fresh episodes too."""
         holdout, leaders = self.settings.holdout, self.leaders(batch)
         leaders = leaders.take(np.flatnonzero(leaders.successes >= holdout.solved_share))
         if not len(leaders):
@@ -140,7 +157,7 @@ class Loop:
         row = {
             "generation": self.generation,
             "evaluations": self.evaluations + self.settings.population,
-            "ticks": self.evaluator.ticks,
+            "ticks": self._search_evaluator.ticks,
             "best_objective": float(batch.objectives.max()),
             "mean_objective": float(batch.objectives.mean()),
             "best_score": float(scores.max()),

@@ -1,8 +1,9 @@
 """A run's algorithm, scorer, map and descriptor: built, saved, and called under their contracts."""
 
+import contextlib
 import dataclasses
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,18 @@ from stepstones.contracts import (
     Context,
     Descriptor,
     EliteMap,
+    Encoding,
     Floats,
     Ids,
     Part,
-    PartSettings,
     Scorer,
     State,
     Task,
 )
+from stepstones.contracts.batch import Picked
 from stepstones.contracts.elite_map import STANDARD_COLUMNS, standard_columns
+from stepstones.contracts.registrar import Entry
 from stepstones.errors import UserError, refusals
-from stepstones.registry import registry
 from stepstones.search import checks
 
 # Each part's generator has a stream of its own, apart from those of the episodes.
@@ -35,42 +37,90 @@ _STREAMS = {"algorithm": 1000, "scorer": 1001, "map": 1002, "descriptor": 1003}
 _ELITE_COLUMNS = ("cell", "objective", "generation", "genome_id", "run", "variant", "map")
 
 
-class Parts:
-    """Building them checks that they go together, and with the task."""
+def build_parts(settings: RunSettings, task: Task) -> "Parts":
+    """Build the parts that the settings name, for the environment's task.
 
-    def __init__(self, settings: RunSettings, task: Task) -> None:
-        self._settings, self._parts, variant = settings, dict[str, Part[Any]](), settings.variant
-        self._logged: dict[str, list[str]] = {}
+    Raises:
+        UserError: if a part refuses the task or another part.
+    """
+    variant, built = settings.variant, dict[str, Any]()
+
+    def build(kind: str, task: Task, *algorithm: Algorithm[Any]) -> None:
+        part_settings = settings.algorithm if kind == "algorithm" else getattr(variant, kind)
+        if part_settings is not None:
+            rng = np.random.default_rng([settings.seed, _STREAMS[kind]])
+            context = Context(task, settings.population, variant, rng, built.get("descriptor"))
+            built[kind] = _new_part(settings.entry(kind), part_settings, context, *algorithm)
+
+    build("descriptor", task)
+    if "descriptor" in built and (names := built["descriptor"].names) is not None:
+        task = task.model_copy(update={"axes": dict.fromkeys(names, Axis(low=0, high=1))})
+    build("algorithm", task)
+    build("scorer", task, built["algorithm"])
+    build("map", task, built["algorithm"])
+    return Parts(built, task)
+
+
+def _new_part(entry: Entry, *arguments: Any) -> Any:
+    part_type, names = entry.load(), ("settings", "context", "algorithm")[: len(arguments)]
+    rule = (
+        f"{entry.kind} {entry.name} must have __init__(self, {', '.join(names)}), and hand those "
+        "to super().__init__"
+    )
+    try:
+        inspect.signature(part_type).bind(*arguments)
+    except TypeError:
+        raise UserError(rule) from None
+    with refusals():
+        part = part_type(*arguments)
+    if not hasattr(part, "context"):
+        raise UserError(rule)
+    return part
+
+
+class Parts:
+    """The parts of one run. Each method calls one of theirs, and checks what it returns.
+
+    Args:
+        parts: The algorithm, the scorer, and any map and descriptor, by their kinds.
+        task: The task as they see it, with the descriptor's axes.
+
+    Raises:
+        UserError: if they do not go together.
+    """
+
+    def __init__(self, parts: dict[str, Any], task: Task) -> None:
         self.task = task
-        self.descriptor: Descriptor[Any] | None = None
-        if variant.descriptor is not None:
-            self.descriptor = descriptor = self._build("descriptor", variant.descriptor)
-            if descriptor.names is not None:
-                axes = dict.fromkeys(descriptor.names, Axis(low=0, high=1))
-                self.task = task.model_copy(update={"axes": axes})
-        self.algorithm: Algorithm[Any] = self._build("algorithm", settings.algorithm)
-        self.scorer: Scorer[Any] = self._build("scorer", variant.scorer, self.algorithm)
-        self.map: EliteMap[Any] | None = None
-        if variant.map is not None:
-            self.map = self._build("map", variant.map, self.algorithm)
+        self.algorithm: Algorithm[Any] = parts["algorithm"]
+        self.scorer: Scorer[Any] = parts["scorer"]
+        self.map: EliteMap[Any] | None = parts.get("map")
+        self.descriptor: Descriptor[Any] | None = parts.get("descriptor")
+        self._parts: dict[str, Part[Any]] = parts
+        self._logged: dict[str, list[str]] = {}
+        self._contents: dict[int, bytes] = {}  # Of the map's genomes, by id, once they are needed.
         with refusals():
             self.algorithm.meet(self.scorer, self.map)
-        self._check_together(task)
+        self._check_together()
 
     def prepare(self) -> None:
         for part in self._parts.values():
             part.prepare()
 
-    def retests(self) -> list[Any]:
-        """The genomes that the map wants evaluated again."""
+    def start_generation(self) -> None:
+        for part in self._parts.values():
+            part.on_generation_start()
+
+    def retests(self) -> tuple[list[Any], Ids]:
+        """Return the genomes that the map wants evaluated again, and their ids."""
         if self.map is None:
-            return []
-        most = self._settings.population - 2
-        return checks.genomes(self.map.retests(), range(most + 1), self._label("map"), "retests()")
+            return [], np.empty(0, np.int64)
+        return self._from_map(self.map.retests(), self.map.context.population - 2, "retests()")
 
     def ask(self, count: int, from_map: int) -> tuple[list[Any], Ids]:
-        """New genomes, `from_map` of them bred from elites, and their (count, 2) parents' ids."""
-        elites, ids = self._sample(from_map)
+        """Return new genomes, `from_map` of them bred from elites, and their (count, 2) parents."""
+        elites, ids = list[Any](), np.empty(0, np.int64)
+        if self.map is not None:
+            elites, ids = self._from_map(self.map.sample(from_map), from_map, "sample()")
         author = self._label("algorithm")
         asked = self.algorithm.ask(count, elites)
         genomes = checks.genomes(asked, range(count, count + 1), author, "ask()")
@@ -108,31 +158,53 @@ class Parts:
         assert self.map is not None
         return checks.batch(self.map.elites(), self._label("map"), "elites()")
 
+    def held_by_map(self) -> list[Batch]:
+        """Return the map's elites and its contenders, or nothing if there is no map."""
+        if self.map is None:
+            return []
+        return [batch for batch in (self.elites(), self.map.contenders()) if batch]
+
     def statistics(self, taken: Collection[str]) -> dict[str, float]:
-        """What the parts log, none of it under a name that is `taken` or another part's."""
+        """Return what the parts log, none of it under a name that is `taken` or another part's."""
         row: dict[str, float] = {}
         owners = dict.fromkeys(taken, "the run")
         owners |= dict.fromkeys(STANDARD_COLUMNS if self.map is not None else (), "the map")
         for kind, part in self._parts.items():
             author = self._label(kind)
-            own = checks.statistics(part.statistics(), author)
-            if sorted(own) != self._logged.setdefault(kind, sorted(own)):
+            columns = checks.columns(part.statistics(), author, "statistics()")
+            if sorted(columns) != self._logged.setdefault(kind, sorted(columns)):
                 raise UserError(
-                    f"{author} logged {self._logged[kind]} and now logs {sorted(own)}, but "
+                    f"{author} logged {self._logged[kind]} and now logs {sorted(columns)}, but "
                     "statistics() must give the same columns every time"
                 )
-            for name in own.keys() & owners.keys():
+            for name in columns.keys() & owners.keys():
                 if not (part is self.map and name in STANDARD_COLUMNS):
                     raise UserError(
                         f"{author} logs the column {name}, which {owners[name]} logs too. Give it "
                         "another name in statistics()"
                     )
-            if part is self.map and not own.keys() >= set(STANDARD_COLUMNS):
+            if part is self.map and not columns.keys() >= set(STANDARD_COLUMNS):
                 standard = standard_columns(self.map, self.elites().objectives)
-                own = checks.statistics(standard, author) | own
-            owners |= dict.fromkeys(own, author)
-            row |= own
+                columns = checks.columns(standard, author, "statistics()") | columns
+            owners |= dict.fromkeys(columns, author)
+            row |= columns
         return row
+
+    @contextlib.contextmanager
+    def naming_hidden_methods(self) -> Iterator[None]:
+        """Explain the TypeError that follows if a part keeps data under the name of a method."""
+        try:
+            yield
+        except TypeError as error:
+            for kind, part in self._parts.items():
+                for name, value in vars(part).items():
+                    is_called = f"{type(value).__name__}' object is not callable" in str(error)
+                    if is_called and callable(getattr(type(part), name, None)):
+                        raise UserError(
+                            f"{self._label(kind)} sets self.{name}, which hides its method "
+                            f"{name}(). Give the attribute another name"
+                        ) from error
+            raise
 
     def state(self) -> State:
         parts = self._parts.items()
@@ -149,26 +221,7 @@ class Parts:
     def _label(self, kind: str) -> str:
         return f"{kind} {self._parts[kind].settings.name}"
 
-    def _build(self, kind: str, own: PartSettings, *algorithm: Algorithm[Any]) -> Any:
-        settings, part_type = self._settings, registry().find(kind, own.name).load()
-        rng = np.random.default_rng([settings.seed, _STREAMS[kind]])
-        context = Context(self.task, settings.population, settings.variant, rng, self.descriptor)
-        arguments = "settings, context" + ", algorithm" * len(algorithm)
-        rule = (
-            f"{kind} {own.name} must have __init__(self, {arguments}), and hand those to "
-            "super().__init__"
-        )
-        try:
-            inspect.signature(part_type).bind(own, context, *algorithm)
-        except TypeError:
-            raise UserError(rule) from None
-        with refusals():
-            part = self._parts[kind] = part_type(own, context, *algorithm)
-        if not hasattr(part, "context"):
-            raise UserError(rule)
-        return part
-
-    def _check_together(self, env_task: Task) -> None:
+    def _check_together(self) -> None:
         for name in {*self.task.measures, *self.task.axes} & set(_ELITE_COLUMNS):
             raise UserError(
                 f"a measure cannot be named {name}: tables of elites have the columns "
@@ -181,7 +234,7 @@ class Parts:
             )
         if self.descriptor is None:
             return
-        for name in set(self.descriptor.names or ()) & set(env_task.measures):
+        for name in set(self.descriptor.names or ()) & set(self.task.measures):
             raise UserError(f"{self._label('descriptor')} names an axis {name}, as a measure is")
         scorer_type = type(self.scorer)
         remembers = self.scorer.needs_measures and scorer_type.state is not Scorer.state
@@ -191,18 +244,30 @@ class Parts:
                 "which changes what a stored behaviour means as it learns"
             )
 
-    def _sample(self, count: int) -> tuple[list[Any], Ids]:
-        """Elites to breed from, and their ids."""
-        if self.map is None:
-            return [], np.empty(0, np.int64)
-        ids = {}
-        if count:
-            elites = self.elites()
-            ids = dict(zip(map(id, elites.genomes), elites.ids.tolist(), strict=True))
-        drawn = self.map.sample(count)
-        drawn = checks.genomes(drawn, range(count + 1), self._label("map"), "sample()")
-        return drawn, np.array([ids.get(id(genome), NO_PARENT) for genome in drawn], np.int64)
+    def _from_map(self, returned: Any, most: int, method: str) -> tuple[list[Any], Ids]:
+        """Check the genomes that the map returned, and return them with their ids."""
+        genomes = checks.genomes(returned, range(most + 1), self._label("map"), method)
+        ids = returned.ids if isinstance(returned, Picked) else None
+        return genomes, self._ids_by_content(genomes) if ids is None else ids
+
+    def _ids_by_content(self, genomes: Sequence[Any]) -> Ids:
+        """Find a plain list's genomes in the map. Of equal ones, the latest evaluation counts."""
+        if not genomes:
+            return np.empty(0, np.int64)
+        self._contents = {
+            genome_id: self._contents.get(genome_id) or content_of(self.algorithm, genome)
+            for batch in self.held_by_map()
+            for genome, genome_id in zip(batch.genomes, batch.ids.tolist(), strict=True)
+        }
+        ids = {content: genome_id for genome_id, content in sorted(self._contents.items())}
+        found = [ids.get(content_of(self.algorithm, genome), NO_PARENT) for genome in genomes]
+        return np.array(found, np.int64)
 
     def _per_genome(self, values: Any, batch: Batch, kind: str, what: str) -> Floats:
         checked = checks.finite(values, (len(batch),), self._label(kind), what)
         return checked.astype(np.float64, copy=False)
+
+
+def content_of(encoding: Encoding[Any], genome: Any) -> bytes:
+    """Return a genome's stored numbers as bytes, which are equal only for equal genomes."""
+    return b"".join(array.tobytes() for array in encoding.encode(genome).values())

@@ -8,7 +8,7 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.runs.folder import RunFolder
 from stepstones.runs.provenance import setups_for
 from stepstones.runs.stored import Run
-from stepstones.search.workers import Setup
+from stepstones.search.evaluators.worker import Setup
 from stepstones.studies.ledger import Rows, StudyJob
 from stepstones.sweeps.job import Described, ProgressFile
 from stepstones.sweeps.run_jobs import RunJob

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from stepstones.registry import registry
 from stepstones.runs import files
 from stepstones.runs.provenance import put_entries
-from stepstones.search.workers import Setup
+from stepstones.search.evaluators.worker import Setup
 
 
 class Described(NamedTuple):

@@ -1,5 +1,6 @@
 """Resolves and checks every run of a sweep before any of them starts."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,10 +15,8 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Environment, Task
 from stepstones.errors import UserError
 from stepstones.runs.folder import RunFolder
-from stepstones.runs.preparation import adopt_champion, settings_from
+from stepstones.runs.preparation import new_loop, settings_from, task_for
 from stepstones.search.callbacks import Callbacks
-from stepstones.search.evaluation import LocalEvaluator, task_of
-from stepstones.search.loop import Loop
 from stepstones.sweeps.notices import say
 
 
@@ -39,14 +38,17 @@ class Planner:
 
     def settings(self, config: dict[str, Any]) -> RunSettings:
         """Raises a UserError if the parts or callbacks refuse each other or the task."""
-        config = self._composer.interpolated(
-            config, lambda known: settings_from(known, self._envs).model_dump(mode="json")
+        resolved = functools.partial(
+            settings_from, envs=self._envs, registry=self._composer.registry
         )
-        settings = settings_from(config, self._envs)
+        config = self._composer.interpolated(
+            config, lambda known: resolved(known).model_dump(mode="json")
+        )
+        settings = resolved(config)
         if (key := repr(config | {"seed": None})) not in self._checked:
             env = settings.env
-            task = self._tasks[id(env)] = self._tasks.get(id(env)) or task_of(env)
-            adopt_champion(Loop(settings, LocalEvaluator(env, task)))
+            task = self._tasks[id(env)] = self._tasks.get(id(env)) or task_for(settings)
+            new_loop(settings, task)
             Callbacks(settings.callbacks).close()
             self._checked.add(key)
         return settings

@@ -18,8 +18,9 @@ from stepstones.contracts import Encoding, Environment, Evaluator, Policy
 from stepstones.envs.compiled.controller import Controller, Played, address_of
 from stepstones.errors import UserError
 from stepstones.runs.provenance import setups_for
-from stepstones.search.evaluation import task_of
+from stepstones.search.evaluators.local import task_of
 from stepstones.search.loop import Loop
+from stepstones.search.parts import build_parts
 
 _GENERATIONS = 3  # Founders, their children, and children that meet old species or elites.
 _POPULATION = 24
@@ -131,7 +132,8 @@ class _MadeUpResults(Evaluator):
 
 
 def _searched(settings: RunSettings, generations: int) -> Loop:
-    loop = Loop(settings, _MadeUpResults(settings.env, task_of(settings.env)))
+    task = task_of(settings.env)
+    loop = Loop(settings, build_parts(settings, task), _MadeUpResults(settings.env, task))
     for _ in range(generations):
         loop.step()
     return loop

@@ -8,7 +8,7 @@ from stepstones.runs.execution import Search, execute
 from stepstones.runs.folder import PROGRESS, RunFolder
 from stepstones.runs.provenance import setups_for
 from stepstones.runs.stored import SUMMARY
-from stepstones.search.workers import Setup
+from stepstones.search.evaluators.worker import Setup
 from stepstones.sweeps.job import Described, Job, ProgressFile, modified
 from stepstones.sweeps.launch import Launcher
 from stepstones.sweeps.notices import say

@@ -30,7 +30,7 @@ def run_here(
     folder = prepared([settings])[0]
     if folder.is_finished():
         say(f"Skipped: {folder.path} is already finished. restart=true runs it afresh.")
-        return Run(folder.path)
+        return folder.open()
     bar = tqdm(
         desc=f"{settings.env.name} {settings.algorithm.name} {settings.variant.name}",
         total=settings.generations,
@@ -51,4 +51,4 @@ def run_here(
         execute(
             folder, cores=cores_for(settings), executor=executor, watcher=watch, command=command
         )
-    return Run(folder.path)
+    return folder.open()

@@ -19,7 +19,7 @@ from stepstones.contracts import Environment, Interface, Policy, Task
 from stepstones.contracts.registrar import REGISTERED_ID, require_maker
 from stepstones.contracts.settings import merged, optional
 from stepstones.errors import UserError
-from stepstones.registry import registry
+from stepstones.registry import Registry, registry
 from stepstones.tasks.measures import OBSERVATION, Reduction, entry_of
 
 DEFAULT_MAX_STEPS = 10_000
@@ -66,6 +66,12 @@ class OutsideSettings(Environment):
 
     _sample: Sample | None = PrivateAttr(None)
     _registered: Callable[..., Any] | None = PrivateAttr(None)
+
+    def model_post_init(self, context: Registry | None) -> None:
+        """Take the object that `id` stands for from the call's registry, if one was given."""
+        if context and self.id.startswith(REGISTERED_ID):
+            entry = context.entries["env"].get(self.option())
+            self._registered = entry.load() if entry else None
 
     @abstractmethod
     def take_sample(self) -> Sample: ...
