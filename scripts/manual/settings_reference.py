@@ -12,7 +12,7 @@ from stepstones.registry import registry
 PAGE = Path(__file__).parents[2] / "docs" / "reference" / "settings.md"
 OPENING = """# Settings
 
-<!-- `python scripts/settings_reference.py` writes this page. -->
+<!-- `python scripts/manual/settings_reference.py` writes this page. -->
 
 This is every key of a run, as `stepstones list NAME` prints it. A default here is the class's own.
 An env, an algorithm or a variant may [bring another](../architecture.md#settings), and
