@@ -13,6 +13,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
 
 from stepstones.envs.compiled.digest import NoDigestError, digest_of, plugin_digest
@@ -154,9 +156,11 @@ class KernelCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Return the compiled function, or None if its entry is missing or damaged."""
-        context.refresh()
         if not self._entry:
             return None
+        # Loading needs only these symbols. All that numba prepares for compiling takes 0.4 s.
+        rtsys.initialize(context)
+        import_module("numba.cpython.hashing")
         arguments, _ = sigutils.normalize_signature(signature)
         for folder in _holders(self._entry):
             with contextlib.suppress(Exception):  # A damaged file can raise anything.
