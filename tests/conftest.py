@@ -1,8 +1,12 @@
 import gc
+import json
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -16,6 +20,13 @@ from stepstones.runs.preparation import new_loop, settings_from
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)
+
+
+def _numba_variables():
+    return {name: value for name, value in os.environ.items() if name.startswith("NUMBA_")}
+
+
+_NUMBA_VARIABLES = _numba_variables()
 
 
 def pytest_collection_finish():
@@ -70,24 +81,73 @@ def cli(capsys, tmp_path, monkeypatch):
     return call
 
 
+class _Forked(subprocess.Popen):
+    """A command that the fork server started, and that acts as a child of this process would."""
+
+    def __init__(self, server, request):
+        super().__init__(["true"], text=True)
+        super().wait()
+        reading, writing = zip(os.pipe(), os.pipe(), os.pipe(), strict=True)
+        socket.send_fds(server, [json.dumps(request).encode()], writing)
+        for end in writing:
+            os.close(end)
+        self.stdout, self.stderr = map(os.fdopen, reading[:2])
+        self._status = os.fdopen(reading[2], "rb", buffering=0)
+        self.args, self.returncode = request["arguments"], None
+        self.pid = int(self._status.readline())
+
+    def poll(self, timeout=0):
+        if self.returncode is None and select.select([self._status], [], [], timeout)[0]:
+            with self._status:
+                self.returncode = int(self._status.readline())
+        return self.returncode
+
+    def wait(self, timeout=None):
+        if self.poll(timeout) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+
+@pytest.fixture(scope="session")
+def _fork_server():
+    """A socket to a process that has done the imports, which are most of a short command's time."""
+    if sys.platform != "linux":  # Elsewhere, a fork is not safe.
+        yield None
+        return
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    script = Path(__file__).with_name("fork_server.py")
+    with subprocess.Popen([sys.executable, script], stdin=theirs, stdout=subprocess.DEVNULL), ours:
+        theirs.close()
+        yield ours
+
+
 @pytest.fixture
-def spawn(tmp_path):
-    """Start the command line in a process group of its own, with `tmp_path` importable."""
+def spawn(tmp_path, _fork_server):
+    """Start the command line in a process group of its own, with `tmp_path` importable.
+
+    The process is forked from a warm one. It is a new interpreter with `fresh=True`, with any
+    option of `Popen`, or if the test has set a variable that numba reads as it is imported.
+    """
     processes = []
     # A script's background job ignores SIGINT, and would pass that on to these.
     on_interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    def start(*arguments, **options):
-        process = subprocess.Popen(
-            [sys.executable, "-m", "stepstones", *map(str, arguments)],
-            cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": str(tmp_path)},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-            **options,
-        )
+    def start(*arguments, fresh=False, **options):
+        arguments, variables = list(map(str, arguments)), os.environ | {"PYTHONPATH": str(tmp_path)}
+        if fresh or options or not _fork_server or _numba_variables() != _NUMBA_VARIABLES:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "stepstones", *arguments],
+                cwd=tmp_path,
+                env=variables,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+                **options,
+            )
+        else:
+            request = {"arguments": arguments, "folder": str(tmp_path), "variables": variables}
+            process = _Forked(_fork_server, request)
         processes.append(process)
         return process
 

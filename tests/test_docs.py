@@ -19,6 +19,7 @@ def blocks(page, language):
 
 def example_in(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Other tests have the other cores.
     names = {}
     exec("\n".join(blocks(ROOT / name, "python")), names)
     return names

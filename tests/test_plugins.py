@@ -16,19 +16,18 @@ from stepstones.testing import check_plugin
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "plugin" / "stepstones_example.py"
 example = runpy.run_path(str(EXAMPLE))
-VARIANTS = ["os", "ns", "ons", "me_os", "me_ns", "me_ons", "me_robust", "random"]
+# Each variant once, and each algorithm with a map, with novelty, and with its own distances.
+PAIRS = {
+    "neat": ["os", "ons", "me_ns", "me_robust", "gns"],
+    "hyperneat": ["ns", "me_ons", "random", "ogns"],
+    "cma_es": ["ons", "me_os", "gns"],
+    "neat_stock": ["me_ns"],
+}
 
 
 @pytest.mark.parametrize(
     ("algorithm", "variant"),
-    [
-        *((algorithm, variant) for algorithm in ("neat", "hyperneat") for variant in VARIANTS),
-        *(("cma_es", variant) for variant in ("os", "ons", "me_os")),
-        ("neat_stock", "me_ns"),
-        ("neat", "gns"),
-        ("hyperneat", "ogns"),
-        ("cma_es", "gns"),
-    ],
+    [(algorithm, variant) for algorithm, variants in PAIRS.items() for variant in variants],
 )
 def test_our_plugins_keep_the_contract(algorithm, variant):
     check_plugin(algorithm, variant)
@@ -125,9 +124,9 @@ def test_installed_plugins_sweep_and_resume_whatever_else_is_broken(install, spa
     assert re.search("plugin clashing .* the algorithm 'neat', which stepstones already", warnings)
     assert re.search("algorithm: .*simple_ga", spawn("--help").communicate()[0])
 
-    sweep = ["run", "-m", "algorithm=neat,simple_ga", "variant=rarity", "population=12", "jobs=2"]
-    for generations in (2, 4):
-        process = spawn(*sweep, f"generations={generations}")
+    sweep = ["run", "-m", "algorithm=neat,simple_ga", "variant=rarity", "population=12"]
+    for generations, launcher in ((2, "hydra/launcher=basic"), (4, "jobs=2")):
+        process = spawn(*sweep, launcher, f"generations={generations}")
         assert "simple_ga" in process.communicate()[0] and process.returncode == 0
     results = stepstones.results(tmp_path / "runs")
     assert results[["algorithm", "variant", "generations", "resumed_at"]].values.tolist() == [

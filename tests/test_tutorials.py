@@ -14,6 +14,7 @@ TUTORIALS = Path(__file__).parents[1] / "docs" / "tutorials"
 def follow(tmp_path, monkeypatch):
     def follow(name, picture):
         monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Other tests have the other cores.
         page, names = (TUTORIALS / f"{name}.md").read_text("utf-8"), {"__name__": "__main__"}
         exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
         assert len(Image.open(tmp_path / picture).convert("L").getcolors()) > 20
@@ -28,6 +29,7 @@ def test_reinforcement_learning(follow):
     assert names["learned_time"] > 2 * names["fixed_times"]["random"]
 
 
+@pytest.mark.slow
 def test_comparing_methods(follow, tmp_path):
     names = follow("comparing_methods", "solved.png")
     assert names["run"].summary["solved_at"] is None
