@@ -27,7 +27,7 @@ def solve(births: int, seed: int) -> dict[str, float]:
     settings = settings_from(
         Composer().config_from_python(chosen | {"algorithm": algorithm, "seed": seed})
     )
-    network, cost = stocks.first_solver(settings)
+    network, cost = stocks.first_solver(settings, seed) or (None, None)
     anatomy = stocks.anatomy(settings, network) if network else {}
     return {"births_at_once": births, "seed": seed, "evaluations": cost or np.inf} | anatomy
 

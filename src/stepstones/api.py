@@ -12,10 +12,9 @@ from stepstones.config.composer import Composer
 from stepstones.errors import UserError, kind_of
 from stepstones.runs.execution import Search, opened
 from stepstones.runs.stored import Run
-from stepstones.sweeps.job import Described
+from stepstones.sweeps.launch import Launcher, cores_for, run_alone
 from stepstones.sweeps.notices import compile_notice
 from stepstones.sweeps.plan import plan_from_python, plan_one, prepared
-from stepstones.sweeps.single import cores_for, run_here
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +59,7 @@ def run(
     """
     _require_executor(executor)
     resolved = plan_one(Composer(config_dir), settings)
-    return run_here(resolved, progress=progress, executor=executor)
+    return run_alone(resolved, progress=progress, executor=executor)
 
 
 @contextmanager
@@ -118,16 +117,12 @@ def sweep(
         ```
     """
     from stepstones.analysis.results import table_of
-    from stepstones.sweeps.launch import Launcher
-    from stepstones.sweeps.run_jobs import run_all
 
     composer = Composer(config_dir)
     composer.multirun = True
     runs = plan_from_python(composer, settings)
-    first = runs[0].settings
-    whole = Described(first.model_dump(mode="json"), (), Path(first.output).expanduser())
-    with Launcher(composer, [], whole, first.jobs, progress=progress) as launcher:
-        errors = run_all(launcher, runs, "Runs", None)
+    with Launcher.for_runs(composer, runs[0], progress=progress) as launcher:
+        errors = launcher.finish(runs, "Runs", None)
     if errors:
         listed = "".join(f"\n  {folder}: {error}" for folder, error in errors.items())
         warnings.warn(f"{len(errors)} of {len(runs)} runs failed:{listed}", stacklevel=2)

@@ -60,8 +60,8 @@ def test_two_kinds_of_run_that_nearly_all_fail_are_not_thereby_alike():
 
 
 def test_near_allows_a_difference_that_is_significant_but_small():
-    values = np.arange(2000)
-    slight = [between("", values + 100, values, expected) for expected in ("near", "same")]
+    values = np.arange(400)
+    slight = [between("", values + 28, values, expected) for expected in ("near", "same")]
     assert [Claim("C", "", [own]).verdict() for own in slight] == ["replicated", "not replicated"]
     assert Claim("C", "", [between("", HIGH, LOW, "near")]).verdict() == "not replicated"
 

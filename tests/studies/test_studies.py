@@ -22,6 +22,8 @@ from stepstones.studies.choice import build
 from stepstones.studies.ledger import Ledger
 from stepstones.studies.velez_clune import stocks, transfer_tests
 
+SLOW = pytest.mark.slow
+IN_THIS_PROCESS = "hydra/launcher=basic"
 STORED = Path(__file__).parents[2] / "docs" / "studies"
 KEEPAWAY = ["run.population=8", "run.generations=2", "run.episodes=1", "run.env.max_seconds=9"]
 TRANSFER = ["networks=2", "run.population=48", "exploration_generations=5", "most_runs=2"]
@@ -43,7 +45,7 @@ def study(cli, monkeypatch):
     monkeypatch.setattr(report, "run_sections", lambda runs: [])
 
     def run(name, *overrides):
-        code, _, error = cli("study", name, "output=out", "jobs=1", *overrides)
+        code, _, error = cli("study", name, "output=out", IN_THIS_PROCESS, *overrides)
         assert code == 0, error
         return Ledger(Path("out")).tables(), dict(shown)
 
@@ -75,7 +77,10 @@ def test_robocup_tests_each_method_as_it_learns_and_grows_by_seeds(study, cli):
     assert (runs["ticks"] < 3000).all()
     assert len(shown["paper_comparisons"]) == 4 and "hand_coded" in shown["fixed"]
     shutil.rmtree("out/tables")
-    assert "has gone past 720 cycles" in cli("study", "robocup", "output=out", "jobs=1", *small)[2]
+    assert (
+        "has gone past 720 cycles"
+        in cli("study", "robocup", "output=out", IN_THIS_PROCESS, *small)[2]
+    )
 
 
 @pytest.mark.slow
@@ -88,7 +93,7 @@ def test_a_study_uses_its_workers_and_writes_its_page(spawn, cli):
         time.sleep(0.2)
     process.terminate()
     process.communicate()
-    page = Path(cli(*command, "jobs=1")[1].removeprefix("Report: ").strip())
+    page = Path(cli(*command, IN_THIS_PROCESS)[1].removeprefix("Report: ").strip())
     assert len(children) == 2 and "L2" in page.read_text("utf-8")
 
 
@@ -121,10 +126,27 @@ def test_changed_claims_go_by_seeds_that_nobody_had_seen():
     assert set(rows["claim"]) == {"K8", "K10"}
 
 
-def test_the_releases_transfer_study_has_nothing_left_to_run():
-    chosen = {"scale": "paper", "output": STORED / "maze_transfer"}
-    study = build(Composer(), "maze_transfer", chosen)
-    assert {job.key for _, jobs in study.stages() for job in jobs} == study.ledger.finished()
+@pytest.mark.parametrize(
+    ("name", "first_left"),
+    [
+        ("maze_transfer", {"novelty-050", "ncc-050", "random_search-050", "naive-050"}),
+        ("maze_transfer_rtneat", {"novelty-050", "ncc-050", "random_search-050", "naive-050"}),
+        pytest.param("maze_generalisation", {"source-maze_medium-Novelty-0012"}, marks=SLOW),
+    ],
+)
+def test_a_released_transfer_study_has_nothing_left_to_run_until_it_grows(name, first_left):
+    study = build(Composer(), name, {"output": STORED / name})
+    study.adopt_stored_protocol()
+    study.protocol = study.protocol.model_copy(update={"reuse": None})
+    finished = study.ledger.finished()
+
+    def left():
+        stages = ({job.key for job in jobs} - finished for _, jobs in study.stages())
+        return next(filter(None, stages), set())
+
+    assert left() == set()
+    study.protocol = study.protocol.model_copy(update={"networks": study.protocol.networks + 1})
+    assert left() == first_left
 
 
 @pytest.mark.slow
@@ -205,12 +227,12 @@ def test_the_generalisation_study_reuses_the_transfer_studys_runs(study, cli):
 
 
 def test_the_stocks(settings_for, searched):
-    chosen = {"env": "maze_medium", "variant": "random", "population": 20}
+    chosen = {"env": "maze_medium", "variant": "random", "population": 20, "seed": 0}
     settings = settings_for(**chosen)
-    naive = stocks.random_network(settings)
+    naive = stocks.random_network(settings, 0)
     assert len(naive["nodes"]) == 3 and max(abs(link[2]) for link in naive["links"]) <= 1
-    larger = stocks.random_network(settings_for(**chosen, **{"algorithm.hidden": 4}))
-    complex_control = stocks.random_network(settings, like=larger)
+    larger = stocks.random_network(settings_for(**chosen, **{"algorithm.hidden": 4}), 0)
+    complex_control = stocks.random_network(settings, 0, like=larger)
     assert len(complex_control["nodes"]) == 6
     assert all(s < 0 or (s >= 2 > t) for s, t, *_ in complex_control["links"])
 
@@ -219,11 +241,11 @@ def test_the_stocks(settings_for, searched):
         search.step()
         seen += zip(search.latest.objectives, search.latest.genomes, strict=True)
     best = search.algorithm.encode(max(seen[:50], key=lambda pair: pair[0])[1])
-    assert stocks.nearest_to_goal(settings, 50)["links"] == best["links"].tolist()
+    assert stocks.nearest_to_goal(settings, 0, 50)["links"] == best["links"].tolist()
 
     settings = settings_for(env="maze_medium", variant="ns")
-    solver, cost = stocks.first_solver(settings)
-    assert cost > 1 and transfer_tests.adapt(settings, solver) == 1
+    solver, cost = stocks.first_solver(settings, 0)
+    assert cost > 1 and transfer_tests.adapt(settings, 0, solver) == 1
 
 
 def test_both_measures_of_exploration_by_hand():
@@ -243,6 +265,10 @@ def test_both_measures_of_exploration_by_hand():
         ("keepaway seed=3", "Did you mean seeds"),
         ("keepaway run.population=0", "population=0"),
         ("keepaway --redraw", "cannot read"),
+        ("keepaway hydra/sweeper=optuna", "hydra/sweeper can be changed only"),
+        ("maze_transfer random_sources=2", "need mazes to be 1 or more"),
+        ("maze_transfer source=nowhere", "unknown env 'nowhere'"),
+        ("maze_generalisation sample_every=3", "sample_every must divide"),
     ],
 )
 def test_a_wrong_study_is_refused_before_any_work(arguments, message, cli, tmp_path):

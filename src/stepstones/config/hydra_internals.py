@@ -12,7 +12,7 @@ from typing import Any
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.core_plugins import file_config_source
+from hydra._internal.core_plugins import file_config_source, structured_config_source
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
@@ -24,9 +24,9 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
-from stepstones.config import user_files
+from stepstones.config import hydra_keys, user_files
 
-__all__ = ["Callbacks", "OwnHydra", "error_of", "new_loader"]
+__all__ = ["Callbacks", "OwnHydra", "error_of", "launching_with", "new_loader"]
 
 _lock = threading.RLock()
 
@@ -48,6 +48,21 @@ class FileConfigSource(file_config_source.FileConfigSource):
         return next((n for n in yaml_files if Path(self.path, n).is_file()), names[0])
 
 
+class StructuredConfigSource(structured_config_source.StructuredConfigSource):
+    """Plugins' configs, with sweepers that maximise by default. Hydra requires this class's name.
+
+    So a sweeper that minimises once all is composed was told to by the user, and can be refused.
+    """
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        result = super().load_config(config_path)  # A copy of what is stored.
+        if config_path.startswith("hydra/sweeper/"):
+            for key, value in hydra_keys.MAXIMISING.items():
+                if OmegaConf.select(result.config, key) is not None:
+                    OmegaConf.update(result.config, key, value)
+        return result
+
+
 class OwnHydra:
     """Hydra keeps its state in globals. This has a set of its own, and leaves a host's alone.
 
@@ -61,7 +76,10 @@ class OwnHydra:
         with _lock:
             plugins, stored = Plugins.instance(), ConfigStore.instance().repo
             sources = copy.copy(SourcesRegistry.instance())
-            sources.types = sources.types | {"file": FileConfigSource}
+            sources.types = sources.types | {
+                "file": FileConfigSource,
+                "structured": StructuredConfigSource,
+            }
             self._state = (
                 {Plugins: plugins, SourcesRegistry: sources},
                 dict(BaseContainer._resolvers),
@@ -99,6 +117,19 @@ def new_loader(config_dir: Path | None) -> ConfigLoader:
     if config_dir is not None:
         search_path.prepend("command-line", f"file://{config_dir.absolute()}", "main")
     return ConfigLoaderImpl(search_path)
+
+
+@contextlib.contextmanager
+def launching_with(launcher: object) -> Iterator[None]:
+    """Give `launcher` to any sweeper that asks Hydra for one. Use it within `OwnHydra.active`."""
+    plugins: Any = copy.copy(Plugins.instance())
+    plugins.instantiate_launcher = lambda *arguments, **options: launcher
+    outside = Singleton._instances
+    Singleton._instances = outside | {Plugins: plugins}
+    try:
+        yield
+    finally:
+        Singleton._instances = outside
 
 
 def error_of(result: JobReturn) -> Any:

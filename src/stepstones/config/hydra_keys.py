@@ -40,6 +40,15 @@ _REASONS = {
     "output_subdir": "each run writes its settings to its own config.yaml",
     "launcher.backend": "Hydra's joblib launcher always uses loky",
 }
+# Under `hydra.sweeper`, for Optuna, Nevergrad and Ax: the value that makes each maximise, and the
+# seed of what it draws.
+MAXIMISING = {
+    "direction": "maximize",
+    "optim.maximize": True,
+    "ax_config.experiment.minimize": False,
+    "ax_config.early_stop.minimize": False,
+}
+SAMPLER_SEEDS = ("sampler.seed", "optim.seed", "ax_config.client.random_seed")
 
 
 def check(

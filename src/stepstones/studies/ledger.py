@@ -6,36 +6,38 @@ what is done, so a study can be redrawn, or taken further, from a copy of them.
 
 import gzip
 import io
-import time
-from abc import abstractmethod
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from stepstones.runs import files
-from stepstones.sweeps.job import Job, ProgressFile, modified
+from stepstones.sweeps.job import JOBS_TABLE, Rows
 
-Rows = dict[str, list[dict[str, Any]]]  # Per table.
 Tables = dict[str, pd.DataFrame]
 
-_JOBS = "jobs"  # The table with a row per finished job. It is written last.
 _COMPRESSED = ("curves", "elites")  # These have a row per generation or per cell.
 
 
 def _jobs_in(tables: Tables) -> set[str]:
-    return set(tables[_JOBS]["job"]) if _JOBS in tables else set()
+    return set(tables[JOBS_TABLE]["job"]) if JOBS_TABLE in tables else set()
 
 
 class Ledger:
+    """The tables in a study's folder, and the rows that finished jobs have left for them."""
+
     def __init__(self, folder: Path) -> None:
         self.tables_folder = files.inside(folder, "tables")
         self.pending_folder = files.inside(folder, "pending")
+        self.record_file = self.tables_folder / "study.json"
+
+    def record(self) -> dict[str, Any]:
+        """Return the "protocol" that the tables were filled under, and the "wall_seconds"."""
+        return files.read_json(self.record_file)
 
     def tables(self) -> Tables:
-        """Every table, with the rows of finished jobs only."""
+        """Return every table by its name, with the rows of finished jobs only."""
         tables = {}
         for path in sorted(self.tables_folder.glob("[!.]*.csv*")):
             with files.reading(path):
@@ -44,13 +46,19 @@ class Ledger:
                     content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(files.MAX_TEXT_BYTES)
                 if not content.endswith(b"\n"):
                     raise ValueError("its last row is cut short")
-                table = tables[path.name.partition(".")[0]] = pd.read_csv(io.BytesIO(content))
+                table = pd.read_csv(io.BytesIO(content), converters={"job": str})
+                tables[path.name.partition(".")[0]] = table
                 if "job" not in table:
                     raise KeyError("job")
         finished = _jobs_in(tables)
         return {name: table[table["job"].isin(finished)] for name, table in tables.items()}
 
+    def pending_file(self, key: str) -> Path:
+        """Return the file in which the job with this key leaves its rows."""
+        return self.pending_folder / f"{key}.json"
+
     def finished(self) -> set[str]:
+        """Return the keys of the jobs whose rows are in the tables."""
         return _jobs_in(self.tables())
 
     def collect(self) -> None:
@@ -64,7 +72,7 @@ class Ledger:
         for path in (path for path in pending if path.stem not in finished):
             for name, rows in files.read_json(path)["rows"].items():
                 added[name] += [{"job": path.stem, **row} for row in rows]
-        for name in sorted(added, key=_JOBS.__eq__):
+        for name in sorted(added, key=JOBS_TABLE.__eq__):  # That table says what is done.
             table = pd.concat([tables.get(name), pd.DataFrame(added[name])])
             self._write(name, table.sort_values("job", kind="stable"))
         for path in pending:
@@ -78,43 +86,3 @@ class Ledger:
             files.write(self.tables_folder / f"{name}.csv.gz", content)
         else:
             files.write(self.tables_folder / f"{name}.csv", text.getvalue())
-
-
-@dataclass(frozen=True)
-class StudyJob(Job):
-    """Work whose whole result is a few rows."""
-
-    ledger: Ledger
-    key: str
-
-    @abstractmethod
-    def rows(self, progress: ProgressFile) -> Rows: ...
-
-    @property
-    def label(self) -> str:
-        return self.key
-
-    def run(self) -> None:
-        start, progress = time.process_time(), ProgressFile(self._file("progress"))
-        progress.write(0)
-        try:
-            rows = self.rows(progress)
-        finally:
-            self._file("progress").unlink(missing_ok=True)
-        rows[_JOBS] = [{"cpu_seconds": round(time.process_time() - start, 1)}]
-        files.write_json(self._file("json"), {"rows": rows}, indent=None)
-
-    def is_finished(self) -> bool:
-        return self._file("json").exists()
-
-    def progress(self) -> float | None:
-        return ProgressFile(self._file("progress")).read()
-
-    def stamp(self) -> float:
-        return modified(self._file("json"))
-
-    def note_failure(self, message: str) -> None:
-        self._file("progress").unlink(missing_ok=True)
-
-    def _file(self, suffix: str) -> Path:
-        return self.ledger.pending_folder / f"{self.key}.{suffix}"

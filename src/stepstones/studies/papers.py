@@ -5,7 +5,7 @@ from stepstones.contracts import Registrar
 _STUDIES = {
     "maze_deception": "lehman_stanley.protocol:MazeDeception",
     "maze_transfer": "velez_clune.protocol:MazeTransfer",
-    "maze_generalisation": "velez_clune.other_mazes:MazeGeneralisation",
+    "maze_generalisation": "velez_clune.protocol:MazeGeneralisation",
     "keepaway": "breytenbach.protocol:Keepaway",
     "keepaway_select": "breytenbach.protocol:KeepawaySelect",
     "keepaway_transfer": "breytenbach.larger_teams:KeepawayTransfer",

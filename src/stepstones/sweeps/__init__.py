@@ -1,1 +1,1 @@
-"""Plans many runs, hands them to a Hydra launcher, and watches them."""
+"""Plans runs, and runs them as jobs: here, on this machine's cores or on a cluster."""

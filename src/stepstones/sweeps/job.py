@@ -1,89 +1,121 @@
-"""What a launcher runs."""
+"""The unit of work that a single run, a sweep, a tuning and a study are all made of."""
 
-import contextlib
 import functools
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from stepstones.registry import registry
 from stepstones.runs import files
-from stepstones.runs.provenance import put_entries
-from stepstones.search.evaluators.worker import Setup
+from stepstones.runs.execution import Search, execute
+from stepstones.runs.folder import RunFolder
+from stepstones.runs.provenance import put_entries, setups_for
+
+Rows = dict[str, list[dict[str, Any]]]  # The rows to add to each table, by the table's name.
+Progress = Callable[[float], None]  # Takes the share of a job that is done, from 0 to 1.
+
+JOBS_TABLE = "jobs"  # Has one row for each finished job, with its CPU time.
 
 
-class Described(NamedTuple):
-    """What Hydra's callbacks are told of a job."""
+@dataclass(frozen=True)
+class Job:
+    """A run to finish, rows to compute, or a run and then rows that are read from it.
 
-    config: dict[str, Any]
+    A job keeps its results on disk, so it can be repeated after any failure.
+
+    Attributes:
+        key: Names the job in messages. No two jobs of one command share a key.
+        run: The folder of the run to finish, if there is one.
+        rows: A function that returns the job's rows. It is called after the run is finished.
+        rows_file: Where those rows are stored. The job is finished once this file exists.
+        command: The command line, which the run's summary records.
+        overrides: The run's own overrides, which Hydra's callbacks are told.
+    """
+
+    key: str
+    run: RunFolder | None = None
+    rows: Callable[[Progress], Rows] | None = None
+    rows_file: Path | None = None
+    command: str | None = None
     overrides: Sequence[str] = ()
-    folder: Path | None = None  # Without one, the sweep's own.
 
+    @classmethod
+    def of_run(
+        cls, run: RunFolder, command: str | None = None, overrides: Sequence[str] = ()
+    ) -> "Job":
+        """Return the job that only finishes a run. Its key is the run's folder."""
+        return cls(str(run.path), run, command=command, overrides=overrides)
 
-class Job(ABC):
-    """Work that keeps its own results on disk, so that it can be repeated after any failure."""
+    def is_finished(self) -> bool:
+        if self.rows_file is not None:
+            return self.rows_file.exists()
+        return self.run is not None and self.run.is_finished()
 
-    @property
-    @abstractmethod
-    def label(self) -> str: ...
+    def has_callbacks(self) -> bool:
+        """True if the job has Python callbacks. With `jobs=1` it then runs in this process."""
+        return self.run is not None and any(map(callable, self.run.settings.callbacks))
 
-    @abstractmethod
-    def run(self) -> Any:
-        """Do what is left to do. Hydra's callbacks get what this returns."""
+    def setups(self) -> list[Callable[[], object]]:
+        """Return what another process must call before it can do the job."""
+        if self.run is not None:
+            return setups_for(self.run.settings)
+        entries = [entry for entry in registry().of_this_process() if entry.kind != "callback"]
+        return [functools.partial(put_entries, entries)]
 
-    def described(self) -> Described:
-        return Described({"job": self.label})
+    def do(
+        self,
+        progress: Progress = lambda share: None,
+        *,
+        watcher: Callable[[Search], None] | None = None,
+        cores: int = 1,
+        executor: Executor | None = None,
+    ) -> dict[str, Any] | None:
+        """Do what is left of the job, in this process.
 
-    def calls_back(self) -> bool:
-        """Whether it has functions of the caller's, which with one worker are called in place."""
-        return False
+        Args:
+            progress: Is told how far the job has come.
+            watcher: Is called with the run's search after each generation.
+            cores: How many cores the run may use.
+            executor: Where the run plays its episodes, if not on those cores.
 
-    def setups(self) -> list[Setup]:
-        """What a worker must call first. By default, to learn all that a script has registered."""
-        own = [entry for entry in registry().of_this_process() if entry.kind != "callback"]
-        return [functools.partial(put_entries, own)]
+        Returns:
+            The run's summary, or None if the job has no run.
+        """
 
-    @abstractmethod
-    def is_finished(self) -> bool: ...
+        def after_generation(search: Search) -> None:
+            progress(_share_done(search))
+            if watcher:
+                watcher(search)
 
-    @abstractmethod
-    def progress(self) -> float | None:
-        """From 0 to 1 if it has started and not ended, else None. It must be cheap."""
+        start = time.process_time()
+        progress(0)
+        if self.run is not None:
+            execute(
+                self.run,
+                cores=cores,
+                executor=executor,
+                watcher=after_generation,
+                command=self.command,
+            )
+        if self.rows is not None and self.rows_file is not None:
+            rows = self.rows(progress)
+            cost = {"cpu_seconds": round(time.process_time() - start, 1)}
+            files.write_json(self.rows_file, {"rows": rows | {JOBS_TABLE: [cost]}}, indent=None)
+        return None if self.run is None else self.run.summary()
 
-    @abstractmethod
-    def stamp(self) -> float:
-        """A number that changes whenever `is_finished` may have, and is cheap to get."""
-
-    @abstractmethod
     def note_failure(self, message: str) -> None:
-        """Record a failure that the job could not record itself."""
+        """Record in the run's folder a failure that the run could not record itself."""
+        if self.run is not None and not self.run.is_finished():
+            with self.run.locked():
+                self.run.log(message)
+                self.run.write_summary("failed", None, error=message)
 
 
-class ProgressFile:
-    """How far a job has come, for a progress bar in another process. It is never relied on."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._written_at = 0.0
-
-    def write(self, share: float) -> None:
-        if time.monotonic() - self._written_at > 0.5:
-            self._written_at = time.monotonic()
-            with contextlib.suppress(OSError):
-                files.write(self._path, f"{share:.4f}", durably=False)
-
-    def read(self) -> float | None:
-        try:
-            return float(files.read_text(self._path) or 0)
-        except (OSError, ValueError):
-            return None
-
-
-def modified(path: Path) -> float:
-    """When a file last changed, or 0 if there is none."""
-    try:
-        return path.stat().st_mtime_ns
-    except OSError:
-        return 0
+def _share_done(search: Search) -> float:
+    """Return the share of its budget that a search has used, by the limit that is nearest."""
+    settings = search.settings
+    by_ticks = search.ticks / settings.ticks if settings.ticks else 0
+    return max(search.generation / settings.generations, by_ticks)

@@ -1,171 +1,239 @@
-"""Runs jobs through the Hydra launcher that the user chose."""
+"""Runs jobs: one alone in this process, or many through the launcher that the user chose."""
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Self
 
-from hydra.core.plugins import Plugins
-from hydra.types import RunMode
-from joblib import cpu_count
+from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky import get_reusable_executor
 from joblib.externals.loky.backend.reduction import dumps
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from stepstones.config.composer import Composer
+from stepstones.config.run_settings import RunSettings
 from stepstones.errors import UserError
-from stepstones.processes import children_ignore_sigint, start_worker
-from stepstones.sweeps import hydra_jobs
-from stepstones.sweeps.hydra_jobs import Dispatcher, Ticket
-from stepstones.sweeps.job import Described, Job
-from stepstones.sweeps.notices import say
-from stepstones.sweeps.progress import progress_bar
+from stepstones.processes import children_ignore_sigint, retrying_alone, start_worker
+from stepstones.runs.stored import Run
+from stepstones.sweeps.assignment import Assignment
+from stepstones.sweeps.hydra_adapter import Multirun
+from stepstones.sweeps.job import Job
+from stepstones.sweeps.notices import compile_notice, say
+from stepstones.sweeps.plan import Planned, prepared
+from stepstones.sweeps.progress import generations_bar, jobs_bar, read_markers
 
 MOST_AT_ONCE = 1000  # On a cluster. By default, Slurm refuses an array of over 1,001 tasks.
 _DEAD_WORKER = "its worker process died, as happens when memory runs out"
 
+Errors = dict[str, str]  # What went wrong with each job that failed, by the job's key.
+
+
+def cores_for(settings: RunSettings) -> int:
+    """Return how many cores a run may use when it is the only one."""
+    return settings.jobs or int(cpu_count())
+
+
+def run_alone(
+    settings: RunSettings,
+    *,
+    progress: bool = True,
+    executor: Executor | None = None,
+    command: str | None = None,
+) -> Run:
+    """Finish one run in this process, on all the cores that it may use. Its errors are raised.
+
+    Args:
+        settings: The run's.
+        progress: Whether to show a progress bar.
+        executor: Where to play its episodes, if not on those cores.
+        command: The command line, which the run's summary records.
+    """
+    folder = prepared([settings])[0]
+    job = Job.of_run(folder, command)
+    if job.is_finished():
+        say(f"Skipped: {folder.path} is already finished. restart=true runs it afresh.")
+    else:
+        with generations_bar(settings, shown=progress) as watcher, compile_notice():
+            job.do(watcher=watcher, cores=cores_for(settings), executor=executor)
+    return folder.open()
+
 
 class Launcher:
-    """Within its `with` block, Hydra's callbacks see one multirun.
+    """Runs lists of jobs for a sweep, a tuning or a study. Use it in a `with` block.
 
     Args:
         composer: The user's configs.
-        overrides: One job's, which may choose and set up Hydra's launcher.
-        sweep: What callbacks are told of the sweep as a whole, with the folder that it fills.
-        workers: How many processes joblib's launcher is to have.
+        overrides: Any one job's overrides, which may choose and set up Hydra's launcher.
+        settings: What Hydra's callbacks are told of the whole. It has the key "output".
+        workers: How many processes to use on this machine. By default, as the launcher says.
         progress: Whether to show a progress bar.
+        tuning: Whether a sweeper plugin will choose the jobs. If not, any such plugin is refused.
+
+    Attributes:
+        root: The folder that the jobs fill.
+        hydra: The multirun that the jobs belong to.
     """
 
     def __init__(
         self,
         composer: Composer,
         overrides: Sequence[str],
-        sweep: Described,
+        settings: Mapping[str, Any],
         workers: int | None,
         *,
         progress: bool = True,
+        tuning: bool = False,
     ) -> None:
-        self._composer, self._progress, self._launched = composer, progress, 0
-        self.root = sweep.folder or Path()
-        master = composer.compose_for_hydra(overrides)
-        self.config = hydra_jobs.job_config(master, sweep, self.root, RunMode.MULTIRUN)
-        with composer.hydra.active():
-            self.callbacks = hydra_jobs.callbacks_of(self.config)
-        launcher = self.config.hydra.launcher
-        self._is_joblib = "joblib" in launcher._target_
-        self.is_local = self._is_joblib or "BasicLauncher" in launcher._target_
-        if self._is_joblib:
-            if workers and launcher.n_jobs not in (-1, workers):
+        self.root = Path(settings["output"]).expanduser()
+        self.hydra = Multirun(composer, overrides, settings, self.root)
+        self._progress, self._launched = progress, 0
+        sweeper = self.hydra.sweeper()
+        if not tuning and "BasicSweeper" not in sweeper["_target_"]:
+            raise UserError("hydra/sweeper can be changed only for `stepstones run -m`")
+        self._batch_size = sweeper.get("max_batch_size")
+        if self._batch_size is not None and self._batch_size < 1:
+            raise UserError(f"hydra.sweeper.max_batch_size={self._batch_size} must be 1 or more")
+        self._workers = 0  # Under the basic launcher, jobs run in this process.
+        if self.hydra.joblib is not None:
+            if workers and self.hydra.joblib["n_jobs"] not in (-1, workers):
                 raise UserError("hydra.launcher.n_jobs and jobs are the same setting; give one")
-            asked = workers or launcher.n_jobs
-            launcher.n_jobs = max(1, cpu_count() + 1 + asked) if asked < 0 else asked
-            launcher.batch_size = "1" if launcher.batch_size == "auto" else launcher.batch_size
+            asked = workers or self.hydra.joblib["n_jobs"]
+            if asked == 0:
+                raise UserError("hydra.launcher.n_jobs=0 would run nothing")
+            self._workers = max(1, cpu_count() + 1 + asked) if asked < 0 else asked
+
+    @classmethod
+    def for_runs(cls, composer: Composer, first: Planned, **options: bool) -> Self:
+        """Return the launcher of a sweep or a tuning, whose first run stands for the whole."""
+        settings = first.settings.model_dump(mode="json")
+        return cls(composer, first.overrides, settings, first.settings.jobs, **options)
 
     def __enter__(self) -> Self:
         self._end_idle_workers()
-        with self._composer.hydra.active():
-            self.callbacks.on_multirun_start(
-                config=self.config, config_name=self._composer.config_name
-            )
+        self._exits = contextlib.ExitStack()
+        self._exits.enter_context(self.hydra.announced())
+        self._exits.callback(self._end_idle_workers)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._end_idle_workers()
-        with self._composer.hydra.active():
-            self.callbacks.on_multirun_end(
-                config=self.config, config_name=self._composer.config_name
+        self._exits.close()
+
+    def finish(self, runs: Sequence[Planned], description: str, command: str | None) -> Errors:
+        """Announce runs in their folders, and finish them. Errors are keyed by folder."""
+        folders = prepared([run.settings for run in runs])
+        jobs = []
+        for folder, run in zip(folders, runs, strict=True):
+            folder.plan()
+            jobs.append(Job.of_run(folder, command, run.overrides))
+        if skipped := sum(job.is_finished() for job in jobs):
+            say(
+                f"Skipped: {skipped} of {len(jobs)} runs are already finished. "
+                "restart=true runs them afresh."
             )
+        return self.run(jobs, description)
 
-    def run(self, jobs: Sequence[Job], description: str) -> dict[str, str]:
-        """Run the unfinished jobs under one progress bar. Returns the errors, by job label."""
-        sweeper = self.config.hydra.sweeper
-        if "BasicSweeper" not in sweeper._target_:
-            raise UserError("hydra/sweeper can be changed only for `stepstones run -m`")
-        size = sweeper.max_batch_size or (len(jobs) + 1 if self.is_local else MOST_AT_ONCE)
-        if size < 1:
-            raise UserError(f"hydra.sweeper.max_batch_size={size} must be 1 or more")
-        waiting, errors = [job for job in jobs if not job.is_finished()], dict[str, str]()
-        bar = progress_bar(waiting, len(jobs), description)
-        with bar if self._progress and waiting else contextlib.nullcontext():
-            for at in range(0, len(waiting), size):
-                errors |= self._run_batch(waiting[at : at + size])
+    def run(self, jobs: Sequence[Job], description: str) -> Errors:
+        """Do the unfinished jobs, under one progress bar. A job that fails stops no other."""
+        waiting, errors = [job for job in jobs if not job.is_finished()], Errors()
+        if not waiting:
+            return errors
+        size = self._batch_size or (len(waiting) if self.hydra.is_local else MOST_AT_ONCE)
+        with self._markers() as markers:
+            assignments = [
+                Assignment(job, number, markers, self.hydra.is_local)
+                for number, job in enumerate(waiting, self._launched)
+            ]
+            self._launched += len(waiting)
+            bar = jobs_bar(markers, len(jobs) - len(waiting), len(jobs), description)
+            with bar if self._progress else contextlib.nullcontext():
+                for start in range(0, len(waiting), size):
+                    errors |= self._run_batch(assignments[start : start + size])
         return errors
-
-    def _run_batch(self, waiting: list[Job]) -> dict[str, str]:
-        errors: dict[str, str] = {}
-        while waiting:
-            try:
-                return errors | self._launch(waiting)
-            except TerminatedWorkerError:
-                # joblib ends every worker with the dead one. Find the culprit by running each
-                # job that was under way on its own.
-                waiting = [job for job in waiting if not job.is_finished()]
-                suspects = [job for job in waiting if job.progress() is not None] or waiting[:1]
-                for job in suspects:
-                    waiting.remove(job)
-                    errors |= self._launch_alone(job)
-        return errors
-
-    def _launch_alone(self, job: Job) -> dict[str, str]:
-        say(f"A worker process died. Trying {job.label} again, on its own.")
-        try:
-            return self._launch([job])
-        except TerminatedWorkerError:
-            job.note_failure(_DEAD_WORKER)
-            return {job.label: _DEAD_WORKER}
-
-    def _launch(self, jobs: Sequence[Job]) -> dict[str, str]:
-        tickets, dispatcher = (
-            list(map(Ticket.of, jobs)),
-            Dispatcher(self.root, is_local=self.is_local),
-        )
-        first, self._launched = self._launched, self._launched + len(jobs)
-        with self._composer.hydra.active(with_store=False):
-            launcher = Plugins.instance().instantiate_launcher(
-                dispatcher.context(self.callbacks), dispatcher, self.config
-            )
-            try:
-                with self._workers_of(launcher, tickets):
-                    results = launcher.launch([[ticket] for ticket in tickets], first)
-                errors = list(map(hydra_jobs.failure_of, results))
-            except Exception as error:
-                if self.is_local or isinstance(error, OSError | UserError):
-                    raise
-                # A cluster's launcher raises at the first job that was cancelled or killed. The
-                # others go on without it, so their folders are left alone.
-                cause = (str(error).strip() or repr(error)).splitlines()[0]
-                reason = (
-                    f"not finished, though it may be queued; the launcher stopped with: {cause}"
-                )
-                errors = [None if job.is_finished() else reason for job in jobs]
-        return {job.label: error for job, error in zip(jobs, errors, strict=True) if error}
 
     @contextlib.contextmanager
-    def _workers_of(self, launcher: Any, tickets: Sequence[Ticket]) -> Iterator[None]:
-        """Refuse what cannot be sent, and set joblib's workers up to leave with this process."""
-        is_alone = launcher.joblib["n_jobs"] == 1 if self._is_joblib else self.is_local
+    def _markers(self) -> Iterator[Path]:
+        """Yield a folder for progress reports. A cluster's nodes can reach only the output."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        parent = None if self.hydra.is_local else self.root.absolute()
+        with tempfile.TemporaryDirectory("", ".progress-", parent, True) as folder:
+            yield Path(folder)
+
+    def _run_batch(self, batch: Sequence[Assignment]) -> Errors:
+        if self._stays_here(batch):
+            return _errors(batch, [self.hydra.run_here(each) for each in batch])
+        return self._run_in_workers(batch) if self.hydra.is_local else self._run_on_cluster(batch)
+
+    def _stays_here(self, batch: Sequence[Assignment]) -> bool:
+        """Whether to use this process. Refuses jobs that must go elsewhere and cannot be sent.
+
+        Even one job at a time goes to a worker if it can, so that it cannot end the whole sweep.
+        """
+        is_serial = self.hydra.is_local and self._workers <= 1
+        if is_serial and (not self._workers or any(each.job.has_callbacks() for each in batch)):
+            return True
         try:
-            dumps(tickets)
+            dumps(batch)
         except Exception as error:
-            if not is_alone:
+            if not is_serial:
                 raise UserError(
                     f"a class, function or callback cannot be sent to other processes: {error}. "
                     "Have it open files and connections only when it is used, or set jobs=1"
                 ) from error
-            stays_here = True
-        else:
-            stays_here = is_alone and any(ticket.job.calls_back() for ticket in tickets)
-        if stays_here or not self._is_joblib:
-            yield
-            return
-        # For one job at a time joblib would use this process, which a job could then end.
-        launcher.joblib |= {"n_jobs": 2, "pre_dispatch": 1} if is_alone else {}
-        launcher.joblib |= {"initializer": start_worker, "initargs": (os.getpid(),)}
+            return True
+        return False
+
+    def _run_in_workers(self, batch: Sequence[Assignment]) -> Errors:
+        """If a worker dies, each job that was under way is tried again alone."""
+        errors = Errors()
+
+        def triage(lost: Sequence[Assignment]) -> tuple[list[Assignment], list[Assignment]]:
+            waiting = [each for each in lost if not each.job.is_finished()]
+            started = read_markers(batch[0].markers)
+            suspects = [each for each in waiting if each.number in started] or waiting[:1]
+            for each in suspects:
+                say(f"A worker process died. Trying {each.job.key} again, on its own.")
+            return suspects, [each for each in waiting if each not in suspects]
+
+        def give_up(culprit: Assignment) -> None:
+            culprit.job.note_failure(_DEAD_WORKER)
+            errors[culprit.job.key] = _DEAD_WORKER
+
+        def run(some: Sequence[Assignment]) -> None:
+            errors.update(self._run_in_pool(some))
+
+        retrying_alone(batch, run, triage=triage, on_culprit=give_up)
+        return errors
+
+    def _run_in_pool(self, batch: Sequence[Assignment]) -> Errors:
+        arguments = dict(self.hydra.joblib or {}, n_jobs=self._workers)
+        if arguments["batch_size"] == "auto":
+            arguments["batch_size"] = 1
+        if self._workers == 1:  # For one job at a time joblib would use this process.
+            arguments |= {"n_jobs": 2, "pre_dispatch": 1}
+        pool = Parallel(**arguments, initializer=start_worker, initargs=(os.getpid(),))
+        do = delayed(self.hydra.job_function())
         with children_ignore_sigint():
-            yield
+            return _errors(batch, pool(do(each) for each in batch))
+
+    def _run_on_cluster(self, batch: Sequence[Assignment]) -> Errors:
+        try:
+            return _errors(batch, self.hydra.run_on_cluster(batch))
+        except (OSError, UserError):
+            raise
+        except Exception as error:
+            # A cluster's launcher raises at the first job that was cancelled or killed. The
+            # others go on without it, so their folders are left alone.
+            cause = (str(error).strip() or repr(error)).splitlines()[0]
+            reason = f"not finished, though it may be queued; the launcher stopped with: {cause}"
+            return {each.job.key: reason for each in batch if not each.job.is_finished()}
 
     def _end_idle_workers(self) -> None:
         """joblib would use them again, with the code and working folder that they began with."""
-        if self._is_joblib:
+        if self._workers:
             get_reusable_executor(reuse=True).shutdown()
+
+
+def _errors(batch: Sequence[Assignment], failures: Sequence[str | None]) -> Errors:
+    return {each.job.key: error for each, error in zip(batch, failures, strict=True) if error}

@@ -1,77 +1,167 @@
-"""Lets a sweeper plugin, such as Optuna's, choose the runs."""
+"""Lets a sweeper plugin, such as Optuna's, choose the runs.
+
+The sweeper only draws trials. Each is planned here and run as any sweep is, once for each seed.
+"""
 
 import contextlib
-import dataclasses
-import re
-from collections.abc import Sequence
+import random
+import statistics
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from hydra.core.plugins import Plugins
-from omegaconf import DictConfig, OmegaConf, open_dict
-
 from stepstones.config.composer import Composer
+from stepstones.config.hydra_keys import MAXIMISING, SAMPLER_SEEDS
+from stepstones.config.run_settings import NOT_IDENTITY, RunSettings
+from stepstones.contracts.settings import flattened
 from stepstones.errors import UserError
-from stepstones.runs.folder import BusyError
 from stepstones.runs.retest import selection_score
 from stepstones.runs.stored import Run
-from stepstones.sweeps.hydra_jobs import Dispatcher, Ticket
 from stepstones.sweeps.launch import Launcher
-from stepstones.sweeps.plan import Planner, prepared
-from stepstones.sweeps.run_jobs import RunJob
+from stepstones.sweeps.plan import Planned, plan
 
 
-@dataclasses.dataclass(frozen=True)
-class _Trial(RunJob):
-    def run(self) -> Any:
-        """The score that chose the champion. Its held-out test stays unseen, and so unbiased."""
-        while True:
-            with contextlib.suppress(BusyError):  # Another trial has drawn the same settings.
-                super().run()
-                return selection_score(Run(self.folder.path), self.folder.settings)
+def tune(
+    composer: Composer, typed: Sequence[str], params: Sequence[str], command: str | None
+) -> Path:
+    """Run the sweeper plugin, which reports its findings itself.
+
+    Args:
+        composer: The user's configs.
+        typed: The command line's overrides.
+        params: The entries of `hydra.sweeper.params`, as overrides.
+        command: The command line, which each run's summary records.
+
+    Returns:
+        The folder of the results.
+    """
+    given = composer.parse([*params, *typed], multirun=True)
+    # The first value of each list stands in for it, to find the output and check the rest.
+    firsts = [
+        f"{each.get_key_element()}={next(each.sweep_string_iterator())}"
+        if each.is_sweep_override()
+        else str(each.input_line)
+        for each in given
+        if not each.is_sweep_override() or each.is_choice_sweep()
+    ]
+    first = plan(composer, composer.expand(firsts, multirun=False))[0]
+    launcher = Launcher.for_runs(composer, first, tuning=True)
+    sweeper = launcher.hydra.sweeper()
+    changes = _maximising(sweeper)
+    is_optimiser = bool(changes)
+    # An optimiser is kept from the seeds, or its best trial would be a lucky seed.
+    withheld = {
+        each.key_or_group: str(each.input_line)
+        for each in given
+        if is_optimiser and _is_seed(each.key_or_group)
+    }
+    composer.expand(list(withheld.values()), multirun=True)  # Refuses what is no list of seeds.
+    changes |= _repeatable(sweeper)
+    if params:
+        changes["params"] = {
+            key: value
+            for key, value in sweeper["params"].items()
+            if key.lstrip("+") not in withheld
+        }
+    for key, value in changes.items():
+        launcher.hydra.set_sweeper(key, value)
+    is_swept = {each.key_or_group: each.is_sweep_override() for each in given}
+    fixed = {key for key in is_swept if not is_swept[key] and key not in withheld}
+
+    def score(trials: Sequence[Sequence[str]]) -> list[float | UserError]:
+        for override in composer.parse(trials[0] if is_optimiser else (), multirun=False):
+            if override.key_or_group not in fixed:
+                _require_tunable(override.key_or_group)
+        with _random_state_kept():
+            seeded = [[*trial, *withheld.values()] for trial in trials]
+            return _scores(composer, launcher, seeded, command)
+
+    arguments = [
+        str(each.input_line) for each in given[len(params) :] if each.key_or_group not in withheld
+    ]
+    with launcher, _random_state_kept():
+        if not _has_storage(sweeper):
+            random.seed(0)  # Optuna's grid sampler draws from it, and has no seed of its own.
+        launcher.hydra.tune(arguments, score)
+    return launcher.root
 
 
-class _Trials(Dispatcher):
-    """Makes each job from the overrides that the sweeper has drawn."""
-
-    def __init__(self, composer: Composer, launcher: Launcher, command: str | None) -> None:
-        super().__init__(launcher.root, is_local=launcher.is_local)
-        self._configs = composer.config_dir, composer.config_name, composer.started
-        self._command = command
-
-    def get_group_options(self, *arguments: Any, **options: Any) -> list[str]:
-        """For `glob(...)`."""
-        return Composer(*self._configs).loader.get_group_options(*arguments, **options)
-
-    def ticket_for(self, overrides: Sequence[str]) -> Ticket:
-        composer = Composer(*self._configs)
-        composer.multirun = True
-        own = composer.expand(overrides, multirun=False)[0]
-        settings = Planner(composer).settings(composer.config(own))
-        if settings.restart:
-            raise UserError("restart=true cannot go with a sweeper plugin; choose another output")
-        return Ticket.of(_Trial(prepared([settings])[0], self._command, own))
+def _scores(
+    composer: Composer, launcher: Launcher, trials: Sequence[Sequence[str]], command: str | None
+) -> list[float | UserError]:
+    """Finish each trial's runs. Returns the mean of their scores, or the first error of one."""
+    planned = [plan(composer, composer.expand(trial, multirun=True)) for trial in trials]
+    distinct: dict[Path, Planned] = {run.settings.folder: run for runs in planned for run in runs}
+    if any(run.settings.restart for run in distinct.values()):
+        raise UserError("restart=true cannot go with a sweeper plugin; choose another output")
+    errors = launcher.finish(list(distinct.values()), "Trials", command)
+    scores: list[float | UserError] = []
+    for runs in planned:
+        failed = [folder for run in runs if (folder := str(run.settings.folder)) in errors]
+        if failed:
+            scores.append(UserError(f"the trial in {failed[0]} failed: {errors[failed[0]]}"))
+        else:
+            scores.append(statistics.fmean(_score(run.settings) for run in runs))
+    return scores
 
 
-def tune(composer: Composer, launcher: Launcher, arguments: list[str], command: str | None) -> None:
-    """Run the sweeper on the command line's arguments. It reports its findings itself."""
-    config, trials = launcher.config, _Trials(composer, launcher, command)
-    _maximise(config.hydra.sweeper, composer, arguments)
-    with composer.hydra.active():
-        sweeper = Plugins.instance().instantiate_sweeper(
-            hydra_context=trials.context(launcher.callbacks), task_function=trials, config=config
+def _score(settings: RunSettings) -> float:
+    """Return the score that chose a run's champion. Its held-out test stays unseen and unbiased."""
+    return selection_score(Run(settings.folder), settings)
+
+
+def _maximising(sweeper: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that make a known optimiser maximise. Refuses one set to minimise."""
+    settings = flattened(sweeper)
+    wanted = {key: value for key, value in MAXIMISING.items() if key in settings}
+    for key, value in wanted.items():
+        if settings[key] not in (value, [value]):
+            raise UserError(
+                f"hydra.sweeper.{key}={settings[key]} is refused: a tuning has one score and "
+                f"cannot minimise it, since a higher one is always better. Set it to {value}"
+            )
+    if not wanted:
+        warnings.warn(
+            f"{sweeper['_target_']} is a sweeper that stepstones does not know. If it optimises, "
+            "see that it maximises and does not choose the seed",
+            stacklevel=1,
         )
-        sweeper.sweep(arguments=arguments)
+    return wanted
 
 
-def _maximise(sweeper: DictConfig, composer: Composer, arguments: Sequence[str]) -> None:
-    """Sweepers minimise by default, which would find the worst settings."""
-    stem = composer.config_name.removesuffix(".yaml").removesuffix(".yml")
-    files = composer.config_dir.glob(f"{stem}.y*ml") if composer.config_dir else ()
-    # Once composed, a user's choice cannot be told from the default.
-    typed = " ".join([*arguments, *(file.read_text("utf-8") for file in files)])
-    if re.search(r"direction\W+minimize|optim.maximize\W+false", typed, re.IGNORECASE):
-        raise UserError("hydra.sweeper cannot minimise: a higher score is always better")
-    for key, value in (("direction", "maximize"), ("optim.maximize", True)):
-        if OmegaConf.select(sweeper, key) is not None:
-            with open_dict(sweeper):
-                OmegaConf.update(sweeper, key, value)
+def _repeatable(sweeper: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a seed for a sampler that has none, so that a repeated command finds its trials."""
+    settings = flattened(sweeper)
+    unseeded = [key for key in SAMPLER_SEEDS if key in settings and settings[key] is None]
+    return {} if _has_storage(sweeper) else dict.fromkeys(unseeded, 0)
+
+
+def _has_storage(sweeper: Mapping[str, Any]) -> bool:
+    """True if Optuna keeps the study in a database, and so remembers its trials itself."""
+    return bool(sweeper.get("storage") and sweeper.get("study_name"))
+
+
+def _is_seed(key: str) -> bool:
+    """True for `seed`, and for such keys as `env.random.maze_seed`."""
+    return key.replace("_", ".").rpartition(".")[2] == "seed"
+
+
+def _require_tunable(key: str) -> None:
+    if _is_seed(key):
+        raise UserError(
+            f"{key} cannot be tuned, since the best trial would be a lucky seed. Give "
+            f"'{key}=range(5)' on the command line, and each trial is the mean over those"
+        )
+    if key in NOT_IDENTITY:
+        raise UserError(f"{key} cannot be tuned, since trials that differ only in it are one run")
+
+
+@contextlib.contextmanager
+def _random_state_kept() -> Iterator[None]:
+    """Undo what the block draws from Python's global generator."""
+    state = random.getstate()
+    try:
+        yield
+    finally:
+        random.setstate(state)

@@ -10,7 +10,7 @@ from stepstones.analysis.maps import map_figures
 from stepstones.analysis.page import Item, Plot, Section, Table
 from stepstones.analysis.style import colours, new_figure
 from stepstones.config.run_settings import RunSettings
-from stepstones.runs.preparation import new_loop
+from stepstones.studies.base import Study
 from stepstones.studies.breytenbach import claims as keepaway_claims
 from stepstones.studies.breytenbach.treatments import VARIANTS
 from stepstones.studies.claims import Claim, claims_section
@@ -105,7 +105,7 @@ def _score_plots(runs: pd.DataFrame, curves: pd.DataFrame) -> list[Item]:
 
 
 def _map_plots(elites: pd.DataFrame, settings: RunSettings) -> list[Item]:
-    search, items = new_loop(settings), list[Item]()
+    search, items = Study.search(settings, 0), list[Item]()
     assert search.map is not None and search.map.shape is not None
     limits = 0.0, float(elites["objective"].max())
     for corrected, own in elites.groupby("corrected"):

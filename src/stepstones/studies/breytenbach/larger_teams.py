@@ -1,8 +1,7 @@
 """Does a champion of a small game of Keep-away give a larger game a head start?"""
 
 import functools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,15 +11,13 @@ from pydantic import Field
 from stepstones.config.run_settings import RunSettings
 from stepstones.errors import UserError
 from stepstones.runs import files
-from stepstones.runs.preparation import with_seed
 from stepstones.runs.retest import baseline_scores, retest
 from stepstones.runs.stored import ELITE_GENOMES, Run
-from stepstones.studies.base import Study
+from stepstones.studies.base import Stages, Study
 from stepstones.studies.breytenbach.protocol import KeepawayProtocol, relation_rows
 from stepstones.studies.breytenbach.treatments import FRESH, SOURCE, TRANSFERRED
-from stepstones.studies.ledger import Rows, StudyJob, Tables
-from stepstones.studies.run_job import StudyRun
-from stepstones.sweeps.job import ProgressFile
+from stepstones.studies.ledger import Tables
+from stepstones.sweeps.job import Job, Rows
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
@@ -68,39 +65,33 @@ def extract_source(targets: Sequence[RunSettings], run: Run) -> Rows:
     }
 
 
-@dataclass(frozen=True)
-class BaselineJob(StudyJob):
-    """The fixed policies in one game."""
-
-    settings: RunSettings
-
-    def rows(self, progress: ProgressFile) -> Rows:
-        env = self.settings.env
-        scores = baseline_scores(env, self.settings.holdout.test_episodes)
-        return {
-            "baselines": [
-                {"env": env.name, "policy": policy, "hold_time": round(score.objective, 3)}
-                for policy, score in scores.items()
-            ]
-        }
+def baseline_rows(settings: RunSettings) -> Rows:
+    """Return the hold time of each fixed policy in the game of these settings."""
+    scores = baseline_scores(settings.env, settings.holdout.test_episodes)
+    return {
+        "baselines": [
+            {"env": settings.env.name, "policy": policy, "hold_time": round(score.objective, 3)}
+            for policy, score in scores.items()
+        ]
+    }
 
 
 class KeepawayTransfer(Study[TeamsProtocol]):
     title = "From 3 v 2 to larger teams"
     reports_runs = False  # Each transferred run has another champion, and would be a group of one.
 
-    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+    def stages(self) -> Stages:
         protocol = self.protocol
         targets = [self.run_settings(env=env) for env in protocol.targets]
-        jobs: list[StudyJob] = [
+        jobs = [
             self._run(protocol.source, variant, SOURCE, seed, targets)
             for seed in range(protocol.seeds)
             for variant in dict.fromkeys((protocol.variant, *protocol.compared))
         ]
-        jobs += [BaselineJob(self.ledger, f"baselines-{each.env.name}", each) for each in targets]
+        jobs += [self.job(f"baselines-{each.env.name}", baseline_rows, each) for each in targets]
         yield "The small game", jobs
 
-        champions = self.ledger.tables()["champions"]
+        champions = self.tables()["champions"]
         folder = files.subfolder(self.folder, "champions")
         for key, text in zip(champions["job"], champions["champion"], strict=True):
             files.write(folder / Path(f"{key}.json").name, text)
@@ -121,7 +112,7 @@ class KeepawayTransfer(Study[TeamsProtocol]):
 
     def _run(
         self, env: str, variant: str, start: str, seed: int, targets: Sequence[RunSettings] = ()
-    ) -> StudyRun:
+    ) -> Job:
         champion = (
             self.folder / "champions" / f"{self.protocol.source}-{variant}-{SOURCE}-{seed:03}.json"
         )
@@ -131,11 +122,10 @@ class KeepawayTransfer(Study[TeamsProtocol]):
             ticks=self.protocol.cycles * (2 if start == FRESH else 1),
             init_from=str(champion) if start == TRANSFERRED else None,
         )
-        return StudyRun(
-            self.ledger,
+        return self.run_job(
             f"{env}-{variant}-{start}-{seed:03}",
-            with_seed(settings, seed),
+            settings,
+            seed,
             {"env": env, "variant": variant, "start": start},
-            self.command,
             functools.partial(extract_source, targets) if start == SOURCE else extract,
         )

@@ -1,7 +1,6 @@
 """Breytenbach (2024): six variants of HyperNEAT on Keep-away, and its select percentages."""
 
 import warnings
-from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,12 +9,11 @@ from pydantic import Field
 
 from stepstones.contracts.settings import optional
 from stepstones.errors import UserError
-from stepstones.runs.preparation import with_seed
 from stepstones.runs.stored import Run
-from stepstones.studies.base import Protocol, Study
+from stepstones.studies.base import Protocol, Stages, Study
 from stepstones.studies.breytenbach.treatments import THIRDS, VARIANTS
-from stepstones.studies.ledger import Rows, StudyJob, Tables
-from stepstones.studies.run_job import StudyRun
+from stepstones.studies.ledger import Tables
+from stepstones.sweeps.job import Rows
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
@@ -80,7 +78,7 @@ class ClaimsProtocol(KeepawayProtocol):
 class Keepaway(Study[ClaimsProtocol]):
     title = "HyperNEAT and MAP-Elites on Keep-away: Breytenbach (2024)"
 
-    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+    def stages(self) -> Stages:
         treatments = [{"variant": variant} for variant in VARIANTS]
         yield "Runs", self.runs(treatments, self.protocol.seeds, extract)
 
@@ -98,7 +96,7 @@ class SelectProtocol(KeepawayProtocol):
 class KeepawaySelect(Study[SelectProtocol]):
     title = "Select percentages on Keep-away: Table 4 of Breytenbach (2024)"
 
-    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+    def stages(self) -> Stages:
         treatments = {}
         for variant in self.protocol.variants:
             key = "variant.map_share" if variant.startswith("me_") else "variant.survivors"
@@ -106,20 +104,12 @@ class KeepawaySelect(Study[SelectProtocol]):
                 treatments[variant, percent] = self.run_settings(
                     variant=variant, **{key: percent / 100}
                 )
-        yield (
-            "Runs",
-            [
-                StudyRun(
-                    self.ledger,
-                    f"{variant}-{percent:03}-{seed:03}",
-                    with_seed(settings, seed),
-                    {"variant": variant, "percent": percent},
-                    self.command,
-                )
-                for seed in range(self.protocol.seeds)
-                for (variant, percent), settings in treatments.items()
-            ],
-        )
+        jobs = []
+        for seed in range(self.protocol.seeds):
+            for (variant, percent), settings in treatments.items():
+                key, labels = f"{variant}-{percent:03}", {"variant": variant, "percent": percent}
+                jobs.append(self.run_job(f"{key}-{seed:03}", settings, seed, labels))
+        yield "Runs", jobs
 
     def sections(self, tables: Tables) -> "list[Section]":
         from stepstones.studies.breytenbach.figures import select_sections

@@ -1,12 +1,11 @@
 """Lehman & Stanley (2011): novelty, fitness and random selection in two mazes."""
 
-from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from stepstones.studies.base import Protocol, Study
-from stepstones.studies.ledger import StudyJob, Tables
+from stepstones.studies.base import Protocol, Stages, Study
+from stepstones.studies.ledger import Tables
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
@@ -19,7 +18,7 @@ class DeceptionProtocol(Protocol):
 class MazeDeception(Study[DeceptionProtocol]):
     title = "Deceptive mazes: Lehman & Stanley (2011)"
 
-    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+    def stages(self) -> Stages:
         treatments = [
             {"env": env, "variant": variant}
             for env in ("maze_medium", "maze_hard")

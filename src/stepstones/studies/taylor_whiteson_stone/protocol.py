@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,16 +11,14 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.envs.keepaway.sarsa import Sarsa
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND
 from stepstones.errors import UserError
-from stepstones.runs.preparation import with_seed
 from stepstones.runs.stored import Run
 from stepstones.search.seeds import episode_seeds
-from stepstones.studies.base import Study
-from stepstones.studies.breytenbach.larger_teams import BaselineJob
-from stepstones.studies.ledger import Rows, StudyJob, Tables
-from stepstones.studies.run_job import StudyRun
+from stepstones.studies.base import Stages, Study
+from stepstones.studies.breytenbach.larger_teams import baseline_rows
+from stepstones.studies.ledger import Tables
 from stepstones.studies.taylor_whiteson_stone.reference import CYCLES_AN_HOUR, SARSA, SERVER_SARSA
 from stepstones.studies.taylor_whiteson_stone.settings import RoboCupProtocol
-from stepstones.sweeps.job import ProgressFile
+from stepstones.sweeps.job import Job, Progress, Rows
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
@@ -29,51 +26,50 @@ if TYPE_CHECKING:
 _TEAMS_A_JOB = 8  # They share each step's cost in Python, and nothing else.
 
 
-@dataclass(frozen=True)
-class SarsaJob(StudyJob):
-    """Sarsa in one game, for some seeds. Its rows of `runs` are as a search's."""
+def sarsa_rows(
+    settings: RunSettings, seeds: Sequence[int], tests_at: Sequence[float], progress: Progress
+) -> Rows:
+    """Let a team for each seed learn by Sarsa, and test each after every number of hours given.
 
-    settings: RunSettings
-    seeds: Sequence[int]
-    hours: Sequence[float]
+    The rows of "runs" are as a search's, and "learning" has the teams' play while they learnt.
+    """
+    env, tests = settings.env, []
+    sarsa = Sarsa(env.make_vector(len(seeds)), seeds)
+    for hours in tests_at:
+        sarsa.learn(hours)
+        for team, seed in enumerate(seeds):
+            held_out = _held_out(settings, sarsa, team, seed)
+            seconds = sum(hold_time for hold_time, _ in sarsa.episodes[team])
+            tests.append(
+                {"env": env.name, "method": SARSA, "hours": hours, "seed": seed}
+                | {
+                    "ticks": round(seconds * CYCLES_PER_SECOND),
+                    "holdout_objective": round(held_out.mean(), 3),
+                    "holdout_se": round(held_out.std(ddof=1) / np.sqrt(len(held_out)), 3),
+                }
+            )
+        progress(hours / tests_at[-1])
+    blocks = [
+        {"env": env.name, "seed": seed} | block
+        for seed, episodes in zip(seeds, sarsa.episodes, strict=True)
+        for block in _blocks(episodes)
+    ]
+    return {"runs": tests} | ({"learning": blocks} if blocks else {})
 
-    def rows(self, progress: ProgressFile) -> Rows:
-        env, tests = self.settings.env, []
-        sarsa = Sarsa(env.make_vector(len(self.seeds)), self.seeds)
-        for hours in self.hours:
-            sarsa.learn(hours)
-            for team, seed in enumerate(self.seeds):
-                held_out = self._held_out(sarsa, team)
-                seconds = sum(hold_time for hold_time, _ in sarsa.episodes[team])
-                tests.append(
-                    {"env": env.name, "method": SARSA, "hours": hours, "seed": seed}
-                    | {
-                        "ticks": round(seconds * CYCLES_PER_SECOND),
-                        "holdout_objective": round(held_out.mean(), 3),
-                        "holdout_se": round(held_out.std(ddof=1) / np.sqrt(len(held_out)), 3),
-                    }
-                )
-            progress.write(hours / self.hours[-1])
-        blocks = [
-            {"env": env.name, "seed": seed} | block
-            for seed, episodes in zip(self.seeds, sarsa.episodes, strict=True)
-            for block in _blocks(episodes)
-        ]
-        return {"runs": tests} | ({"learning": blocks} if blocks else {})
 
-    def _held_out(self, sarsa: Sarsa, team: int) -> NDArray[np.float64]:
-        """Greedy hold times on the episodes that test the searches' champions of the same seed."""
-        seeds = episode_seeds(self.seeds[team], "test", self.settings.holdout.test_episodes)
-        envs = self.settings.env.make_vector(len(seeds))
-        observations, info = envs.reset(seed=seeds.tolist())
-        seconds, actions = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
-        playing = np.ones(len(seeds), np.bool_)
-        while playing.any():
-            actions[playing] = sarsa.act(team, observations[playing], info["keeper"][playing])
-            observations, rewards, terminated, truncated, info = envs.step(actions)
-            seconds += rewards
-            playing = ~(terminated | truncated)
-        return seconds
+def _held_out(settings: RunSettings, sarsa: Sarsa, team: int, seed: int) -> NDArray[np.float64]:
+    """Return a team's greedy hold times, on the episodes that test a search of the same seed."""
+    seeds = episode_seeds(seed, "test", settings.holdout.test_episodes)
+    envs = settings.env.make_vector(len(seeds))
+    observations, info = envs.reset(seed=seeds.tolist())
+    seconds, actions = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
+    playing = np.ones(len(seeds), np.bool_)
+    while playing.any():
+        actions[playing] = sarsa.act(team, observations[playing], info["keeper"][playing])
+        observations, rewards, terminated, truncated, info = envs.step(actions)
+        seconds += rewards
+        playing = ~(terminated | truncated)
+    return seconds
 
 
 def _blocks(episodes: Sequence[tuple[float, str]]) -> Iterator[dict[str, Any]]:
@@ -103,7 +99,7 @@ def _stopped_at(ticks: int, run: Run) -> Rows:
 class RoboCup(Study[RoboCupProtocol]):
     title = "Evolution against Sarsa on RoboCup Keep-away"
 
-    def stages(self) -> Iterator[tuple[str, Sequence[StudyJob]]]:
+    def stages(self) -> Stages:
         protocol = self.protocol
         searches = [[*self._searches(hours)] for hours in protocol.hours]
         yield "Fixed policies and Sarsa", [j for env in protocol.games for j in self._rivals(env)]
@@ -123,20 +119,21 @@ class RoboCup(Study[RoboCupProtocol]):
             raise UserError("this study needs Keep-away with run.env.rules=robocup")
         return settings
 
-    def _rivals(self, env: str) -> Iterator[StudyJob]:
+    def _rivals(self, env: str) -> Iterator[Job]:
         many = self._settings(env, holdout={"test_episodes": self.protocol.baseline_episodes})
         if getattr(many.env, "observation", None) != "features":
             raise UserError("Sarsa needs the features: leave run.env.observation unset")
-        yield BaselineJob(self.ledger, f"{env}-baselines", many)
-        runs = self.ledger.tables().get("runs")
+        yield self.job(f"{env}-baselines", baseline_rows, many)
+        runs = self.tables().get("runs")
         done = set() if runs is None else set(runs.query("env == @env & method == @SARSA")["seed"])
         seeds = [seed for seed in range(self.protocol.seeds) if seed not in done]
         for start in range(0, len(seeds), _TEAMS_A_JOB):
-            own = seeds[start : start + _TEAMS_A_JOB]
-            key = f"{env}-{SARSA}-{own[0]:03}-{own[-1]:03}"
-            yield SarsaJob(self.ledger, key, self._settings(env), own, self.protocol.hours)
+            teams = seeds[start : start + _TEAMS_A_JOB]
+            key = f"{env}-{SARSA}-{teams[0]:03}-{teams[-1]:03}"
+            arguments = self._settings(env), teams, self.protocol.hours
+            yield self.job(key, sarsa_rows, *arguments, with_progress=True)
 
-    def _searches(self, hours: float) -> Iterator[StudyJob]:
+    def _searches(self, hours: float) -> Iterator[Job]:
         ticks = max(round(hours * CYCLES_AN_HOUR), 1)
         treatments = {
             (env, algorithm): self._settings(env, algorithm=algorithm, ticks=ticks)
@@ -147,5 +144,5 @@ class RoboCup(Study[RoboCupProtocol]):
             for (env, algorithm), settings in treatments.items():
                 key = f"{env}-{algorithm}-{seed:03}-{hours:g}h"
                 labels = {"env": env, "method": algorithm, "hours": hours}
-                own, check = with_seed(settings, seed), functools.partial(_stopped_at, ticks)
-                yield StudyRun(self.ledger, key, own, labels, self.command, check)
+                check = functools.partial(_stopped_at, ticks)
+                yield self.run_job(key, settings, seed, labels, check)

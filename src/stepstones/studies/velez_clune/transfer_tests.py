@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.exploration import area_covered, distance_traveled
 from stepstones.envs.maze.routes import Routes
-from stepstones.runs.preparation import new_loop
 from stepstones.search.loop import Loop
+from stepstones.studies.base import Study
 from stepstones.studies.velez_clune.stocks import Network, genome_of
 from stepstones.tasks.maze import MazeSettings
 
 
-def _from_clones(settings: RunSettings, network: Network) -> Loop:
-    search = new_loop(settings)
+def _from_clones(settings: RunSettings, seed: int, network: Network) -> Loop:
+    search = Study.search(settings, seed)
     search.algorithm.adopt(genome_of(search.algorithm, network), exact=True)
     return search
 
@@ -31,19 +31,19 @@ def _paths(search: Loop, genomes: Sequence[Any]) -> NDArray[np.float32]:
 
 
 def first_paths(settings: RunSettings, networks: Iterable[Network]) -> NDArray[np.float32]:
-    """(networks, steps + 1, 2): where each goes before any further evolution."""
-    search = new_loop(settings)
+    """Return where each network goes before any further evolution: (networks, steps + 1, 2)."""
+    search = Study.search(settings, 0)
     return _paths(search, [genome_of(search.algorithm, network) for network in networks])
 
 
 def explore(
-    settings: RunSettings, network: Network, generations: int, every: int
+    settings: RunSettings, seed: int, network: Network, generations: int, every: int
 ) -> list[dict[str, float]]:
-    """Area Covered and Distance Traveled by the population that is alive after each generation.
+    """Return Area Covered and Distance Traveled by the living population, every few generations.
 
     Generation 0 is the network as it came.
     """
-    search = _from_clones(settings, network)
+    search = _from_clones(settings, seed, network)
     assert isinstance(settings.env, MazeSettings)
     maze = settings.env.layout()
     routes, rows = Routes(maze), []
@@ -60,9 +60,9 @@ def explore(
     return rows
 
 
-def adapt(settings: RunSettings, network: Network) -> int | None:
-    """The evaluations until a descendant reaches the goal, or None if none does in time."""
-    search = _from_clones(settings, network)
+def adapt(settings: RunSettings, seed: int, network: Network) -> int | None:
+    """Return the evaluations until a descendant reaches the goal, or None if none does in time."""
+    search = _from_clones(settings, seed, network)
     while search.solved_at is None and not search.done:
         search.step()
     return search.solved_at
