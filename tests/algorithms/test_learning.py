@@ -10,11 +10,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import stepstones
+
 
 def final_mean(search):
     return np.mean([row["mean_objective"] for row in search.history[-5:]])
 
 
+FROM_MAP = {"name": "me_os", "map_share": 1}
 STRATEGIES = [{"name": "cma_es", "strategy": name} for name in ("separable", "openai")]
 
 
@@ -25,6 +28,7 @@ def test_a_population_comes_nearer_to_the_goal(algorithm, searched):
     assert np.median(means) > 50
 
 
+@pytest.mark.slow
 def test_hyperneat_learns_to_keep_the_ball_from_the_birds_eye_view(searched):
     chosen = {"env": {"name": "keepaway_3v2", "max_seconds": 30}, "population": 100, "episodes": 5}
     means = [final_mean(searched(25, algorithm="hyperneat", seed=s, **chosen)) for s in range(3)]
@@ -56,9 +60,9 @@ def test_cma_es_credits_an_adopted_genome_with_its_own_score(exact, searched):
     ("algorithm", "variant"),
     [
         ("neat", "nslc"),
-        ("ga", {"name": "me_os", "map_share": 1}),
-        ("ga", {"name": "me_os", "map_share": 1, "map": {"name": "cvt"}}),
-        ("ga", {"name": "me_os", "map_share": 1, "map": {"name": "unstructured"}}),
+        ("ga", FROM_MAP),
+        pytest.param("ga", FROM_MAP | {"map": {"name": "cvt"}}, marks=pytest.mark.slow),
+        pytest.param("ga", FROM_MAP | {"map": {"name": "unstructured"}}, marks=pytest.mark.slow),
     ],
     ids=["nslc", "grid", "cvt", "unstructured"],
 )
@@ -67,5 +71,48 @@ def test_a_map_fills_faster_than_under_random_selection(algorithm, variant, sear
         chosen = {"algorithm": algorithm, "variant": variant, "population": 100}
         return np.mean([searched(40, seed=s, **chosen).history[-1]["qd_score"] for s in range(3)])
 
-    own_map = {"map": variant["map"]} if "map" in variant else {}
-    assert qd_score(variant) > 1.1 * qd_score({"name": "random", **own_map})
+    same_map = {"map": variant["map"]} if "map" in variant else {}
+    assert qd_score(variant) > 1.1 * qd_score({"name": "random", **same_map})
+
+
+def test_openai_es_credits_each_rank_to_the_direction_that_was_played(searched):
+    """Adam's first step has the size of its learning rate, and the gradient's signs."""
+    search = searched(0, algorithm={"name": "cma_es", "strategy": "openai"}, population=4)
+    algorithm, champion = search.algorithm, np.full(search.algorithm.encoding.length, 0.5)
+    algorithm.adopt(champion, exact=False)
+    genomes = algorithm.ask(4, [])
+    algorithm.tell(SimpleNamespace(genomes=genomes), np.array([3.0, 2, 1, 0]), np.zeros(4))
+    gradient = np.array([3, 1, -1, -3]) @ (np.array(genomes) - champion)
+    assert_allclose(algorithm.recommendations()[0], champion + 0.05 * np.sign(gradient), atol=1e-4)
+
+
+def fit_in(unit):
+    inputs = np.linspace(-1, 1, 8)[:, None]
+
+    def fit(policy, seed):
+        outputs = policy(inputs)[:, 0]
+        error = np.mean((outputs - np.tanh(0.7 * inputs[:, 0] - 0.2)) ** 2)
+        return -unit * error, {"last": outputs[-1]}
+
+    axes = {"last": {"low": -1, "high": 1}}
+    return stepstones.Problem(fit, 1, 1, noisy=False, floor=-4 * unit, axes=axes)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "variant"),
+    [
+        *((strategy, "os") for strategy in ("cma_es", *STRATEGIES)),
+        ("cma_es", "me_os"),
+        ("ga", "me_robust"),
+        ("neat", "ons"),
+        ("rtneat", "os"),
+    ],
+    ids=str,
+)
+def test_no_search_depends_on_the_objectives_unit(algorithm, variant, searched):
+    chosen = {"algorithm": algorithm, "variant": variant, "population": 10}
+    plain, tiny, huge = (
+        searched(6, env=fit_in(unit), **chosen).latest.objectives / unit
+        for unit in (1.0, 2.0**-60, 2.0**60)
+    )
+    assert plain.tolist() == tiny.tolist() == huge.tolist()
