@@ -10,9 +10,8 @@ import neat
 import numpy as np
 from neat.genes import DefaultConnectionGene, DefaultNodeGene
 
-from stepstones.algorithms.breeding import operators
-from stepstones.algorithms.breeding.distance import distances
-from stepstones.algorithms.breeding.settings import BreedingSettings
+from stepstones.algorithms.breeding import BreedingSettings, operators
+from stepstones.algorithms.breeding.species import distances
 from stepstones.networks import genes as layout
 from stepstones.networks.genes import ACTIVATIONS, Genes
 from stepstones.networks.policy import joined
@@ -25,12 +24,27 @@ _STOCK_NAMES = {"gaussian": ("gauss", 0.5**0.5), "sine": ("sin", 0.2), "bipolar"
 
 @dataclass(frozen=True)
 class Shape:
-    """What kind of network is bred."""
+    """The kind of network that is bred.
+
+    Attributes:
+        inputs: How many inputs it has.
+        outputs: How many outputs.
+        activations: Those that a new node may take.
+        first_hidden: The activation of the hidden nodes at the start.
+        output: That of the outputs.
+        recurrent: Whether links may form loops.
+        self_loops: Whether each node starts with a link to itself.
+
+    Example:
+        ```python
+        shape = Shape(3, 2, activations=("tanh",), first_hidden="tanh", output="tanh")
+        ```
+    """
 
     inputs: int
     outputs: int
-    activations: tuple[str, ...]  # Those that a new node may take.
-    first_hidden: str  # The activation of the hidden nodes at the start.
+    activations: tuple[str, ...]
+    first_hidden: str
     output: str
     recurrent: bool = False
     self_loops: bool = False
@@ -174,7 +188,16 @@ def _our_activation(node: Any) -> tuple[str, float]:
 
 
 def genome_config(settings: BreedingSettings, shape: Shape) -> Any:
-    """A `DefaultGenomeConfig`, with `rules`, `stream` and `coefficients` for `ArrayGenome`."""
+    """Build the config that both genome classes mutate by.
+
+    Args:
+        settings: The rates and limits of variation, such as a run's `settings.algorithm`.
+        shape: The kind of network to breed.
+
+    Returns:
+        A `neat.DefaultGenomeConfig`, which also has the `rules`, `stream` and `coefficients` that
+        `ArrayGenome` reads.
+    """
     values: dict[str, Any] = {
         "num_inputs": shape.inputs,
         "num_outputs": shape.outputs,
@@ -209,11 +232,12 @@ def genome_config(settings: BreedingSettings, shape: Shape) -> Any:
 
     rules = settings.model_dump() | vars(shape)
     rules["activations"] = sum(1 << ACTIVATIONS.index(name) for name in shape.activations)
-    row = tuple(rules.get(name, 0) for name in operators.RULES.names or ())
+    rules["next_node"] = shape.outputs + settings.hidden
+    row = tuple(rules[name] for name in operators.RULES.names or ())
     config.rules = np.array([row], operators.RULES)
     config.stream = np.zeros(1, np.uint64)
     config.coefficients = (settings.disjoint_coefficient, settings.weight_coefficient)
-    set_next_node(config, shape.outputs + settings.hidden)
+    set_next_node(config, rules["next_node"])
     return config
 
 
@@ -224,6 +248,7 @@ def set_next_node(config: Any, node: int) -> None:
 
 
 def next_node(config: Any) -> int:
+    """Return the id that the next new node will get."""
     node = max(next(config.node_indexer), int(config.rules["next_node"][0]))
     set_next_node(config, node)
     return node

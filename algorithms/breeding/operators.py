@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stepstones.algorithms.breeding.randomness import Stream, uniform
 from stepstones.compiled import helper, inlined, kernel
-from stepstones.networks.genes import FLAG, MAX_NODES, NODE, SOURCE, TARGET, VALUE, Genes
+from stepstones.networks.columns import FLAG, MAX_NODES, NODE, SOURCE, TARGET, VALUE, Genes
 
 _MOST_NEW_GENES = 4  # From one mutation: a node with its two links, and another link.
 # What `mutate` reads. `activations` has a bit set for each one that a new node may take.
@@ -24,7 +24,7 @@ RULES = np.dtype(
 
 @inlined
 def _normal(stream: Stream) -> float:
-    """By Marsaglia's polar method."""
+    """Draw a standard normal number, by Marsaglia's polar method."""
     while True:
         first, second = 2 * uniform(stream) - 1, 2 * uniform(stream) - 1
         square = first * first + second * second
@@ -39,13 +39,13 @@ def _new_weight(rules: np.void, stream: Stream) -> float:
 
 @inlined
 def key_of(genes: Genes, row: int) -> int:
-    """A number that sorts as the rows do."""
+    """Return a number for a gene's target and source, which sorts as the rows do."""
     return (int(genes[row, TARGET]) << 32) + int(genes[row, SOURCE])
 
 
 @kernel
 def cross(fitter: Genes, other: Genes, stream: Stream) -> Genes:
-    """The fitter parent's structure; each attribute of a matching gene from either parent."""
+    """Return a child of the fitter parent's structure, with matching genes' values from either."""
     child, match = fitter.copy(), 0
     for row in range(len(child)):
         while match < len(other) and key_of(other, match) < key_of(child, row):
@@ -132,7 +132,7 @@ def _feeds(genes: Genes, start: float, end: float) -> bool:
 
 @helper
 def _add_link(genes: Genes, rules: np.void, stream: Stream) -> Genes:
-    """One try, from an input or a hidden node to any node."""
+    """Try once to add a link from an input or a hidden node to any node."""
     nodes, inputs, outputs = _rows_of(genes, True), rules["inputs"], rules["outputs"]
     target = genes[nodes[int(uniform(stream) * len(nodes))], TARGET]
     pick = int(uniform(stream) * (inputs + len(nodes) - outputs))
@@ -189,8 +189,8 @@ def breed(
         room += couples[child, 1] - couples[child, 0] + _MOST_NEW_GENES
     children = np.empty((room, 4))
     for child in range(len(couples)):
-        own = couples[child]
-        crossed = cross(genes[own[0] : own[1]], genes[own[2] : own[3]], stream)
+        rows = couples[child]
+        crossed = cross(genes[rows[0] : rows[1]], genes[rows[2] : rows[3]], stream)
         mutated = mutate(crossed, rule_table, stream)
         bounds[child + 1] = bounds[child] + len(mutated)
         for row in range(len(mutated)):

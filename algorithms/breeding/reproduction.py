@@ -9,9 +9,8 @@ import neat
 import numpy as np
 from neat.reporting import ReporterSet
 
-from stepstones.algorithms.breeding import operators
+from stepstones.algorithms.breeding import BreedingSettings, operators
 from stepstones.algorithms.breeding.genome import ArrayGenome, Innovations
-from stepstones.algorithms.breeding.settings import BreedingSettings
 from stepstones.networks.policy import joined
 
 _FEWEST_OFFSPRING = 2  # A survivor and a child, so that every species breeds.
@@ -37,14 +36,19 @@ class _Planned(ArrayGenome):
     __slots__ = ()
 
     def configure_crossover(self, first: Any, second: Any, config: Any) -> None:
-        """neat-python notes the parents."""
+        """Do nothing: neat-python notes the parents in `ancestors`."""
 
     def mutate(self, config: Any) -> None:
-        """That comes later."""
+        """Do nothing: `_give_genes` mutates all children in one compiled call."""
 
 
 class Reproduction(neat.DefaultReproduction):
-    """`survivors` is the share of each species' offspring that are its best members, unchanged."""
+    """Breeds the next generation from the species.
+
+    Args:
+        settings: How genomes are selected.
+        survivors: The share of each species' offspring that are its best members, unchanged.
+    """
 
     def __init__(self, settings: BreedingSettings, survivors: float) -> None:
         reporters = ReporterSet()
@@ -53,9 +57,9 @@ class Reproduction(neat.DefaultReproduction):
             "max_stagnation": str(settings.max_stagnation or 10**9),
             "species_elitism": "1",
         }
-        own = {"survival_threshold": str(settings.parents), "min_species_size": "1"}
+        selection = {"survival_threshold": str(settings.parents), "min_species_size": "1"}
         culling = _Culling(_Culling.parse_config(stagnation), reporters)
-        super().__init__(self.parse_config(own), reporters, culling)
+        super().__init__(self.parse_config(selection), reporters, culling)
         self.innovation_tracker = Innovations()
         self._settings = settings
         self._survivors = survivors
@@ -70,7 +74,7 @@ class Reproduction(neat.DefaultReproduction):
             children = super().reproduce(config, species, pop_size, generation)
             return self._kept | dict(children)
         adults = {
-            key: own for each in species.species.values() for key, own in each.members.items()
+            key: adult for each in species.species.values() for key, adult in each.members.items()
         }
         plans = SimpleNamespace(genome_type=_Planned, genome_config=config.genome_config)
         children = super().reproduce(plans, species, pop_size, generation)
@@ -78,7 +82,7 @@ class Reproduction(neat.DefaultReproduction):
         return self._kept | dict(children)
 
     def _give_genes(self, children: dict[int, Any], adults: dict[int, Any], config: Any) -> None:
-        """As `ArrayGenome`'s own crossover and mutation would, child by child."""
+        """Give each planned child the genes that `ArrayGenome`'s crossover and mutation would."""
         couples = np.fromiter(itertools.chain.from_iterable(self.ancestors.values()), np.int64)
         keys, couples = np.unique(couples, return_inverse=True)
         parents, couples = [adults[key] for key in keys.tolist()], couples.reshape(-1, 2)

@@ -1,4 +1,8 @@
-"""neat-python's speciation, with the distances compiled."""
+"""neat-python's distance between genomes and its speciation, compiled.
+
+Walking two genomes side by side stalls at every gene. So a few genomes are laid out as a table with
+a row per distinct gene, and each gene of the others is looked up once and meets them all in SIMD.
+"""
 
 from typing import Any
 
@@ -7,26 +11,106 @@ import numpy as np
 from neat.species import Species
 from numpy.typing import NDArray
 
-from stepstones.algorithms.breeding.distance import distances
-from stepstones.compiled import helper, kernel
-from stepstones.networks.genes import Genes
+from stepstones.algorithms.breeding.operators import key_of
+from stepstones.compiled import helper, inlined, kernel
+from stepstones.contracts import Floats
+from stepstones.networks.genes import FLAG, NODE, SOURCE, VALUE, Genes
 from stepstones.networks.policy import joined
+
+Integers = NDArray[np.int64]
+
+_BLOCK = 32  # Genomes in a table.
+_ABSENT = -1.0  # In place of the flag of a gene that a genome lacks.
+
+
+@inlined
+def _bucket(buckets: Integers, key: int) -> int:
+    """Return the bucket where a key is or would go. Each holds a key and its row, or 0 if empty."""
+    mask = len(buckets) - 1
+    at = int((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)) & mask
+    while buckets[at, 1] and buckets[at, 0] != key:
+        at = (at + 1) & mask
+    return at
+
+
+@helper
+def _tabulate(genes: Genes, bounds: Integers) -> tuple[Integers, Floats, Floats, Floats]:
+    """A hash table of genes, their (rows, genomes) values and flags, and (2, genomes) counts.
+
+    Counts are of links and then of nodes.
+    """
+    genomes, size, rows = len(bounds) - 1, 64, 1
+    while size < 2 * (bounds[-1] - bounds[0]):
+        size *= 2
+    buckets = np.zeros((size, 2), np.int64)
+    for gene in range(bounds[0], bounds[-1]):
+        at = _bucket(buckets, key_of(genes, gene))
+        if not buckets[at, 1]:
+            buckets[at, 0], buckets[at, 1] = key_of(genes, gene), rows
+            rows += 1
+    values, flags = np.zeros((rows, genomes)), np.full((rows, genomes), _ABSENT)
+    counts = np.zeros((2, genomes))
+    for genome in range(genomes):
+        for gene in range(bounds[genome], bounds[genome + 1]):
+            row = buckets[_bucket(buckets, key_of(genes, gene)), 1]
+            values[row, genome], flags[row, genome] = genes[gene, VALUE], genes[gene, FLAG]
+            counts[int(genes[gene, SOURCE] == NODE), genome] += 1
+    return buckets, values, flags, counts
+
+
+@kernel
+def distances(
+    genes: Genes,
+    bounds: Integers,
+    others: Genes,
+    other_bounds: Integers,
+    coefficients: tuple[float, float],
+) -> Floats:
+    """(genomes, others): `DefaultGenome.distance`, a term for links plus a term for nodes.
+
+    Both sets of genomes are as `joined` gives them. `coefficients` are (disjoint, weight).
+    """
+    result = np.zeros((len(bounds) - 1, len(other_bounds) - 1))
+    for first in range(0, len(result), _BLOCK):
+        buckets, values, flags, counts = _tabulate(genes, bounds[first : first + _BLOCK + 1])
+        width = counts.shape[1]
+        gaps, shared, other_counts = np.zeros((2, width)), np.zeros((2, width)), np.zeros(2)
+        for other in range(result.shape[1]):
+            for gene in range(other_bounds[other], other_bounds[other + 1]):
+                kind = int(others[gene, SOURCE] == NODE)
+                other_counts[kind] += 1
+                row = buckets[_bucket(buckets, key_of(others, gene)), 1]
+                value, flag = others[gene, VALUE], others[gene, FLAG]
+                for genome in range(width if row else 0):
+                    gap = abs(values[row, genome] - value) + (flags[row, genome] != flag)
+                    matches = flags[row, genome] != _ABSENT
+                    gaps[kind, genome] += gap if matches else 0.0
+                    shared[kind, genome] += 1.0 if matches else 0.0
+            for kind in range(2):
+                for genome in range(width):
+                    unmatched = counts[kind, genome] + other_counts[kind] - 2 * shared[kind, genome]
+                    term = coefficients[0] * unmatched + coefficients[1] * gaps[kind, genome]
+                    longer = max(counts[kind, genome], other_counts[kind], 1.0)
+                    result[first + genome, other] += term / longer
+                    gaps[kind, genome] = shared[kind, genome] = 0.0
+                other_counts[kind] = 0
+    return result
 
 
 @helper
 def _chosen(
     genes: Genes, bounds: NDArray[np.int64], genomes: NDArray[np.int64]
 ) -> tuple[Genes, NDArray[np.int64]]:
-    """Some of the joined genomes, joined again."""
-    own_bounds = np.zeros(len(genomes) + 1, np.int64)
+    """Return the genes and bounds of the genomes at these indices, as `joined` would."""
+    chosen_bounds = np.zeros(len(genomes) + 1, np.int64)
     for index, genome in enumerate(genomes):
-        own_bounds[index + 1] = own_bounds[index] + bounds[genome + 1] - bounds[genome]
-    own = np.empty((own_bounds[-1], 4))
+        chosen_bounds[index + 1] = chosen_bounds[index] + bounds[genome + 1] - bounds[genome]
+    chosen = np.empty((chosen_bounds[-1], 4))
     for index, genome in enumerate(genomes):
-        for row in range(own_bounds[index], own_bounds[index + 1]):
+        for row in range(chosen_bounds[index], chosen_bounds[index + 1]):
             for column in range(4):
-                own[row, column] = genes[bounds[genome] + row - own_bounds[index], column]
-    return own, own_bounds
+                chosen[row, column] = genes[bounds[genome] + row - chosen_bounds[index], column]
+    return chosen, chosen_bounds
 
 
 @kernel
@@ -58,8 +142,8 @@ def assign(
     species, founded, turn = 0, old, 0
     while turn < count and founded < most_species:
         if species < founded:
-            own, own_bounds = _chosen(genes, bounds, representatives[species:founded])
-            for gaps in distances(own, own_bounds, genes, bounds[turn:], coefficients):
+            chosen, chosen_bounds = _chosen(genes, bounds, representatives[species:founded])
+            for gaps in distances(chosen, chosen_bounds, genes, bounds[turn:], coefficients):
                 for genome in range(turn, count):
                     if free[genome] and gaps[genome - turn] < nearest[genome]:
                         labels[genome], nearest[genome] = species, gaps[genome - turn]
@@ -73,7 +157,7 @@ def assign(
 
 
 class CompiledSpeciesSet(neat.DefaultSpeciesSet):
-    """Gives the same species as `DefaultSpeciesSet`."""
+    """Divides a population into the same species as `DefaultSpeciesSet`, in compiled code."""
 
     def speciate(self, config: Any, population: dict[int, Any], generation: int) -> None:
         keys, species_keys = sorted(population), sorted(self.species)

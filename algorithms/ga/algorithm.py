@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stepstones.algorithms.ga.settings import GaSettings
+from stepstones.algorithms.ga import GaSettings
 from stepstones.algorithms.weights.encoding import WeightVector
 from stepstones.contracts import NO_PARENT, Algorithm, Batch, Context, Floats, Ids, State
 from stepstones.networks.columns import MAX_WEIGHT

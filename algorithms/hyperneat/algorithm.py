@@ -5,13 +5,11 @@ import itertools
 from collections.abc import Sequence
 from functools import cached_property
 
-from stepstones.algorithms.breeding.breeder import Breeder
-from stepstones.algorithms.breeding.encoding import GeneEncoding
+from stepstones.algorithms.breeding.algorithm import Breeder, GeneEncoding
 from stepstones.algorithms.breeding.genome import Shape
-from stepstones.algorithms.hyperneat import cppn
+from stepstones.algorithms.hyperneat import HyperNeatSettings, cppn
 from stepstones.algorithms.hyperneat.birds_eye import BirdsEye
 from stepstones.algorithms.hyperneat.layered import Layered
-from stepstones.algorithms.hyperneat.settings import HyperNeatSettings
 from stepstones.contracts import Context, Diagram, Interface, Policy
 from stepstones.networks.genes import Genes
 
@@ -19,7 +17,7 @@ MAX_PAINTED_LINKS = 20_000_000  # In a generation. Each takes about 100 bytes.
 
 
 class Cppn(GeneEncoding[HyperNeatSettings]):
-    """The genome is a feed-forward CPPN."""
+    """A genome that is a feed-forward CPPN, which paints the weights of a substrate."""
 
     phenotype_settings = ("layers", "coordinates", "link_threshold", "substrate_weight")
 
@@ -51,7 +49,7 @@ class Cppn(GeneEncoding[HyperNeatSettings]):
         return self.substrate.policy(genomes, self.task.interface)
 
     def fits(self, interface: Interface) -> bool:
-        """One bird's-eye-view CPPN plays any number of players."""
+        """Whether a CPPN from `interface` plays here. A bird's-eye view fits any team size."""
         if isinstance(self.substrate, BirdsEye):
             return BirdsEye.of(interface, self.substrate.rule) is not None
         return super().fits(interface)
@@ -67,7 +65,7 @@ class Cppn(GeneEncoding[HyperNeatSettings]):
 
 
 class HyperNeat(Breeder[HyperNeatSettings]):
-    """NEAT breeds the CPPN."""
+    """`algorithm=hyperneat`: breeds the CPPN by NEAT."""
 
     encoding_type = Cppn
 

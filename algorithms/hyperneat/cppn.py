@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from stepstones.compiled import inlined, kernel, lanes
 from stepstones.networks import packing
-from stepstones.networks.genes import Genes
+from stepstones.networks.columns import Genes
 from stepstones.networks.policy import joined
 from stepstones.networks.running import propagate
 
@@ -51,11 +51,11 @@ def _query(
 ) -> None:
     genomes, outputs, count = result.shape
     for genome in range(genomes):
-        own_code, own_numbers = code[starts[genome, 0] :], numbers[starts[genome, 1] :]
+        program, program_numbers = code[starts[genome, 0] :], numbers[starts[genome, 1] :]
         for at in range(0, count, WIDTH):
             for index in range(INPUTS):
                 lanes.store(values, index * WIDTH, lanes.load(queries, index * count + at))
-            first = propagate(own_code, own_numbers, 2, values, WIDTH)
+            first = propagate(program, program_numbers, 2, values, WIDTH)
             for index in range(outputs):
                 weight = weight_of(
                     lanes.load(values, first + index * WIDTH), numbers[0], numbers[1]

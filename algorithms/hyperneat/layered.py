@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stepstones.algorithms.hyperneat import cppn
-from stepstones.algorithms.hyperneat.settings import HyperNeatSettings
+from stepstones.algorithms.hyperneat import HyperNeatSettings, cppn
 from stepstones.contracts import Floats, Interface
 from stepstones.networks import genes as layout
 from stepstones.networks.genes import NODE, SOURCE, TARGET, VALUE, Genes

@@ -1,7 +1,20 @@
 """NEAT (Stanley & Miikkulainen 2002), on neat-python."""
 
-from stepstones.algorithms.neat.settings import NeatSettings
+from typing import Literal
+
+from stepstones.algorithms.breeding import BreedingSettings
 from stepstones.contracts import Registrar
+
+
+class NeatSettings(BreedingSettings):
+    """`algorithm=neat`."""
+
+    activation: Literal["sigmoid", "tanh", "relu", "identity"] = "tanh"
+    """Of every node, as neat-python defines it."""
+    recurrent: bool = False
+    """Allow loops. A signal then crosses one link a step."""
+    self_loops: bool = False
+    """Start a recurrent network with a link from each node to itself."""
 
 
 def register(registrar: Registrar) -> None:

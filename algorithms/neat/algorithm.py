@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 
-from stepstones.algorithms.breeding.breeder import Breeder
-from stepstones.algorithms.breeding.encoding import GeneEncoding
+from stepstones.algorithms.breeding.algorithm import Breeder, GeneEncoding
 from stepstones.algorithms.breeding.genome import Shape
-from stepstones.algorithms.neat.settings import NeatSettings
+from stepstones.algorithms.neat import NeatSettings
 from stepstones.contracts import Policy
 from stepstones.networks.genes import Genes
 from stepstones.networks.policy import NetworkPolicy
 
 
 class Network(GeneEncoding[NeatSettings]):
-    """The genome is the network that acts."""
+    """A genome that is itself the network that acts."""
 
     phenotype_settings = ("activation", "recurrent")
 
@@ -41,6 +40,6 @@ class Network(GeneEncoding[NeatSettings]):
 
 
 class Neat(Breeder[NeatSettings]):
-    """NEAT breeds the network itself."""
+    """`algorithm=neat`: breeds the network itself."""
 
     encoding_type = Network

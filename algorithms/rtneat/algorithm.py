@@ -1,36 +1,110 @@
-"""Steady-state NEAT as an `Algorithm`."""
+"""Steady-state NEAT from top to bottom: what a genome is, the algorithm, and its population."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stepstones.algorithms.rtneat import genes
-from stepstones.algorithms.rtneat.encoding import SweptNetwork
-from stepstones.algorithms.rtneat.genes import ENABLED, MUTATED_WEIGHT, WEIGHT, Genes
-from stepstones.algorithms.rtneat.population import Population
-from stepstones.algorithms.rtneat.settings import RtNeatSettings
+from stepstones.algorithms.breeding.randomness import new_stream
+from stepstones.algorithms.rtneat import RtNeatSettings, genes, reproduction, species
+from stepstones.algorithms.rtneat.genes import (
+    COLUMNS,
+    ENABLED,
+    MUTATED_WEIGHT,
+    NUMBER,
+    SOURCE,
+    TARGET,
+    WEIGHT,
+    Genes,
+    Integers,
+    output_ids,
+)
+from stepstones.algorithms.rtneat.network import UNSET, SweptPolicy
+from stepstones.algorithms.rtneat.species import NONE, SLOT, SPECIES, replace_worst, speciate
 from stepstones.contracts import (
     NO_PARENT,
     Algorithm,
     Batch,
     Context,
+    Diagram,
     EliteMap,
+    Encoding,
     Floats,
     Ids,
+    Policy,
     Scorer,
     State,
+    Task,
 )
 from stepstones.networks.columns import MAX_NODES
+from stepstones.networks.policy import joined
 
 MAX_POPULATION = 5000  # The distance between each pair of members is kept.
 MAX_LINKS = 5_000_000  # Of all the founders together.
 _LEAST_FITNESS = 0.1
+_THRESHOLD_STEP, _LOWEST_THRESHOLD = 0.1, 0.3
+
+
+class SweptNetwork(Encoding[RtNeatSettings]):
+    """A network of any shape, as `genes` describes, whose neurons have no bias of their own.
+
+    Attributes:
+        inputs: How many inputs it has beside the bias.
+        outputs: And how many outputs.
+    """
+
+    phenotype_settings = ("inputs",)
+
+    def __init__(self, settings: RtNeatSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self._observed, self.outputs = task.interface.inputs, task.interface.outputs
+        chosen = settings.inputs or range(self._observed)
+        entries = [UNSET if entry is None else entry for entry in chosen]
+        if max(entries) >= self._observed:
+            raise ValueError(
+                f"algorithm.inputs names entry {max(entries)}, but an observation here has the "
+                f"entries 0 to {self._observed - 1}"
+            )
+        self._entries, self.inputs = np.array(entries, np.int64), len(entries)
+
+    def policy(self, genomes: Sequence[Genes]) -> Policy:
+        return SweptPolicy(genomes, self._entries, self._observed, self.outputs)
+
+    def encode(self, genome: Genes) -> dict[str, NDArray[Any]]:
+        return {"links": genome}
+
+    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Genes:
+        return genes.checked(arrays["links"], self.inputs, self.outputs)
+
+    def distances(self, genomes: Sequence[Genes], others: Sequence[Genes]) -> Floats:
+        return species.distances(*joined(genomes), *joined(others))
+
+    def size(self, genome: Genes) -> int:
+        return len(genome)
+
+    def diagram(self, genome: Genes) -> Diagram:
+        outputs = genes.output_ids(self.inputs, self.outputs)
+        hidden = sorted(set(genome[:, TARGET].tolist()) - set(outputs))
+        neurons = {node: place for place, node in enumerate([*outputs, *hidden])}
+        nodes = neurons | {node: -1 - node for node in range(1 + self.inputs)}
+        links = genome[genome[:, ENABLED] > 0][:, [SOURCE, TARGET, WEIGHT]].tolist()
+        return Diagram(
+            title="Network",
+            inputs=["bias", *("0" if entry == UNSET else f"in {entry}" for entry in self._entries)],
+            outputs=[f"out {index}" for index in range(self.outputs)],
+            functions=dict.fromkeys(neurons.values(), "sigmoid"),
+            links=[(nodes[source], nodes[target], weight) for source, target, weight in links],
+            patterns={},
+        )
 
 
 class RtNeat(Algorithm[RtNeatSettings]):
-    """Each child takes the place of the worst member. A generation is `population` births."""
+    """Breeds a few children at a time, each of which takes the place of the worst member.
+
+    A generation is `population` births.
+    """
 
     report_curves: ClassVar = {"species": "The number of species."}
     encoding_type = SweptNetwork
@@ -118,7 +192,7 @@ class RtNeat(Algorithm[RtNeatSettings]):
         self.ask_size = self.settings.births_at_once  # Only the founders come all at once.
 
     def _fitness(self, scores: Floats) -> Floats:
-        """Scores as amounts that are not negative, since selection goes by their ratios."""
+        """Shift scores so that none is negative, since selection goes by their ratios."""
         best, task = self.settings.best_fitness, self.task
         if not self._scorer.is_objective:
             return scores - min(scores.min(), 0.0)
@@ -160,3 +234,141 @@ class RtNeat(Algorithm[RtNeatSettings]):
                 "algorithm.best_fitness needs the highest possible objective, which this "
                 "environment does not state"
             )
+
+
+class Population:
+    """The living genomes, their species and the run's innovations, as the kernels need them.
+
+    A member's row is its rank by age, the oldest first. Every `fitness` has a value for each row.
+
+    Args:
+        settings: The algorithm's settings.
+        inputs: How many inputs a network has beside the bias.
+        outputs: And how many outputs.
+        rng: Seeds the operators.
+
+    Attributes:
+        species: How many species there are.
+    """
+
+    _members: Integers  # As `species` describes it.
+    _free: Integers  # The slots that the next children are bred into.
+    _most_links: int  # That any genome has had.
+
+    def __init__(
+        self, settings: RtNeatSettings, inputs: int, outputs: int, rng: np.random.Generator
+    ) -> None:
+        self._settings, self._threshold, self.species = settings, settings.threshold, 0
+        self._stream = new_stream(rng)
+        rates = (getattr(settings, name) for name in reproduction.RATES)
+        counts = inputs, outputs, 0, output_ids(inputs, outputs).stop
+        self._rules = np.array([(*counts, *rates)], reproduction.RULES)
+
+    def founders(self, genome: Genes, count: int) -> Genes:
+        """(count, links, 6): copies of a genome, whose links become the run's first innovations."""
+        copies = np.repeat(genome[None], count, axis=0)
+        copies[..., NUMBER] = np.arange(len(genome))
+        self._innovations = np.column_stack(
+            [genome[:, [SOURCE, TARGET, WEIGHT]], [0] * len(genome)]
+        )
+        self._rules["innovation_count"] = len(genome)
+        self._rules["next_neuron"] = max(self._rules["next_neuron"][0], genome[:, TARGET].max() + 1)
+        return copies
+
+    def vary_weights(self, genomes: Genes) -> None:
+        """Mutate the weights of (genomes, links, 6), in place."""
+        reproduction.vary_weights(genomes, self._rules, self._stream)
+
+    def found(self, genomes: Sequence[Genes]) -> None:
+        """Make these the members, and sort them into species."""
+        self._hold(genomes)
+        self._speciate()
+
+    def review(self) -> None:
+        """Move the threshold towards giving the wanted number of species; sort everyone anew."""
+        wanted = self._settings.species
+        step = _THRESHOLD_STEP * ((self.species > wanted) - (self.species < wanted))
+        self._threshold = max(self._threshold + step, _LOWEST_THRESHOLD)
+        self._speciate()
+
+    def breed(
+        self, count: int, elites: Sequence[Genes], fitness: Floats, ids: Integers
+    ) -> tuple[list[Genes], Integers]:
+        """Breed `count` children, the first of which are mutants of `elites`.
+
+        Returns:
+            The children, and the (count, 2) ids of their parents among the members' `ids`. In
+            place of an elite, or of a second parent that a child lacks, there is -1.
+        """
+        self._make_room(elites)
+        (links, sizes, _), slots = self._pool, self._free[:count]
+        for slot, elite in zip(slots, elites, strict=False) if elites else ():
+            links[slot, : len(elite)], sizes[slot] = elite, len(elite)
+        parents = reproduction.breed(
+            *(self._pool, self._members, fitness, ids, slots, len(elites)),
+            *(self._innovations, self._rules, self._stream),
+        )
+        born = zip(slots.tolist(), sizes[slots].tolist(), strict=True)
+        children = [links[slot, :size].copy() for slot, size in born]
+        self._most_links = max(self._most_links, *map(len, children))
+        return children, parents
+
+    def replace(self, fitness: Floats) -> Integers:
+        """Take in the last children, each in place of the worst. Returns the rows that live on.
+
+        `fitness` and those rows run over the members and then over the children.
+        """
+        rows, self.species = replace_worst(
+            self._pool, self._members, self._free, fitness, self._threshold
+        )
+        return rows
+
+    def state(self) -> State:
+        return {
+            "species": self._members[:, SPECIES:].copy(),
+            "threshold": self._threshold,
+            "stream": self._stream.copy(),
+            "history": self._innovations[: self._rules["innovation_count"][0]].copy(),
+            "next_neuron": self._rules["next_neuron"][0],
+        }
+
+    def restore(self, state: State, genomes: Sequence[Genes]) -> None:
+        self._hold(genomes)
+        self._members[:, SPECIES:], self._threshold = state["species"], state["threshold"]
+        self._innovations = np.array(state["history"], np.float64, order="C")
+        self._rules["innovation_count"] = len(self._innovations)
+        self._rules["next_neuron"] = state["next_neuron"]
+        labels, numbers = self._members[:, SPECIES], self._pool[0][..., NUMBER]
+        self._stream[:], self.species = state["stream"], len(set(labels.tolist()))
+        splits = self._innovations[:, reproduction.SPLIT]
+        if not (  # Kernels check no bounds.
+            set(labels.tolist()) == set(range(self.species))
+            and numbers.max() < len(self._innovations)
+            and 0 <= splits.min() <= splits.max() <= max(len(self._innovations) - 2, 0)
+        ):
+            raise ValueError("its species or innovations do not fit its genomes")
+
+    def _hold(self, genomes: Sequence[Genes]) -> None:
+        """Put genomes into the first slots, in no species."""
+        slots = len(genomes) + self._settings.births_at_once
+        links, sizes = np.zeros((slots, max(map(len, genomes)), COLUMNS)), np.zeros(slots, np.int64)
+        for slot, genome in enumerate(genomes):
+            links[slot, : len(genome)], sizes[slot] = genome, len(genome)
+        self._pool = links, sizes, np.full((slots, slots), -1, np.float32)
+        self._most_links = links.shape[1]
+        self._members = np.full((len(genomes), 3), NONE)
+        self._members[:, SLOT], self._free = range(len(genomes)), np.arange(len(genomes), slots)
+
+    def _speciate(self) -> None:
+        self.species = speciate(self._pool, self._members, np.empty(0), self._threshold, 0, False)
+
+    def _make_room(self, elites: Sequence[Genes]) -> None:
+        """Grow the arrays to hold children with the links of two parents, and their mutations."""
+        (links, sizes, known), births = self._pool, len(self._free)
+        needed = 2 * max([self._most_links, *map(len, elites)]) + 2
+        if links.shape[1] < needed:
+            more = needed * 3 // 2 - links.shape[1]
+            self._pool = np.pad(links, [(0, 0), (0, more), (0, 0)]), sizes, known
+        if len(self._innovations) < self._rules["innovation_count"][0] + 2 * births:
+            more = len(self._innovations) + 2 * births
+            self._innovations = np.ascontiguousarray(np.pad(self._innovations, [(0, more), (0, 0)]))

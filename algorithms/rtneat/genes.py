@@ -18,6 +18,7 @@ from stepstones.compiled import helper, inlined
 from stepstones.networks.columns import MAX_GENES, MAX_NODES, MAX_WEIGHT
 
 Genes: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
 SOURCE, TARGET, WEIGHT, MUTATED_WEIGHT, ENABLED, NUMBER = range(6)

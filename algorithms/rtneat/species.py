@@ -10,9 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.algorithms.rtneat.genes import MUTATED_WEIGHT, NUMBER, Genes, Integers
+from stepstones.algorithms.rtneat.genes import MUTATED_WEIGHT, NUMBER, Floats, Genes, Integers
 from stepstones.compiled import helper, inlined, kernel
-from stepstones.contracts import Floats
 
 Pool: TypeAlias = tuple[Genes, Integers, NDArray[np.float32]]
 
@@ -117,9 +116,9 @@ def speciate(
         if replace:
             worst, least = row, np.inf
             for rival in range(row + 1):
-                own = members[rival, SPECIES]
-                if own != NONE and fitness[rival] / sizes[own] < least:
-                    worst, least = rival, fitness[rival] / sizes[own]
+                group = members[rival, SPECIES]
+                if group != NONE and fitness[rival] / sizes[group] < least:
+                    worst, least = rival, fitness[rival] / sizes[group]
             species, members[worst, SPECIES] = members[worst, SPECIES], NONE
             sizes[species] -= 1
             if heads[species] == worst:

@@ -9,6 +9,7 @@ from types import ModuleType
 # Each old module, and the one that now has its names.
 MOVED = {
     "stepstones.algorithms.neat.genome": "stepstones.algorithms.breeding.genome",
+    "stepstones.algorithms.neat.settings": "stepstones.algorithms.neat",  # For `genome_config`.
     "stepstones.batch": "stepstones.contracts.batch",
     "stepstones.cli": "stepstones.commands.cli",
     "stepstones.interface": "stepstones.contracts.interface",

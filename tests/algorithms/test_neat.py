@@ -15,7 +15,7 @@ from stepstones.algorithms.breeding import genome as genomes
 from stepstones.algorithms.breeding.genome import ArrayGenome, Shape, StockGenome
 from stepstones.algorithms.breeding.reproduction import Reproduction
 from stepstones.algorithms.breeding.species import CompiledSpeciesSet
-from stepstones.algorithms.neat.settings import NeatSettings
+from stepstones.algorithms.neat import NeatSettings
 from stepstones.networks import genes as layout
 
 LIVELY = {"add_link": 0.6, "add_node": 0.3, "delete_link": 0.2, "delete_node": 0.1}

@@ -13,7 +13,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from stepstones.algorithms.novelty import manhattan
-from stepstones.algorithms.rtneat import genes, species
+from stepstones.algorithms.rtneat import RtNeatSettings, genes, species
+from stepstones.algorithms.rtneat.algorithm import Population
 from stepstones.algorithms.rtneat.genes import (
     ENABLED,
     MUTATED_WEIGHT,
@@ -23,11 +24,10 @@ from stepstones.algorithms.rtneat.genes import (
     WEIGHT,
 )
 from stepstones.algorithms.rtneat.network import UNSET, SweptPolicy
-from stepstones.algorithms.rtneat.population import Population
-from stepstones.algorithms.rtneat.settings import RtNeatSettings
 from stepstones.testing import check_plugin
 
 TRACES = Path(__file__).parents[1] / "data" / "maze_traces"
+SHORT = {"name": "maze_medium", "max_steps": 40}
 MAZE = {"algorithm": "rtneat", "env": "maze_hard", "variant.map": None}
 
 
@@ -255,7 +255,7 @@ def test_a_child_of_two_has_the_links_of_both():
 
 @pytest.mark.parametrize("variant", ["os", "ns", "ons", "me_ons", "me_robust", "ogns", "random"])
 def test_it_keeps_the_contracts_and_resumes_exactly(variant):
-    env = {"name": "keepaway_3v2", "max_seconds": 5} if variant == "me_robust" else "maze_medium"
+    env = {"name": "keepaway_3v2", "max_seconds": 5} if variant == "me_robust" else SHORT
     check_plugin("rtneat", variant, env=env, population=30)
 
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from stepstones.algorithms.breeding.genome import Shape, StockGenome, genes_of, genome_config
-from stepstones.algorithms.neat.settings import NeatSettings
+from stepstones.algorithms.neat import NeatSettings
 from stepstones.networks import genes as layout
 from stepstones.networks.policy import NetworkPolicy
 

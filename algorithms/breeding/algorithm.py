@@ -1,36 +1,175 @@
-"""A speciated population, bred by neat-python one generation at a time."""
+"""NEAT from top to bottom: what a genome is, the algorithm, and its speciated population."""
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import neat
 import numpy as np
 from neat.reporting import ReporterSet
 from neat.species import Species
+from numpy.typing import NDArray
 
+from stepstones.algorithms.breeding import BreedingSettings
 from stepstones.algorithms.breeding import genome as genomes
+from stepstones.algorithms.breeding.genome import Shape
 from stepstones.algorithms.breeding.reproduction import Reproduction
-from stepstones.algorithms.breeding.settings import BreedingSettings
-from stepstones.algorithms.breeding.species import CompiledSpeciesSet, assign
-from stepstones.contracts import NO_PARENT, Floats, Ids, State
-from stepstones.networks.genes import TARGET, Genes
+from stepstones.algorithms.breeding.species import CompiledSpeciesSet, assign, distances
+from stepstones.contracts import (
+    NO_PARENT,
+    Algorithm,
+    Batch,
+    Context,
+    Diagram,
+    Encoding,
+    Floats,
+    Ids,
+    State,
+    Task,
+)
+from stepstones.networks import genes as layout
+from stepstones.networks.genes import NODE, SOURCE, TARGET, VALUE, Genes
 from stepstones.networks.policy import joined
 
+Own = TypeVar("Own", bound=BreedingSettings)
+
+MAX_GENES_A_GENERATION = 50_000_000
 _THRESHOLD_STEP = 1.05  # Ours: a generation's change while there are too many or too few species.
 _THRESHOLD_RANGE = (1e-3, 1e3)
 
 
+class GeneEncoding(Encoding[Own]):
+    """NEAT's genome: a network as the array that `stepstones.networks.genes` describes.
+
+    A subclass says what kind of network that is, in `network_shape`, and how it acts, in `policy`.
+    """
+
+    def __init__(self, settings: Own, task: Task) -> None:
+        super().__init__(settings, task)
+        self.shape = self.network_shape()
+
+    @abstractmethod
+    def network_shape(self) -> Shape:
+        """Return the inputs, outputs and activations of the networks to breed."""
+
+    def distances(self, genomes: Sequence[Genes], others: Sequence[Genes]) -> Floats:
+        coefficients = self.settings.disjoint_coefficient, self.settings.weight_coefficient
+        return distances(*joined(genomes), *joined(others), coefficients)
+
+    def size(self, genome: Genes) -> int:
+        return len(genome)
+
+    def encode(self, genome: Genes) -> dict[str, NDArray[Any]]:
+        return layout.split(genome)
+
+    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Genes:
+        shape = self.shape
+        return layout.checked(arrays, shape.inputs, shape.outputs, recurrent=shape.recurrent)
+
+    def diagram(self, genome: Genes) -> Diagram:
+        return layout.diagram(genome, self.shape.inputs, self.shape.outputs)
+
+
+class Breeder(Algorithm[Own]):
+    """Breeds networks by NEAT. A subclass names its `GeneEncoding` in `encoding_type`."""
+
+    report_curves: ClassVar = {"species": "The number of species."}
+    encoding: GeneEncoding[Own]
+
+    def __init__(self, settings: Own, context: Context) -> None:
+        super().__init__(settings, context)
+        self.shape = self.encoding.shape
+        self._template = self._first_structure()
+        self._adopted: tuple[Genes, bool] | None = None
+        self.population = Population(settings, self.shape, context.variant.survivors, self.rng)
+
+    def ask(self, count: int, parents: Sequence[Genes]) -> list[Genes]:
+        if self.population.members:
+            self.population.breed(count, parents)
+        else:
+            self.population.found(self._founders(count))
+        return self._members()
+
+    def parent_ids(self, elite_ids: Ids) -> Ids:
+        return self.population.parent_ids(elite_ids)
+
+    def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
+        self.population.score(scores, batch.ids)
+        nodes = np.count_nonzero(np.concatenate(batch.genomes)[:, SOURCE] == NODE)
+        self._hidden_nodes = nodes / len(batch) - self.shape.outputs
+
+    def statistics(self) -> dict[str, float]:
+        return {
+            "species": len(self.population.species_set.species),
+            "hidden_nodes": self._hidden_nodes,
+        }
+
+    def adopt(self, genome: Genes, *, exact: bool) -> None:
+        self._adopted = genome, exact
+
+    def state(self) -> State:
+        return {"genomes": self.pack(self._members()), **self.population.state()}
+
+    def restore(self, state: State) -> None:
+        self.population.restore(state, self.unpack(state["genomes"]))
+
+    def _members(self) -> list[Genes]:
+        return [genome.genes for genome in self.population.members.values()]
+
+    def _first_structure(self) -> Genes:
+        """Return the founders' genes with zero weights. They share node ids, so they line up."""
+        shape, hidden = self.shape, self.settings.hidden
+        sizes = [shape.inputs, *([hidden] if hidden else []), shape.outputs]
+        nodes, links = layout.split(
+            layout.layered(sizes, shape.first_hidden, shape.output)
+        ).values()
+        if hidden and self.settings.direct_links:
+            direct = layout.layered([shape.inputs, shape.outputs], shape.output, shape.output)
+            links = np.vstack([links, layout.split(direct)["links"]])
+        if shape.self_loops:
+            links = np.vstack([links, [(node, node, 0, 1) for node in nodes[:, 0]]])
+        if len(links) * self.context.population > MAX_GENES_A_GENERATION:
+            raise ValueError(
+                f"population={self.context.population} × {len(links):,} links a genome may be at "
+                f"most {MAX_GENES_A_GENERATION:,}"
+            )
+        return layout.assemble(nodes, links)
+
+    def _founders(self, count: int) -> list[Genes]:
+        settings = self.settings
+        genes, exact = self._adopted or (self._template, False)
+        founders = np.repeat(genes[None], count, axis=0)
+        values = founders[..., VALUE]
+        if self._adopted is None:
+            reach = min(settings.initial_weight, settings.weight_limit)
+            values[:] = self.rng.uniform(-reach, reach, values.shape)
+        elif not exact:
+            noise = self.rng.normal(0, settings.mutate_power, values[1:].shape)
+            noise *= self.rng.random(noise.shape) < settings.mutate_rate
+            values[1:] = np.clip(values[1:] + noise, -settings.weight_limit, settings.weight_limit)
+        return [founder.copy() for founder in founders]
+
+
 class Population:
-    """Call `found` once and `breed` after that, with `score` after each."""
+    """A population in species, which neat-python breeds one generation at a time.
+
+    Call `found` for the first generation and `breed` for each later one, and `score` after either.
+
+    Args:
+        settings: How genomes vary and are selected.
+        shape: The kind of network to breed.
+        survivors: The share of each species that passes on unchanged.
+        rng: Seeds all variation.
+    """
 
     def __init__(
         self,
         settings: BreedingSettings,
-        shape: genomes.Shape,
+        shape: Shape,
         survivors: float,
         rng: np.random.Generator,
     ) -> None:
@@ -53,6 +192,7 @@ class Population:
         self._rng = rng
 
     def found(self, founders: Sequence[Genes]) -> None:
+        """Make these genomes the first members."""
         self.members = {genome.key: genome for genome in map(self._new, founders)}
         config = self.config.genome_config
         highest = max(int(genes[-1, TARGET]) for genes in founders)
@@ -60,7 +200,7 @@ class Population:
 
     def breed(self, count: int, elites: Sequence[Genes]) -> None:
         """Replace the members by `count` others: a mutant of each elite, the rest by species."""
-        with self._own_randomness():
+        with self._seeded_randomness():
             by_species = count - len(elites)
             if by_species:
                 self.members = self._reproduction.reproduce(
@@ -75,7 +215,7 @@ class Population:
         self._generation += 1
 
     def parent_ids(self, elite_ids: Ids) -> Ids:
-        """(members, 2): the ids of their parents, the fitter first. A survivor is its own."""
+        """Return (members, 2) ids of parents, the fitter first. A survivor is its own parent."""
         parents, (keys, scores, ids) = np.full((len(self.members), 2), NO_PARENT), self._scored
         by_species = len(parents) - len(elite_ids)
         if len(keys):
@@ -104,7 +244,7 @@ class Population:
             self.threshold = min(max(self.threshold * _THRESHOLD_STEP**excess, low), high)
 
     def state(self) -> State:
-        """All but the members' genes."""
+        """Return all that a checkpoint needs but the members' genes, which `restore` also takes."""
         return {
             "ids": self._scored[2][np.searchsorted(self._scored[0], list(self.members))],
             "keys": np.array(list(self.members), np.int64),
@@ -136,8 +276,8 @@ class Population:
         self._remember(state["keys"], state["scores"], ids)
         for saved in state["species"]:
             species = self.species_set.species[saved["key"]] = Species(saved["key"], 0)
-            own = {key: self.members[key] for key in saved["members"]}
-            species.update(own[saved["representative"]], own)
+            in_species = {key: self.members[key] for key in saved["members"]}
+            species.update(in_species[saved["representative"]], in_species)
             species.last_improved, species.fitness_history = saved["last_improved"], saved["peak"]
         self.threshold, self._generation = state["threshold"], state["generation"]
         self._reproduction.genome_indexer = itertools.count(state["next_genome"])
@@ -152,7 +292,7 @@ class Population:
         return self.config.genome_type.of(next(self._reproduction.genome_indexer), genes)
 
     def _search_threshold(self) -> float | None:
-        """The least threshold that gives at most the target; None while the members are clones."""
+        """Find the least threshold that gives at most the target of species; None for clones."""
         packed = joined([genome.genes for genome in self.members.values()])
         no_species = np.empty((0, len(self.members)))
         coefficients = self.config.genome_config.coefficients
@@ -166,8 +306,8 @@ class Population:
         return high
 
     @contextmanager
-    def _own_randomness(self) -> Iterator[None]:
-        """neat-python draws from the global `random`: seed it from ours, then put it back."""
+    def _seeded_randomness(self) -> Iterator[None]:
+        """Seed the global `random`, which neat-python draws from, and restore it afterwards."""
         outside = random.getstate()
         python_seed, self.config.genome_config.stream[0] = self._rng.integers(
             2**63, size=2
@@ -180,7 +320,7 @@ class Population:
 
 
 def _peek(owner: Any, counter: str) -> int:
-    """An `itertools.count`'s next value, without using it up."""
+    """Return the next value of an attribute that is an `itertools.count`, without using it up."""
     value: int = next(getattr(owner, counter))
     setattr(owner, counter, itertools.count(value))
     return value
