@@ -12,6 +12,7 @@ from stepstones.networks.policy import NetworkPolicy
 from stepstones.search.seeds import episode_seeds
 
 MAZE = {"name": "maze_medium", "max_steps": 100}
+GAME = {"name": "keepaway_3v2", "max_seconds": 10}
 
 
 def outputs_of(policy, observations):
@@ -73,19 +74,19 @@ def test_the_shared_network_scores_each_pass_by_its_own_features(searched):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "variant"),
+    ("algorithm", "variant", "env"),
     [
-        ("ga", "os"),
-        ("ga", {"name": "me_os", "map_share": 1, "map": {"name": "cvt", "cells": 50}}),
-        ({"name": "cma_es", "strategy": "separable"}, {"name": "me_os", "map": {"cells": 7}}),
-        ({"name": "cma_es", "strategy": "openai"}, "os"),
-        ("neat", "nslc"),
-        ("neat", {"name": "me_ns", "map": {"name": "unstructured"}}),
+        ("ga", "os", GAME),
+        ("ga", {"name": "me_os", "map_share": 1, "map": {"name": "cvt", "cells": 50}}, MAZE),
+        ({"name": "cma_es", "strategy": "separable"}, {"name": "me_os", "map": {"cells": 7}}, MAZE),
+        ({"name": "cma_es", "strategy": "openai"}, "os", GAME),
+        ("neat", "nslc", GAME),
+        ("neat", {"name": "me_ns", "map": {"name": "unstructured"}}, MAZE),
     ],
     ids=["ga", "cvt", "separable", "openai", "nslc", "unstructured"],
 )
-def test_each_method_keeps_the_contracts_and_resumes_exactly(algorithm, variant):
-    stepstones.testing.check_plugin(algorithm, variant)
+def test_each_method_keeps_the_contracts_and_resumes_exactly(algorithm, variant, env):
+    stepstones.testing.check_plugin(algorithm, variant, env=env, episodes=1 + (env is GAME))
 
 
 def test_the_shared_search_keeps_the_contracts_and_refuses_a_maze(searched):
@@ -95,6 +96,7 @@ def test_the_shared_search_keeps_the_contracts_and_refuses_a_maze(searched):
         searched(0, algorithm="cma_es_shared")
 
 
+@pytest.mark.slow
 def test_the_shared_search_beats_every_fixed_policy_on_strict_rules(tmp_path):
     """The best of them holds the ball for 26 s."""
     env = {"name": "keepaway_3v2", "rules": "strict"}

@@ -91,7 +91,15 @@ def assert_same_run(now, before, generations=None):
         assert_allclose(now["holdout_objective"], before["holdout_objective"], 0.02, 0.02)
 
 
-@pytest.mark.parametrize("case", RUNS)
+def by_pairs(case):
+    """Each algorithm meets each variant in a quick test, and each environment two algorithms."""
+    env, algorithm, variant = case.split()
+    places = [*observations["ENVS"]].index(env), observations["VARIANTS"].index(variant)
+    is_quick = (sum(places) + (algorithm in ("neat", "cma_es"))) % 2 == 0
+    return pytest.param(case, marks=() if is_quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("case", [by_pairs(case) for case in RUNS])
 def test_a_short_run_has_the_folder_and_the_figures_that_it_had(case, tmp_path):
     now = observations["figures_of"](observations["short_run"](case, tmp_path))
     # Later, CMA-ES samples along eigenvectors that each processor's LAPACK picks in its own way.
