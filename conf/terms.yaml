@@ -3,6 +3,7 @@ always:
   variant: A set of runs that differ only in their seed. Its name says what sets it apart.
   genome: What the search varies. It stands for a network, which chooses the actions.
   evaluation: One genome's episodes in one generation. Budgets are counted in evaluations.
+  return: The sum of an episode's rewards.
   objective: A genome's mean return in an evaluation. Higher is better.
   champion: The genome that a run offers as its result.
   held-out score: The champion's mean return on episodes that played no part in the search.
@@ -13,7 +14,9 @@ maps:
   measure: A number that says how a genome behaved, not how well.
   map: Cells over some measures, each with the best genome found that behaves that way.
   elite: The genome that a cell holds.
-  QD-score: The quality-diversity score, which is the sum of a map's objectives.
+  raw map: A map as the search saw it, luck included.
+  corrected map: Under noise, a map whose elites were evaluated on fresh episodes and filed anew.
+  QD-score: The quality-diversity score, which is the sum over a map's elites of (objective − offset). The offset is the task's lowest objective, and each caption gives it.
 variant:
   os: Objective search, which breeds from the genomes with the highest objective.
   ns: Novelty search, which breeds from those that behave least like any seen before.
@@ -33,3 +36,20 @@ algorithm:
   cma_es: An evolution strategy over the weights of a fixed network.
   cma_es_shared: An evolution strategy over one small network that scores each action.
   ga: A genetic algorithm over the weights of a fixed network.
+# The columns that a run or any map logs. A part describes its own.
+columns:
+  generation: The generation's number, from 0.
+  evaluations: The evaluations so far.
+  ticks: The time steps simulated so far.
+  best_objective: The highest objective in each generation. It falls if the best genome is lost or unlucky.
+  mean_objective: The mean objective of each generation.
+  best_score: The highest score that selection used in a generation, such as a novelty.
+  mean_score: The mean of the scores that selection used in a generation.
+  genome_size: The mean number of genes or weights in a genome.
+  map_cells: The number of the map's cells that are filled.
+  map_coverage: The share of the map's cells that are filled.
+  map_best: The highest objective in the map.
+  qd_score: The sum over the map's elites of (objective − offset). The offset is the task's floor, or else 0.
+# Names that any algorithm may use in a network's diagram.
+diagrams:
+  bias: A constant 1 as an input. As a CPPN's output, the constant that a painted node adds to its sum.

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
@@ -129,27 +129,43 @@ def sweep(
     return table_of(sorted(each.settings.folder for each in runs))
 
 
-def report(root: str | os.PathLike[str], *, trust: bool = False) -> Path:
+def report(
+    root: str | os.PathLike[str],
+    *,
+    trust: bool = False,
+    metrics: Mapping[str, Callable[[Run], float] | str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    baseline: str | None = None,
+) -> Path:
     """Write a page of statistics and figures on the runs under a folder, as `stepstones report`.
 
     Args:
         root: Any tree of run folders.
         trust: Whether to play a stored environment that imports a module or takes `kwargs`.
+        metrics: Scores of your own, by name. Each is a function from a `Run` to one number, or the
+            name of a logged column, whose last value is taken. It gets a table, a plot, and tests
+            in `tables/tests_NAME.csv`. A run on which it raises or gives NaN is named in a warning,
+            and left out of that metric alone.
+        labels: New names for variants or environments, under those that the page would give them.
+        baseline: A variant's label. The others are then tested against it alone, which costs less
+            power than testing all pairs.
 
     Returns:
         The path of `root/report/index.html`. A warning counts any runs that were left out.
 
     Raises:
-        ValueError: if there is no run under `root`.
+        ValueError: if there is no run under `root`, or a label or column is none of its runs'.
 
     Example:
         ```python
-        webbrowser.open(stepstones.report("runs").resolve().as_uri())
+        size = {"champion size": lambda run: run.summary["champion_size"]}
+        page = stepstones.report("runs", metrics=size, labels={"ns": "novelty"}, baseline="os")
+        webbrowser.open(page.resolve().as_uri())
         ```
     """
     from stepstones.analysis.report import Tree
 
-    tree = Tree(root)
+    tree = Tree(root, metrics=metrics, labels=labels, baseline=baseline)
     if tree.problems:
         warnings.warn(tree.left_out, stacklevel=2)
     with compile_notice():

@@ -57,7 +57,7 @@ def test_text_stays_text_everywhere_on_the_page(tmp_path):
     page = write_page(tmp_path, MARKUP, [Section(MARKUP, items)]).read_text("utf-8")
     assert "<b>" not in page
     assert "<td>&lt;b&gt;_50%</td>" in page
-    assert page.count("</script>") == page.count("<script") == 3
+    assert page.count("</script>") == page.count("<script") == 2
 
 
 def test_text_stays_text_in_latex():
@@ -129,3 +129,16 @@ def test_a_wide_and_long_latex_table_is_continued_with_every_value():
     latex = to_latex(frame.add_prefix("column "), "Wide.", "wide")
     assert latex.count("\\begin{table}") == 9 and latex.count("\\label") == 1
     assert all(str(value) in latex for value in range(100_000, 102_000))
+
+
+def test_latex_has_plain_headers_and_an_interval_in_one_column():
+    columns = {"held-out score": 159.6, "95 % from": -1.0, "95 % to": 160.3, "search score": 2.5}
+    columns |= {"solved": 6, "solve rate": 0.5, "evaluations to solve": 12345.5}
+    frame = pd.DataFrame([{"variant": "me_ns", "runs": 6} | columns])
+    header, body = to_latex(frame, "", "results").split("\\toprule\n")[1].split("\\midrule")
+    assert header.splitlines() == [
+        r" &  & held-out &  & search &  & solve & evaluations \\",
+        r"variant & runs & score & 95 \% interval & score & solved & rate & to solve \\",
+    ]
+    assert "& 159.6 & $-$1.00 to 160.3 & 2.50 &" in body
+    assert "95 % from,95 % to" in tables.to_csv(frame)

@@ -1,4 +1,5 @@
 import io
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from matplotlib.colors import to_hex
 from stepstones.analysis import map_plots, plots
 from stepstones.analysis.pictures import cloud, networks
 from stepstones.analysis.style import INK, VARIANT_COLOURS, colours, new_figure
-from stepstones.contracts import Diagram
+from stepstones.contracts import Diagram, View
 from stepstones.contracts.task import Axis
 
 AXES = {"a": Axis(low=0, high=2, unit="m"), "b": Axis(low=0, high=99, log=True)}
@@ -117,3 +118,64 @@ def test_hidden_nodes_follow_their_sources_even_with_loops():
 def test_bad_input_is_refused(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+def test_a_label_keeps_its_variants_colour_and_no_colour_depends_on_the_order():
+    names = ["neat ns", "os, k=10", "os, k=3", "mine"]
+    assert colours(names)["neat ns"] == VARIANT_COLOURS["ns"]
+    assert colours(names) == colours(names[::-1])
+    assert not {colours(names)[name] for name in names[1:]} & set(VARIANT_COLOURS.values())
+
+
+def test_curves_differ_without_colour_and_keep_their_look_under_one_palette():
+    table = pd.DataFrame({"variant": [*"abcde"] * 2, "x": np.repeat([0, 1], 5), "y": 1})
+    palette = colours([*"abcde"])
+
+    def looks(rows):
+        lines = plots.curves(rows, "x", "y", label="", palette=palette).axes[0].lines
+        return [(line.get_marker(), str(line._unscaled_dash_pattern)) for line in lines]
+
+    assert [len(set(look)) for look in zip(*looks(table), strict=True)] == [5, 5]
+    assert looks(table.query("variant > 'c'")) == looks(table)[3:]
+
+
+@pytest.mark.parametrize(
+    ("group", "values", "names", "label"),
+    [
+        ("algorithm.k", [10.0, np.nan, 1.0, 3.0], ["1", "3", "10", "none"], "algorithm.k"),
+        ("variant", ["k=10", "k=-1", "k=3", "k=1e-05"], ["k=-1", "k=1e-05", "k=3", "k=10"], ""),
+    ],
+)
+def test_boxes_of_a_number_are_in_order_and_labelled(group, values, names, label):
+    table = pd.DataFrame({group: values, "value": 1})
+    (ax,) = plots.box_plot(table, "value", group, label="").axes
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == names
+    assert ax.get_xlabel() == label
+
+
+def test_close_numbers_under_boxes_do_not_overprint():
+    table = pd.DataFrame(
+        {"variant": ["a long name, k=1", "a long name, k=2"], "v": [0.993, 0.9945]}
+    )
+    figure = plots.box_plots(table.assign(w=table["v"]), {"v": "one", "w": "other"})
+    figure.draw_without_rendering()
+    boxes = [tick.get_window_extent() for tick in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 1 and all(a.x1 < b.x0 for a, b in itertools.pairwise(boxes))
+
+
+def test_a_run_that_never_solved_is_drawn_at_never():
+    table = pd.DataFrame({"variant": "os", "value": [np.inf] * 2})
+    (ax,) = plots.box_plot(table, "value", label="").axes
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["never"]
+
+
+def test_a_heat_map_is_of_the_median_run_and_has_the_walls():
+    elites = pd.DataFrame({"variant": "os", "run": [*"abc"], "cell": 0, "objective": [99, 1, 2]})
+    axes = {"x": Axis(low=0, high=2), "y": Axis(low=0, high=4)}
+    view = View(np.array([[0, 0], [2, 4]]), np.array([[0, 1, 2, 1]]), (0, 0))
+    panel, _ = map_plots.heat_maps(elites, axes, (1, 1), label="", view=view).axes
+    assert panel.images[0].get_array().tolist() == [[2]]
+    assert panel.get_title() == "os: median of 3 runs"
+    assert panel.collections[0].get_segments()[0].tolist() == [[0, 0.25], [1, 0.25]]
+    panel, _ = map_plots.heat_maps(elites, axes, (1, 1), label="", runs="best").axes
+    assert panel.images[0].get_array().tolist() == [[99]]

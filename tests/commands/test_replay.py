@@ -21,6 +21,13 @@ def maze(tmp_path_factory):
     return tiny_run(tmp_path_factory.mktemp("maze"), env={"name": "maze_hard", "max_steps": STEPS})
 
 
+@pytest.fixture(scope="module")
+def keepaway(tmp_path_factory):
+    holdout = {"selection_episodes": 1, "test_episodes": 2, "map_episodes": 1}
+    env = {"name": "keepaway_3v2", "max_seconds": 3}
+    return tiny_run(tmp_path_factory.mktemp("keepaway"), env=env, episodes=1, holdout=holdout)
+
+
 def milliseconds(path):
     """How long a GIF plays, less its pause at the end."""
     with Image.open(path) as gif:
@@ -43,9 +50,8 @@ def test_an_elite_ends_where_the_map_says(maze, cli):
     assert f"{elite['objective']:.2f} in this episode" in out
 
 
-def test_keepaway_shows_every_cycle_of_the_episode_that_evaluate_plays(cli, tmp_path):
-    holdout = {"selection_episodes": 1, "test_episodes": 2, "map_episodes": 1}
-    run = tiny_run(tmp_path, env="keepaway_3v2", algorithm="hyperneat", episodes=1, holdout=holdout)
+def test_keepaway_shows_every_cycle_of_the_episode_that_evaluate_plays(keepaway, cli):
+    run = keepaway
     played = cli("evaluate", run.folder, "--episodes", 1, "--seed", 3, "--json")[1]
     held = json.loads(played)["objective"]
     assert f"{held:.2f} in" in cli("replay", run.folder, "--seed", 3, "--out", "all.gif")[1]
@@ -94,3 +100,12 @@ def test_bad_arguments_are_refused(maze, cli, tmp_path, arguments, message):
     assert code == 1
     assert message in err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("seconds", [9, 2, 0.9])
+def test_a_film_has_the_ending_and_the_clock_of_its_pictures(keepaway, seconds):
+    replay = Replay(keepaway.champion, stored_env(keepaway))
+    layout = replay.film(seconds, 10).layout
+    assert replay.ended and replay.objective == pytest.approx(3)
+    assert (layout["steps"][0], layout["steps"][-1]) == (1, round(10 * replay.objective))
+    assert bool(layout["skipped"]) == (seconds < 1) == (max(np.diff(layout["steps"])) > 2)

@@ -12,6 +12,7 @@ Example:
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ FIGURES = {
 def map_figures(
     elites: pd.DataFrame, *, floor: float | None = None, cells: int | None = None
 ) -> pd.DataFrame:
-    """A row per run: `run`, `filled_cells`, and the columns that `FIGURES` names.
+    """Return a row per run: `run`, `filled_cells`, and the columns that `FIGURES` names.
 
     Objectives count from `floor`, by default the lowest in the table; one below it counts as 0. Let
     M be the best objective that any run has in a cell, and take own / M as 1 where M is 0.
@@ -44,7 +45,7 @@ def map_figures(
     - `precision`: the mean of own / M over the run's own cells.
     - `coverage`: the run's cells over the cells that any run filled.
     - `grid_coverage`: the run's cells over `cells`, the size of the grid. Only if that is given.
-    - `qd_score`: the sum of the run's objectives.
+    - `qd_score`: the sum of (objective − floor) over the run's elites.
     """
     require_columns(elites, "run", "cell", "objective")
     objectives = elites["objective"].to_numpy(np.float64)
@@ -56,14 +57,14 @@ def map_figures(
     if cells is not None and cells < reached:
         raise ValueError(f"cells={cells}, but the runs fill {reached} different cells")
 
-    own = pd.Series(np.maximum(objectives - (objectives.min() if floor is None else floor), 0))
+    gains = pd.Series(np.maximum(objectives - (objectives.min() if floor is None else floor), 0))
     runs = elites["run"].to_numpy()
-    shares = _share(own, own.groupby(elites["cell"].to_numpy()).transform("max"))
-    by_run, shares_by_run = own.groupby(runs, sort=False), shares.groupby(runs, sort=False)
+    shares = _share(gains, gains.groupby(elites["cell"].to_numpy()).transform("max"))
+    by_run, shares_by_run = gains.groupby(runs, sort=False), shares.groupby(runs, sort=False)
     filled = by_run.size()
     figures = {
         "filled_cells": filled,
-        "global_performance": _share(by_run.max(), own.max()),
+        "global_performance": _share(by_run.max(), gains.max()),
         "global_reliability": shares_by_run.sum() / reached,
         "precision": shares_by_run.mean(),
         "coverage": filled / reached,
@@ -73,10 +74,24 @@ def map_figures(
     return pd.DataFrame(figures).rename_axis("run").reset_index()
 
 
+def median_runs(elites: pd.DataFrame, group: str, floor: float | None = None) -> list[Any]:
+    """Return each group's `run` with the median QD-score, or of two in the middle the lower.
+
+    Objectives count from `floor`, by default the lowest in the table.
+    """
+    gains = (elites["objective"] - (elites["objective"].min() if floor is None else floor)).clip(0)
+    sums = elites.assign(objective=gains).groupby(
+        list(dict.fromkeys([group, "run"])), observed=True
+    )
+    scores = sums["objective"].sum().sort_values(kind="stable").reset_index()
+    groups = scores.groupby(group, observed=True)["run"]
+    return [runs.iloc[(len(runs) - 1) // 2] for _, runs in groups]
+
+
 def rank_correlations(
     elites: pd.DataFrame, measures: Sequence[str], value: str = "objective"
 ) -> pd.DataFrame:
-    """A row per run: `run`, and each measure's Spearman correlation with `value` over its elites.
+    """Return a row per `run`, with each measure's Spearman correlation with its elites' `value`.
 
     It is NaN where the measure or the value is the same for all of a run's elites.
     """
@@ -93,7 +108,7 @@ def rank_correlations(
 def projection(
     elites: pd.DataFrame, shape: Sequence[int], axes: Sequence[int]
 ) -> NDArray[np.float64]:
-    """The best objective in each cell of the grid as seen along the other axes; NaN where empty.
+    """Return the best objective in each cell as seen along the other axes, or NaN where empty.
 
     `cell` is a flat index in C order into `shape`. The result has a dimension for each of `axes`.
     """
@@ -104,5 +119,5 @@ def projection(
     return best
 
 
-def _share(own: "pd.Series[float]", best: "pd.Series[float] | float") -> "pd.Series[float]":
-    return (own / best).fillna(1.0)
+def _share(gains: "pd.Series[float]", best: "pd.Series[float] | float") -> "pd.Series[float]":
+    return (gains / best).fillna(1.0)

@@ -107,7 +107,7 @@ def median_interval(values: ArrayLike, *, seed: int = 0) -> tuple[float, float, 
 
 
 def a12(first: ArrayLike, second: ArrayLike) -> float:
-    """The chance that a value of `first` exceeds one of `second`, with ties counted as half.
+    """Return the chance that a value of `first` exceeds one of `second`, with ties counted as half.
 
     This is Vargha and Delaney's effect size: 0.5 means no difference.
     """
@@ -115,7 +115,7 @@ def a12(first: ArrayLike, second: ArrayLike) -> float:
 
 
 def a12_interval(first: ArrayLike, second: ArrayLike, *, seed: int = 0) -> tuple[float, float]:
-    """A 95 % interval of `a12` that spans both the percentile bootstrap's and Newcombe's.
+    """Return a 95 % interval of `a12` that spans both the percentile bootstrap's and Newcombe's.
 
     The bootstrap alone is too narrow with few runs, and has no width if no values overlap. The
     other alone is too narrow if the smaller sample is the more spread out.
@@ -132,12 +132,12 @@ def a12_interval(first: ArrayLike, second: ArrayLike, *, seed: int = 0) -> tuple
 
 
 def smallest_p(first_runs: int, second_runs: int) -> float:
-    """The least p that a two-sided Mann-Whitney test can give for samples of these sizes."""
+    """Return the least p that a two-sided Mann-Whitney test can give for samples of these sizes."""
     return min(1.0, 2 / math.comb(first_runs + second_runs, first_runs))
 
 
 def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
-    """The two-sided p of the Mann-Whitney test: twice the smaller tail, and at most 1.
+    """Return the two-sided p of the Mann-Whitney test: twice the smaller tail, and at most 1.
 
     It is the exact permutation test's, ties included, for up to 50 runs a side, and for larger
     samples that are mostly tied. Beyond that it is the normal approximation, corrected for ties.
@@ -155,7 +155,7 @@ def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """(tests,): p-values corrected by Holm's method, in the order given."""
+    """Return the (tests,) p-values corrected by Holm's method, in the order given."""
     p = np.asarray(p_values, np.float64)
     if p.ndim != 1 or not ((p >= 0) & (p <= 1)).all():
         raise ValueError(f"p_values must be a list of numbers from 0 to 1, not {p_values!r}")
@@ -165,34 +165,42 @@ def holm(p_values: ArrayLike) -> Floats:
 
 
 def can_be_significant(sizes: Sequence[int], alpha: float = ALPHA) -> bool:
-    """Whether any pair among groups of these sizes could differ after Holm's correction."""
+    """Return whether any pair among groups of these sizes could differ after Holm's correction."""
     least = [smallest_p(*pair) for pair in itertools.combinations(sizes, 2)]
     return bool(least) and min(least) * len(least) < alpha
 
 
 def samples(table: pd.DataFrame, value: str, group: str) -> dict[Any, Floats]:
-    """Each group's sorted values. Groups are in the order in which they first appear."""
+    """Return each group's sorted values, with the groups in the order of their first rows."""
     require_columns(table, value, group)
     groups = grouped(table, group).groupby(group, sort=False, observed=True, dropna=False)[value]
     return {name: _sample(values, f"{value} of {name}") for name, values in groups}
 
 
 def medians(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
-    """A row per group: the group, `runs`, and the `median`, `low` and `high` of `value`."""
+    """Return a row per group: the group, `runs`, and the `median`, `low` and `high` of `value`."""
     groups = samples(table, value, group)
     rows = [(name, len(values), *median_interval(values)) for name, values in groups.items()]
     return pd.DataFrame(rows, columns=[group, "runs", "median", "low", "high"])
 
 
 def pairwise_tests(
-    table: pd.DataFrame, value: str, group: str = "variant", *, intervals: bool = True
+    table: pd.DataFrame,
+    value: str,
+    group: str = "variant",
+    *,
+    intervals: bool = True,
+    baseline: Any = None,
 ) -> pd.DataFrame:
-    """A row per pair of groups: `first`, `second`, `p`, `p_holm`, `a12`, `a12_low`, `a12_high`.
+    """Test each pair of groups for a difference.
 
+    The result has a row per pair: `first`, `second`, `p`, `p_holm`, `a12`, `a12_low`, `a12_high`.
     The test is `mann_whitney`. An A12 above 0.5 says that `first` tends to have higher values.
     Without `intervals`, which take most of the time, the last two columns are left out.
+    With a `baseline`, each other group is tested against that one alone, which is `second`, so
+    that Holm's correction costs less power.
     """
-    pairs = itertools.combinations(samples(table, value, group).items(), 2)
+    pairs = _pairs(samples(table, value, group), baseline)
     rows = [
         (first, second, mann_whitney(one, other), a12(one, other))
         + (a12_interval(one, other) if intervals else ())
@@ -203,31 +211,36 @@ def pairwise_tests(
 
 
 def fisher(first: ArrayLike, second: ArrayLike) -> float:
-    """The two-sided p of Fisher's exact test, from a truth value per run."""
+    """Return the two-sided p of Fisher's exact test, from a truth value per run."""
     counts = [[np.sum(s != 0), np.sum(s == 0)] for s in (_sample(first), _sample(second))]
     return min(1.0, float(stats.fisher_exact(counts).pvalue))
 
 
-def fisher_tests(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
-    """A row per pair of groups: `first`, `second`, `p`, `p_holm`, `first_rate`, `second_rate`.
+def fisher_tests(
+    table: pd.DataFrame, value: str, group: str = "variant", *, baseline: Any = None
+) -> pd.DataFrame:
+    """Test each pair of groups for a difference in a rate, by Fisher's exact test.
 
-    `value` is a column of truth values, such as whether each run solved its task.
+    The result has a row per pair: `first`, `second`, `p`, `p_holm`, `first_rate`, `second_rate`.
+    `value` is a column of truth values, such as whether each run solved its task. `baseline` is as
+    for `pairwise_tests`.
     """
     groups = samples(table, value, group)
     if not table[value].isin([0, 1, False, True]).all():
         raise ValueError(f"column {value} must hold only true and false")
     rows = [
         (first, second, fisher(one, other), one.mean(), other.mean())
-        for (first, one), (second, other) in itertools.combinations(groups.items(), 2)
+        for (first, one), (second, other) in _pairs(groups, baseline)
     ]
     return _corrected(rows, ["first", "second", "p", "first_rate", "second_rate"])
 
 
 def lilliefors_tests(table: pd.DataFrame, value: str, group: str = "variant") -> pd.DataFrame:
-    """A row per group: the group, `runs`, `statistic` and `p`. A small p speaks against normality.
+    """Test whether each group is normally distributed. A small p speaks against that.
 
-    Both are NaN unless the group has four or more values, all finite and not all equal. The p
-    comes from statsmodels' table, which spans 0.001 to 0.99.
+    The result has a row per group: the group, `runs`, `statistic` and `p`. The last two are NaN
+    unless the group has four or more values, all finite and not all equal. The p comes
+    from statsmodels' table, which spans 0.001 to 0.99.
     """
     from statsmodels.stats.diagnostic import lilliefors  # Slow, and no drawing process needs it.
 
@@ -238,6 +251,15 @@ def lilliefors_tests(table: pd.DataFrame, value: str, group: str = "variant") ->
         )
         rows.append((name, len(values), *(lilliefors(values) if testable else (np.nan, np.nan))))
     return pd.DataFrame(rows, columns=[group, "runs", "statistic", "p"])
+
+
+def _pairs(groups: dict[Any, Floats], baseline: Any) -> list[tuple[tuple[Any, Floats], ...]]:
+    """Return the pairs of groups to test, each with its values."""
+    if baseline is None:
+        return list(itertools.combinations(groups.items(), 2))
+    if baseline not in groups:
+        raise ValueError(unknown("baseline", baseline, map(str, groups)))
+    return [(item, (baseline, groups[baseline])) for item in groups.items() if item[0] != baseline]
 
 
 def _pooling(rows: pd.DataFrame, group: str) -> str:
@@ -253,7 +275,7 @@ def _pooling(rows: pd.DataFrame, group: str) -> str:
 
 
 def _sample(values: ArrayLike, name: str = "values") -> Floats:
-    """Sorted, so that a seeded interval does not depend on the order of the runs."""
+    """Check and sort values, so that a seeded interval does not depend on the runs' order."""
     try:
         sample = np.asarray(values, np.float64)
     except (TypeError, ValueError):
@@ -266,7 +288,7 @@ def _sample(values: ArrayLike, name: str = "values") -> Floats:
 
 
 def _wins(first: ArrayLike, second: ArrayLike) -> Floats:
-    """(first, second): 1 where the first is greater, and 0.5 for a tie."""
+    """Return a (first, second) array with 1 where the first is greater, and 0.5 for a tie."""
     one, other = _sample(first)[:, None], _sample(second)
     return np.asarray((one > other) + 0.5 * (one == other))
 
@@ -307,7 +329,7 @@ def _rank_sum_chances(counts: tuple[int, ...], drawn: int) -> tuple[int, Floats]
 
 
 def _score_bound(effect: float, first_runs: int, second_runs: int) -> float:
-    """The low end of A12's score interval: Newcombe's (2006), on Hanley and McNeil's variance."""
+    """Return the low end of Newcombe's (2006) interval of A12, on Hanley and McNeil's variance."""
     z, others = stats.norm.isf(ALPHA / 2), (first_runs + second_runs) / 2 - 1
 
     def excess(true: float) -> float:

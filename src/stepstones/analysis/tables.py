@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+LOW, HIGH, INTERVAL = "95 % from", "95 % to", "95 % interval"
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -49,7 +51,7 @@ _WIDEST_CHARACTER = 8.8
 
 
 def cell_text(value: Any) -> str:
-    """A value as a reader sees it: numbers to three figures or more, and a dash for none."""
+    """Return a value as a reader sees it: a number to three figures or more, a dash for none."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if not isinstance(value, Real):
@@ -69,7 +71,7 @@ def cell_text(value: Any) -> str:
 
 
 def cells(frame: pd.DataFrame) -> list[list[str]]:
-    """Each row's values as text. A column of whole numbers shows no decimals, gaps or not."""
+    """Return each row's values as text. A column of whole numbers shows no decimals."""
     columns = []
     for _, column in frame.items():
         values = column.tolist()
@@ -80,12 +82,29 @@ def cells(frame: pd.DataFrame) -> list[list[str]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
+def with_joined_intervals(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a table for readers, with a `LOW` column and the `HIGH` one after it made into one.
+
+    Where no row has an interval, both are left out.
+    """
+    names = list(frame.columns)
+    if names.count(LOW) != 1 or names[(place := names.index(LOW)) + 1 : place + 2] != [HIGH]:
+        return frame
+    ends = cells(frame.iloc[:, place : place + 2])
+    joined = frame.drop(columns=[LOW, HIGH])
+    if any(pair != ["–", "–"] for pair in ends):
+        texts = ["–" if pair == ["–", "–"] else " to ".join(pair) for pair in ends]
+        joined.insert(place, INTERVAL, texts, allow_duplicates=True)
+    return joined
+
+
 def numeric_columns(frame: pd.DataFrame) -> list[bool]:
-    return [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
+    """Return whether each column holds numbers, and so is aligned on the right."""
+    return [pd.api.types.is_numeric_dtype(c) or name == INTERVAL for name, c in frame.items()]
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """Numbers in full. Text that a spreadsheet would run as a formula gets an apostrophe first."""
+    """Return CSV with numbers in full, and an apostrophe before text that could be a formula."""
 
     def defused(value: Any) -> Any:
         risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
@@ -95,11 +114,13 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def to_latex(frame: pd.DataFrame, caption: str, name: str) -> str:
-    """One or more `table` environments, of which the first has the label `tab:NAME`.
+    """Return one or more `table` environments, of which the first has the label `tab:NAME`.
 
-    Text is wrapped as needed. A table that is still too wide, or too long, is continued in further
-    ones, each of which repeats the first columns. A cell's text is cut at 400 characters.
+    A header takes as many rows as it needs, and long text in a cell is wrapped. A table that is
+    still too wide, or too long, is continued in further ones, each of which repeats the first
+    columns. A cell's text is cut at 400 characters.
     """
+    frame = with_joined_intervals(frame)
     numeric = numeric_columns(frame)
     rows = [[_cut(cell) for cell in row] for row in [list(map(str, frame.columns)), *cells(frame)]]
     for most in _WIDEST_COLUMNS:
@@ -109,15 +130,15 @@ def to_latex(frame: pd.DataFrame, caption: str, name: str) -> str:
     floats: list[str] = []
     for columns in _side_by_side(widths, numeric):
         shown = [[(row[c], widths[c], numeric[c]) for c in columns] for row in rows]
-        for body in _pages(shown[1:], _MOST_LINES - _lines(shown[0])):
+        header = _header_rows(shown[0])
+        for body in _pages(shown[1:], _MOST_LINES - sum(map(_lines, header))):
             title = f"\\caption{{{_escaped(caption, 200)}}}\n\\label{{tab:{name}}}"
             lines = [
                 "\\begin{table}\n\\centering",
                 f"Table~\\ref{{tab:{name}}}, continued.\\par\\medskip" if floats else title,
                 f"\\footnotesize\n\\setlength{{\\tabcolsep}}{{{_GAP / 2:g}pt}}",
                 f"\\begin{{tabular}}{{{''.join('lr'[numeric[c]] for c in columns) or 'l'}}}",
-                f"\\toprule\n{_row(shown[0], 'b')}\n\\midrule",
-                *(_row(row, "t") for row in body),
+                *("\\toprule", *map(_row, header), "\\midrule", *map(_row, body)),
                 "\\bottomrule\n\\end{tabular}\n\\end{table}",
             ]
             # LaTeX can keep only so many floats waiting.
@@ -137,7 +158,7 @@ def _width(text: str) -> float:
 
 
 def _column_width(column: Sequence[str], most: float) -> float:
-    """Unless there is room for all, a header is wrapped between its words."""
+    """Return a column's width. Unless there is room for all, its header may be broken."""
     header, *values = column
     return min(
         most,
@@ -146,7 +167,7 @@ def _column_width(column: Sequence[str], most: float) -> float:
 
 
 def _side_by_side(widths: Sequence[float], numeric: Sequence[bool]) -> Iterator[list[int]]:
-    """The columns of each part. The first one or two name a row, and so are in all of them."""
+    """Yield the columns of each part. The first one or two name a row, and so are in all."""
     keys = [0, 1][: 1 + (len(widths) > 1 and not numeric[1])][: len(widths)]
     part = list(keys)
     for column in range(len(keys), len(widths)):
@@ -158,7 +179,7 @@ def _side_by_side(widths: Sequence[float], numeric: Sequence[bool]) -> Iterator[
 
 
 def _lines(row: Sequence[Cell]) -> int:
-    """Wrapping leaves up to half of a line empty."""
+    """Return the lines that a row may need, since wrapping leaves up to half of a line empty."""
     needs = (_width(text) / width for text, width, _ in row if width)
     return max((math.ceil(1.5 * need) if need > 1 else 1 for need in needs), default=1)
 
@@ -175,19 +196,33 @@ def _pages(rows: Sequence[list[Cell]], room: int) -> Iterator[list[list[Cell]]]:
     yield page
 
 
-def _row(row: Sequence[Cell], anchor: str) -> str:
+def _header_rows(header: Sequence[Cell]) -> list[list[Cell]]:
+    """Break each header between its words to fit its column, with all ending in the last row."""
+    columns = []
+    for text, width, is_numeric in header:
+        lines: list[str] = []
+        for word in text.split():
+            fits = lines and _width(f"{lines[-1]} {word}") <= width
+            lines.append(f"{lines.pop()} {word}" if fits else word)
+        columns.append([(line, width, is_numeric) for line in lines])
+    height = max([1, *map(len, columns)])
+    padded = [[("", 0.0, False)] * (height - len(column)) + column for column in columns]
+    return [[column[line] for column in padded] for line in range(height)]
+
+
+def _row(row: Sequence[Cell]) -> str:
     typeset = []
     for text, width, is_numeric in row:
-        own = _escaped(text, width)
+        cell = _escaped(text, width)
         if _width(text) > width:
             side = "raggedleft" if is_numeric else "raggedright"
-            own = f"\\parbox[{anchor}]{{{width:.1f}pt}}{{\\{side}\\strut {own}\\strut}}"
-        typeset.append(own)
+            cell = f"\\parbox[t]{{{width:.1f}pt}}{{\\{side}\\strut {cell}\\strut}}"
+        typeset.append(cell)
     return " & ".join(typeset) + " \\\\"
 
 
 def _escaped(text: str, width: float) -> str:
-    """A word that is wider than `width` may be broken anywhere."""
+    """Return text as LaTeX, in which a word that is wider than `width` may be broken anywhere."""
     words = (
         ("\\hspace{0pt}" * (_width(word) > width)).join(each.translate(_LATEX) for each in word)
         for word in text.split(" ")

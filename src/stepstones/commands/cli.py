@@ -66,6 +66,14 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     report = add("report", "write DIR/report/index.html, with figures and tables")
     report.add_argument("folder", metavar="DIR", help="any tree of runs")
+    report.add_argument(
+        "--metric",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="also compare the last value of this logged column; may be repeated",
+    )
+    report.add_argument("--baseline", metavar="LABEL", help="test the others against this variant")
 
     replay = add("replay", "play a run's champion to a GIF or a window")
     replay.add_argument("folder", metavar="RUN")

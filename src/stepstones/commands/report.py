@@ -1,4 +1,4 @@
-"""`stepstones report`."""
+"""`stepstones report`: writes the page on a tree of runs."""
 
 import sys
 from argparse import Namespace
@@ -9,7 +9,8 @@ from stepstones.sweeps.notices import compile_notice
 
 
 def main(arguments: Namespace) -> int:
-    tree = Tree(Path(arguments.folder))
+    metrics = {column: column for column in arguments.metric}
+    tree = Tree(Path(arguments.folder), metrics=metrics, baseline=arguments.baseline)
     if tree.problems:
         print(f"warning: {tree.left_out}", file=sys.stderr)
     with compile_notice():

@@ -76,6 +76,7 @@ def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
     templates.filters.update(
         kind=_kind,
         cells=tables.cells,
+        with_joined_intervals=tables.with_joined_intervals,
         numeric_columns=tables.numeric_columns,
     )
     index, earlier = folder / "index.html", ""
@@ -88,11 +89,10 @@ def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
         typeset = tables.to_latex(item.shown, item.caption, item.name)
         files.write(folder / f"tables/{item.name}.csv", tables.to_csv(item.frame), durably=False)
         files.write(folder / f"tables/{item.name}.tex", typeset, durably=False)
-    if has_cloud := any(isinstance(item, Cloud) for item in items):
+    if any(isinstance(item, Cloud) for item in items):
         library = package_files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
         files.write(folder / "figures/plotly.min.js", library, durably=False)
-    values = {"title": title, "sections": sections, "drawn": drawn, "has_cloud": has_cloud}
-    page = templates.get_template("page.html").render(values)
+    page = templates.get_template("page.html").render(title=title, sections=sections, drawn=drawn)
     for stale in set(_FILE_LINK.findall(earlier)) - set(_FILE_LINK.findall(page)):
         (folder / stale).unlink(missing_ok=True)
     files.write(index, page, durably=False)

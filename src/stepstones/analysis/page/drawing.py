@@ -19,7 +19,7 @@ from stepstones.garbage import seldom_collected
 from stepstones.runs import files
 
 _RECORD = ".drawn.json"  # For each item, digests of what it was drawn from and of its files.
-_DOTS_AN_INCH = 150
+_WIDEST_COLUMN = 5  # Inches. A figure for one column is saved at 200 dots an inch, a wider at 150.
 _FEWEST_FOR_A_CORE = 6  # Figures; another process takes as long to start as a few take to draw.
 
 
@@ -29,7 +29,7 @@ class _Drawn(NamedTuple):
 
 
 def draw(folder: Path, items: Sequence[Plot | Animation]) -> dict[str, dict[str, Any]]:
-    """Fill `folder/figures`. Returns the facts of each item by its main file, such as `paths.png`.
+    """Fill `folder/figures`, and return each item's facts by its main file, such as `a.png`.
 
     A plot has its `inches` across. A film has its layout, or an `error` that says why it has none.
     """
@@ -57,7 +57,7 @@ def draw(folder: Path, items: Sequence[Plot | Animation]) -> dict[str, dict[str,
 
 
 def _recipe(item: Plot | Animation) -> Callable[[], Figure] | None:
-    """None once somebody has the figure, and may have changed it."""
+    """Return the function that draws a plot, or None if its figure already exists."""
     return None if "figure" in vars(item) else getattr(item, "recipe", None)
 
 
@@ -73,11 +73,11 @@ def _is_whole(folder: Path, name: str, entry: Any, key: str) -> bool:
 def _made(
     due: Mapping[str, Plot | Animation], look: dict[str, Any]
 ) -> Iterator[tuple[str, _Drawn]]:
-    """Other processes draw from recipes while this one makes the rest."""
+    """Yield each item's files. Other processes draw from recipes while this one makes the rest."""
     recipes = {file: recipe for file, item in due.items() if (recipe := _recipe(item))}
     cores = min(joblib.cpu_count(), len(recipes) // _FEWEST_FOR_A_CORE)
     pool = joblib.Parallel(max(cores, 1), return_as="generator", pre_dispatch="all", batch_size=1)
-    drawn: Iterable[_Drawn] = pool(joblib.delayed(_plot)(own, look) for own in recipes.values())
+    drawn: Iterable[_Drawn] = pool(joblib.delayed(_plot)(each, look) for each in recipes.values())
     for file, item in due.items():
         if isinstance(item, Animation):
             yield file, _animation(item)
@@ -99,7 +99,9 @@ def _saved(figure: Figure) -> _Drawn:
         engine.execute(figure)
     figure.set_layout_engine(None)
     try:
-        figure.savefig(png, format="png", dpi=_DOTS_AN_INCH)
+        figure.savefig(
+            png, format="png", dpi=200 if figure.get_figwidth() <= _WIDEST_COLUMN else 150
+        )
         with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts.
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     finally:

@@ -1,4 +1,4 @@
-"""What a page is made of."""
+"""The things that a page is made of."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,9 +14,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Table:
-    """Becomes `tables/NAME.csv` and `.tex`, without the index. If `folded`, a click opens it.
+    """A table on the page, which is also written to `tables/NAME.csv` and `.tex`.
 
-    `headers` renames columns for readers, and leaves the CSV file's as they are.
+    Attributes:
+        name: That of its files.
+        frame: Its rows. The index is left out. On the page and in LaTeX, neighbouring columns
+            headed "95 % from" and "95 % to" become one.
+        caption: What it shows.
+        folded: Whether it stays closed until the reader opens it.
+        headers: Other names of columns for readers. The CSV file keeps the frame's.
     """
 
     name: str
@@ -33,7 +39,14 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """Becomes `figures/NAME.png` and `.pdf`. Two that are `half` stand side by side."""
+    """A figure on the page, which is written to `figures/NAME.png` and `.pdf`.
+
+    Attributes:
+        name: That of its files.
+        figure: What to show.
+        caption: What it shows.
+        half: Whether it takes half the page's width, so that two stand side by side.
+    """
 
     name: str
     figure: Figure
@@ -62,7 +75,7 @@ class DeferredPlot(Plot):
 
 @dataclass(frozen=True)
 class Animation:
-    """Becomes `figures/NAME.gif`."""
+    """A GIF on the page, which is written to `figures/NAME.gif`."""
 
     name: str
     gif: bytes
@@ -88,7 +101,7 @@ class DeferredAnimation(Animation):
 
 @dataclass(frozen=True)
 class Cloud:
-    """A 3-D scatter that the reader can turn. `pictures.cloud` makes its `scene`."""
+    """A 3-D scatter of elites that the reader can turn, as a report's sections hold it."""
 
     scene: Mapping[str, Any]
     caption: str
@@ -113,7 +126,14 @@ Item: TypeAlias = str | Table | Plot | Animation | Cloud | Heading | Caution
 
 @dataclass(frozen=True)
 class Section:
-    """A titled part of the page. A `str` is a paragraph. No text is ever read as markup."""
+    """A titled part of the page. No text in it is ever read as markup.
+
+    Attributes:
+        title: Its heading.
+        items: Its content, in which a `str` is a paragraph.
+        summary: If given, the section shows only this line until the reader opens it.
+    """
 
     title: str
     items: list[Item]
+    summary: str | None = None

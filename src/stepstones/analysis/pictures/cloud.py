@@ -1,4 +1,4 @@
-"""A 3-D scatter of elites: a scene for the page to turn, and a still of it."""
+"""A 3-D scatter of elites, as a scene for the page to turn."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,21 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 
 from stepstones.analysis.map_plots import (
-    add_colour_bar,
     axis_label,
     axis_ticks,
     colour_scale,
-    from_the_front,
-    name_panel,
-    shape_3d_panel,
 )
 from stepstones.analysis.statistics import require_columns
-from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, colours_for, new_panels, plain
+from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, colours_for
 from stepstones.analysis.tables import cell_text
 from stepstones.contracts.task import Axis
 
@@ -38,11 +32,11 @@ def scene(
     limits: tuple[float, float] | None = None,
     downward: bool = False,
 ) -> dict[str, Any]:
-    """Each group's best elite of each cell, over the first three measures, as JSON values.
+    """Return each group's best elite of each cell, over three measures, as JSON values.
 
     With two measures, the objective is the height. A point is its place in the unit cube and an
-    index into `colours`. If the elites have a `run` and a `stored_cell`, each group also has
-    `elites`: for each point, an index into its `runs`, that cell, and the objective as text.
+    index into `colours`. If the elites are a `Grid`'s, each group also has `elites`: for each
+    point, an index into its `runs`, the `stored_cell`, the objective as text, and the `file_cell`.
     """
     require_columns(elites, "cell", "objective", group, *axes)
     if len(axes) < 2 or elites.empty:
@@ -62,11 +56,12 @@ def scene(
         columns = [values.tolist() for values in (*places, levels.round().astype(int))]
         points = list(zip(*columns, strict=True))
         groups.append({"name": str(name), "colour": colour_of[name], "points": points})
-        if {"run", "stored_cell"} <= set(best):
+        if {"run", "stored_cell", "file_cell"} <= set(best):
             runs, folders = pd.factorize(best["run"])
             scores = map(cell_text, best["objective"].tolist())
-            own = zip(runs.tolist(), best["stored_cell"].tolist(), scores, strict=True)
-            groups[-1] |= {"runs": list(folders), "elites": list(own)}
+            stored, filed = best["stored_cell"].tolist(), best["file_cell"].tolist()
+            facts = zip(runs.tolist(), stored, scores, filed, strict=True)
+            groups[-1] |= {"runs": list(folders), "elites": list(facts)}
     return {
         "axes": [
             {"label": text, "places": places, "ticks": ticks}
@@ -80,23 +75,3 @@ def scene(
         "is_height": len(axes) == 2,
         "downward": downward,
     }
-
-
-def still(scene: Mapping[str, Any]) -> Figure:
-    """A panel per group of a `scene`."""
-    figure, panels = new_panels(len(scene["groups"]), (3.6, 2.9), subplot_kw={"projection": "3d"})
-    points = np.vstack([group["points"] for group in scene["groups"]])
-    azimuth = from_the_front(points[:, :2], points[:, 2])
-    for panel, group in zip(panels, scene["groups"], strict=True):
-        *places, levels = zip(*group["points"], strict=True)
-        colours = [scene["colours"][level] for level in levels]
-        panel.scatter(*places, c=colours, s=6, linewidths=0, depthshade=False)
-        for side, axis in zip((panel.xaxis, panel.yaxis, panel.zaxis), scene["axes"], strict=True):
-            side.set_ticks(axis["places"], axis["ticks"])
-            side.set_label_text(plain(axis["label"], 24), fontsize=8)
-        shape_3d_panel(panel, (0, 1), azimuth)
-        name_panel(panel, group["name"], group["colour"])
-    scale = ScalarMappable(cmap=OBJECTIVE_COLOURS)
-    scale.set_clim(*scene["limits"])
-    add_colour_bar(figure, panels, scale, scene["label"])
-    return figure

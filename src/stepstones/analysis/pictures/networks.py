@@ -17,29 +17,33 @@ from stepstones.contracts import Diagram
 
 MOST_LINKS = 150  # Of a larger network, the strongest are drawn.
 _MOST_NAMED = 20  # Nodes in a column; with more there is no room for their names.
-_MOST_NAMED_COLUMNS = 9
+_MOST_NAMED_COLUMNS = 5
 _NEGATIVE = "#bb5566"
 
 
 def networks(diagrams: Mapping[str, Diagram], *, palette: Palette | None = None) -> Figure:
-    """A panel per diagram, with inputs on the left and outputs on the right."""
-    figure, panels = new_panels(len(diagrams), (5.8, 3.4), columns=2)
+    """Draw a panel per diagram, with inputs on the left and outputs on the right."""
+    named = [len(each.inputs) for each in diagrams.values() if len(each.inputs) <= _MOST_NAMED]
+    height = max(2.0, 0.5 + 0.135 * max(named, default=0))
+    figure, panels = new_panels(len(diagrams), (3.6, height), columns=1 + (len(diagrams) > 4))
     colour_of = colours_for(list(diagrams), palette)
     for panel, (name, diagram) in zip(panels, diagrams.items(), strict=True):
         _draw_network(panel, diagram, colour_of[name])
         count = len(diagram.links)
         links = f"{count:,}" if count <= MOST_LINKS else f"{MOST_LINKS} of {count:,}"
-        name_panel(panel, name, colour_of[name], f": {diagram.title}, {links} links")
+        name_panel(
+            panel, name, colour_of[name], f": {diagram.title}, {links} links", width=56, size=9
+        )
     return figure
 
 
 def weight_patterns(diagrams: Mapping[str, Diagram], *, palette: Palette | None = None) -> Figure:
-    """A row for each diagram that has patterns, each row on its own colour scale."""
+    """Draw a row for each diagram that has patterns, each row on its own colour scale."""
     rows = {name: diagram.patterns for name, diagram in diagrams.items() if diagram.patterns}
     if not rows:
         raise ValueError("none of these diagrams has weight patterns")
     columns = max(map(len, rows.values()))
-    size = (2.5 * columns + 1.2, 2.3 * len(rows) + 0.2)
+    size = (max(3.4, 1.35 * columns + 0.75), 1.7 * len(rows) + 0.1)
     figure, panels = new_figure(len(rows), columns, figsize=size)
     colour_of = colours_for(list(rows), palette)
     for row, (name, patterns) in zip(panels, rows.items(), strict=True):
@@ -51,17 +55,17 @@ def weight_patterns(diagrams: Mapping[str, Diagram], *, palette: Palette | None 
             panel.invert_yaxis()
             panel.set_xlabel("column", fontsize=8)
             panel.set_ylabel("row", fontsize=8)
-            panel.tick_params(labelsize=7)
-            panel.locator_params(integer=True, nbins=4, min_n_ticks=1)
+            panel.tick_params(labelsize=8)
+            panel.locator_params(integer=True, nbins=2, min_n_ticks=1)
             panel.grid(False)
-            name_panel(panel, name, colour_of[name], f": {title}", width=30, size=8)
+            name_panel(panel, name, colour_of[name], f": {title}", width=20, size=8)
         for unused in row[len(patterns) :]:
             unused.set_axis_off()
     return figure
 
 
 def columns_of(diagram: Diagram) -> list[list[int]]:
-    """The nodes from left to right. Each hidden node follows its sources, unless in a loop."""
+    """Return the nodes from left to right. A hidden node follows its sources, unless in a loop."""
     inputs, outputs = [-1 - i for i in range(len(diagram.inputs))], range(len(diagram.outputs))
     ends = [node for link in diagram.links for node in link[:2]]
     hidden = {*diagram.functions, *ends} - {*inputs, *outputs}
@@ -93,7 +97,7 @@ def _draw_network(panel: Any, diagram: Diagram, colour: str) -> None:
         stagger = 0.5 + (0.22 * (-1) ** depth if 0 < depth < last else 0)
         x, heights = depth / last, 1 - (np.arange(len(nodes)) + stagger) / len(nodes)
         places |= {node: (x, y) for node, y in zip(nodes, heights, strict=True)}
-        size = min(90, 2000 / len(nodes))
+        size = min(60, 500 / len(nodes))
         fill = "white" if depth == 0 else colour
         panel.scatter([x] * len(nodes), heights, size, fill, edgecolors=INK, lw=0.8, zorder=3)
         for node in nodes:
@@ -109,13 +113,13 @@ def _draw_network(panel: Any, diagram: Diagram, colour: str) -> None:
             roomy = len(nodes) <= _MOST_NAMED // 2 and last <= _MOST_NAMED_COLUMNS
             if roomy or (depth in (0, last) and len(nodes) <= _MOST_NAMED):
                 panel.annotate(
-                    plain(text),
+                    plain(text[:60]),
                     places[node],
                     offset,
                     textcoords="offset points",
                     ha=side,
                     va="center",
-                    fontsize=7,
+                    fontsize=8 if depth in (0, last) else 7,
                     bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5},
                 )
 
@@ -138,5 +142,5 @@ def _draw_network(panel: Any, diagram: Diagram, colour: str) -> None:
                 in_layout=False,
             )
             panel.add_artist(arrow)
-    panel.set(xlim=(-0.3, 1.25), ylim=(-0.03, 1.03))
+    panel.set(xlim=(-0.04, 1.04), ylim=(-0.03, 1.03))
     panel.set_axis_off()

@@ -4,7 +4,8 @@ import contextlib
 import io
 import itertools
 import math
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,54 +19,62 @@ Frame = NDArray[np.uint8]
 
 MOST_GIF_FRAMES = 5000  # Pillow holds them all in memory.
 _PALETTE_FRAMES = 30  # A GIF's colours are chosen from its opening.
-_LAST_FRAME_MILLISECONDS = 1000
+_PAUSE_MILLISECONDS = 1000  # On the last frame, and where play is skipped.
 _SHEET_COLUMNS = 12
 
 
 class Film(NamedTuple):
-    """An animation for a page: a GIF, and a sheet of frames that a reader can step through."""
+    """An animation for a page: a GIF, and a sheet of frames that a reader can step through.
+
+    Attributes:
+        gif: The GIF.
+        sheet: A PNG, with the frames in rows.
+        layout: The sheet's `columns`, each frame's `size`, and its time in `steps`, of which there
+            are `rate` a second. `skipped` has the seconds between which no play is shown, if any.
+    """
 
     gif: bytes
-    sheet: bytes  # A PNG, with the frames in rows.
-    layout: dict[
-        str, Any
-    ]  # The `columns`, each frame's `size`, and its `steps`, at `rate` a second.
+    sheet: bytes
+    layout: dict[str, Any]
 
 
 class Replay(Episode):
-    """An episode that can be drawn."""
+    """An episode that can be drawn.
+
+    Its time is counted in ticks. A tick is a step, unless the environment gives several frames for
+    one step; then each of those shows how one tick ended, and the first is at tick 1.
+    """
 
     frames_per_second = math.nan  # Known from the first frame on.
 
     def frames(self, seconds: float, fastest: float = 50) -> Generator[Frame, None, None]:
-        """(height, width, 3) pictures of at most `seconds` of play, `fastest` a second or fewer."""
+        """Yield (height, width, 3) pictures of the first `seconds`, at most `fastest` a second."""
         if not 0 < seconds < math.inf:
             raise UserError(f"seconds must be a positive number, not {seconds}")
-        with contextlib.closing(self._settings.make("rgb_array")) as env:
-            rate = env.metadata.get("render_fps") or 30
-            stride = math.ceil(rate / fastest)
-            self.frames_per_second, self._rate, self._steps = rate / stride, rate, list[int]()
-            moments = (
-                frame for _ in self.steps(env) for frame in self._settings.frames(env) or [None]
-            )
-            for index, frame in enumerate(moments):
-                if index >= seconds * rate:
+        with self._drawing(fastest) as env:
+            moments = (moment for _ in self.steps(env) for moment in self._ticks_of_step(env))
+            for index, (tick, frame) in enumerate(moments):
+                if index >= seconds * self._rate:
                     self.ended = False
                     return
-                if index % stride == 0 or self.ended:
-                    picture: Any = env.render() if frame is None else frame
-                    if np.ndim(picture) != 3:
-                        raise UserError(f"env {self._settings.name} draws no pictures")
-                    self._steps.append(index)
-                    yield picture
+                if index % self._stride == 0 or self.ended:
+                    self._ticks.append(tick)
+                    yield self._picture(env, frame)
 
     def gif(self, seconds: float, fastest: float = 50) -> bytes:
-        """`frames` as a GIF that loops in real time, with a pause at the end."""
-        return self._gif(self._images(seconds, fastest))
+        """Return `frames` as a GIF that loops in real time, with a pause at the end."""
+        with contextlib.closing(self.frames(seconds, fastest)) as frames:
+            return self._gif(self._images(frames))
 
     def film(self, seconds: float, fastest: float) -> Film:
-        """`frames`, for a page."""
-        images = self._images(seconds, fastest)
+        """Return the episode for a page, with its ending, in about `seconds` × `fastest` frames.
+
+        An episode of up to twice `seconds` is shown whole, at fewer frames a second if need be. Of
+        a longer one, the first third of `seconds` and the last two thirds are shown.
+        """
+        opening, ending = self._opening_and_ending(seconds, fastest)
+        self._ticks = [tick for tick, _ in opening + ending]
+        images = self._images(frame for _, frame in opening + ending)
         (width, height), columns = images[0].size, min(len(images), _SHEET_COLUMNS)
         sheet = Image.new("P", (width * columns, height * math.ceil(len(images) / columns)))
         sheet.putpalette(images[0].getpalette() or [])
@@ -75,36 +84,84 @@ class Replay(Episode):
         layout = {
             "columns": columns,
             "size": (width, height),
-            "steps": self._steps,
+            "steps": self._ticks,
             "rate": self._rate,
+            "skipped": [opening[-1][0] / self._rate, ending[0][0] / self._rate] if ending else [],
         }
         return Film(self._gif(images), file.getvalue(), layout)
 
-    def _images(self, seconds: float, fastest: float) -> list[Image.Image]:
-        """All with one palette."""
-        with contextlib.closing(self.frames(seconds, fastest)) as frames:
-            opening = list(itertools.islice(frames, _PALETTE_FRAMES))
-            palette = _palette(np.vstack([opening[0], opening[-1]])[..., :3])
-            images = [
-                Image.fromarray(frame[..., :3]).quantize(palette=palette, dither=Image.Dither.NONE)
-                for frame in itertools.islice(itertools.chain(opening, frames), MOST_GIF_FRAMES + 1)
-            ]
+    def _opening_and_ending(
+        self, seconds: float, fastest: float
+    ) -> tuple[list[tuple[int, Frame]], list[tuple[int, Frame]]]:
+        """Return the ticks and frames before the skipped play, and those after it if any is."""
+        with contextlib.closing(self._settings.make()) as env:  # Undrawn, to learn its length.
+            ((steps, (_, info)),) = deque(enumerate(self.steps(env)), maxlen=1)
+        cycles = info.get("cycles", steps)
+        with self._drawing(fastest) as env:
+            room, opening = seconds * self._rate, list[tuple[int, Frame]]()
+            ending = deque[tuple[int, Frame]](maxlen=math.ceil(room / self._stride))
+            kept: list[tuple[int, Frame]] | deque[tuple[int, Frame]] = opening
+            for step, _ in enumerate(self.steps(env)):
+                if step == 0:
+                    ticks = int(steps if self._settings.frames(env) is None else cycles)
+                    is_whole = ticks <= 2 * room
+                    stride = self._stride * (2 if room < ticks <= 2 * room else 1)
+                    resume = 0 if is_whole else steps * (1 - 2 / 3 * room / ticks)
+                if self._tick >= room / 3 and step < resume and not self.ended:
+                    kept = ending
+                    continue
+                for tick, frame in self._ticks_of_step(env):
+                    if tick % stride == 0 or self.ended or not kept:
+                        kept.append((tick, self._picture(env, frame)))
+            missed = max(ticks - self._tick, 0)
+        return opening, [(tick + missed, frame) for tick, frame in ending]
+
+    def _drawing(self, fastest: float) -> "contextlib.closing[Any]":
+        """Make the environment so that it draws, and start the clock."""
+        env = self._settings.make("rgb_array")
+        self._rate: float = env.metadata.get("render_fps") or 30
+        self._stride = math.ceil(self._rate / fastest)
+        self.frames_per_second = self._rate / self._stride
+        self._tick, self._ticks = -1, list[int]()
+        return contextlib.closing(env)
+
+    def _ticks_of_step(self, env: Any) -> Iterator[tuple[int, Frame | None]]:
+        """Yield each tick of the last step, with its frame if the environment has drawn that."""
+        frames = self._settings.frames(env)
+        for frame in [None] if frames is None else frames:
+            self._tick = max(self._tick + 1, int(frames is not None))
+            yield self._tick, frame
+
+    def _picture(self, env: Any, frame: Frame | None) -> Frame:
+        picture = env.render() if frame is None else frame
+        if np.ndim(picture) != 3:
+            raise UserError(f"env {self._settings.name} draws no pictures")
+        return np.array(picture)  # An environment may draw the next frame in the same array.
+
+    def _images(self, frames: Iterable[Frame]) -> list[Image.Image]:
+        """Return the frames as images that all have one palette."""
+        frames = iter(frames)
+        opening = list(itertools.islice(frames, _PALETTE_FRAMES))
+        palette = _palette(np.vstack([opening[0], opening[-1]])[..., :3])
+        images = [
+            Image.fromarray(frame[..., :3]).quantize(palette=palette, dither=Image.Dither.NONE)
+            for frame in itertools.islice(itertools.chain(opening, frames), MOST_GIF_FRAMES + 1)
+        ]
         if len(images) > MOST_GIF_FRAMES:
             longest = math.floor(MOST_GIF_FRAMES / self.frames_per_second)
             raise UserError(f"a GIF may show at most {longest} seconds of this environment")
         return images
 
     def _gif(self, images: list[Image.Image]) -> bytes:
-        # A GIF counts in hundredths of a second.
-        ends = np.round(100 * np.arange(len(images)) / self.frames_per_second)
-        durations = [*(10 * np.diff(ends)).tolist(), _LAST_FRAME_MILLISECONDS]
+        # A GIF counts in hundredths of a second, and viewers slow down a frame of under two.
+        gaps = 10 * np.diff(np.round(100 * np.array(self._ticks) / self._rate))
         file = io.BytesIO()
         images[0].save(
             file,
             "GIF",
             save_all=True,
             append_images=images[1:],
-            duration=durations,
+            duration=[*gaps.clip(20, _PAUSE_MILLISECONDS).tolist(), _PAUSE_MILLISECONDS],
             loop=0,
             optimize=False,
         )
@@ -112,7 +169,7 @@ class Replay(Episode):
 
 
 def _palette(sample: Frame) -> Image.Image:
-    """The sample's main colours, and an even spread of others for whatever appears later."""
+    """Return the sample's main colours, and an even spread of others for what appears later."""
     main = Image.fromarray(sample).quantize(128, Image.Quantize.MAXCOVERAGE).getpalette() or []
     spread = itertools.chain(*itertools.product((0, 64, 128, 191, 255), repeat=3))
     palette = Image.new("P", (1, 1))

@@ -1,13 +1,17 @@
-"""From a tree of runs to a page with a paper's results section."""
+"""From a tree of runs to a page with a paper's results section.
+
+Each module of this package turns a comparison of runs into the items of one part of the page.
+"""
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from stepstones.analysis.page import Caution, Heading, Item, Section, write_page
 from stepstones.analysis.report import (
     ancestors,
+    answer,
     behaviour,
     maps,
     progress,
@@ -16,11 +20,15 @@ from stepstones.analysis.report import (
     significance,
     terms,
 )
-from stepstones.analysis.tree.comparisons import Comparison, comparisons, suffixes
-from stepstones.analysis.tree.records import read_records
+from stepstones.analysis.report import metrics as user_metrics
+from stepstones.analysis.tree.absent import absent_runs
+from stepstones.analysis.tree.comparisons import Comparison, comparisons, relabelled, suffixes
+from stepstones.analysis.tree.records import read_records, without_folder
 from stepstones.runs import files
 
 __all__ = ["Tree", "run_sections", "write_report"]
+
+_MOST_LEADING = 2  # Environments whose main figures are shown with the results.
 
 
 class Tree:
@@ -28,20 +36,40 @@ class Tree:
 
     Args:
         root: Any tree of run folders.
+        metrics: Further scores by name. Each is a function from a `Run` to one number, or the name
+            of a logged column, whose last value is taken.
+        labels: New names for variants or environments, under those that the page would give them.
+        baseline: A variant's label. The others are then tested against it, and not in all pairs.
 
     Attributes:
         comparisons: The runs that can be used, grouped by environment.
         problems: Those that cannot, each with its `folder`, `problem` and `detail`.
 
     Raises:
-        ValueError: if there is no run, finished or not.
+        ValueError: if there is no run, finished or not, or if an argument names none of theirs.
+
+    Example:
+        ```python
+        tree = Tree("runs", labels={"ns": "novelty"}, baseline="os")
+        write_page(Path("page"), "My study", tree.sections()[:2])
+        ```
     """
 
-    def __init__(self, root: str | os.PathLike[str]) -> None:
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        *,
+        metrics: user_metrics.Metrics | None = None,
+        labels: Mapping[str, str] | None = None,
+        baseline: str | None = None,
+    ) -> None:
         self.root = Path(root).expanduser()
         records, problems = read_records(self.root)
-        self.comparisons, repeats = comparisons(records)
-        self.problems = sorted(problems + repeats)
+        found, repeats = comparisons(records)
+        self.comparisons = relabelled(found, {} if labels is None else labels, baseline)
+        self.problems = sorted([*problems, *repeats, *absent_runs(self.comparisons, problems)])
+        self._metrics = {} if metrics is None else metrics
+        user_metrics.check(self._metrics, self.comparisons)
 
     @property
     def left_out(self) -> str:
@@ -49,59 +77,109 @@ class Tree:
         counts = Counter(problem.problem for problem in self.problems)
         listed = ", ".join(f"{count} {problem}" for problem, count in sorted(counts.items()))
         damaged = [problem for problem in self.problems if problem.problem == "damaged"]
-        first = "".join(f" In {own.folder}, {own.detail.rstrip('.')}." for own in damaged[:1])
+        first = "".join(f" In {run.folder}, {run.detail.rstrip('.')}." for run in damaged[:1])
         return f'Runs left out: {listed}. "What was run" lists them.{first}'
 
     def sections(self, *, trust: bool = False) -> list[Section]:
-        """The report's parts. `trust` lets a stored environment import code, to be played again."""
+        """Return the report's parts: the results, and then folded ones with the rest.
+
+        Args:
+            trust: Whether to play a stored environment that imports a module or takes `kwargs`.
+        """
+        return self._sections(f"the folder “{self.root.resolve().name}”, which has the runs", trust)
+
+    def write(self, *, trust: bool = False) -> Path:
+        """Write `root/report/index.html`, and return its path. `trust` is as for `sections`."""
+        name = self.root.resolve().name
+        place = f"the folder “{name}”, one level above this page's: from report/, first cd .."
+        return write_page(
+            files.inside(self.root, "report"), f"Results of {name}", self._sections(place, trust)
+        )
+
+    def _sections(self, place: str, trust: bool) -> list[Section]:
+        """Return the sections. `place` says where a command on a run is to be given."""
         viewed = [each for each in self.comparisons if each.view is not None]
         view_suffixes = dict(zip(viewed, suffixes([each.name for each in viewed]), strict=True))
-        answer = self._each(lambda each: scores.items(each, trust=trust))
-        answer += terms.items(self.comparisons)
-        if not self.comparisons:
-            answer.append("No run here has finished with its files whole.")
-        records = (r for each in self.comparisons for own in each.variants.values() for r in own)
-        doubts = [doubt for record in records for doubt in record.run.doubts]
-        answer[:0] = [Caution(doubt.replace(str(self.root / "_")[:-1], "")) for doubt in doubts]
+        measured = {each: user_metrics.measure(each, self._metrics) for each in self.comparisons}
+        all_scores = {
+            each: [*answer.standard_scores(each), *(metric.score for metric in measured[each])]
+            for each in self.comparisons
+        }
+        leads = len(self.comparisons) <= _MOST_LEADING
+
+        def main_figures(each: Comparison) -> list[Item]:
+            return [
+                *(behaviour.end_points(each, view_suffixes[each], trust) if each in viewed else []),
+                answer.boxes(each, held_out=True),
+                progress.leading_figure(each),
+                *scores.against_settings(each, all_scores[each]),
+            ]
+
+        def results(each: Comparison) -> list[Item]:
+            return [
+                *answer.items(each, trust=trust),
+                *(main_figures(each) if leads else []),
+                *user_metrics.items(each, measured[each]),
+            ]
+
+        lead = [*self._cautions(), *scores.against_environments(all_scores), *self._each(results)]
         sections = [
-            Section("Results", [Caution(self.left_out), *answer] if self.problems else answer),
-            Section("Tests", self._each(significance.items)),
-            Section("Progress", self._each(progress.items)),
-            Section("Maps", self._each(maps.items)),
+            Section("Results", lead + terms.items(self.comparisons)),
+            Section("Tests", self._each(significance.items), "Which differences are significant."),
+            Section(
+                "Progress",
+                self._each(lambda c: [*([] if leads else main_figures(c)), *progress.items(c)]),
+                "How the searches went, and all that they logged.",
+            ),
+            Section(
+                "Maps",
+                self._each(lambda each: maps.items(each, place)),
+                "The best genome of each kind of behaviour, and how to replay it.",
+            ),
             Section(
                 "Behaviour",
-                self._each(
-                    lambda c: (
-                        behaviour.items(c, view_suffixes.get(c), trust=trust) + ancestors.items(c)
-                    )
-                ),
+                self._each(lambda each: behaviour.items(each, trust=trust)),
+                "The champions at play, and their networks.",
             ),
+            Section("Ancestors", self._each(ancestors.items), "Whom the champions descend from."),
             Section(
                 "What was run",
                 provenance.tree_items(self.comparisons, self.problems)
                 + self._each(provenance.items),
+                "Commands, versions, settings, and a row per run.",
             ),
         ]
         return [section for section in sections if section.items]
 
-    def write(self, *, trust: bool = False) -> Path:
-        """Write `root/report/index.html`, and return its path. `trust` is as for `sections`."""
-        title = f"Results of {self.root.resolve().name}"
-        return write_page(files.inside(self.root, "report"), title, self.sections(trust=trust))
+    def _cautions(self) -> list[Item]:
+        """Return what the reader must know before any result."""
+        doubts = (d for each in self.comparisons for _, r in each.members for d in r.run.doubts)
+        return [
+            *([Caution(self.left_out)] if self.problems else []),
+            *(Caution(without_folder(doubt, self.root)) for doubt in doubts),
+            *([] if self.comparisons else ["No run here has finished with its files whole."]),
+        ]
 
     def _each(self, items_of: Callable[[Comparison], list[Item]]) -> list[Item]:
-        items: list[Item] = []
+        """Return each comparison's items, under its name if there are several."""
+        found: list[Item] = []
         for comparison in self.comparisons:
-            own = items_of(comparison)
-            items += [Heading(comparison.name), *own] if own and comparison.suffix else own
-        return items
+            items = items_of(comparison)
+            found += [Heading(comparison.name), *items] if items and comparison.suffix else items
+        return found
 
 
 def run_sections(root: Path, *, trust: bool = False) -> list[Section]:
-    """The whole report on the runs under `root`, for a page that says more."""
+    """Return the whole report on the runs under `root` as sections, for a page that says more.
+
+    `trust` is as for `Tree.sections`.
+    """
     return Tree(root).sections(trust=trust)
 
 
 def write_report(root: str | os.PathLike[str], *, trust: bool = False) -> Path:
-    """Write `root/report/index.html`, with its figures and tables, and return its path."""
+    """Write `root/report/index.html`, with its figures and tables, and return its path.
+
+    `trust` is as for `Tree.sections`.
+    """
     return Tree(root).write(trust=trust)

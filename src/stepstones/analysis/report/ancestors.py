@@ -1,4 +1,4 @@
-"""The stepping stones: whom the champions descend from."""
+"""The section on the stepping stones: whom the champions descend from."""
 
 from functools import partial
 
@@ -7,76 +7,92 @@ import pandas as pd
 from stepstones.analysis import lineage
 from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
 from stepstones.analysis.tree.comparisons import Comparison
-from stepstones.analysis.tree.records import Record
+from stepstones.analysis.tree.records import Record, without_folder
 from stepstones.errors import UserError
 from stepstones.runs.history import NoLineageError
 
+_MOST_LISTED = 200  # Ancestors of one champion.
+_MOST_MEASURES = 4  # Beside each of them.
+_SUBJECT = "The ancestors of each variant's best champion"
+
 
 def items(comparison: Comparison) -> list[Item]:
+    """Return a table on all champions' ancestors, and pictures and a list of the best ones'."""
     lines: dict[Record, pd.DataFrame] = {}
-    rows, lacking, found = [], {}, list[Item]()
-    for variant, records in comparison.variants.items():
-        for record in records:
-            try:
-                line = lines[record] = record.run.lineage()
-            except NoLineageError as error:
-                lacking[variant] = str(error).rpartition(": ")[2]
-            except UserError as error:
-                detail = str(error).replace(str(record.run.folder / "_")[:-1], "")
-                found.append(Caution(f"{record.folder} has no lineage to show: {detail}"))
-            else:
-                share = lineage.share_outside_the_best(line, record.run.champion.population)
-                rows.append(
-                    {
-                        "variant": variant,
-                        "ancestors": len(line) - 1,
-                        "outside the best fifth": share,
-                    }
-                )
-    found += [f"A run of {variant} has no lineage: {why}." for variant, why in lacking.items()]
+    rows, lacking, notes = [], {}, list[Item]()
+    for variant, record in comparison.members:
+        try:
+            line = lines[record] = record.run.lineage()
+        except NoLineageError as error:
+            lacking[variant] = str(error).rpartition(": ")[2]
+        except UserError as error:
+            detail = without_folder(str(error), record.run.folder)
+            notes.append(Caution(f"{record.folder} has no lineage to show: {detail}"))
+        else:
+            outside = lineage.share_outside_the_best(line, record.run.champion.population)
+            falls = (line["objective"].diff()[1:] < 0).mean()
+            rows.append((variant, len(line) - 1, outside, falls))
+    notes += [f"A run of {variant} has no lineage: {why}." for variant, why in lacking.items()]
     if not rows:
-        return found
-    groups = pd.DataFrame(rows).groupby("variant", sort=False)
+        return notes
+    columns = ["variant", "ancestors", "outside the best fifth", "steps down"]
+    groups = pd.DataFrame(rows, columns=columns).groupby("variant", sort=False)
     table = pd.concat([groups.size().rename("runs"), groups.median()], axis=1).reset_index()
     caption = (
-        "A champion's ancestors, by the fitter parent, and the share of them that were outside the "
-        "best fifth of their generation by objective: medians over runs. Breeding from that fifth "
-        "alone would have lost those. A genome counts once for each generation that it lived in."
+        "Medians over runs of a champion's ancestors, by the fitter parent; of the share that were "
+        "outside the best fifth of their generation by objective, which breeding from that fifth "
+        "alone would have lost; and of the share of steps down, to a child with a lower objective. "
+        "A genome counts once for each generation that it lived in."
     )
+    best = {name: lines[record] for name, record in comparison.best.items() if record in lines}
     return [
         Table(f"ancestors{comparison.suffix}", table, caption),
-        *found,
-        *_pictures(comparison, lines),
+        *notes,
+        *([*_pictures(comparison, best), _listing(comparison, best)] if best else []),
     ]
 
 
-def _pictures(comparison: Comparison, lines: dict[Record, pd.DataFrame]) -> list[Item]:
-    best = {name: record for name, record in comparison.best.items() if record in lines}
-    if not best:
-        return []
-    own, palette = {name: lines[record] for name, record in best.items()}, comparison.palette
-    runs = {
-        name: (
-            own[name],
-            r.run.generations[["generation", "best_objective"]],
-            r.run.champion.population,
+def _pictures(comparison: Comparison, lines: dict[str, pd.DataFrame]) -> list[Item]:
+    palette, view, runs = comparison.palette, comparison.view, {}
+    for name, line in lines.items():
+        run = comparison.best[name].run
+        runs[name] = (
+            line,
+            run.generations[["generation", "best_objective"]],
+            run.champion.population,
         )
-        for name, r in best.items()
-    }
     draw = partial(lineage.courses, runs, label=comparison.task.objective, palette=palette)
-    subject = "The ancestors of each variant's best champion"
-    found: list[Item] = [
-        DeferredPlot(
-            f"ancestor_ranks{comparison.suffix}", draw, f"{subject}, as the search scored them."
-        )
-    ]
-    kept = set.intersection(*(set(line.columns) for line in own.values()))
+    caption = f"{_SUBJECT}, as the search scored them. The best of a generation has rank 1."
+    ranks = DeferredPlot(f"ancestor_ranks{comparison.suffix}", draw, caption)
+    kept = _kept_by_all(lines)
     axes = dict([each for each in comparison.task.axes.items() if each[0] in kept][:2])
-    if comparison.view is not None and kept >= set(comparison.view.measures):
-        draw = partial(lineage.over_view, own, comparison.view, palette=palette)
+    if view is not None and kept >= set(view.measures):
+        draw = partial(lineage.over_view, lines, view, palette=palette)
     elif len(axes) == 2:
-        draw = partial(lineage.over_axes, own, axes, palette=palette)
+        draw = partial(lineage.over_axes, lines, axes, palette=palette)
     else:
-        return found
-    caption = f"{subject}, from the founder to the champion, which has a ring."
-    return [DeferredPlot(f"ancestor_paths{comparison.suffix}", draw, caption), *found]
+        return [ranks]
+    caption = f"{_SUBJECT}, from the first generation to the champion, which has a ring."
+    return [DeferredPlot(f"ancestor_paths{comparison.suffix}", draw, caption), ranks]
+
+
+def _listing(comparison: Comparison, lines: dict[str, pd.DataFrame]) -> Table:
+    columns = ["generation", "objective", "objective_rank"]
+    taken = {"variant", "seed", *columns}
+    columns += [a for a in comparison.task.axes if a in _kept_by_all(lines) - taken][
+        :_MOST_MEASURES
+    ]
+    table = pd.concat(
+        line[-_MOST_LISTED:].assign(variant=name, seed=comparison.best[name].seed)
+        for name, line in lines.items()
+    )[["variant", "seed", *columns]]
+    caption = f"{_SUBJECT}, one by one, with the champion last."
+    if max(map(len, lines.values())) > _MOST_LISTED:
+        caption += f" These are the last {_MOST_LISTED} of each; run.lineage() has them all."
+    headers = {"objective_rank": "rank in its generation"}
+    return Table(f"lineages{comparison.suffix}", table, caption, folded=True, headers=headers)
+
+
+def _kept_by_all(lines: dict[str, pd.DataFrame]) -> set[str]:
+    """Return the columns that every lineage has. One with very many measures keeps only some."""
+    return set.intersection(*(set(line.columns) for line in lines.values()))

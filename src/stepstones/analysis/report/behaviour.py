@@ -2,15 +2,16 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from stepstones.analysis.page import Caution, DeferredAnimation, DeferredPlot, Item
+from stepstones.analysis.page import Caution, DeferredAnimation, DeferredPlot, Item, Table
 from stepstones.analysis.pictures import networks, views
 from stepstones.analysis.pictures.replay import Replay
+from stepstones.analysis.report import terms
 from stepstones.analysis.tables import cell_text
 from stepstones.analysis.tree.comparisons import MOST_PANELS, Comparison, suffixes
 from stepstones.analysis.tree.records import Record
@@ -18,12 +19,13 @@ from stepstones.contracts import Diagram
 from stepstones.errors import UserError, noted
 from stepstones.runs.retest import stored_env, typical_episode
 
-_SECONDS, _FRAMES_A_SECOND = 12, 10  # Of an animation, at most.
+_SECONDS, _FRAMES_A_SECOND = 12, 10  # They limit an animation's frames.
 _MOST_PATHS = 50  # Of a variant.
+_MOST_SIGNALS = 300  # Inputs and outputs that are described; a picture has thousands of pixels.
 
 
 class _Failures(dict[str, str]):
-    """What could not be shown, by folder."""
+    """Why runs could not be shown, by their folders."""
 
     @contextlib.contextmanager
     def noted(self, record: Record) -> Iterator[None]:
@@ -32,81 +34,46 @@ class _Failures(dict[str, str]):
         except Exception as error:  # A plugin may be absent, or raise anything.
             self.setdefault(record.folder, noted(error))
 
+    def cautions(self) -> list[Item]:
+        return [Caution(f"{folder} cannot be shown: {why}") for folder, why in self.items()]
 
-def items(comparison: Comparison, view_suffix: str | None, *, trust: bool) -> list[Item]:
-    """`view_suffix` ends the names of figures on the environment's view; None if it has none."""
-    failures, found = _Failures(), list[Item]()
-    if len(comparison.variants) > MOST_PANELS:
-        found.append(f"The {MOST_PANELS} variants with the best held-out scores are shown.")
-    if view_suffix is not None:
-        with failures.noted(comparison.first):
-            found += _paths(comparison, view_suffix, failures, trust)
 
-    animations, diagrams = [], {}
+def items(comparison: Comparison, *, trust: bool) -> list[Item]:
+    """Return an animation and a diagram of each variant's best champion."""
+    failures, animations, diagrams = _Failures(), list[Item](), dict[str, Diagram]()
+    meanings = terms.descriptions(comparison)
     endings = suffixes(list(comparison.shown))
     for (variant, best), ending in zip(comparison.best.items(), endings, strict=True):
         with failures.noted(best):
             encoding = best.run.champion.encoding()
             if diagram := encoding.diagram(best.run.champion.genome_for(encoding)):
-                diagrams[variant] = _named(diagram, best)
+                diagrams[variant], described = _named(diagram, best)
+                meanings = described | meanings
         if best.env_type.can_be_watched:
             with failures.noted(best):
-                animations.append(
-                    _animation(f"champion{comparison.suffix}{ending}", variant, best, trust)
-                )
-    if animations or diagrams:
-        about = "Each variant's champion is that of its best run by held-out score."
-        length = f" An animation shows up to {_SECONDS} s of an episode with a typical score."
-        found += [about + length * bool(animations), *animations]
-    if diagrams:
-        draw = partial(networks.networks, diagrams, palette=comparison.palette)
-        caption = (
-            "The champions' networks. Dark links have positive weights and red, dashed ones "
-            "negative; wider links are stronger. A ring marks a node that feeds itself."
-        )
-        found.append(DeferredPlot(f"networks{comparison.suffix}", draw, caption))
-    if any(diagram.patterns for diagram in diagrams.values()):
-        draw = partial(networks.weight_patterns, diagrams, palette=comparison.palette)
-        caption = "The patterns of weights that those networks stand for."
-        found.append(DeferredPlot(f"weight_patterns{comparison.suffix}", draw, caption))
-    return [*found, *(Caution(f"{run} cannot be shown: {why}") for run, why in failures.items())]
+                name = f"champion{comparison.suffix}{ending}"
+                animations.append(_animation(name, variant, best, trust))
+    if not animations and not diagrams:
+        return failures.cautions()
+    about = ["Each variant's champion is that of its best run by held-out score."]
+    if len(comparison.variants) > MOST_PANELS:
+        about.append(f"The {MOST_PANELS} variants with the best held-out scores are shown.")
+    if animations:
+        about.append("An animation shows an episode with a typical score.")
+        about.append(terms.of_environment(comparison.first).get("replay", ""))
+    pictures = _networks(comparison, diagrams, meanings) if diagrams else []
+    return [" ".join(about).strip(), *animations, *pictures, *failures.cautions()]
 
 
-def _animation(name: str, variant: str, record: Record, trust: bool) -> Item:
-    champion, env = record.run.champion, stored_env(record.run, trust=trust)
-    held_out = record.summary["holdout_objective"]
-    seed, score = typical_episode(champion, env, held_out)
-    caption = (
-        f"{variant}, seed {record.summary['seed']}: held-out score {cell_text(held_out)}. "
-        f"This episode scores {cell_text(score)}."
-    )
-    film = partial(Replay(champion, env, seed).film, _SECONDS, _FRAMES_A_SECOND)
-    # Other people's code may draw otherwise next time, with the same settings.
-    is_ours = type(env).__module__.startswith("stepstones.") and not env.steps_in_python
-    inputs = champion.digest, champion.algorithm, env.model_dump(mode="json"), seed
-    return DeferredAnimation(name, film, caption, inputs if is_ours else None)
-
-
-def _named(diagram: Diagram, record: Record) -> Diagram:
-    """With the environment's names in place of "in 0" and "out 0"."""
-    interface = record.task.interface
-    names = {f"in {index}": f"observation {index}" for index in range(interface.inputs)}
-    names |= {f"out {index}": f"action {index}" for index in range(interface.outputs)}
-    with contextlib.suppress(UserError):  # An environment that is not trusted, or absent.
-        for side, own in zip(("in", "out"), stored_env(record.run).signal_names(), strict=True):
-            names |= {f"{side} {index}": name for index, name in enumerate(own)}
-    inputs, outputs = ([names.get(n, n) for n in own] for own in (diagram.inputs, diagram.outputs))
-    return dataclasses.replace(diagram, inputs=inputs, outputs=outputs)
-
-
-def _paths(comparison: Comparison, suffix: str, failures: _Failures, trust: bool) -> list[Item]:
-    env, view = stored_env(comparison.first.run, trust=trust), comparison.view
+def end_points(comparison: Comparison, suffix: str, trust: bool) -> list[Item]:
+    """Return the picture of where the agents went, on the environment's view."""
+    view, failures, agents = comparison.view, _Failures(), {}
     assert view is not None
-    agents = {}
     for variant, records in comparison.shown.items():
         paths, scores = [], []
         for record in records[:_MOST_PATHS]:
             with failures.noted(record):
+                env = stored_env(record.run, trust=trust)
                 paths.append(Replay(record.run.champion, env).path())
                 scores.append(record.summary["holdout_objective"])
         elites: list[Any] = [record.run.elites for record in records]
@@ -117,18 +84,77 @@ def _paths(comparison: Comparison, suffix: str, failures: _Failures, trust: bool
         best = scores.index(max(scores)) if scores else 0
         agents[variant] = views.Agents(ends, paths, best, note)
     many = max(map(len, comparison.shown.values())) > _MOST_PATHS
-    champions = f"the champions of the first {_MOST_PATHS} seeds" if many else "each run's champion"
-    return [
-        DeferredPlot(
-            f"end_points{suffix}",
-            partial(views.end_points, view, agents, palette=comparison.palette),
-            f"Where the {view.agent}s ended. Small dots are the elites of all runs, one for each "
-            f"cell that a run reached. Large dots mark {champions}, and the line is the best one's "
-            f"path. {view.remark}".strip(),
-        ),
-        DeferredPlot(
-            f"paths{suffix}",
-            partial(views.paths, view, agents, palette=comparison.palette),
-            f"The paths of {champions}.",
-        ),
-    ]
+    champions = f"the champions of the first {_MOST_PATHS} seeds" if many else "the runs' champions"
+    caption = (
+        f"Where the {view.agent}s went. Lines and large dots are {champions}, with the best one "
+        f"bold. Small dots are the best genomes that ended at each place. {view.remark}"
+    )
+    draw = partial(views.end_points, view, agents, palette=comparison.palette)
+    return [DeferredPlot(f"end_points{suffix}", draw, caption.strip()), *failures.cautions()]
+
+
+def _networks(
+    comparison: Comparison, diagrams: Mapping[str, Diagram], meanings: Mapping[str, str]
+) -> list[Item]:
+    """Return the diagrams, any patterns of weights, and what their inputs and outputs are."""
+    suffix, palette = comparison.suffix, comparison.palette
+    titles = dict.fromkeys(diagram.title for diagram in diagrams.values())
+    caption = (
+        "The champions' networks. Dark links have positive weights and red, dashed ones negative; "
+        "wider links are stronger. A ring marks a node that feeds itself."
+    ) + "".join(f" {meanings[title]}" for title in titles if title in meanings)
+    draw = partial(networks.networks, diagrams, palette=palette)
+    found: list[Item] = [DeferredPlot(f"networks{suffix}", draw, caption)]
+    if any(diagram.patterns for diagram in diagrams.values()):
+        draw = partial(networks.weight_patterns, diagrams, palette=palette)
+        caption = "The patterns of weights that those networks stand for."
+        found.append(DeferredPlot(f"weight_patterns{suffix}", draw, caption))
+    signals = dict.fromkeys(
+        (name, side, meanings[name])
+        for diagram in diagrams.values()
+        for side, names in (("input", diagram.inputs), ("output", diagram.outputs))
+        for name in names
+        if name in meanings
+    )
+    if signals:
+        table = pd.DataFrame(list(signals)[:_MOST_SIGNALS], columns=["name", "side", "meaning"])
+        caption = "What the networks' inputs and outputs are."
+        caption += f" The first {_MOST_SIGNALS} are listed." * (len(signals) > _MOST_SIGNALS)
+        found.append(Table(f"signals{suffix}", table, caption, folded=True))
+    return found
+
+
+def _animation(name: str, variant: str, record: Record, trust: bool) -> Item:
+    champion, env = record.run.champion, stored_env(record.run, trust=trust)
+    held_out = record.summary["holdout_objective"]
+    seed, score = typical_episode(champion, env, held_out)
+    caption = (
+        f"{variant}, seed {record.seed}: held-out score {cell_text(held_out)}. "
+        f"This episode scores {cell_text(score)}."
+    )
+    film = partial(Replay(champion, env, seed).film, _SECONDS, _FRAMES_A_SECOND)
+    # Other people's code may draw otherwise next time, with the same settings.
+    is_ours = type(env).__module__.startswith("stepstones.") and not env.steps_in_python
+    inputs = champion.digest, champion.algorithm, env.model_dump(mode="json"), seed
+    return DeferredAnimation(name, film, caption, inputs if is_ours else None)
+
+
+def _named(diagram: Diagram, record: Record) -> tuple[Diagram, dict[str, str]]:
+    """Return the diagram with the environment's names for "in 0" and "out 0", and their terms."""
+    interface, names, meanings = record.task.interface, {}, {}
+    sides = {"in": ("observation", interface.inputs), "out": ("action", interface.outputs)}
+    for side, (word, count) in sides.items():
+        for index in range(count):
+            names[f"{side} {index}"] = f"{word} {index}"
+            meanings[f"{word} {index}"] = (
+                f"Entry {index} of the flattened {word}, in which a discrete value has an entry "
+                "for each choice."
+            )
+    with contextlib.suppress(UserError):  # An environment that is not trusted, or absent.
+        for side, signals in zip(sides, stored_env(record.run).signal_names(), strict=True):
+            names |= {f"{side} {index}": name for index, name in enumerate(signals)}
+    inputs, outputs = (
+        [names.get(name, name) for name in side] for side in (diagram.inputs, diagram.outputs)
+    )
+    named = dataclasses.replace(diagram, inputs=inputs, outputs=outputs)
+    return named, meanings | terms.of_environment(record)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from stepstones.analysis import map_plots
+from stepstones.analysis.maps import median_runs
 from stepstones.analysis.page import Cloud, DeferredPlot, Item
 from stepstones.analysis.pictures import cloud
 from stepstones.analysis.tree.comparisons import MOST_PANELS
@@ -17,13 +18,14 @@ from stepstones.errors import UserError
 
 _MOST_CELLS_DRAWN = 2000  # Along one axis.
 _MOST_TIMES = 5  # At which a map is shown as it fills.
+_KINDS = {"raw": "as the search saw it", "corrected": "with its elites tested again"}
 
 
-def items(grid: Grid) -> list[Item]:
+def items(grid: Grid, place: str) -> list[Item]:
+    """Return the heat maps, the maps as they filled, and the 3-D scatters."""
     axes, shape, comparison = grid.task.axes, grid.shape, grid.comparison
-    columns = ["run", "variant", "cell", "stored_cell", "objective", *list(axes)[:3]]
     shown = {
-        kind: elites.loc[elites["variant"].isin(list(comparison.shown)), columns]
+        kind: elites[elites["variant"].isin(list(comparison.shown))]
         for kind, elites in grid.elites.items()
     }
     if max(shape) > _MOST_CELLS_DRAWN or shown["raw"].empty:
@@ -33,80 +35,72 @@ def items(grid: Grid) -> list[Item]:
         found.append(f"The {MOST_PANELS} variants with the best held-out scores are drawn.")
     if len(axes) > map_plots.MOST_MEASURES:
         found.append(f"The first {map_plots.MOST_MEASURES} measures are drawn.")
-    view = comparison.view
+    view = comparison.view if comparison.view and tuple(axes) == comparison.view.measures else None
     look: dict[str, Any] = {
         "label": grid.task.objective,
         "palette": comparison.palette,
         "limits": grid.limits,
-        "downward": view is not None and view.downward and tuple(axes) == view.measures,
+        "downward": view is not None and view.downward,
     }
+    folders = median_runs(list(shown.values())[-1], "variant", grid.floor)
+    typical = {variant: record for variant, record in grid.members if record.folder in folders}
+    seeds = "; ".join(f"{record.seed} for {variant}" for variant, record in typical.items())
+    hidden = ", whatever the other measures" * (len(axes) > 2)
     for kind, elites in shown.items():
-        draw = partial(
-            map_plots.heat_maps, elites[["variant", "cell", "objective"]], axes, shape, **look
+        rows = elites.loc[elites["run"].isin(folders), ["variant", "cell", "objective"]]
+        caption = (
+            f"The {kind} map of each variant's median run by QD-score, {_KINDS[kind]}: the best "
+            f"objective at each place{hidden}. Hatched is empty. The seeds are {seeds}."
         )
-        caption = f"The best objective at each place in any of a variant's {kind} maps."
-        name = f"heat_maps_{kind}{grid.suffix}"
-        found.append(DeferredPlot(name, draw, f"{caption} Grey is empty.", len(shown) > 1))
-    found += [*_filling(grid, look), *_own_geometry(grid, look)]
+        draw = partial(map_plots.heat_maps, rows, axes, shape, view=view, **look)
+        found.append(DeferredPlot(f"heat_maps_{kind}{grid.suffix}", draw, caption))
+    found += [*_filling(grid, typical, look), *_unfiled(grid, typical, look)]
     for kind, elites in shown.items() if len(axes) > 1 else ():
-        draw = partial(
-            map_plots.surfaces, elites[["variant", "cell", "objective"]], axes, shape, **look
-        )
-        found.append(
-            DeferredPlot(f"surfaces_{kind}{grid.suffix}", draw, f"The {kind} maps as surfaces.")
-        )
-    for kind, elites in shown.items() if len(axes) > 1 else ():
-        scene = cloud.scene(elites, dict(list(axes.items())[:3]), **look)
-        caption = f"Each variant's best elite of each cell in its {kind} maps."
-        if len(axes) > 2:  # With two, the surfaces show the same.
-            found.append(
-                DeferredPlot(f"elites_{kind}{grid.suffix}", partial(cloud.still, scene), caption)
-            )
-        commands = {r.folder: shlex.quote(f"./{r.folder}") for _, r in grid.members}
-        found.append(Cloud(scene | {"quoted": commands}, caption))
+        scene = cloud.scene(elites, dict(list(axes.items())[:3]), **look) | {
+            "commands": {record.folder: command_for(record) for _, record in grid.members},
+            "is_corrected": kind == "corrected",
+            "hint": f"Give its command in {place}",
+        }
+        found.append(Cloud(scene, f"each cell's best elite in any of a variant's {kind} maps."))
     return found
 
 
-def _best_runs(grid: Grid) -> dict[str, Record]:
-    """Of each variant that is drawn, the run with the best held-out score."""
-    ranked = sorted(grid.members, key=lambda member: -member[1].summary["holdout_objective"])
-    best = dict(reversed(ranked))
-    return {variant: best[variant] for variant in grid.comparison.shown if variant in best}
+def command_for(record: Record) -> tuple[str, str]:
+    """Return the text before and after a cell's number in the command that gives its elite."""
+    verb = "replay" if record.env_type.can_be_watched else "export"
+    return f"stepstones {verb} {shlex.quote(f'./{record.folder}')} --cell ", ""
 
 
-def _filling(grid: Grid, look: dict[str, Any]) -> list[Item]:
+def _filling(grid: Grid, runs: dict[str, Record], look: dict[str, Any]) -> list[Item]:
     axes, shape, tables = dict(list(grid.task.axes.items())[:2]), grid.shape[:2], []
-    for variant, record in _best_runs(grid).items():
-        with contextlib.suppress(UserError):  # The section on behaviour names a damaged history.
+    for variant, record in runs.items():
+        with contextlib.suppress(UserError):  # The section on ancestors names a damaged history.
             snapshots, last = record.run.history.snapshots(), record.summary["generations"]
             times = [time for time in snapshots if time <= 0.75 * last or time == last]
             for generations in times[-_MOST_TIMES:] if len(times) > 1 else ():
                 elites = snapshots[generations]
                 cells = cells_of(elites[list(range(len(axes)))].to_numpy(), shape)
-                own: dict[str, Any] = {
-                    "variant": variant,
-                    "generations": generations,
-                    "cell": cells,
-                }
-                tables.append(elites[["objective"]].assign(**own))
+                tables.append(
+                    elites[["objective"]].assign(
+                        variant=variant, generations=generations, cell=cells
+                    )
+                )
     if not sum(map(len, tables)):
         return []
     draw = partial(map_plots.filling, pd.concat(tables), axes, shape, **look)
-    over = " and ".join(axes)
-    caption = f"How the map of each variant's best run filled, over {over}. Grey is empty."
+    caption = f"How the raw maps of those runs filled, over {' and '.join(axes)}. Hatched is empty."
     return [DeferredPlot(f"map_filling{grid.suffix}", draw, caption)]
 
 
-def _own_geometry(grid: Grid, look: dict[str, Any]) -> list[Item]:
+def _unfiled(grid: Grid, runs: dict[str, Record], look: dict[str, Any]) -> list[Item]:
     axes = dict(list(grid.task.axes.items())[:2])
-    own = {
+    elites = {
         variant: record.run.elites[[*axes, "objective"]]
-        for variant, record in _best_runs(grid).items()
+        for variant, record in runs.items()
         if record.summary["map_geometry"] != "grid" and record.run.elites is not None
     }
-    if not own or len(axes) < 2:
+    if not elites or len(axes) < 2:
         return []
-    caption = "The maps that are no grids, as they are: a dot for each elite of the best run."
-    return [
-        DeferredPlot(f"own_maps{grid.suffix}", partial(map_plots.dots, own, axes, **look), caption)
-    ]
+    caption = "The maps that are no grids, as they are: a dot for each elite of the median run."
+    draw = partial(map_plots.dots, elites, axes, **look)
+    return [DeferredPlot(f"own_maps{grid.suffix}", draw, caption)]

@@ -1,4 +1,4 @@
-"""What was run, with what, and what is not in the report."""
+"""The section on what was run, with what, and what is not in the report."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from stepstones.analysis.page import Caution, Item, Table
-from stepstones.analysis.report.maps import budget_cautions
-from stepstones.analysis.report.scores import SCORE, TO_SOLVE
+from stepstones.analysis.report.answer import SCORE, TO_SOLVE
 from stepstones.analysis.tree.comparisons import Comparison
 from stepstones.analysis.tree.records import Problem
 
@@ -15,11 +14,11 @@ _HEADERS = {"holdout_objective": SCORE, "best_objective": "search score", "solve
 
 
 def tree_items(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -> list[Item]:
-    """The runs that were left out, and the others' commands and versions."""
+    """Return the runs that were left out, and the others' commands and versions."""
     found: list[Item] = ["Every run finished, and none is damaged."]
     if problems:
         found = [Table("left_out", pd.DataFrame(problems), "Runs that are in no figure or table.")]
-    summaries = [r.summary for each in comparisons for own in each.variants.values() for r in own]
+    summaries = [record.summary for each in comparisons for _, record in each.members]
     if not summaries:
         return found
     commands = Counter(summary["command"] or "(from Python)" for summary in summaries)
@@ -36,14 +35,15 @@ def tree_items(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -
 
 
 def items(comparison: Comparison) -> list[Item]:
-    found: list[Item] = [*budget_cautions(comparison), *_absent_seeds(comparison)]
-    records = [record for own in comparison.variants.values() for record in own]
+    """Return the settings that differ, those that all share, and a row per run."""
+    found: list[Item] = []
+    records = [record for _, record in comparison.members]
     keys = dict.fromkeys(key for record in records for key in record.settings if key != "seed")
     shared, differing = [], []
     for key in keys:
         values = [
-            " or ".join(dict.fromkeys(record.settings.get(key, "–") for record in own))
-            for own in comparison.variants.values()
+            " or ".join(dict.fromkeys(record.settings.get(key, "–") for record in runs))
+            for runs in comparison.variants.values()
         ]
         if len(set(values)) == 1:
             shared.append((key, values[0]))
@@ -60,15 +60,3 @@ def items(comparison: Comparison) -> list[Item]:
         Table(f"settings_shared{suffix}", table, "The settings that all share.", folded=True),
         Table(f"runs{suffix}", runs, "Each run.", folded=True, headers=_HEADERS),
     ]
-
-
-def _absent_seeds(comparison: Comparison) -> list[Caution]:
-    """A deleted folder leaves no other trace than a seed that the other variants have."""
-    seeds = comparison.runs.groupby("variant", sort=False)["seed"].agg(set)
-    fullest = max(seeds, key=len)
-    lacking = [
-        f"{variant} has none for {', '.join(map(str, sorted(fullest - own)))}"
-        for variant, own in seeds.items()
-        if own < fullest
-    ]
-    return [Caution(f"Some seeds lack a finished run: {'; '.join(lacking)}.")] if lacking else []

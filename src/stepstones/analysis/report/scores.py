@@ -1,126 +1,164 @@
-"""The answer: how each variant did."""
+"""A number that each run gives: its table, its tests, and its plot against a swept setting."""
 
-import contextlib
-from typing import Any
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from stepstones.analysis import statistics
-from stepstones.analysis.page import Caution, Item, Table
-from stepstones.analysis.report.significance import sooner
-from stepstones.analysis.tables import cell_text
-from stepstones.analysis.tree.comparisons import Comparison
-from stepstones.errors import UserError, noted
-from stepstones.runs.retest import baseline_scores, stored_env
+from stepstones.analysis import plots, statistics
+from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
+from stepstones.analysis.report import significance
+from stepstones.analysis.tables import HIGH, LOW
+from stepstones.analysis.tree.comparisons import Comparison, Settings, partition, suffixes
 
-SCORE, LOW, HIGH = "held-out score", "95 % from", "95 % to"
-TO_SOLVE = "evaluations to solve"
-_MOST_RIVALS_NAMED = 5
+BOXES = "A box has the quartiles, the median and the range, and a dot for each run."
+_NAMES = ("env.name", "algorithm.name", "variant.name")
 
 
-def items(comparison: Comparison, *, trust: bool) -> list[Item]:
-    table = _variants(comparison)
-    found: list[Item] = [_headline(comparison, table)]
-    caption = (
-        f"Medians over runs of the {comparison.task.objective}. The held-out score is the "
-        "champion's on fresh episodes, with a 95 % interval if there are six runs or more. The "
-        "search score is the best that the search saw"
-        f"{', luck included' if comparison.task.noisy else ''}."
-    )
-    if comparison.solvable:
-        caption += " Unsolved runs rank last, so ∞ means that half or more never solved the task."
-        unsolved = comparison.runs[np.isinf(comparison.runs["solved_at"])]["evaluations"]
-        if unsolved.nunique() > 1:
-            found.append(
-                Caution(
-                    f"Unsolved runs stopped after {unsolved.min():,} to {unsolved.max():,} "
-                    "evaluations, so the solve rates rest on unequal budgets."
-                )
-            )
-    try:
-        baselines = _baselines(comparison, trust)
-    except Exception as error:  # A plugin's environment may raise anything.
-        found.append(Caution(f"The baseline policies could not be played: {noted(error)}"))
-    else:
-        if len(baselines):
-            table = pd.concat([table, baselines], ignore_index=True)
-            best = baselines[SCORE].max()
-            found[0] = f"{found[0]} The best baseline policy scores {cell_text(best)}."
-            caption += " A baseline is a fixed policy: its score is a mean over fresh episodes."
-    return [*found, Table(f"results{comparison.suffix}", table, caption)]
+@dataclass(frozen=True, eq=False)
+class Score:
+    """A number for each of a comparison's runs.
+
+    Attributes:
+        name: What its files are named after.
+        label: What the page calls it.
+        runs: A row per run that has it, with `variant`, `seed`, `folder` and `value`.
+        meaning: A sentence that defines it, if its label does not.
+    """
+
+    name: str
+    label: str
+    runs: pd.DataFrame
+    meaning: str = ""
+
+    @classmethod
+    def of(
+        cls, comparison: Comparison, values: Mapping[str, float], name: str, *words: str
+    ) -> "Score":
+        """Return the score with these values by folder. `words` are its label and meaning."""
+        runs = comparison.runs[["variant", "seed", "folder"]]
+        runs = runs.assign(value=runs["folder"].map(values).astype(float)).dropna(subset="value")
+        return cls(name, words[0], runs, *words[1:])
 
 
-def _variants(comparison: Comparison) -> pd.DataFrame:
-    runs = comparison.runs
-    table = statistics.medians(runs, "holdout_objective")
-    table = table.rename(columns={"median": SCORE, "low": LOW, "high": HIGH})
+def medians(runs: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Return each variant's `runs` and `median`, and its interval if it has enough runs."""
+    table = statistics.medians(runs, column).rename(columns={"low": LOW, "high": HIGH})
     table.loc[table["runs"] < statistics.FEWEST_FOR_AN_INTERVAL, [LOW, HIGH]] = np.nan
-    groups = runs.groupby("variant", sort=False)
-    table["search score"] = groups["best_objective"].median().to_numpy()
-    if comparison.solvable:
-        solved_at = statistics.samples(runs, "solved_at", "variant").values()
-        table["solved"] = [np.isfinite(values).sum() for values in solved_at]
-        table["solve rate"] = table["solved"] / table["runs"]
-        table[TO_SOLVE] = [np.median(values) for values in solved_at]
     return table
 
 
-def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
-    if comparison.solvable and table["solved"].any():
-        ranked = table.sort_values(["solve rate", TO_SOLVE], ascending=[False, True], kind="stable")
-        counts = zip(ranked["variant"], ranked["solved"], ranked["runs"], strict=True)
-        listed = "; ".join(f"{variant}, {solved} of {runs}" for variant, solved, runs in counts)
-        headline = f"Runs that solved {comparison.name}: {listed}."
-        if len(table) == 1:
-            return headline
-        tests = statistics.pairwise_tests(comparison.runs, "solved_at", intervals=False)
-        return f"{headline} After Holm's correction, {sooner(tests)}."
-    ranks = table.sort_values(SCORE, ascending=False, kind="stable").to_dict("records")
-    best, worst = ranks[0], ranks[-1]
-    opening = "No run solved the task. " if comparison.solvable else ""
-    subject = f"median held-out {comparison.task.objective} on {comparison.name}"
-    if len(table) == 1:
-        return f"{opening}The {subject} is {_with_interval(best)}, by {best['variant']}."
-    tests = statistics.pairwise_tests(comparison.runs, "holdout_objective", intervals=False)
-    differing = tests[tests["p_holm"] < statistics.ALPHA]
-    if differing.empty:
-        ends = " to ".join(f"{_with_interval(row)} for {row['variant']}" for row in (worst, best))
-        return (
-            f"{opening}No difference between the variants is shown. The {subject} runs from {ends}."
+def items(comparison: Comparison, score: Score, tested_as: str) -> list[Item]:
+    """Return a score's verdict, table, box plot and tests. The last are `tests_{tested_as}`."""
+    runs, name = score.runs, f"{score.name}{comparison.suffix}"
+    found: list[Item] = [
+        Table(
+            name,
+            medians(runs, "value"),
+            f"{score.label}: medians over runs, with a 95 % interval if there are six runs or "
+            f"more. {score.meaning}".strip(),
+        ),
+        DeferredPlot(
+            name,
+            partial(plots.box_plot, runs, "value", label=score.label, palette=comparison.palette),
+            f"{score.label}. {BOXES}",
+        ),
+        Table(f"runs_{name}", runs, f"{score.label}: each run.", folded=True),
+    ]
+    tests = significance.rank_tests(comparison, runs, "value", intervals=True)
+    found.append(
+        Table(
+            f"tests_{tested_as}{comparison.suffix}",
+            tests.rename(columns=significance.HEADERS),
+            f"{score.label}: two-sided Mann-Whitney tests. {significance.COLUMNS}",
+            folded=True,
         )
-    is_first = differing["a12"] > 0.5
-    winners = differing["first"].where(is_first, differing["second"])
-    beaten = differing["second"].where(is_first, differing["first"])[winners == best["variant"]]
-    rivals = [name for name in table["variant"] if name not in (best["variant"], *beaten)]
-    named = (
-        " or ".join(rivals) if len(rivals) <= _MOST_RIVALS_NAMED else f"{len(rivals)} of the others"
     )
-    ending = f"No difference from {named} is shown." if rivals else "It is above every other."
-    return (
-        f"{opening}The highest {subject} is {_with_interval(best)}, by {best['variant']}. {ending}"
-    )
+    if tests.empty:
+        return found[:-1]
+    said = f"{score.label}, {significance.level(comparison, runs)}: {significance.verdict(tests)}."
+    return [said, *map(Caution, significance.too_few_seeds(comparison, runs)), *found]
 
 
-def _with_interval(row: Any) -> str:
-    score, low, high = (cell_text(row[column]) for column in (SCORE, LOW, HIGH))
-    if np.isnan(row[LOW]):
-        return f"{score} (too few runs for an interval)"
-    return f"{score} (95 % from {low} to {high})"
+def against_settings(comparison: Comparison, scores: Sequence[Score]) -> list[Item]:
+    """Return a plot of each score against each number that sets the comparison's variants apart."""
+    groups = [(comparison.variant_settings[label], label, scores) for label in comparison.variants]
+    return _against_numbers(groups, comparison.suffix)
 
 
-def _baselines(comparison: Comparison, trust: bool) -> pd.DataFrame:
-    env = None
-    with contextlib.suppress(UserError):  # The section on behaviour says why it is not played.
-        env = stored_env(comparison.first.run, trust=trust)
-    errors = stats.norm.ppf(1 - statistics.ALPHA / 2)
-    return pd.DataFrame(
-        {
-            "variant": f"baseline: {name}",
-            SCORE: score.objective,
-            LOW: score.objective - errors * score.se,
-            HIGH: score.objective + errors * score.se,
-        }
-        for name, score in (baseline_scores(env) if env else {}).items()
-    )
+def against_environments(scores: Mapping[Comparison, Sequence[Score]]) -> list[Item]:
+    """Return a plot of each score against each number that sets environments apart."""
+    families = partition(scores, lambda comparison: comparison.env_settings["env.name"])
+    endings = suffixes([family[0].env_settings["env.name"] for family in families])
+    return [
+        plot
+        for family, ending in zip(families, endings, strict=True)
+        for plot in _against_numbers(
+            [
+                ({"variant.name": label, **comparison.env_settings}, label, scores[comparison])
+                for comparison in family
+                for label in comparison.variants
+            ],
+            ending,
+        )
+    ]
+
+
+def _against_numbers(
+    groups: Sequence[tuple[Settings, str, Sequence[Score]]], suffix: str
+) -> list[Item]:
+    """Plot groups of runs, each given by what sets it apart, its label, and scores that have it."""
+    found: list[Item] = []
+    keys = dict.fromkeys(key for settings, _, _ in groups for key in settings)
+    for key in (key for key in keys if key not in _NAMES and not key.endswith("seed")):
+        swept = [group for group in groups if _is_number(group[0].get(key, ""))]
+        series = _series_names([settings for settings, _, _ in swept], key)
+        points = [
+            (
+                score,
+                score.runs[score.runs["variant"] == label][["value"]].assign(
+                    series=name, number=float(settings[key])
+                ),
+            )
+            for (settings, label, scores), name in zip(swept, series, strict=True)
+            for score in scores
+        ]
+        for same in partition(points, lambda point: point[0].name):
+            score, table = same[0][0], pd.concat(rows for _, rows in same)
+            if table["number"].nunique() > 1:
+                setting = re.sub(r"\W+", "_", key)[-50:]
+                found.append(
+                    DeferredPlot(
+                        f"against_{setting}_{score.name}{suffix}",
+                        partial(plots.against_a_number, table, setting=key, label=score.label),
+                        f"{score.label[:1].upper()}{score.label[1:]} against {key}. Lines join the "
+                        "medians, and each dot is a run. A bar is a median's 95 % interval, which "
+                        "needs six runs.",
+                    )
+                )
+    return found
+
+
+def _series_names(groups: Sequence[Settings], swept: str) -> list[str]:
+    """Name each group by its settings but the swept one, so that those on one line are alike."""
+    keys = [key for key in dict.fromkeys(key for group in groups for key in group) if key != swept]
+    keys = [key for key in keys if len({group.get(key) for group in groups}) > 1] or keys[:1]
+    return [
+        ", ".join(
+            group[key] if key in _NAMES else f"{key.rpartition('.')[2]}={group[key]}"
+            for key in keys
+            if key in group
+        )
+        for group in groups
+    ]
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False

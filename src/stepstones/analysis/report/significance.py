@@ -1,103 +1,125 @@
-"""Whether the variants differ."""
+"""The section on whether the variants differ, and the wording of every test's verdict."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from stepstones.analysis import statistics
 from stepstones.analysis.page import Caution, Item, Table
+from stepstones.analysis.tables import HIGH, LOW
 from stepstones.analysis.tree.comparisons import Comparison
 
-LEVEL = f"at p < {statistics.ALPHA} after Holm's correction"
 _MOST_PAIRS_NAMED = 21
-# How to say that one variant beats another, and whether the lower value does.
-_WORDS = {
-    "score": ("is above", False),
-    "solve_rate": ("solves it more often than", False),
-    "evaluations": ("solves it sooner than", True),
-}
 HEADERS = {
     "p_holm": "p (Holm)",
     "a12": "A12",
-    "a12_low": "95 % from",
-    "a12_high": "95 % to",
+    "a12_low": LOW,
+    "a12_high": HIGH,
     "first_rate": "first's rate",
     "second_rate": "second's rate",
 }
+COLUMNS = (
+    "p (Holm) is p raised to allow for the number of pairs. A12 is the chance that a run of the "
+    "first variant has a higher value than one of the second."
+)
 
 
 def items(comparison: Comparison) -> list[Item]:
+    """Return the tests of the held-out scores, solve rates and evaluations to solve."""
     runs, suffix = comparison.runs, comparison.suffix
     normality = Table(
         f"normality{suffix}",
         statistics.lilliefors_tests(runs, "holdout_objective"),
         "Lilliefors' test of the held-out scores. A small p speaks against a normal distribution. "
         "It needs four runs whose scores are not all equal.",
+        folded=True,
     )
     if len(comparison.variants) == 1:
         return ["There is one variant, so there is nothing to compare.", normality]
 
-    found: list[Item] = [*too_few_seeds([len(own) for own in comparison.variants.values()])]
+    found: list[Item] = [Caution(text) for text in too_few_seeds(comparison, runs)]
 
-    def add(name: str, subject: str, tests: pd.DataFrame, caption: str) -> None:
-        found.append(f"{subject}, {LEVEL}: {verdict(tests, *_WORDS[name])}.")
+    def add(name: str, subject: str, said: str, tests: pd.DataFrame, caption: str) -> None:
+        found.append(f"{subject}, {level(comparison, runs)}: {said}.")
         found.append(Table(f"tests_{name}{suffix}", tests.rename(columns=HEADERS), caption))
 
-    add(
-        "score",
-        "Held-out score",
-        statistics.pairwise_tests(runs, "holdout_objective"),
-        "Two-sided Mann-Whitney tests of the held-out scores. A12 is the chance that a run of the "
-        "first variant scores higher than one of the second.",
-    )
+    tests = rank_tests(comparison, runs, "holdout_objective", intervals=True)
+    caption = f"Two-sided Mann-Whitney tests of the held-out scores. {COLUMNS}"
+    add("score", "Held-out score", verdict(tests), tests, caption)
     if comparison.solvable:
-        add(
-            "solve_rate",
-            "Solve rate",
-            statistics.fisher_tests(runs.assign(solved=np.isfinite(runs["solved_at"])), "solved"),
-            "Fisher's exact tests of the solve rates, two-sided.",
-        )
-        add(
-            "evaluations",
-            "Evaluations to solve",
-            statistics.pairwise_tests(runs, "solved_at"),
+        solved = runs.assign(solved=np.isfinite(runs["solved_at"]))
+        tests = statistics.fisher_tests(solved, "solved", baseline=comparison.baseline)
+        caption = "Fisher's exact tests of the solve rates, two-sided."
+        add("solve_rate", "Solve rate", verdict(tests, "solves it more often than"), tests, caption)
+        tests = rank_tests(comparison, runs, "solved_at", intervals=True)
+        caption = (
             "Two-sided Mann-Whitney tests of the evaluations to solve, with unsolved runs ranked "
-            "last. An A12 below 0.5 says that the first variant tends to solve the task sooner.",
+            "last. An A12 below 0.5 says that the first variant tends to solve the task sooner."
         )
+        add("evaluations", "Evaluations to solve", sooner(tests), tests, caption)
     return [*found, normality]
 
 
-def too_few_seeds(sizes: Sequence[int]) -> list[Caution]:
-    """A caution if groups of these sizes could not differ, whatever their values."""
-    if len(sizes) < 2 or statistics.can_be_significant(sizes):
+def rank_tests(
+    comparison: Comparison, runs: pd.DataFrame, column: str, *, intervals: bool = False
+) -> pd.DataFrame:
+    """Test a column of some of a comparison's runs: against its baseline, or else in all pairs."""
+    baseline = _baseline_among(comparison, runs)
+    return statistics.pairwise_tests(runs, column, intervals=intervals, baseline=baseline)
+
+
+def level(comparison: Comparison, runs: pd.DataFrame) -> str:
+    """Return the words that say what `rank_tests` tests, and what counts as a difference."""
+    baseline = _baseline_among(comparison, runs)
+    against = "" if baseline is None else f"against {baseline} alone and "
+    return f"{against}at p < {statistics.ALPHA} after Holm's correction"
+
+
+def too_few_seeds(comparison: Comparison, runs: pd.DataFrame) -> list[str]:
+    """Return a sentence if the variants of these runs could not differ, whatever their values."""
+    sizes, baseline = runs["variant"].value_counts(), _baseline_among(comparison, runs)
+    pairs = [pair for pair in itertools.combinations(sizes.index, 2) if baseline in (None, *pair)]
+    least = [statistics.smallest_p(sizes[first], sizes[second]) for first, second in pairs]
+    if not pairs or min(least) * len(pairs) < statistics.ALPHA:
         return []
-    needed = 2
-    while not statistics.can_be_significant([needed] * len(sizes)):
-        needed += 1
+    needed = next(
+        seeds
+        for seeds in itertools.count(2)
+        if statistics.smallest_p(seeds, seeds) * len(pairs) < statistics.ALPHA
+    )
+    have = " to ".join(map(str, dict.fromkeys([sizes.min(), sizes.max()])))
     return [
-        Caution(
-            "There are too few seeds for any difference to be significant after Holm's correction. "
-            f"{len(sizes)} variants need at least {needed} seeds each."
-        )
+        f"There are too few seeds: {have} seed{'s' * int(sizes.max() > 1)} a variant can never "
+        f"show a difference, however large it is. {len(sizes)} variants need at least {needed} "
+        "seeds each."
     ]
 
 
 def sooner(tests: pd.DataFrame) -> str:
-    """The `verdict` on tests of the evaluations to solve."""
-    return verdict(tests, *_WORDS["evaluations"])
+    """Return the `verdict` on tests of the evaluations to solve."""
+    return verdict(tests, "solves it sooner than", lower_wins=True)
 
 
-def verdict(tests: pd.DataFrame, beats: str = "is above", lower_wins: bool = False) -> str:
-    """The pairs whose corrected p is significant, in words."""
-    differing = tests[tests["p_holm"] < statistics.ALPHA]
-    if len(differing) > _MOST_PAIRS_NAMED:
-        return f"{len(differing)} of {len(tests)} pairs differ"
-    beaten = defaultdict(list)
-    for test in differing.to_dict("records"):
-        above = test["a12"] > 0.5 if "a12" in test else test["first_rate"] > test["second_rate"]
-        high, low = (test["first"], test["second"])[:: 1 if above != lower_wins else -1]
-        beaten[high].append(low)
-    claims = (f"{high} {beats} {' and '.join(lows)}" for high, lows in beaten.items())
+def verdict(tests: pd.DataFrame, beats: str = "is above", *, lower_wins: bool = False) -> str:
+    """Return the pairs whose corrected p is significant, in words."""
+    if (count := (tests["p_holm"] < statistics.ALPHA).sum()) > _MOST_PAIRS_NAMED:
+        return f"{count} of {len(tests)} pairs differ"
+    wins = beaten(tests, lower_wins=lower_wins)
+    claims = (f"{winner} {beats} {' and '.join(losers)}" for winner, losers in wins.items())
     return "; ".join(claims) or "no difference is shown"
+
+
+def beaten(tests: pd.DataFrame, *, lower_wins: bool = False) -> dict[str, list[str]]:
+    """Return, for each variant that is significantly better than some, those others."""
+    losers = defaultdict(list)
+    for test in tests[tests["p_holm"] < statistics.ALPHA].to_dict("records"):
+        above = test["a12"] > 0.5 if "a12" in test else test["first_rate"] > test["second_rate"]
+        winner, loser = (test["first"], test["second"])[:: 1 if above != lower_wins else -1]
+        losers[winner].append(loser)
+    return dict(losers)
+
+
+def _baseline_among(comparison: Comparison, runs: pd.DataFrame) -> str | None:
+    return comparison.baseline if comparison.baseline in set(runs["variant"]) else None

@@ -1,4 +1,4 @@
-"""What the page's words mean."""
+"""What the page's words mean, in the words of the environments and parts that were run."""
 
 import contextlib
 from collections.abc import Sequence
@@ -8,27 +8,63 @@ import pandas as pd
 from stepstones.analysis.page import Item, Table
 from stepstones.analysis.style import conf_values
 from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.records import Record
+from stepstones.contracts.registrar import VARIANT_PARTS
 from stepstones.errors import UserError
+from stepstones.registry import registry
 from stepstones.runs.retest import stored_env
+
+_KNOWN: dict[str, dict[str, str]] = conf_values("terms")
 
 
 def items(comparisons: Sequence[Comparison]) -> list[Item]:
-    """One table: the tasks, the methods that were run, and then the words of any search."""
-    known, terms = conf_values("terms"), dict[str, str]()
-    firsts = [own[0] for each in comparisons for own in each.variants.values()]
+    """Return one table: the tasks, the methods that were run, and then the words of any search."""
+    terms: dict[str, str] = {}
+    firsts = [records[0] for each in comparisons for records in each.variants.values()]
     for record in firsts:
-        with contextlib.suppress(UserError):  # The section on behaviour says why it is not made.
-            own = stored_env(record.run).terms()
-            measures = {name.partition("[")[0] for name in record.task.measures}
-            terms |= {record.summary["env"]: own["task"]} if "task" in own else {}
-            terms |= {name: text for name, text in own.items() if name in measures}
+        task = of_environment(record).get("task")
+        terms |= ({record.summary["env"]: task} if task else {}) | of_measures(record)
     for kind in ("algorithm", "variant"):
         names = (record.summary[kind] for record in firsts)
-        terms |= {name: known[kind][name] for name in names if name in known[kind]}
-    terms |= known["always"]
+        terms |= {name: _KNOWN[kind][name] for name in names if name in _KNOWN[kind]}
+    terms |= _KNOWN["always"]
     if any(record.summary["map_geometry"] for record in firsts):
-        terms |= known["maps"]
+        terms |= _KNOWN["maps"]
     table = pd.DataFrame(terms.items(), columns=["word", "meaning"])
+    caption = "What the variants' names and the other words on this page mean."
+    return [Table("terms", table, caption, folded=True)] if firsts else []
+
+
+def of_environment(record: Record) -> dict[str, str]:
+    """Return the `terms` of a run's environment, or none if that is absent or not trusted."""
+    with contextlib.suppress(UserError):  # The section on behaviour says why it is not made.
+        return dict(stored_env(record.run).terms())
+    return {}
+
+
+def of_measures(record: Record) -> dict[str, str]:
+    """Return a sentence for each of a run's measures that its environment describes."""
+    measures = {name.partition("[")[0] for name in record.task.measures}
+    return {name: text for name, text in of_environment(record).items() if name in measures}
+
+
+def descriptions(comparison: Comparison) -> dict[str, str]:
+    """Return a sentence for each logged column, and each name in a diagram, that has one."""
     return (
-        [Table("terms", table, "What the words on this page mean.", folded=True)] if firsts else []
+        _KNOWN["columns"]
+        | _KNOWN["diagrams"]
+        | of_parts(comparison, "descriptions", "report_curves")
     )
+
+
+def of_parts(comparison: Comparison, *attributes: str) -> dict[str, str]:
+    """Return what the runs' parts, and the classes that they extend, have in these attributes."""
+    found: dict[str, str] = {}
+    keys = {"algorithm": "algorithm.name"} | {k: f"variant.{k}.name" for k in VARIANT_PARTS}
+    for first, *_ in comparison.variants.values():
+        for kind, key in keys.items():
+            with contextlib.suppress(UserError):  # A plugin may be absent.
+                for base in reversed(registry().find(kind, first.settings.get(key)).load().__mro__):
+                    for attribute in attributes:
+                        found |= vars(base).get(attribute, {})
+    return found

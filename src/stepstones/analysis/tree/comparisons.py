@@ -7,7 +7,7 @@ group, which is called a variant whichever settings set it apart.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ from stepstones.config.run_settings import NOT_IDENTITY
 from stepstones.contracts import View
 from stepstones.contracts.registrar import REGISTERED_ID
 from stepstones.contracts.task import Task
-from stepstones.errors import UserError
+from stepstones.errors import UserError, unknown
 from stepstones.runs.retest import stored_env
 
 MOST_PANELS = 12  # Variants that get a panel or an animation of their own.
@@ -128,6 +128,58 @@ def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Probl
     ], repeats
 
 
+def relabelled(
+    comparisons: Sequence[Comparison], labels: Mapping[str, str], baseline: str | None
+) -> list[Comparison]:
+    """Return the comparisons under the user's names. Colours and files' names stay as they were.
+
+    Args:
+        comparisons: As `comparisons` gives them.
+        labels: New names, under the present ones of variants or environments.
+        baseline: A variant's new or present label, or None.
+
+    Raises:
+        ValueError: if a name is unknown, or if two variants or environments would share one.
+    """
+    if not isinstance(labels, Mapping):
+        raise UserError(f'labels must be a dict such as {{"ns": "novelty"}}, not {labels!r}')
+    if not comparisons:
+        return []
+    variants = list(dict.fromkeys(label for each in comparisons for label in each.variants))
+    envs = [each.name for each in comparisons]
+    for old, new in labels.items():
+        if old not in (*variants, *envs):
+            raise UserError(_unknown_label("label", old, [*variants, *envs]))
+        if not isinstance(new, str) or not new.strip():
+            raise UserError(f"the label for {old!r} must be some text, not {new!r}")
+
+    def renamed(things: Mapping[str, Thing]) -> dict[str, Thing]:
+        for same in partition(things, lambda name: labels.get(name, name)):
+            if len(same) > 1:
+                raise UserError(
+                    f"labels gives {same[0]!r} and {same[1]!r} one name; each needs its own"
+                )
+        return {labels.get(name, name): thing for name, thing in things.items()}
+
+    new_variants = [labels.get(label, label) for label in variants]
+    if baseline is not None and baseline not in new_variants:
+        if baseline not in variants:
+            raise UserError(_unknown_label("baseline", baseline, new_variants))
+        baseline = labels.get(baseline, baseline)
+    palette = {labels.get(label, label): colour for label, colour in comparisons[0].palette.items()}
+    return [
+        replace(
+            each,
+            name=name,
+            variants=(groups := renamed(each.variants)),
+            palette=palette,
+            variant_settings=renamed(each.variant_settings),
+            baseline=baseline if baseline in groups else None,
+        )
+        for name, each in renamed(dict(zip(envs, comparisons, strict=True))).items()
+    ]
+
+
 def variant_labels(usable: Sequence[Record], others: Sequence[Record]) -> dict[str, str]:
     """Return the label of each run's variant, by the run's folder.
 
@@ -163,6 +215,11 @@ def suffixes(names: Sequence[str]) -> list[str]:
     """Return a different ending for each name's files, or none if there is only one name."""
     slugs = ["_" + re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:50] for name in names]
     return _numbered(slugs, "-") if len(names) > 1 else [""] * len(names)
+
+
+def _unknown_label(what: str, given: object, labels: Sequence[str]) -> str:
+    """Return the message for an unknown label. It quotes the known ones, which may hold commas."""
+    return unknown(what, given, map(repr, labels))
 
 
 def _labelled(groups: Sequence[Settings], name_keys: Sequence[str]) -> dict[str, Settings]:

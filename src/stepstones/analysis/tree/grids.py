@@ -38,16 +38,17 @@ class Grid:
     def elites(self) -> dict[str, pd.DataFrame]:
         """For the raw maps and any corrected ones, a row per elite. `run` is its folder.
 
-        `stored_cell` is the genome's cell in `elites.csv`, which is what a replay takes.
+        `cell` is on this grid, `file_cell` is the one in the file that the row is from, and
+        `stored_cell` is the genome's in `elites.csv`, which is what a replay takes.
         """
         kinds = {"raw": "elites"} | ({"corrected": "corrected_elites"} if self.task.noisy else {})
         names, tables = list(dict.fromkeys(self.variants)), {}
         for kind, attribute in kinds.items():
-            own = [
+            filed = [
                 self._filed(record, getattr(record.run, attribute)) for _, record in self.members
             ]
-            owners = np.repeat(np.arange(len(own)), list(map(len, own)))
-            tables[kind] = pd.concat(own, ignore_index=True).assign(
+            owners = np.repeat(np.arange(len(filed)), list(map(len, filed)))
+            tables[kind] = pd.concat(filed, ignore_index=True).assign(
                 run=np.array([record.folder for _, record in self.members], object)[owners],
                 variant=pd.Categorical(self.variants, names)[owners],
             )
@@ -56,7 +57,7 @@ class Grid:
     @property
     def limits(self) -> tuple[float, float]:
         objectives = [table["objective"] for table in self.elites.values()]
-        return min(own.min() for own in objectives), max(own.max() for own in objectives)
+        return min(each.min() for each in objectives), max(each.max() for each in objectives)
 
     @property
     def floor(self) -> float:
@@ -73,11 +74,11 @@ class Grid:
         }
 
     def _filed(self, record: Record, elites: pd.DataFrame) -> pd.DataFrame:
-        """Cells that are no grid's mean something else in each run, so those are filed anew."""
+        """Return a run's elites on this grid. Those of a map that is no grid are filed anew."""
         raw, cells = record.run.elites, elites["cell"]
         if raw is not None and raw is not elites and "genome_id" in set(raw) & set(elites):
             cells = elites["genome_id"].map(dict(zip(raw["genome_id"], raw["cell"], strict=True)))
-        elites = elites.assign(stored_cell=cells.fillna(-1).astype(int))
+        elites = elites.assign(stored_cell=cells.fillna(-1).astype(int), file_cell=elites["cell"])
         if record.summary["map_geometry"] == "grid":
             return elites
         places = [axis.scale(elites[name].to_numpy()) for name, axis in record.task.axes.items()]
@@ -86,26 +87,27 @@ class Grid:
 
 
 def cells_of(behaviours: ArrayLike, shape: list[int]) -> "np.ndarray":
-    """(rows,) flat cells from (rows, axes) behaviours, whose ranges run from 0 to 1."""
+    """Return (rows,) flat cells from (rows, axes) behaviours, whose ranges run from 0 to 1."""
     places = (np.clip(behaviours, 0, 1) * shape).astype(np.intp)
     return np.asarray(np.ravel_multi_index(tuple(places.T), shape, mode="clip"))
 
 
 def grids_of(comparison: Comparison) -> list[Grid]:
-    """Grids of one shape go together. Other maps join the coarsest grid over the same axes."""
+    """Group the maps by their grid. One that is no grid joins the coarsest over the same axes."""
     mapped = [
         (variant, record)
-        for variant, records in comparison.variants.items()
-        for record in records
+        for variant, record in comparison.members
         if record.run.elites is not None and len(record.run.elites)
     ]
     parts = []
     for members in partition(mapped, lambda member: repr(member[1].task.axes)):
-        own = {r: r.summary["map_shape"] for _, r in members if r.summary["map_geometry"] == "grid"}
+        grids = {
+            r: r.summary["map_shape"] for _, r in members if r.summary["map_geometry"] == "grid"
+        }
         axes = len(members[0][1].task.axes)
         cells = int(np.clip(round(_CELLS_IN_ALL ** (1 / max(axes, 1))), 2, _MOST_CELLS))
-        common = min(own.values(), key=math.prod, default=[cells] * axes * (axes <= MOST_AXES))
-        shapes = {record: tuple(own.get(record, common)) for _, record in members}
+        common = min(grids.values(), key=math.prod, default=[cells] * axes * (axes <= MOST_AXES))
+        shapes = {record: tuple(grids.get(record, common)) for _, record in members}
         for shape in filter(None, dict.fromkeys(shapes.values())):
             parts.append(([each for each in members if shapes[each[1]] == shape], list(shape)))
     return [

@@ -1,20 +1,28 @@
-// Says so wherever a table or a figure is wider than the window.
+// A table or a figure that is wider than the window says so, and only then is it a stop for Tab.
 const overflows = new ResizeObserver((entries) => {
   for (const { target } of entries) {
-    target.parentElement.classList.toggle("cut", target.scrollWidth > target.clientWidth + 1);
+    const isCut = target.scrollWidth > target.clientWidth + 1;
+    target.parentElement.classList.toggle("cut", isCut);
+    if (isCut) target.tabIndex = 0;
+    else target.removeAttribute("tabindex");
   }
 });
 document.querySelectorAll(".scroll").forEach((box) => overflows.observe(box));
 
+// A link to a folded section opens it.
+const openLinked = () => document.getElementById(location.hash.slice(1))?.querySelector(".section")?.setAttribute("open", "");
+addEventListener("hashchange", openLinked);
+openLinked();
+
 // An animation is a sheet of frames behind a window, and a slider chooses the frame.
 for (const figure of document.querySelectorAll("[data-film]")) {
   const { columns, size, steps, rate } = JSON.parse(figure.dataset.film);
-  const [sheet, button, slider, clock] = figure.querySelectorAll("img, button, input, output");
-  const rows = Math.ceil(steps.length / columns);
+  const [sheet, button, back, forward, slider, clock] = figure.querySelectorAll("img, button, input, output");
+  const [rows, last] = [Math.ceil(steps.length / columns), steps.length - 1];
   let timer = null;
   sheet.parentElement.style.aspectRatio = size.join("/");
   sheet.style.width = `${100 * columns}%`;
-  slider.max = steps.length - 1;
+  slider.max = last;
 
   const show = (frame) => {
     const [across, down] = [(frame % columns) / columns, Math.floor(frame / columns) / rows];
@@ -22,89 +30,128 @@ for (const figure of document.querySelectorAll("[data-film]")) {
     slider.value = frame;
     clock.value = `${(steps[frame] / rate).toFixed(1)} s, step ${steps[frame]}`;
   };
-  const pause = () => {
+  const pauseAt = (frame) => {
     clearTimeout(timer);
     timer = null;
     button.textContent = "Play";
+    show(Math.max(0, Math.min(frame, last)));
   };
   const playFrom = (frame) => {
+    if (frame === last) return pauseAt(frame);
     show(frame);
-    if (frame === steps.length - 1) return pause();
-    timer = setTimeout(playFrom, (1000 * (steps[frame + 1] - steps[frame])) / rate, frame + 1);
+    const seconds = Math.min((steps[frame + 1] - steps[frame]) / rate, 1); // Skipped play takes 1.
+    timer = setTimeout(playFrom, 1000 * seconds, frame + 1);
     button.textContent = "Pause";
   };
-  button.addEventListener("click", () =>
-    timer ? pause() : playFrom(slider.value === slider.max ? 0 : slider.valueAsNumber),
-  );
-  slider.addEventListener("input", () => {
-    pause();
-    show(slider.valueAsNumber);
+  button.addEventListener("click", () => {
+    const frame = slider.valueAsNumber;
+    if (timer) pauseAt(frame);
+    else playFrom(frame === last ? 0 : frame);
   });
+  back.addEventListener("click", () => pauseAt(slider.valueAsNumber - 1));
+  forward.addEventListener("click", () => pauseAt(slider.valueAsNumber + 1));
+  slider.addEventListener("input", () => pauseAt(slider.valueAsNumber));
   show(0);
 }
 
-// Plotly draws a 3-D scatter while it is open, since a browser allows only a few at a time.
-const asText = (text) => Object.assign(document.createElement("p"), { textContent: text }).innerHTML;
+// Plotly is loaded when a 3-D scatter is first opened. It draws one only while that is open, since
+// a browser allows only a few at a time.
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const asText = (text) => element("p", { textContent: text }).innerHTML;
+let plotlyLoaded = null;
 
-function drawCloud(details, scene, boxes) {
-  const [plot, chosen] = details.querySelectorAll(".plot, .chosen");
-  const [low, high] = scene.limits;
-  const isNarrow = plot.clientWidth < 600;
-  const describe = (group, index) => {
-    if (!group.elites) return [group.name];
-    const [run, cell, score] = group.elites[index];
-    const folder = group.runs[run];
-    const command = `stepstones replay ${scene.quoted?.[folder] ?? folder} --cell ${cell}`;
-    return [group.name, folder, `cell ${cell}, objective ${score}`, command];
-  };
-  const traces = scene.groups.map((group, number) => {
-    const [x, y, z, levels] = [0, 1, 2, 3].map((at) => group.points.map((point) => point[at]));
-    const objectives = levels.map((level) => low + ((high - low) * level) / (scene.colours.length - 1));
-    const marker = scene.is_height ? { color: group.colour } : { color: objectives, coloraxis: "coloraxis" };
-    const text = x.map((_, index) => describe(group, index).slice(0, 3).map(asText).join("<br>"));
-    const look = { type: "scatter3d", mode: "markers", hoverinfo: "text", visible: boxes[number].checked };
-    return { ...look, x, y, z, text, marker: { size: 3, ...marker } };
-  });
+function describeElite(scene, group, index) {
+  if (!group.elites) return { words: [group.name], command: "" };
+  const [run, cell, score, correctedCell] = group.elites[index];
+  const folder = group.runs[run];
+  const [before, after] = scene.commands[folder];
+  const words = scene.is_corrected
+    ? [`objective ${score} in cell ${correctedCell} of elites_corrected.csv`, `cell ${cell} of elites.csv`]
+    : [`objective ${score} in cell ${cell} of elites.csv`];
+  return { words: [group.name, folder, ...words], command: `${before}${cell}${after}` };
+}
+
+function cloudLayout(scene, isNarrow) {
+  // On a phone there is no room for the axes' titles, so they get letters and a key below.
   const [xaxis, yaxis, zaxis] = scene.axes.map((axis, index) => ({
-    title: { text: asText(axis.label) },
+    title: { text: isNarrow ? "ABC"[index] : asText(axis.label) },
     tickvals: axis.places,
     ticktext: axis.ticks,
     range: index === 1 && scene.downward ? [1, 0] : [0, 1],
   }));
-  const distance = isNarrow ? 1.3 : 1;
+  const distance = isNarrow ? 1.2 : 1.05;
   const eye = { x: 0.7 * distance, y: -1.8 * distance, z: 1.1 * distance };
-  const colorbar = { title: { text: asText(scene.label), side: "right" }, thickness: 12, len: 0.6 };
-  const layout = {
-    scene: { xaxis, yaxis, zaxis, aspectmode: "cube", camera: { eye } },
-    coloraxis: { colorscale: "Viridis", cmin: low, cmax: high, colorbar },
+  const title = { text: asText(scene.label), side: isNarrow ? "top" : "right" };
+  const colorbar = isNarrow ? { orientation: "h", y: 0, yanchor: "top", len: 0.8 } : { len: 0.6 };
+  const [cmin, cmax] = scene.limits;
+  return {
+    scene: { xaxis, yaxis, zaxis, aspectmode: "cube", camera: { eye, center: { x: 0, y: 0, z: -0.15 } } },
+    coloraxis: { colorscale: "Viridis", cmin, cmax, colorbar: { title, thickness: 12, ...colorbar } },
     font: { size: isNarrow ? 10 : 12 },
     margin: { l: 0, r: 0, t: 0, b: 0 },
     showlegend: false,
+    uirevision: "kept",
   };
-  Plotly.newPlot(plot, traces, layout, { scrollZoom: false, displayModeBar: false, responsive: true });
-  const choose = ({ points: [point] }) => {
-    const words = describe(scene.groups[point.curveNumber], point.pointNumber);
-    const command = Object.assign(document.createElement("code"), { textContent: words[3] ?? "" });
-    chosen.replaceChildren(`${words.slice(0, 3).join("; ")} `, command);
-  };
-  plot.on("plotly_click", choose);
-  // Plotly misses a click that is over before the next frame is drawn.
-  plot.on("plotly_hover", (hovered) => (plot.onclick = () => choose(hovered)));
-  plot.on("plotly_unhover", () => (plot.onclick = null));
 }
 
 for (const details of document.querySelectorAll("details.cloud")) {
   const scene = JSON.parse(details.querySelector("script").textContent);
-  const plot = details.querySelector(".plot");
+  const [plot, key, chosen] = details.querySelectorAll(".plot, .axes, .chosen");
+  let [marked, hovered, pressedAt] = [[], null, null];
+
   const boxes = scene.groups.map((group, number) => {
     // The browser must not bring back an earlier visit's ticks, since the plot would not follow.
-    const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: true, autocomplete: "off" });
+    const box = element("input", { type: "checkbox", checked: true, autocomplete: "off" });
     box.style.accentColor = group.colour;
-    box.addEventListener("change", () => Plotly.restyle(plot, { visible: box.checked }, number));
-    const label = document.createElement("label");
+    box.addEventListener("change", () => plot.data && Plotly.restyle(plot, { visible: box.checked }, number));
+    const label = element("label");
     label.append(box, group.name);
     details.querySelector(".choices").append(label);
     return box;
   });
-  details.addEventListener("toggle", () => (details.open ? drawCloud(details, scene, boxes) : Plotly.purge(plot)));
+  const coordinates = (points) => Object.fromEntries([..."xyz"].map((name, at) => [name, points.map((point) => point[at])]));
+
+  const draw = () => {
+    const [low, high] = scene.limits;
+    const look = { type: "scatter3d", mode: "markers" };
+    const traces = scene.groups.map((group, number) => {
+      const objectives = group.points.map((point) => low + ((high - low) * point[3]) / (scene.colours.length - 1));
+      const marker = scene.is_height ? { color: group.colour } : { color: objectives, coloraxis: "coloraxis" };
+      // A folder's name is too long for a phone's plot, and is shown once the elite is chosen.
+      const text = group.points.map((_, index) => describeElite(scene, group, index).words.filter((_, at) => at !== 1).map(asText).join("<br>"));
+      return { ...look, ...coordinates(group.points), text, hoverinfo: "text", visible: boxes[number].checked, marker: { size: 3, ...marker } };
+    });
+    const ring = { size: 9, symbol: "circle-open", color: "#d00000" };
+    traces.push({ ...look, ...coordinates(marked), hoverinfo: "skip", marker: ring });
+    const isNarrow = plot.clientWidth < 600;
+    key.textContent = isNarrow ? scene.axes.map((axis, index) => `${"ABC"[index]}: ${axis.label}.`).join(" ") : "";
+    Plotly.newPlot(plot, traces, cloudLayout(scene, isNarrow), { scrollZoom: false, displayModeBar: false, responsive: true });
+    plot.on("plotly_hover", ({ points: [point] }) => (hovered = point));
+    plot.on("plotly_unhover", () => (hovered = null));
+  };
+
+  const choose = () => {
+    const group = scene.groups[hovered?.curveNumber];
+    if (!group) return;
+    const { words, command } = describeElite(scene, group, hovered.pointNumber);
+    chosen.replaceChildren(`Chosen, and ringed in red: ${words.join("; ")}.`, element("code", { textContent: command }));
+    marked = [group.points[hovered.pointNumber]];
+    const { x, y, z } = coordinates(marked);
+    Plotly.restyle(plot, { x: [x], y: [y], z: [z] }, scene.groups.length);
+  };
+  // Plotly's own click also fires when a drag begins on a dot, and misses a very short click.
+  plot.addEventListener("pointerdown", (event) => (pressedAt = [event.clientX, event.clientY]), true);
+  plot.addEventListener("pointerup", (event) => {
+    const isClick = pressedAt && Math.hypot(event.clientX - pressedAt[0], event.clientY - pressedAt[1]) < 5;
+    // A finger does not hover beforehand, so Plotly needs a frame or two to find the dot.
+    if (isClick) requestAnimationFrame(() => requestAnimationFrame(choose));
+    pressedAt = null;
+  }, true);
+
+  details.addEventListener("toggle", async () => {
+    plotlyLoaded ??= new Promise((onload) => document.head.append(element("script", { src: details.dataset.src, onload })));
+    await plotlyLoaded;
+    Plotly.purge(plot);
+    if (details.open) draw();
+  });
 }

@@ -1,0 +1,159 @@
+"""The answer with which a report begins: how each variant did."""
+
+import contextlib
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from stepstones.analysis import plots, statistics
+from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
+from stepstones.analysis.report import scores, significance
+from stepstones.analysis.tables import HIGH, LOW, cell_text
+from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.errors import UserError, noted
+from stepstones.runs.retest import baseline_scores, stored_env
+
+SCORE, TO_SOLVE = "held-out score", "evaluations to solve"
+_MOST_RIVALS_NAMED = 5
+
+
+def items(comparison: Comparison, *, trust: bool) -> list[Item]:
+    """Return the headline, what might qualify it, and the table of results."""
+    table, objective = _variants(comparison), comparison.task.objective
+    headline = [
+        _headline(comparison, table),
+        *significance.too_few_seeds(comparison, comparison.runs),
+    ]
+    defined = ", the sum of an episode's rewards" if objective == "return" else ""
+    caption = (
+        f"Medians over runs of the {objective}{defined}. The held-out score is that of a run's "
+        "champion on fresh episodes, with a 95 % interval if there are six runs or more. The "
+        "search score is the best that the search saw"
+        f"{', luck included' if comparison.task.noisy else ''}."
+    )
+    cautions = []
+    if comparison.solvable:
+        caption += " Unsolved runs rank last, so ∞ means that half or more never solved the task."
+        unsolved = comparison.runs[np.isinf(comparison.runs["solved_at"])]["evaluations"]
+        if unsolved.nunique() > 1:
+            cautions.append(
+                f"Unsolved runs stopped after {unsolved.min():,} to {unsolved.max():,} "
+                "evaluations, so the solve rates rest on unequal budgets."
+            )
+    try:
+        baselines = _baselines(comparison, trust)
+    except Exception as error:  # A plugin's environment may raise anything.
+        cautions.append(f"The baseline policies could not be played: {noted(error)}")
+    else:
+        if len(baselines):
+            table = pd.concat([table, baselines], ignore_index=True)
+            headline.append(f"The best baseline policy scores {cell_text(baselines[SCORE].max())}.")
+            caption += " A baseline is a fixed policy: its score is a mean over fresh episodes."
+    results = Table(f"results{comparison.suffix}", table, caption)
+    return [" ".join(headline), *map(Caution, cautions), results]
+
+
+def standard_scores(comparison: Comparison) -> list[scores.Score]:
+    """Return the held-out score, and the other columns of the results that say something more."""
+    runs, objective = comparison.runs.set_index("folder"), comparison.task.objective
+    columns = {"holdout_objective": ("score", f"held-out {objective}")}
+    if (runs["holdout_objective"] != runs["best_objective"]).any():
+        columns["best_objective"] = ("search_score", f"best {objective} in the search")
+    if np.isfinite(runs["solved_at"]).any():
+        columns["solved_at"] = ("evaluations", TO_SOLVE)
+    return [
+        scores.Score.of(comparison, dict(zip(runs.index, runs[column], strict=True)), *words)
+        for column, words in columns.items()
+    ]
+
+
+def boxes(comparison: Comparison, *, held_out: bool) -> Item:
+    """Return the box plot of the held-out scores, or that of the search scores on its scale."""
+    name, column, caption = (
+        ("holdout_scores", "holdout_objective", "Held-out scores.")
+        if held_out
+        else ("search_scores", "best_objective", "Search scores, on the held-out scores' scale.")
+    )
+    both = comparison.runs[["holdout_objective", "best_objective"]].to_numpy()
+    draw = partial(
+        plots.box_plot,
+        comparison.runs[["variant", column]],
+        column,
+        label=comparison.task.objective,
+        palette=comparison.palette,
+        limits=None if held_out else (both.min(), both.max()),
+    )
+    return DeferredPlot(f"{name}{comparison.suffix}", draw, f"{caption} {scores.BOXES}")
+
+
+def _variants(comparison: Comparison) -> pd.DataFrame:
+    runs = comparison.runs
+    table = scores.medians(runs, "holdout_objective").rename(columns={"median": SCORE})
+    groups = runs.groupby("variant", sort=False)
+    table["search score"] = groups["best_objective"].median().to_numpy()
+    if comparison.solvable:
+        solved_at = statistics.samples(runs, "solved_at", "variant").values()
+        table["solved"] = [np.isfinite(values).sum() for values in solved_at]
+        table["solve rate"] = table["solved"] / table["runs"]
+        table[TO_SOLVE] = [np.median(values) for values in solved_at]
+    return table
+
+
+def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
+    runs, baseline = comparison.runs, comparison.baseline
+    tested = "After" if baseline is None else f"Against {baseline} alone, and after"
+    if comparison.solvable and table["solved"].any():
+        ranked = table.sort_values(["solve rate", TO_SOLVE], ascending=[False, True], kind="stable")
+        counts = zip(ranked["variant"], ranked["solved"], ranked["runs"], strict=True)
+        listed = "; ".join(f"{variant}, {solved} of {count}" for variant, solved, count in counts)
+        headline = f"Runs that solved {comparison.name}: {listed}."
+        if len(table) == 1:
+            return headline
+        said = significance.sooner(significance.rank_tests(comparison, runs, "solved_at"))
+        return f"{headline} {tested} Holm's correction, {said}."
+    ranks = table.sort_values(SCORE, ascending=False, kind="stable").to_dict("records")
+    best, worst = ranks[0], ranks[-1]
+    opening = "No run solved the task. " if comparison.solvable else ""
+    subject = f"median held-out {comparison.task.objective} on {comparison.name}"
+    if len(table) == 1:
+        return f"{opening}The {subject} is {_with_interval(best)}, by {best['variant']}."
+    tests = significance.rank_tests(comparison, runs, "holdout_objective")
+    beaten = significance.beaten(tests)
+    if not beaten:
+        ends = " to ".join(f"{_with_interval(row)} for {row['variant']}" for row in (worst, best))
+        pairs = "between the variants" if baseline is None else f"from {baseline}"
+        return f"{opening}The {subject} runs from {ends}. No difference {pairs} is shown."
+    highest = f"{opening}The highest {subject} is {_with_interval(best)}, by {best['variant']}."
+    if baseline is not None:
+        return f"{highest} {tested} Holm's correction, {significance.verdict(tests)}."
+    settled = (best["variant"], *beaten.get(best["variant"], ()))
+    rivals = [name for name in table["variant"] if name not in settled]
+    if not rivals:
+        return f"{highest} It is above every other."
+    is_short = len(rivals) <= _MOST_RIVALS_NAMED
+    named = " or ".join(rivals) if is_short else f"{len(rivals)} of the others"
+    return f"{highest} No difference from {named} is shown."
+
+
+def _with_interval(row: Any) -> str:
+    score, low, high = (cell_text(row[column]) for column in (SCORE, LOW, HIGH))
+    return score if np.isnan(row[LOW]) else f"{score} (95 % from {low} to {high})"
+
+
+def _baselines(comparison: Comparison, trust: bool) -> pd.DataFrame:
+    env = None
+    with contextlib.suppress(UserError):  # The section on behaviour says why it is not played.
+        env = stored_env(comparison.first.run, trust=trust)
+    errors = stats.norm.ppf(1 - statistics.ALPHA / 2)
+    return pd.DataFrame(
+        {
+            "variant": f"baseline: {name}",
+            SCORE: score.objective,
+            LOW: score.objective - errors * score.se,
+            HIGH: score.objective + errors * score.se,
+        }
+        for name, score in (baseline_scores(env) if env else {}).items()
+    )

@@ -1,0 +1,128 @@
+"""The user's own metrics: a function of a run, or the last value of a logged column."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stepstones.analysis.page import Caution, Heading, Item
+from stepstones.analysis.report import scores, terms
+from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.records import without_folder
+from stepstones.errors import UserError, describe, kind_of, unknown
+from stepstones.runs.stored import Run
+
+Metrics = Mapping[str, Callable[[Run], float] | str]
+
+MOST_METRICS = 50
+_TAKEN_NAMES = ("score", "solve_rate", "evaluations")  # Every report has `tests_` of these.
+_MOST_RUNS_NAMED = 20
+
+
+class Measured(NamedTuple):
+    """One metric on one comparison's runs.
+
+    Attributes:
+        tested_as: The metric's name as a file can have it.
+        score: Its values, for the runs that gave one.
+        failures: Sentences that name the other runs.
+    """
+
+    tested_as: str
+    score: scores.Score
+    failures: list[str]
+
+
+def check(metrics: Metrics, comparisons: Sequence[Comparison]) -> None:
+    """Raise a ValueError unless each metric has a name, and is a function or a logged column."""
+    if not isinstance(metrics, Mapping):
+        raise UserError(f'metrics must be a dict such as {{"size": function}}, not {metrics!r}')
+    if len(metrics) > MOST_METRICS:
+        raise UserError(f"a report may have {MOST_METRICS} metrics, not {len(metrics)}")
+    records = (record for comparison in comparisons for _, record in comparison.members)
+    logged = dict.fromkeys(column for record in records for column in record.run.generations)
+    for name, metric in metrics.items():
+        if not isinstance(name, str) or not name.strip():
+            raise UserError(f"a metric's name must be some text, not {name!r}")
+        if isinstance(metric, str):
+            if comparisons and metric not in logged:
+                raise UserError(unknown("logged column", metric, map(str, logged)))
+        elif not callable(metric):
+            raise UserError(
+                f"metric {name!r} must be a function of a run or the name of a logged column, not "
+                f"{kind_of(metric)}"
+            )
+
+
+def measure(comparison: Comparison, metrics: Metrics) -> list[Measured]:
+    """Take each metric of each run. A run that gives no number is named in a warning."""
+    found = []
+    for (name, metric), file_name in zip(metrics.items(), _file_names(metrics), strict=True):
+        function = partial(_last_value, metric) if isinstance(metric, str) else metric
+        values, failed = {}, defaultdict(list)
+        for _, record in comparison.members:
+            try:
+                # A fresh run, so that a function which changes its tables changes nothing else.
+                run = record.run if isinstance(metric, str) else Run(record.run.folder)
+                values[record.folder] = _number(function(run))
+            except Exception as error:  # A user's function may raise anything.
+                failed[without_folder(describe(error), record.run.folder)].append(record.folder)
+        failures = [
+            f"Metric {name} leaves out {_listed(folders)}: {reason.rstrip('.')}."
+            for reason, folders in failed.items()
+        ]
+        if failures:
+            warnings.warn(" ".join(failures[:_MOST_RUNS_NAMED]), stacklevel=2)
+        meaning = ""
+        if isinstance(metric, str):
+            described = terms.descriptions(comparison).get(metric, "")
+            meaning = f"It is the last value of {metric} that a run logged. {described}".strip()
+        score = scores.Score.of(comparison, values, f"metric_{file_name}", name, meaning)
+        found.append(Measured(file_name, score, failures))
+    return found
+
+
+def items(comparison: Comparison, metrics: Sequence[Measured]) -> list[Item]:
+    """Return each metric's verdict, table, plot and tests, under its name."""
+    found: list[Item] = []
+    for tested_as, score, failures in metrics:
+        where = f" on {comparison.name}" if comparison.suffix else ""
+        found += [Heading(score.label + where), *map(Caution, failures)]
+        found += scores.items(comparison, score, tested_as) if len(score.runs) else []
+    return found
+
+
+def _last_value(column: str, run: Run) -> Any:
+    if column not in run.generations or run.generations[column].isna().all():
+        raise UserError(f"no {column} was logged")
+    return run.generations[column].dropna().iloc[-1]
+
+
+def _number(value: Any) -> float:
+    """Return what a metric gave as a float, or raise a ValueError that says what it was."""
+    if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
+        raise UserError(f"it returned {kind_of(value)}, and not one number")
+    if np.isnan(value):
+        raise UserError("it returned NaN")
+    return float(value)
+
+
+def _file_names(names: Iterable[str]) -> list[str]:
+    """Return each name as a file can have it. No two are alike, even where case is ignored."""
+    chosen: dict[str, str] = {}
+    for name in names:
+        stem = re.sub(r"[^\w.-]+", "_", name).encode()[:60].decode(errors="ignore")
+        stem = f"metric_{stem}" if stem.lower() in _TAKEN_NAMES else stem
+        candidates = (stem if number == 1 else f"{stem}-{number}" for number in range(1, 99))
+        free = next(candidate for candidate in candidates if candidate.lower() not in chosen)
+        chosen[free.lower()] = free
+    return list(chosen.values())
+
+
+def _listed(folders: Sequence[str]) -> str:
+    more = len(folders) - _MOST_RUNS_NAMED
+    return ", ".join(folders[:_MOST_RUNS_NAMED]) + (f" and {more} more" if more > 0 else "")

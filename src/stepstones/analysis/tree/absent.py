@@ -1,0 +1,68 @@
+"""Finds the runs whose folders are gone, from the seeds that their sweep must have had."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.records import Problem, Record
+
+_SEEDS = re.compile(r"(?<![\w.])seed=(?:range\((?P<range>[\d, ]+)\)|(?P<list>\d+(?:,\d+)+))")
+_RUN_FOLDER = re.compile(r"seed\d+(-[0-9a-f]{10})")
+_MOST_SEEDS = 10_000  # Of a sweep.
+
+
+def absent_runs(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -> list[Problem]:
+    """Return a problem for each seed that a variant lacks, unless one of `problems` is that run.
+
+    A variant's seeds are those that its command swept. Without such a command, they are those of
+    the variants that share a seed with it, and any that fill a small gap in its own.
+    """
+    found, listed = [], [PurePosixPath(problem.folder) for problem in problems]
+    for comparison in comparisons:
+        every = [{record.seed for record in runs} for runs in comparison.variants.values()]
+        for (label, records), seeds in zip(comparison.variants.items(), every, strict=True):
+            expected, reason = _swept_seeds(records), "its command swept"
+            if not expected:
+                expected = _gaps(seeds).union(*(others for others in every if others & seeds))
+                reason = "the other runs lead one to expect"
+            for seed in sorted(expected - seeds):
+                folder, is_exact = _folder_of(seed, records[0])
+                if not any(
+                    path.name == folder.name if is_exact else path.name.startswith(folder.name[:-1])
+                    for path in listed
+                    if path.parent.name == folder.parent.name
+                ):
+                    detail = f"{label} has no folder for seed {seed}, which {reason}"
+                    found.append(Problem(str(folder), "missing", detail))
+    return found
+
+
+def _swept_seeds(records: Sequence[Record]) -> set[int]:
+    """Return the seeds that these runs' commands list, if they list several."""
+    seeds: set[int] = set()
+    for command in {record.summary["command"] or "" for record in records}:
+        for match in list(_SEEDS.finditer(command))[-1:]:
+            numbers = [int(n) for n in re.findall(r"\d{1,18}", match["range"] or match["list"])]
+            if match["list"]:
+                seeds.update(numbers)
+            elif 0 < len(numbers) <= 3 and numbers[2:] != [0]:
+                seeds.update(range(*numbers)[:_MOST_SEEDS])
+    # Runs that were copied and given other seeds still have the command of their original.
+    return seeds if any(record.seed in seeds for record in records) else set()
+
+
+def _gaps(seeds: set[int]) -> set[int]:
+    """Return all seeds from the least to the greatest, if at least two in three are there."""
+    span = range(min(seeds), max(seeds) + 1)
+    return set(span) if 2 * (span.stop - span.start) <= 3 * len(seeds) else set()
+
+
+def _folder_of(seed: int, sibling: Record) -> tuple[PurePosixPath, bool]:
+    """Return the folder of a run that differs from `sibling` in its seed, and whether that is sure.
+
+    All of a variant's folders end in one digest, unless somebody has renamed them.
+    """
+    path = PurePosixPath(sibling.folder)
+    match = _RUN_FOLDER.fullmatch(path.name)
+    return path.parent / f"seed{seed}{match[1] if match else '-*'}", bool(match)
