@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from stepstones.networks.plain import Float32
+
 
 class Scores:
     """One small network for each kind of action scores every action of that kind.
@@ -16,10 +18,14 @@ class Scores:
         self.actions, self.networks, self.centre, self.scale = actions, networks, centre, scale
 
     def __call__(self, inputs: Any) -> Any:
-        scores = np.zeros(len(self.actions))
-        for action, (kind, features) in enumerate(self.actions):
-            if features:
-                first, last = self.networks[kind]
-                sums = np.array(first) @ np.append((inputs[features] - self.centre) * self.scale, 1)
-                scores[action] = sums[0] + np.tanh(sums[1:]) @ np.array(last)
+        scores = np.zeros(len(self.actions), np.float32)
+        values = ((np.asarray(inputs, float) - self.centre) * self.scale).astype(np.float32)
+        for kind, (first, last) in self.networks.items():
+            actions = [index for index, action in enumerate(self.actions) if action[0] == kind]
+            features = values[np.array([self.actions[index][1] for index in actions])]
+            *weights, sums = np.transpose(first)[..., None]  # Each is (1 + nodes, 1).
+            for feature, column in zip(features.T, weights, strict=True):
+                sums = Float32.multiply_add(feature, column, sums)
+            nodes = Float32.tanh(sums[1:], 1) * np.array(last, np.float32)[:, None]
+            scores[actions] = sum(nodes, sums[0])
         return scores

@@ -10,6 +10,7 @@ from stepstones.algorithms.weights.encoding import Vector
 from stepstones.compiled import Controller, address_of, lanes
 from stepstones.contracts import Diagram, Floats, Interface, Policy, Portable, Task
 from stepstones.networks.mlp import tanh
+from stepstones.networks.plain import Float32
 from stepstones.networks.policy import CompiledPolicy
 
 WIDTH = lanes.WIDTH
@@ -85,7 +86,7 @@ class SharedPolicy(CompiledPolicy):
             "actions": [(each.kind, each.inputs) for each in self._interface.action_features],
             "networks": {kind: [part.tolist() for part in own] for kind, own in networks.items()},
         }
-        return Portable((plain.Scores,), arguments | {"centre": CENTRE, "scale": SCALE})
+        return Portable((Float32, plain.Scores), arguments | {"centre": CENTRE, "scale": SCALE})
 
 
 def _networks(

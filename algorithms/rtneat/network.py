@@ -32,6 +32,7 @@ from stepstones.algorithms.rtneat.genes import (
 from stepstones.compiled import Controller, address_of, functions, helper, inlined, kernel, lanes
 from stepstones.contracts import Portable
 from stepstones.networks.packing import with_room
+from stepstones.networks.plain import Float32
 from stepstones.networks.policy import CompiledPolicy, joined
 
 SLOPE = 4.924273  # Of the sigmoid.
@@ -83,7 +84,7 @@ class SweptPolicy(CompiledPolicy):
             "sweeps": own[:2].astype(int).tolist(),
             "outputs": list(range(first_output, first_output + self.outputs)),
         }
-        return Portable((plain.Sweeps,), arguments)
+        return Portable((Float32, plain.Sweeps), arguments)
 
 
 @helper

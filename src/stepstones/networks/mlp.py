@@ -110,4 +110,5 @@ class MlpPolicy(CompiledPolicy):
 
     def portable(self) -> Portable:
         sizes, weights = list(map(int, self._sizes)), self._weights[0].tolist()
-        return Portable((plain.Layers,), {"weights": weights, "sizes": sizes, "gain": self._gain})
+        arguments = {"weights": weights, "sizes": sizes, "gain": float(self._gain)}
+        return Portable((plain.Float32, plain.Layers), arguments)

@@ -1,43 +1,102 @@
-"""Networks in plain NumPy. `stepstones export` copies these classes' source."""
+"""Networks in plain NumPy. `stepstones export` copies these classes' source.
+
+They round as the compiled networks do, step for step. Saturated outputs differ in their last bits
+or not at all, so any other arithmetic would choose other actions.
+"""
 
 from typing import Any
 
 import numpy as np
 
 
-class Graph:
-    """A network of any shape. Inputs are the nodes -1, -2, ..., and outputs are 0, 1, ...
+class Float32:
+    """The arithmetic of the compiled networks, for float32 numbers and arrays."""
 
-    Each of `nodes` is (id, bias, activation, [(source, weight), ...]). In a feed-forward network
-    they come after their sources. In a recurrent one, all read the values of the last step.
+    WIDE = np.float64(1)  # A product with this is taken in float64, where it is exact.
+
+    @staticmethod
+    def multiply_add(first: Any, second: Any, addend: Any) -> Any:
+        """Return first × second + addend, fused: the product is not rounded."""
+        return (Float32.WIDE * first * second + addend).astype(np.float32)
+
+    @staticmethod
+    def series(value: Any, *coefficients: float) -> Any:
+        """Return a polynomial by Horner's rule. The coefficient of the highest power is first."""
+        total, *rest = np.array(coefficients, np.float32)
+        for coefficient in rest:
+            total = Float32.multiply_add(total, value, coefficient)
+        return total
+
+    @staticmethod
+    def reduced(value: Any, limit: float, unit: float, leading: float) -> Any:
+        """Hold a value to ± limit, and return the nearest whole number of units and the rest."""
+        value = np.fmin(np.fmax(value, -limit), limit)
+        count = np.rint(value * np.float32(1 / unit))
+        rest = Float32.multiply_add(count, -leading, value)
+        return count, Float32.multiply_add(count, np.float32(leading - unit), rest)
+
+    @staticmethod
+    def exp(value: Any) -> Any:
+        doublings, rest = Float32.reduced(value, 60, 0.6931471805599453, 0.693359375)
+        power = Float32.series(rest, 1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1)
+        return np.ldexp(power, doublings.astype(np.int32))
+
+    @staticmethod
+    def sin(angle: Any) -> Any:
+        quarters, rest = Float32.reduced(angle, 1e4, np.pi / 2, 1.5703125)
+        sine = rest * Float32.series(rest * rest, 1 / 362880, -1 / 5040, 1 / 120, -1 / 6, 1)
+        cosine = Float32.series(rest * rest, 1 / 40320, -1 / 720, 1 / 24, -1 / 2, 1)
+        return np.choose(quarters.astype(int) % 4, [sine, cosine, -sine, -cosine])
+
+    @staticmethod
+    def sigmoid(total: Any, slope: float) -> Any:
+        return 1 / (1 + Float32.exp(total * np.float32(-slope)))
+
+    @staticmethod
+    def tanh(total: Any, gain: float) -> Any:
+        return 2 * Float32.sigmoid(total, 2 * gain) - 1
+
+
+class Graph:
+    """A network of any shape, whose last nodes are its outputs.
+
+    Each of `nodes` is (bias, activation, [(source, weight), ...]). Sources count through the inputs
+    and then the nodes. In a feed-forward network a node comes after its sources. In a recurrent
+    one, all nodes read the values of the last step.
     """
 
     def __init__(self, nodes: Any, outputs: int, recurrent: bool, unipolar: bool) -> None:
         self.nodes, self.outputs = nodes, outputs
         self.recurrent, self.unipolar = recurrent, unipolar
-        self.values: dict[int, Any] = {node[0]: 0.0 for node in nodes}
+        self.values = [np.float32(0)] * len(nodes)
 
     def __call__(self, inputs: Any) -> Any:
-        """(outputs, ...) from (inputs, ...)."""
-        self.values.update({-1 - index: value for index, value in enumerate(inputs)})
-        seen = dict(self.values) if self.recurrent else self.values
-        for node, bias, activation, links in self.nodes:
-            total = sum((seen[source] * weight for source, weight in links), bias + 0 * inputs[0])
-            if links or not self.recurrent:
-                self.values[node] = self.activated(activation, np.clip(total, -1e12, 1e12))
-        outputs = np.array([self.values[node] for node in range(self.outputs)])
+        """Return (outputs, ...) from (inputs, ...)."""
+        seen = [*np.asarray(inputs, np.float32), *self.values]
+        for node, (bias, activation, links) in enumerate(self.nodes):
+            total = bias + np.zeros_like(seen[0])
+            for source, weight in links:
+                total = Float32.multiply_add(seen[source], weight, total)
+            self.values[node] = self.activated(activation, total)
+            if not self.recurrent:
+                seen[len(inputs) + node] = self.values[node]
+        outputs = np.array(self.values[-self.outputs :])
         return 2 * outputs - 1 if self.unipolar else outputs
 
     @staticmethod
     def activated(name: str, total: Any) -> Any:
-        if name in ("sigmoid", "tanh", "bipolar"):
-            value = np.tanh((2.45 if name == "bipolar" else 2.5) * total)
-            return (1 + value) / 2 if name == "sigmoid" else value
+        if name == "sigmoid":
+            return Float32.sigmoid(total, 5)
+        if name in ("tanh", "bipolar"):
+            return Float32.tanh(total, 2.5 if name == "tanh" else 2.45)
         if name == "gaussian":
-            return np.exp(-2.5 * total**2)
-        if name == "relu":
-            return np.maximum(total, 0)
-        return np.sin(total) if name == "sine" else np.abs(total) if name == "abs" else total
+            return Float32.exp(total * total * -2.5)
+        if name == "sine":
+            return Float32.sin(total)
+        if name == "silent":
+            return np.zeros_like(total)
+        total = np.fmin(np.fmax(total, 0 if name == "relu" else -1e12), 1e12)
+        return np.abs(total) if name == "abs" else total
 
 
 class Layers:
@@ -49,6 +108,8 @@ class Layers:
     def __call__(self, values: Any) -> Any:
         rest = self.weights
         for nodes in self.sizes[1:]:
-            matrix, biases, rest = np.split(rest, [len(values) * nodes, (len(values) + 1) * nodes])
-            values = np.tanh(self.gain * (values @ matrix.reshape(-1, nodes) + biases))
+            matrix, totals, rest = np.split(rest, [len(values) * nodes, (len(values) + 1) * nodes])
+            for value, weights in zip(values, matrix.reshape(-1, nodes), strict=True):
+                totals = Float32.multiply_add(value, weights, totals)
+            values = Float32.tanh(totals, self.gain)
         return values

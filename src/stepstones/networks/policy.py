@@ -1,6 +1,5 @@
 """Networks as policies."""
 
-import graphlib
 import itertools
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from stepstones.compiled import Controller, address_of, lanes
 from stepstones.contracts import Policy, Portable
 from stepstones.networks import packing, plain, running
-from stepstones.networks.genes import ACTIVATIONS, Genes, split
+from stepstones.networks.genes import ACTIVATIONS, Genes
 
 __all__ = ["CompiledPolicy", "NetworkPolicy", "joined"]
 
@@ -101,22 +100,20 @@ class NetworkPolicy(CompiledPolicy):
         )
 
     def portable(self) -> Portable:
-        nodes, links = split(self._genes[: self._bounds[1]]).values()
-        into: dict[int, dict[int, float]] = {int(node): {} for node in nodes[:, 0]}
-        for source, target, weight, _ in links[links[:, 3] > 0].tolist():
-            into[int(target)][int(source)] = weight
-        useful, waiting = set(), list(range(self.outputs))  # A loop may lie among the others.
-        while waiting:
-            if (node := waiting.pop()) >= 0 and node not in useful:
-                useful.add(node)
-                waiting += into[node]
-        needs = {node: () if self._recurrent else into[node] for node in sorted(useful)}
-        own = {int(node): (bias, ACTIVATIONS[int(kind)]) for node, bias, kind in nodes.tolist()}
-        order = (node for node in graphlib.TopologicalSorter(needs).static_order() if node >= 0)
+        """Read the first genome's program, so that sums are taken in the very same order."""
+        _, code, numbers, *_ = self.controller(1)
+        count, nodes = code[packing.SLOTS_AT], []
+        code, numbers = code[packing.HEADER_SIZE :], numbers[len(self._scaling) :]
+        for _ in range(count):
+            end = 2 + code[1]
+            bias, kind, *weights = numbers[:end].tolist()
+            links = list(zip(code[2:end].tolist(), weights, strict=True))
+            nodes.append((bias, (*ACTIVATIONS, "silent")[int(kind)], links))
+            code, numbers = code[end:], numbers[end:]
         arguments = {
-            "nodes": [(node, *own[node], list(into[node].items())) for node in order],
+            "nodes": nodes,
             "outputs": self.outputs,
             "recurrent": self._recurrent,
             "unipolar": bool(self._scaling[1]),
         }
-        return Portable((plain.Graph,), arguments)
+        return Portable((plain.Float32, plain.Graph), arguments)
