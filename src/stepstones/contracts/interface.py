@@ -1,20 +1,18 @@
 """Translates between an environment's spaces and the flat arrays that policies use."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from stepstones.contracts.acting import MASK_KEYS, PlainInterface
 from stepstones.contracts.settings import Settings, optional
 from stepstones.contracts.spaces import MAX_INPUTS, Piece
 
 __all__ = ["MAX_INPUTS", "MAX_OUTPUTS", "ActionFeatures", "Interface", "Piece"]
 
 MAX_OUTPUTS = 10_000
-MASK = "action_mask"
+MASK = MASK_KEYS[0]
 
 
 class ActionFeatures(Settings):
@@ -26,7 +24,7 @@ class ActionFeatures(Settings):
     """Indices into the flattened observation. An action without any scores 0."""
 
 
-class Interface(Settings):
+class Interface(Settings, PlainInterface):
     """What a policy takes and gives.
 
     Inputs are the observation, flattened in the order of `gymnasium.spaces.flatten`, so with each
@@ -89,42 +87,3 @@ class Interface(Settings):
     def as_released(self) -> Self:
         """The same spaces, with outputs meaning what they did to a genome of release 0.1.0."""
         return self.model_copy(update={"action": self.action.as_released(), "whole_range": False})
-
-    @property
-    def inputs(self) -> int:
-        """How many numbers a policy takes."""
-        return sum(piece.size for piece in self.observation)
-
-    @property
-    def outputs(self) -> int:
-        """How many numbers it gives."""
-        return self.action.size
-
-    def flatten(
-        self, observations: Any, rows: NDArray[np.intp] | slice | None
-    ) -> NDArray[np.float32]:
-        """(rows, inputs) from some rows of a batch; with `rows=None`, (1, inputs) from a single."""
-        columns = [
-            piece.inputs(observations if piece.key is None else observations[piece.key], rows)
-            for piece in self.observation
-        ]
-        return np.concatenate(columns, axis=1, dtype=np.float32)
-
-    def flatten_each(self, observations: Sequence[Any]) -> NDArray[np.float32]:
-        """(observations, inputs) from a list of single observations."""
-        first, every = self.observation[0], self.observation
-        if first.key is None:
-            return self.flatten(first.stack(observations), slice(None))
-        batch = {own.key: own.stack([each[own.key] for each in observations]) for own in every}
-        return self.flatten(batch, slice(None))
-
-    def actions(self, outputs: NDArray[Any]) -> Any:
-        """A batch of actions from (rows, outputs): an array, or a dict or tuple of batches."""
-        return self.action.actions(outputs)
-
-    def masked(self, outputs: NDArray[Any], observation: Any, info: Any) -> NDArray[Any]:
-        """One row of outputs, changed to obey any `action_mask` in the observation or `info`."""
-        for source in (observation, info):
-            if isinstance(source, Mapping) and MASK in source:
-                outputs = self.action.masked(outputs, source[MASK])
-        return outputs

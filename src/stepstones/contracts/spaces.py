@@ -1,9 +1,6 @@
-"""A Gymnasium space as data, with its translation to and from a policy's flat rows."""
+"""A Gymnasium space as data that a champion's file can hold."""
 
-import itertools
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from stepstones.contracts.acting import PlainPiece
 from stepstones.contracts.settings import Settings, optional
 
 MAX_INPUTS = 100_000
@@ -18,11 +16,12 @@ MAX_INPUTS = 100_000
 _WIDEST_OBSERVATION = 1e6
 _WIDEST_ACTION = {"f": 1e30, "i": 2.0**53, "u": 2.0**53, "b": 2}  # By the kind of dtype.
 _LARGEST = float(np.finfo(np.float64).max)  # In place of infinity, which JSON lacks.
-_FREE = 2  # In the mask of a MultiBinary, where 0 and 1 fix an entry.
 
 
-class Piece(Settings):
+class Piece(Settings, PlainPiece):
     """A Box, Discrete, MultiDiscrete or MultiBinary space, or a Dict or Tuple of pieces.
+
+    It turns its values into a policy's inputs, and a policy's outputs into its values.
 
     A *batch* of its values is laid out as Gymnasium's vector environments do: an array with a row
     for each value, or a dict or tuple of batches.
@@ -62,19 +61,13 @@ class Piece(Settings):
             raise ValueError(f"its choices do not fit the shape {self.shape}")
         return self
 
-    @property
-    def size(self) -> int:
-        """How many numbers a policy has for it."""
-        counts = [part.size for part in self.parts] + [count for _, count in self.ranges]
-        return self.choices or sum(counts) or math.prod(self.shape)
-
     @classmethod
     def of(cls, space: spaces.Space[Any], *, key: str | int | None = None, scale: bool) -> Self:
         """Describe a space of observations. With `scale`, bounded entries become [-1, 1]."""
         if isinstance(space, spaces.Box) and scale and math.prod(space.shape) <= MAX_INPUTS:
             return cls(key=key, shape=space.shape, **_observation_scaling(space.low, space.high))
         if isinstance(space, spaces.Dict | spaces.Tuple):
-            parts = [cls.of(own, key=name, scale=scale) for name, own in _children(space)]
+            parts = [cls.of(part, key=name, scale=scale) for name, part in _children(space)]
             return cls(key=key, parts=tuple(parts), is_tuple=isinstance(space, spaces.Tuple))
         return cls(key=key, **_kind(space))
 
@@ -86,7 +79,7 @@ class Piece(Settings):
         units beside that bound, and one with none gets -1 to 1.
         """
         if isinstance(space, spaces.Dict | spaces.Tuple):
-            parts = [cls.of_actions(own, key=name) for name, own in _children(space)]
+            parts = [cls.of_actions(part, key=name) for name, part in _children(space)]
             return cls(key=key, parts=tuple(parts), is_tuple=isinstance(space, spaces.Tuple))
         fields = _kind(space)
         fields["dtype"] = np.dtype(space.dtype).name
@@ -104,137 +97,6 @@ class Piece(Settings):
         fields = {name: getattr(self, name) for name in type(self).model_fields}
         scaling = _observation_scaling(*np.array(self.bounds)) if self.bounds else {}
         return type(self)(**fields | scaling)
-
-    @cached_property
-    def scaling(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """`centre` and `half_width`, as arrays."""
-        return np.array(self.centre, np.float32), np.array(self.half_width, np.float32)
-
-    def stack(self, values: Sequence[Any]) -> Any:
-        """A batch from single values."""
-        if self.parts:
-            return {
-                part.key: part.stack([each[part.key] for each in values]) for part in self.parts
-            }
-        return np.array(values)
-
-    def unstack(self, batch: Any) -> list[Any]:
-        """The single values of a batch."""
-        if not self.parts:
-            keeps_array = not (self.shape or self.choices)
-            return [batch[row, ...] for row in range(len(batch))] if keeps_array else list(batch)
-        rows = zip(*(part.unstack(batch[part.key]) for part in self.parts), strict=True)
-        return [self._container(row) for row in rows]
-
-    def inputs(self, batch: Any, rows: NDArray[np.intp] | slice | None) -> NDArray[Any]:
-        """(rows, size) from some rows of a batch; with `rows=None`, (1, size) from one value."""
-        if self.parts:
-            return np.hstack([part.inputs(batch[part.key], rows) for part in self.parts])
-        values = np.asarray(batch)[rows]
-        if values.shape[1:] != self.shape:
-            raise ValueError(
-                f"expected an observation of shape {self.shape}, not {values.shape[1:]}"
-            )
-        values = values.reshape(len(values), -1)
-        if ranges := self._ranges:
-            entries = np.repeat(values, [count for _, count in ranges], axis=1)
-            return np.asarray(entries == self._one_hot_values)
-        if self._is_unscaled:
-            return np.asarray(values)
-        centre, half_width = self.scaling
-        return np.asarray((values - centre) / half_width)
-
-    def actions(self, outputs: NDArray[Any]) -> Any:
-        """A batch of actions in this space, from (rows, size) outputs."""
-        if self.parts:
-            own = np.split(outputs, np.cumsum([part.size for part in self.parts])[:-1], axis=1)
-            return self._container([p.actions(o) for p, o in zip(self.parts, own, strict=True)])
-        if self.choices:
-            values = outputs.argmax(axis=1) + self.start
-        elif self.ranges:
-            own = np.split(outputs, np.cumsum([count for _, count in self.ranges])[:-1], axis=1)
-            values = np.column_stack([each.argmax(axis=1) for each in own])
-            values += [start for start, _ in self.ranges]
-        elif self.is_binary:
-            values = outputs > 0
-        else:
-            values = self._box_values(outputs)
-        return values.astype(self.dtype or values.dtype, copy=False).reshape(
-            len(outputs), *self.shape
-        )
-
-    def outputs(self, batch: Any) -> NDArray[Any]:
-        """(rows, size) outputs that `actions` turns into this batch."""
-        if self.parts:
-            return np.hstack([part.outputs(batch[part.key]) for part in self.parts])
-        return np.asarray(self.inputs(batch, slice(None)) - 0.5 * self.is_binary)
-
-    def masked(self, outputs: NDArray[Any], mask: Any) -> NDArray[Any]:
-        """(size,) outputs, changed so that they choose only what a mask allows.
-
-        The mask is laid out as the space's `sample` takes it. That of a MultiDiscrete may also be
-        one flat array. A Box has none.
-        """
-        if mask is None or not (self.parts or self._ranges or self.is_binary):
-            return outputs
-        if self.parts:
-            own = np.split(outputs, np.cumsum([part.size for part in self.parts])[:-1])
-            masks = [
-                mask.get(p.key) if isinstance(mask, Mapping) else mask[p.key] for p in self.parts
-            ]
-            return np.concatenate(list(map(Piece.masked, self.parts, own, masks)))
-        flat = _flattened(mask)
-        if flat.shape != outputs.shape:
-            raise ValueError(f"expected an action_mask of {len(outputs)} entries, not {len(flat)}")
-        if self.is_binary:
-            return np.where(flat == _FREE, outputs, 2.0 * flat - 1)
-        return np.where(flat, outputs, -np.inf)
-
-    @cached_property
-    def _ranges(self) -> tuple[tuple[int, int], ...]:
-        return ((self.start, self.choices),) if self.choices else self.ranges
-
-    @cached_property
-    def _is_unscaled(self) -> bool:
-        return not any(self.centre) and set(self.half_width) == {1}
-
-    @cached_property
-    def _spans_plus_minus_one(self) -> bool:
-        """Whether outputs from -1 to 1 are actions as they stand."""
-        low, high = self.bounds or ((-1,), (1,))
-        is_float = (self.dtype or "float").startswith("float")
-        return self._is_unscaled and is_float and max(low) <= -1 and min(high) >= 1
-
-    @cached_property
-    def _one_hot_values(self) -> NDArray[np.int64]:
-        return np.concatenate([start + np.arange(count) for start, count in self._ranges])
-
-    @cached_property
-    def _box(self) -> tuple[NDArray[Any], ...]:
-        """The centre, half width and bounds; the first two in float32 if that is fine enough."""
-        centre, half_width = np.array(self.centre), np.array(self.half_width)
-        is_fine = np.abs(centre) <= 1000 * np.minimum(half_width, 1000)
-        is_whole = np.dtype(self.dtype or "f").kind != "f"
-        if self.dtype in (None, "float32") or (is_fine.all() and not is_whole):
-            centre, half_width = self.scaling
-        precision = np.float32 if self.dtype == "float32" else np.float64
-        with np.errstate(over="ignore"):
-            return centre, half_width, *np.array(self.bounds or (-np.inf, np.inf), precision)
-
-    def _box_values(self, outputs: NDArray[Any]) -> NDArray[Any]:
-        centre, half_width, low, high = self._box
-        outputs = np.minimum(np.maximum(outputs, -1), 1).astype(centre.dtype, copy=False)
-        if self._spans_plus_minus_one:
-            return np.asarray(outputs)
-        values = centre + half_width * outputs
-        if self.dtype is None:  # As release 0.1.0 stored it, without bounds.
-            return np.asarray(values)
-        values = values if self.dtype.startswith("float") else np.rint(values)
-        return np.asarray(np.minimum(np.maximum(values, low), high))
-
-    def _container(self, values: Sequence[Any]) -> Any:
-        keys = (part.key for part in self.parts)
-        return tuple(values) if self.is_tuple else dict(zip(keys, values, strict=True))
 
 
 def _children(space: Any) -> list[tuple[Any, spaces.Space[Any]]]:
@@ -266,9 +128,3 @@ def _observation_scaling(low: NDArray[Any], high: NDArray[Any]) -> dict[str, Any
     low, high = low.ravel().astype(float), high.ravel().astype(float)
     bounded = (low > -_WIDEST_OBSERVATION) & (high < _WIDEST_OBSERVATION) & (low < high)
     return _scaling(np.where(bounded, low, -1), np.where(bounded, high, 1))
-
-
-def _flattened(mask: Any) -> NDArray[Any]:
-    if isinstance(mask, tuple | list) and not np.isscalar(mask[0]):
-        return np.array(list(itertools.chain.from_iterable(map(_flattened, mask))))
-    return np.ravel(mask)

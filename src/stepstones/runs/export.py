@@ -4,9 +4,12 @@ import inspect
 import json
 import os
 import pprint
+import re
 from pathlib import Path
 from typing import Any
 
+from stepstones.contracts import acting
+from stepstones.contracts.player import Player
 from stepstones.contracts.spaces import Piece
 from stepstones.errors import UserError
 from stepstones.runs import exported, files
@@ -20,9 +23,17 @@ _OPENING = '''"""An evolved policy, exported by stepstones. It needs only NumPy.
     action = policy(observation)
 """
 
+import functools
+import math
+import warnings
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+UserError = ValueError
 '''
 
 
@@ -59,7 +70,10 @@ def export(
 
 
 def source_of(champion: Champion) -> str:
-    """All that comes from the run goes into one literal, so that no name can become code."""
+    """Return the text of an export: the network's classes, the search's `Player`, and the genome.
+
+    All that comes from the run goes into one literal, so that no name can become code.
+    """
     encoding, interface = champion.encoding(), champion.task.interface
     portable = encoding.policy([champion.genome_for(encoding)]).portable()
     if portable is None:
@@ -76,15 +90,22 @@ def source_of(champion: Champion) -> str:
     }
     plain = json.loads(json.dumps(genome, allow_nan=False))
     literal = pprint.pformat(plain, width=100, compact=True, sort_dicts=False)
-    classes = map(inspect.getsource, (*portable.classes, exported.Policy))
+    classes = map(inspect.getsource, portable.classes)
+    player = _player_source({each.__name__ for each in portable.classes})
     ending = f"Network = {portable.classes[-1].__name__}\nGENOME = {literal}\n"
-    return "\n\n".join([_OPENING, *classes, ending])
+    return "\n\n".join([_OPENING, *classes, player, ending])
+
+
+def _player_source(taken: set[str]) -> str:
+    """Return the source of `exported.Policy` and all it rests on, avoiding the names `taken`."""
+    module = inspect.getsource(acting)
+    classes = exported.Piece, exported.Interface, Player, exported.Networks, exported.Policy
+    source = "\n\n".join([module[module.index("MASK_KEYS =") :], *map(inspect.getsource, classes)])
+    for name in taken.intersection(re.findall(r"^class (\w+)", source, re.MULTILINE)) - {"Policy"}:
+        source = re.sub(rf"\b{name}\b", f"{name}_", source)
+    return source
 
 
 def _described(piece: Piece) -> dict[str, Any]:
-    kept = ("key", "shape", "size", "centre", "half_width", "bounds", "is_binary", "is_tuple")
-    return {name: getattr(piece, name) for name in kept} | {
-        "ranges": [(piece.start, piece.choices)] if piece.choices else piece.ranges,
-        "dtype": piece.dtype or ("int64" if piece.choices else "float32"),
-        "parts": list(map(_described, piece.parts)),
-    }
+    fields = {name: getattr(piece, name) for name in Piece.model_fields}
+    return fields | {"parts": list(map(_described, piece.parts))}

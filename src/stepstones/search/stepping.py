@@ -1,14 +1,16 @@
 """Steps a policy against a vector environment."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.contracts import Environment, Policy, Runner, Task
+from stepstones.contracts import Environment, Policy, Runner, Task, returned
+from stepstones.contracts.acting import Actor, MisfitError, mask_in
 from stepstones.contracts.environment import AnyVectorEnv
-from stepstones.contracts.interface import MASK
 from stepstones.envs.compiled.controller import Played
+from stepstones.errors import UserError, located
 
 
 class VectorRunner(Runner):
@@ -19,7 +21,7 @@ class VectorRunner(Runner):
         self._vectors: dict[int, AnyVectorEnv] = {}
 
     def vector(self, slots: int) -> Any:
-        """A vector environment of that size. The last few sizes are kept."""
+        """Return a vector environment of that size. The last few sizes are kept."""
         if slots not in self._vectors:
             if len(self._vectors) == 4:
                 self._vectors.pop(next(size for size in self._vectors if size != 1)).close()
@@ -32,29 +34,60 @@ class VectorRunner(Runner):
 
     def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Played:
         interface, agents, slots = self._task.interface, self._task.agents, len(owners)
-        env = self.vector(slots)
+        env, actor = self.vector(slots), Actor(policy, interface)
         sizes = self._task.measure_sizes.items()
         measures = {name: np.zeros((slots, size) if size else slots) for name, size in sizes}
         played = Played(np.zeros(slots), np.zeros(slots, bool), np.zeros(slots, np.int64), measures)
         observations, info = env.reset(seed=seeds.tolist())
         policy.start(owners.repeat(agents))
         outputs = np.zeros((slots * agents, interface.outputs))
-        live, steps = np.ones(slots, bool), 0
-        while live.any():
-            rows = np.flatnonzero(live.repeat(agents))
-            outputs[rows] = policy.act(interface.flatten(observations, rows), rows)
-            if interface.mask_in_info:
-                outputs[rows] = np.where(info[MASK][rows], outputs[rows], -np.inf)
-            observations, rewards, terminated, truncated, info = env.step(
-                interface.actions(outputs)
-            )
-            played.returns[:] += rewards
+        live, rows, steps = np.ones(slots, bool), np.arange(slots * agents), 0
+        while len(rows):
+            if interface.mask_in_info and mask_in(info) is None:
+                raise UserError(f"env {self._env.label} has mask_in_info, and gave no action_mask")
+            try:
+                outputs[rows] = actor.outputs(rows, observations, info, rows)
+            except MisfitError as error:
+                seed = seeds[rows[error.row] // agents]
+                raise located(error, self._place(steps, seed)) from None
+            observations, rewards, *ends, info = env.step(interface.actions(outputs))
             steps += 1
-            ended = live & (terminated | truncated)
-            if ended.any():
-                live &= ~ended
-                played.ticks[ended] = info["cycles"][ended] if "cycles" in info else steps
-                played.successes[ended] = info["is_success"][ended] if "is_success" in info else 0
-                for name, values in measures.items():
-                    values[ended] = info["measures"][name][ended]
+            try:
+                rewards = _rows(returned.numbers(rewards, "a reward"), (slots,), "the rewards")
+                np.add(played.returns, rewards, out=played.returns, where=live)
+                terminated, truncated = (_ends(each, slots) for each in ends)
+                if (ended := live & (terminated | truncated)).any():
+                    _record(played, ended, info, steps)
+                    live &= ~ended
+                    rows = np.flatnonzero(live.repeat(agents))
+            except UserError as error:
+                raise located(error, self._place(steps, seeds[live.argmax()])) from None
         return played
+
+    def _place(self, steps: int, seed: int) -> str:
+        when = f"step {steps}" if steps else "the reset"
+        return f"in env {self._env.label}, at {when} of the episode of seed {seed}"
+
+
+def _record(played: Played, ended: NDArray[np.bool_], info: Mapping[str, Any], steps: int) -> None:
+    """Copy what `info` says of the episodes that have just `ended`."""
+    played.ticks[ended] = np.asarray(info["cycles"])[ended] if "cycles" in info else steps
+    if "is_success" in info:
+        successes = _rows(np.asarray(info["is_success"]), ended.shape, "is_success")
+        played.successes[ended] = returned.flags(successes[ended], "is_success")
+    for name, values in played.measures.items():
+        if name not in info.get("measures", ()):
+            raise UserError(f"the last info has no measure {name!r} under 'measures'")
+        given = _rows(np.asarray(info["measures"][name]), values.shape, f"the measure {name}")
+        values[ended] = returned.numbers(given[ended], f"the measure {name}")
+
+
+def _ends(values: Any, slots: int) -> NDArray[np.bool_]:
+    what = "terminated and truncated"
+    return _rows(returned.flags(values, what), (slots,), what)
+
+
+def _rows(values: NDArray[Any], shape: tuple[int, ...], what: str) -> NDArray[Any]:
+    if values.shape != shape:
+        raise UserError(f"{what} must have the shape {shape}, a row a slot, not {values.shape}")
+    return values

@@ -1,10 +1,8 @@
 """EnvPool's environments (Weng et al. 2022), which step in C++. They need the `envpool` extra."""
 
 import contextlib
-import dataclasses
 import functools
 import warnings
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import gymnasium
@@ -12,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.contracts import Interface, Policy, Runner, Task
-from stepstones.contracts.interface import MASK
+from stepstones.contracts.acting import Actor, MisfitError, mask_in
 from stepstones.contracts.spaces import Piece
-from stepstones.errors import UserError, describe
+from stepstones.errors import UserError, describe, located
 from stepstones.tasks import measures
-from stepstones.tasks.outside import Sample, SteppedSettings
+from stepstones.tasks.outside import Idle, Sample, SteppedSettings
 
 _NO_LIMIT = 2**31 - 1  # As `max_episode_steps`.
 
@@ -49,6 +47,9 @@ class EnvPoolSettings(SteppedSettings):
     def imports(self) -> None:
         return None
 
+    def process_setup(self) -> None:
+        return None
+
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         return gymnasium.wrappers.TimeLimit(_Single(self, render_mode), self.max_steps)
 
@@ -61,10 +62,14 @@ class EnvPoolSettings(SteppedSettings):
             if pool.config["max_num_players"] != 1:
                 raise UserError(f"env.id={self.id} has several players, and only one is supported")
             interface = Interface.of(pool.observation_space, pool.action_space, scale=True)
-            info, limit = pool.reset()[1], pool.config["max_episode_steps"]
+            (observations, info), limit = pool.reset(), pool.config["max_episode_steps"]
+        try:
+            Actor(Idle(interface), interface).outputs(np.zeros(1, np.intp), observations, info)
+        except MisfitError as error:
+            raise UserError(f"env.id={self.id} cannot be searched: {error}") from None
         return Sample(
             pool.observation_space,
-            interface,
+            interface.model_copy(update={"mask_in_info": mask_in(info) is not None}),
             sizes={
                 name: measures.size_of(name, info[name][0])
                 for name in self.measures
@@ -74,49 +79,46 @@ class EnvPoolSettings(SteppedSettings):
         )
 
 
-@dataclasses.dataclass
 class _PoolRunner(Runner):
-    settings: EnvPoolSettings
-    task: Task
+    """Plays all episodes in one pool, and steps only those that have not ended."""
+
+    def __init__(self, settings: EnvPoolSettings, task: Task) -> None:
+        self._settings, self._task, self._successes = settings, task, settings.successes()
 
     def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Any:
         from stepstones.envs.compiled.controller import Played
 
-        settings, interface, count = self.settings, self.task.interface, len(owners)
+        settings, interface, count = self._settings, self._task.interface, len(owners)
         returns, successes, ticks = np.zeros(count), np.zeros(count, bool), np.zeros(count, int)
-        tally = measures.Tally(self.task.measure_sizes, settings.reduce, count)
+        tally = measures.Tally(self._task.measure_sizes, settings.reduce, count)
+        actor, at_any_step = Actor(policy, interface), settings.succeeds_at_any_step
         policy.start(owners)
         with contextlib.closing(settings.pool(seeds)) as pool:
             observations, info = pool.reset()
             rows: Any = slice(None)  # Those of the last step's results that still play.
             live = info["env_id"]
             for step in range(1, settings.max_steps + 1):
-                inputs = interface.flatten(observations, rows)
-                if not np.isfinite(inputs).all():
-                    seed = seeds[live[np.isfinite(inputs).all(axis=1).argmin()]]
-                    raise UserError(
-                        f"env {settings.id} gave an observation with NaN or infinity, in the "
-                        f"episode of seed {seed}"
-                    )
-                outputs = policy.act(inputs, live.astype(np.intp))
-                for source in (observations, info):
-                    if isinstance(source, Mapping) and MASK in source:
-                        masks = source[MASK][rows]
-                        outputs = np.array(list(map(interface.action.masked, outputs, masks)))
+                try:
+                    outputs = actor.outputs(live.astype(np.intp), observations, info, rows)
+                except MisfitError as error:
+                    place = f"in env {settings.id}, in the episode of seed {seeds[live[error.row]]}"
+                    raise located(error, place) from None
                 actions = interface.actions(outputs)
                 observations, rewards, terminated, truncated, info = pool.step(actions, live)
-                live = info["env_id"]
+                live, rows = info["env_id"], slice(None)
                 returns[live] += rewards
                 for name in tally.steps:
                     tally.add(name, live, self._values(name, observations, info))
+                if at_any_step:
+                    successes[live] |= self._successes.of_batch(info)
                 if (ended := terminated | truncated).any() or step == settings.max_steps:
-                    ticks[live], successes[live] = step, info.get("is_success", False)
+                    ticks[live] = step
+                    if not at_any_step:
+                        successes[live] = self._successes.of_batch(info)
                     rows = np.flatnonzero(~ended)
                     if not len(live := live[rows]):
                         break
-                else:
-                    rows = slice(None)
-        cautions = settings.cautions(was_cut=len(live) > 0)
+        cautions = settings.cautions(was_cut=len(live) > 0) + self._successes.cautions()
         return Played(returns, successes, ticks, tally.results(), cautions)
 
     def _values(self, name: str, observations: Any, info: dict[str, Any]) -> Any:
@@ -124,13 +126,13 @@ class _PoolRunner(Runner):
         if entry is None and name in info:
             return info[name]
         if entry is None and name != measures.OBSERVATION:
-            raise UserError(f"the info of {self.settings.id} has no {name!r}, only {list(info)}")
+            raise UserError(f"the info of {self._settings.id} has no {name!r}, only {list(info)}")
         flat = self._unscaled.inputs(observations, slice(None))
         return flat if entry is None else flat[:, entry]
 
     @functools.cached_property
     def _unscaled(self) -> Piece:
-        return Piece.of(self.settings.sample().observation_space, scale=False)
+        return Piece.of(self._settings.sample().observation_space, scale=False)
 
 
 class _Single(gymnasium.Env[Any, Any]):

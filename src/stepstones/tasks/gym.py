@@ -5,19 +5,19 @@ import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import pettingzoo
 
 from stepstones.contracts import Interface, Runner, Task
-from stepstones.contracts.interface import MASK
+from stepstones.contracts.acting import mask_in
 from stepstones.contracts.player import Player, moments
 from stepstones.contracts.registrar import REGISTERED_ID
+from stepstones.contracts.returned import copied
 from stepstones.contracts.settings import optional
 from stepstones.errors import UserError, describe, kind_of
 from stepstones.tasks import measures
-from stepstones.tasks.instances import Instances
 from stepstones.tasks.outside import Idle, Sample, SteppedSettings
 from stepstones.tasks.teams import Team, agent_spaces
 
@@ -41,10 +41,14 @@ class GymSettings(SteppedSettings):
         registered = self.registered()
         try:
             env = (registered or self._maker())(**arguments)
+        except _TurnBasedError:
+            raise
         except Exception as error:
             raise UserError(f"cannot make env.id={self.id}: {describe(error)}") from error
         if isinstance(env, pettingzoo.ParallelEnv):
             return Team(env)
+        if isinstance(env, pettingzoo.AECEnv):
+            raise _TurnBasedError.of(self.id)
         if not isinstance(env, gymnasium.Env):
             raise UserError(
                 f"env {self.option()} must be a gymnasium.Env or a pettingzoo.ParallelEnv, not "
@@ -58,17 +62,12 @@ class GymSettings(SteppedSettings):
     def runner(self, task: Task) -> Runner:
         from stepstones.tasks.gym_runner import GymRunner
 
-        return GymRunner(self, task, Instances(self.instance, self.instances))
+        return GymRunner(self, task, self.instance, self.instances)
 
     def frames(self, env: AnyEnv) -> Iterator[Any] | None:
         """Other people's `frames` may be anything."""
         is_ours = type(env.unwrapped).__module__.startswith("stepstones.")
         return super().frames(env) if is_ours else None
-
-    def process_setup(self) -> Callable[[], object] | None:
-        """An id that a script registered is unknown to other processes."""
-        spec = None if self.imports() else self._spec()
-        return functools.partial(_register, type(self), spec) if spec else None
 
     def take_sample(self) -> Sample:
         with contextlib.closing(self.instance()) as env:
@@ -87,6 +86,7 @@ class GymSettings(SteppedSettings):
             {name: measures.size_of(name, value) for name, value in values.items()},
             limit,
             code,
+            isinstance(env, Team),
         )
 
     def code(self) -> list[object]:
@@ -116,10 +116,12 @@ class GymSettings(SteppedSettings):
         with contextlib.suppress(Exception):
             steps = itertools.islice(moments(env, player, seed=0), self.max_steps + 1)
             for step, moment in enumerate(steps):
-                info = moment.info["agents"][0] if isinstance(env, Team) else moment.info
-                has_mask |= MASK in info
-                own = measures.offered(info if step else {})
-                values |= {name: own[name] for name in wanted if own.get(name) is not None}
+                infos = moment.info["agents"] if isinstance(env, Team) else [moment.info]
+                has_mask |= any(mask_in(info) is not None for info in infos)
+                given = measures.offered(infos[0] if step else {})
+                values |= {
+                    name: copied(given[name]) for name in wanted if given.get(name) is not None
+                }
                 if wanted <= values.keys():
                     break
         return has_mask, values
@@ -144,11 +146,31 @@ class PettingZooSettings(GymSettings):
         name = "parallel_env" if self.imports() == self.id else name
         if self._spec() is None and hasattr(module, name):
             return getattr(module, name)  # type: ignore[no-any-return]
+        is_module_of_turns = self.imports() == self.id and hasattr(module, "env")
+        if is_module_of_turns or (
+            _is_registered("aec", name) and not _is_registered("parallel", name)
+        ):
+            raise _TurnBasedError.of(self.id)
         return functools.partial(pettingzoo.make, "parallel", name)
 
 
-def _register(kind: type[GymSettings], spec: Any) -> None:
-    kind.specs()[spec.id] = spec
+class _TurnBasedError(UserError):
+    @classmethod
+    def of(cls, name: str) -> Self:
+        return cls(
+            f"env.id={name} is a turn-based (AEC) environment, and only parallel ones, in which "
+            "all agents act at once, can be searched. If each agent acts once in every round, "
+            "pettingzoo.utils.aec_to_parallel converts it"
+        )
+
+
+def _is_registered(kind: str, name: str) -> bool:
+    """Return whether PettingZoo knows an id, which may lack its version, as one of that kind."""
+    try:
+        pettingzoo.spec(kind, name)
+    except Exception:
+        return False
+    return True
 
 
 def _layers(env: Any) -> Iterator[Any]:

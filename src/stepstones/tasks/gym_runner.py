@@ -1,89 +1,150 @@
 """Steps Gymnasium and PettingZoo environments side by side, with one call of the policy a step."""
 
 import time
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.wrappers import OrderEnforcing, TimeLimit
 from numpy.typing import NDArray
 
-from stepstones.contracts import Policy, Runner, Task
-from stepstones.contracts.interface import MASK
+from stepstones.contracts import Policy, Runner, Task, returned
+from stepstones.contracts.acting import Actor, MisfitError, mask_in
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError, located
 from stepstones.tasks import measures
-from stepstones.tasks.instances import Instance, Instances
 from stepstones.tasks.outside import SteppedSettings
 from stepstones.tasks.teams import Team
 
-# A call of the policy costs about 0.1 ms, and each further instance crowds the processor's caches.
+# A call of the policy has a fixed cost, and each further instance crowds the processor's caches.
 # So as many are stepped side by side as take this long, and at least so many.
 _SECONDS_A_BATCH, _FEWEST_SIDE_BY_SIDE = 3e-3, 16
 
 
+class _Instance(NamedTuple):
+    """An environment without the outer wrappers whose work the runner does itself, more cheaply."""
+
+    env: Any
+    limit: float  # The steps after which those would have ended an episode.
+
+
+class _Instances:
+    """The instances that a process keeps between generations: up to `most`, made as needed."""
+
+    def __init__(self, make: Callable[[], Any], most: int) -> None:
+        self._make, self._most = make, most
+        self._made: list[_Instance] = []
+        self.idle: list[_Instance] = []
+        self.cautions: tuple[str, ...] = ()
+
+    def take(self) -> _Instance | None:
+        """Return an instance, or None if all are in use.
+
+        Some emulators allow one instance a process, and a function may give the same one again.
+        """
+        if self.idle or len(self._made) == self._most:
+            return self.idle.pop() if self.idle else None
+        try:
+            env = self._make()
+            if self._made and _innermost(env) is _innermost(self._made[0].env):
+                raise UserError("it is the same one again")
+        except UserError as error:
+            if not self._made:
+                raise
+            self._most = len(self._made)
+            self.cautions = (
+                f"another instance of the environment could not be had ({error}), so each process "
+                f"holds {self._most}. env.instances={self._most} says so beforehand",
+            )
+            return None
+        limit = float("inf")
+        while type(env) in (TimeLimit, OrderEnforcing):
+            env, limit = env.env, min(limit, vars(env).get("_max_episode_steps", limit))
+        self._made.append(_Instance(env, limit))
+        return self._made[-1]
+
+    def reclaim(self) -> None:
+        """Count all as idle, even those whose episodes an error cut off."""
+        self.idle = self._made[::-1]
+
+    def close(self) -> None:
+        self.idle.clear()
+        while self._made:
+            self._made.pop().env.close()
+
+
 class _Episode:
-    """One episode in play. For a team, `observation` and `info` are as `Team` gives them."""
+    """One episode in play. `observation` and `mask` are copies of the latest ones."""
 
     __slots__ = (
-        "env",
-        "index",
-        "info",
-        "instance",
-        "limit",
-        "observation",
-        "seed",
-        "slot",
-        "steps",
-        "total",
+        *("index", "instance", "limit", "mask", "observation"),
+        *("seed", "slot", "step", "steps", "total"),
     )
     observation: Any
-    info: dict[str, Any]
+    mask: Any
 
-    def __init__(self, instance: Instance, index: int, seed: int, max_steps: int) -> None:
-        self.instance, self.env = instance, instance.env
+    def __init__(self, instance: _Instance, index: int, seed: int, max_steps: int) -> None:
+        self.instance, self.step = instance, instance.env.step
         self.index, self.slot, self.seed = index, index, seed
-        self.total, self.steps, self.limit = 0.0, 0, min(max_steps, instance.own_limit)
-
-    def views(self) -> list[tuple[Any, dict[str, Any]]]:
-        """Each agent's observation and info."""
-        if isinstance(self.env, Team):
-            return list(zip(self.observation, self.info["agents"], strict=True))
-        return [(self.observation, self.info)]
+        self.total, self.steps, self.limit = 0.0, 0, min(max_steps, instance.limit)
 
 
 class GymRunner(Runner):
-    """As an episode ends, the next one takes over its instance, so that batches stay full."""
+    """Plays episodes of a Gymnasium environment, or of a `Team`.
 
-    def __init__(self, settings: SteppedSettings, task: Task, instances: Instances) -> None:
-        self._settings, self._task, self._interface = settings, task, task.interface
-        self._instances = instances
-        self._seconds, self._steps = 1.0e-3, 1  # Spent in the environment's steps so far.
-        self._cautions: tuple[str, ...] = settings.cautions(was_cut=False)
-        self._space = settings.sample().observation_space
-        self._mask_in_observation = any(piece.key == MASK for piece in task.interface.observation)
+    As an episode ends, the next one takes over its instance, so that batches stay full. Instances
+    may write into one buffer, so all that one returns is read before the next is called. A team's
+    measures are its first agent's, over the steps that it played.
+
+    Args:
+        settings: The environment's settings.
+        task: Its task.
+        make: Makes an instance.
+        most: How many instances may be held.
+    """
+
+    def __init__(
+        self, settings: SteppedSettings, task: Task, make: Callable[[], Any], most: int
+    ) -> None:
+        self._settings, self._task, self._instances = settings, task, _Instances(make, most)
+        self._space, self._successes = settings.sample().observation_space, settings.successes()
+        self._seconds, self._steps = 1.0e-3, 1  # Spent on the batches so far.
+        self._was_cut = False
+        names = task.measure_sizes
+        self._each_step = [name for name in names if settings.reduce.get(name, "last") != "last"]
+        self._last_step = [name for name in names if name not in self._each_step]
+        self._reads_each_step = bool(self._each_step) or settings.succeeds_at_any_step
+        self._is_team, first = settings.sample().is_team, task.interface.observation[0]
+        self._copy_mask = _team_masks if self._is_team else _mask
+        self._copy: Callable[[Any], Any] = returned.copied
+        if self._is_team:
+            self._copy = tuple  # It has copied its observations itself.
+        elif first.key is None and first.shape:
+            self._copy = np.array
 
     def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Played:
-        count, agents, sizes = len(owners), self._task.agents, self._task.measure_sizes
-        played = Played(np.zeros(count), np.zeros(count, bool), np.zeros(count, np.int64), {})
-        tally = measures.Tally(sizes, self._settings.reduce, count)
-        each_step = [name for name in sizes if self._settings.reduce.get(name, "last") != "last"]
-        at_the_end = [name for name in sizes if name not in each_step]
+        count, actor = len(owners), Actor(policy, self._task.interface)
+        self._played = Played(np.zeros(count), np.zeros(count, bool), np.zeros(count, np.int64), {})
+        self._tally = measures.Tally(self._task.measure_sizes, self._settings.reduce, count)
         waiting, live = list(enumerate(seeds.tolist()))[::-1], list[_Episode]()
         self._instances.reclaim()
         if policy.has_independent_slots:
-            policy.start(owners.repeat(agents))
+            policy.start(owners.repeat(self._task.agents))
+        choose = self._team_actions if self._is_team else self._actions
         while live or waiting:
             if waiting and (policy.has_independent_slots or not live):
                 self._begin(policy, owners, waiting, live)
-            ended = self._step(live, self._actions(policy, live))
-            self._measure(tally, each_step, live, at_the_end=False)
-            if ended:
-                self._measure(tally, at_the_end, ended, at_the_end=True)
-                for episode in ended:
-                    self._end(episode, played, tally)
-                    live.remove(episode)
-                    self._instances.idle.append(episode.instance)
-        cautions = filter(None, [*self._cautions, self._instances.caution])
-        return played._replace(measures=tally.results(), cautions=tuple(cautions))
+            slots, start, batches = np.array([each.slot for each in live]), time.perf_counter(), 1
+            # Until an episode ends, or it is time to see whether more could be stepped at once.
+            while not self._step(live, choose(actor, live, slots)) and batches < 32:
+                batches += 1
+            self._seconds += time.perf_counter() - start
+            self._steps += batches * len(live)
+            live = [episode for episode in live if episode.limit]
+        cautions = self._settings.cautions(was_cut=self._was_cut) + self._instances.cautions
+        return self._played._replace(
+            measures=self._tally.results(), cautions=cautions + self._successes.cautions()
+        )
 
     def close(self) -> None:
         self._instances.close()
@@ -102,107 +163,138 @@ class GymRunner(Runner):
                 break
             live.append(episode := _Episode(instance, *waiting.pop(), self._settings.max_steps))
             try:
-                episode.observation, episode.info = episode.env.reset(seed=episode.seed)
+                result = instance.env.reset(seed=episode.seed)
             except Exception as error:
                 located(error, self._place(episode))
                 raise
+            try:
+                observation, info = result
+                episode.observation, episode.mask = self._copy(observation), self._copy_mask(info)
+            except (TypeError, ValueError) as error:
+                raise self._refusal(
+                    error, episode, "reset must return (observation, info)"
+                ) from None
         if not policy.has_independent_slots:  # All its episodes start together.
             policy.start(owners[[episode.index for episode in live]].repeat(self._task.agents))
             for slot, episode in enumerate(live):
                 episode.slot = slot
 
-    def _actions(self, policy: Policy, live: list[_Episode]) -> list[Any]:
-        interface, agents = self._interface, self._task.agents
-        slots, is_team = np.array([episode.slot for episode in live]), isinstance(live[0].env, Team)
-        if is_team:
-            observations = [own for episode in live for own in episode.observation]
-            infos = [own for episode in live for own in episode.info["agents"]]
-            slots = (agents * slots[:, None] + np.arange(agents)).ravel()
-        else:
-            observations = [episode.observation for episode in live]
-            infos = [episode.info for episode in live]
+    def _actions(self, actor: Actor, live: list[_Episode], slots: NDArray[np.intp]) -> list[Any]:
+        observations, masks = [each.observation for each in live], None
+        for each in live:
+            if each.mask is not None:
+                masks = [each.mask for each in live]
+                break
         try:
-            inputs = interface.flatten_each(observations)
-            is_sound = bool(np.isfinite(inputs).all())
-        except (ValueError, TypeError, LookupError):
-            is_sound = False
-        if not is_sound:
-            self._refuse_an_observation(live)
-        outputs = policy.act(inputs, slots)
-        if self._mask_in_observation or any(MASK in info for info in infos):
-            try:
-                outputs = np.array(list(map(interface.masked, outputs, observations, infos)))
-            except (ValueError, TypeError, LookupError) as error:
-                message = f"env {self._settings.id} gave an action_mask that does not fit: {error}"
-                raise UserError(message) from error
-        actions = interface.action.unstack(interface.actions(outputs))
-        if is_team:
-            return [actions[at : at + agents] for at in range(0, len(actions), agents)]
+            return actor.actions(slots, observations, masks)
+        except MisfitError as error:
+            raise located(error, self._place(live[error.row])) from None
+
+    def _team_actions(
+        self, actor: Actor, live: list[_Episode], slots: NDArray[np.intp]
+    ) -> list[Any]:
+        """Ask only for the agents that are present, so that the others' memories stand still."""
+        agents = self._task.agents
+        actions: list[list[Any]] = [[None] * agents for _ in live]
+        rows = [(row, each, agent) for row, each in enumerate(live) for agent in each.mask]
+        if not rows:
+            return actions
+        try:
+            chosen = actor.actions(
+                np.array([agents * each.slot + agent for _, each, agent in rows]),
+                [each.observation[agent] for _, each, agent in rows],
+                [each.mask[agent] for _, each, agent in rows],
+            )
+        except MisfitError as error:
+            raise located(error, self._place(rows[error.row][1])) from None
+        for (row, _, agent), action in zip(rows, chosen, strict=True):
+            actions[row][agent] = action
         return actions
 
-    def _step(self, live: list[_Episode], actions: list[Any]) -> list[_Episode]:
-        """Returns the episodes that have ended. This loop sets the pace, so it does little."""
-        ended, start = [], time.perf_counter()
-        for episode, action in zip(live, actions, strict=True):
+    def _step(self, live: list[_Episode], actions: list[Any]) -> bool:
+        """Step each episode, and return whether any ended. This loop sets the pace."""
+        copy, copy_mask, reads_each_step = self._copy, self._copy_mask, self._reads_each_step
+        ended = False
+        for episode, action in zip(live, actions):  # noqa: B905  (a keyword slows the call)
             episode.steps += 1
             try:
-                episode.observation, reward, terminated, truncated, episode.info = episode.env.step(
-                    action
-                )
+                result = episode.step(action)
             except Exception as error:
                 located(error, self._place(episode))
                 raise
-            episode.total += reward if isinstance(reward, float) else self._number(reward, episode)
-            if terminated or truncated:
-                ended.append(episode)
-            elif episode.steps == episode.limit:
-                ended.append(episode)
-                if episode.limit < episode.instance.own_limit:
-                    self._cautions = self._settings.cautions(was_cut=True)
-        self._seconds += time.perf_counter() - start
-        self._steps += len(live)
+            try:
+                observation, reward, terminated, truncated, info = result
+                episode.observation = copy(observation)
+                episode.mask = copy_mask(info) if info else None
+                episode.total += (
+                    reward if isinstance(reward, float) else returned.number(reward, "a reward")
+                )
+                if reads_each_step:
+                    self._read_step(episode, info)
+                if terminated or truncated or episode.steps == episode.limit:
+                    self._end(episode, terminated, truncated, info)
+                    ended = True
+            except (TypeError, ValueError) as error:
+                rule = "step must return (observation, reward, terminated, truncated, info)"
+                raise self._refusal(error, episode, rule) from None
         return ended
 
-    def _measure(
-        self, tally: measures.Tally, names: list[str], episodes: list[_Episode], at_the_end: bool
-    ) -> None:
-        """Measures are the first agent's, over the steps that it played."""
+    def _infos(self, info: Any) -> tuple[Mapping[str, Any], ...]:
+        """Return each agent's info."""
+        infos = info["agents"] if self._is_team else (info,)
+        for each in infos:
+            if not isinstance(each, Mapping):
+                raise UserError(f"an info must be a dict, not {each!r:.80}")
+        return infos
+
+    def _read_step(self, episode: _Episode, info: Any) -> None:
+        infos = self._infos(info)
+        if not self._is_team or info["first_played"]:
+            self._measure(self._each_step, episode, infos[0])
+        if self._settings.succeeds_at_any_step:
+            self._played.successes[episode.index] |= self._successes.of_one(infos)
+
+    def _measure(self, names: list[str], episode: _Episode, info: Mapping[str, Any]) -> None:
+        observation = episode.observation[0] if self._is_team else episode.observation
         for name in names:
-            values = {
-                each.index: measures.read(name, self._space, *each.views()[0])
-                for each in episodes
-                if at_the_end or not isinstance(each.env, Team) or each.info["first_played"]
-            }
-            given = {index: value for index, value in values.items() if value is not None}
-            tally.add(name, list(given), list(given.values()))
+            if (value := measures.read(name, self._space, observation, info)) is not None:
+                self._tally.add(name, episode.index, value)
 
-    def _end(self, episode: _Episode, played: Played, tally: measures.Tally) -> None:
-        for name, steps in tally.steps.items():
-            if not steps[episode.index]:
-                keys = list(measures.offered(episode.views()[0][1]))
-                raise UserError(
-                    f"the last info of {self._settings.id} has no {name!r}, only {keys}"
-                )
-        played.returns[episode.index], played.ticks[episode.index] = episode.total, episode.steps
-        played.successes[episode.index] = bool(episode.info.get("is_success"))
+    def _end(self, episode: _Episode, terminated: Any, truncated: Any, info: Any) -> None:
+        """Record an episode's result, and mark it as ended by a `limit` of 0."""
+        is_over = returned.flag(terminated, "terminated") | returned.flag(truncated, "truncated")
+        self._was_cut |= not is_over and episode.limit < episode.instance.limit
+        infos, played, index = self._infos(info), self._played, episode.index
+        self._measure(self._last_step, episode, infos[0])
+        for name, steps in self._tally.steps.items():
+            if not steps[index]:
+                keys = list(measures.offered(infos[0]))
+                raise UserError(f"the last info has no {name!r}, only {keys}")
+        played.returns[index], played.ticks[index] = episode.total, episode.steps
+        if is_over or not self._is_team or self._settings.success:
+            played.successes[index] |= self._successes.of_one(infos)
+        episode.limit = 0
+        self._instances.idle.append(episode.instance)
 
-    def _number(self, reward: Any, episode: _Episode) -> float:
-        try:
-            return float(reward.item() if isinstance(reward, np.ndarray) else reward)
-        except (TypeError, ValueError):
-            problem = UserError(f"a reward must be one number, not {reward!r:.80}")
-            raise located(problem, self._place(episode)) from None
-
-    def _refuse_an_observation(self, live: list[_Episode]) -> None:
-        for episode in live:
-            for observation, _ in episode.views():
-                try:
-                    if not np.isfinite(self._interface.flatten(observation, None)).all():
-                        raise ValueError("it has NaN or infinity")
-                except (ValueError, TypeError, LookupError) as error:
-                    problem = UserError(f"an observation does not fit its space: {error}")
-                    raise located(problem, self._place(episode)) from None
+    def _refusal(self, error: Exception, episode: _Episode, rule: str) -> UserError:
+        problem = error if isinstance(error, UserError) else UserError(f"{rule}: {error}")
+        return located(problem, self._place(episode))
 
     def _place(self, episode: _Episode) -> str:
         when = f"step {episode.steps}" if episode.steps else "the reset"
         return f"in env {self._settings.id}, at {when} of the episode of seed {episode.seed}"
+
+
+def _mask(info: Any) -> Any:
+    """Return a copy of the mask in an info, or None."""
+    mask = mask_in(info)
+    return mask if mask is None else returned.copied(mask)
+
+
+def _team_masks(info: Any) -> Any:
+    """Return the same for each agent that is present, by its index."""
+    return {agent: _mask(info["agents"][agent]) for agent in info["present"]}
+
+
+def _innermost(env: Any) -> Any:
+    return env.parallel_env if isinstance(env, Team) else env.unwrapped

@@ -1,5 +1,6 @@
-"""Reads measures from other people's observations and infos, and reduces them over an episode."""
+"""Reads measures and successes from other people's observations and infos."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
@@ -8,29 +9,39 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from stepstones.errors import UserError, kind_of
+from stepstones.contracts import returned
+from stepstones.errors import UserError
 
 Reduction: TypeAlias = Literal["last", "mean", "sum", "min", "max"]
 
 OBSERVATION = "observation"  # The measure that is the whole observation, unless info has that key.
+SUCCESS = "is_success"
+_OTHER_NAMES_OF_SUCCESS = ("success", "succeeded", "solved", "is_solved")
 _OBSERVATION_ENTRY = re.compile(r"observation_(\d+)")
-_FOLDS: dict[str, np.ufunc] = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
+# Each reduction's operation, and the number that it starts from.
+_FOLDS: dict[str, tuple[np.ufunc, float]] = {
+    "mean": (np.add, -0.0),
+    "sum": (np.add, -0.0),
+    "min": (np.minimum, np.inf),
+    "max": (np.maximum, -np.inf),
+}
 
 
+@functools.cache
 def entry_of(measure: str) -> int | None:
-    """The N of `observation_N`."""
+    """Return the N of `observation_N`, or None for any other name."""
     match = _OBSERVATION_ENTRY.fullmatch(measure)
     return int(match[1]) if match else None
 
 
 def offered(info: Mapping[str, Any]) -> Mapping[str, Any]:
-    """What an info has to measure: its own keys, and those of a dict under "measures"."""
+    """Return what an info has to measure: its keys, and those of a dict under "measures"."""
     inner = info.get("measures")
     return {**info, **inner} if isinstance(inner, Mapping) else info
 
 
 def read(name: str, space: spaces.Space[Any], observation: Any, info: Mapping[str, Any]) -> Any:
-    """A measure's value at one step, or None if the info lacks it."""
+    """Return a measure's value at one step, or None if the info lacks it."""
     if (entry := entry_of(name)) is not None:
         return np.asarray(spaces.flatten(space, observation))[entry]
     value = offered(info).get(name)
@@ -38,45 +49,49 @@ def read(name: str, space: spaces.Space[Any], observation: Any, info: Mapping[st
 
 
 def size_of(name: str, value: Any) -> int | None:
-    """The length of a vector measure with this value, or None for a number."""
-    size = _numbers(name, [value]).shape[1]
+    """Return the length of a vector measure with this value, or None for a number."""
+    size = returned.numbers(value, f"the measure {name}").size
     return None if size == 1 else size
 
 
 class Tally:
-    """The measures of several episodes, as their steps come in.
+    """Reduces the measures of several episodes as their steps come in. It keeps no given array.
 
     Args:
         sizes: Each measure, with its length if it is a vector.
         reductions: How a measure's steps are combined. By default the last one counts.
         episodes: How many there are.
+
+    Attributes:
+        steps: For each measure, (episodes,): how many steps have given a value.
     """
 
     def __init__(
         self, sizes: Mapping[str, int | None], reductions: Mapping[str, Reduction], episodes: int
     ) -> None:
         self._sizes, self._reductions = sizes, reductions
-        self._values = {name: np.zeros((episodes, size or 1)) for name, size in sizes.items()}
-        self.steps = {name: np.zeros(episodes, np.int64) for name in sizes}  # With a value.
+        self._folds = {name: _FOLDS.get(reductions.get(name, "last"), (None, 0)) for name in sizes}
+        self._values = {
+            name: np.full((episodes, size or 1), self._folds[name][1], np.float64)
+            for name, size in sizes.items()
+        }
+        self.steps = {name: np.zeros(episodes, np.int64) for name in sizes}
 
-    def add(self, name: str, episodes: Sequence[int] | NDArray[Any], values: Any) -> None:
-        """Take one step's value of a measure for each of these episodes."""
-        if not len(episodes):
-            return
-        numbers, before = _numbers(name, values), self._values[name]
-        if numbers.shape[1] != before.shape[1]:
+    def add(self, name: str, episodes: int | NDArray[Any], values: Any) -> None:
+        """Take a measure's value at one step of an episode, or its values in an array of them."""
+        totals, fold = self._values[name], self._folds[name][0]
+        numbers = returned.numbers(values, f"the measure {name}")
+        numbers = numbers.reshape(-1 if isinstance(episodes, int) else (len(episodes), -1))
+        if numbers.shape[-1] != totals.shape[1]:
             raise UserError(
-                f"the measure {name} had {before.shape[1]} numbers and now has {numbers.shape[1]}, "
-                "but it must always have as many"
+                f"the measure {name} had {totals.shape[1]} numbers and now has "
+                f"{numbers.shape[-1]}, but it must always have as many"
             )
-        if fold := _FOLDS.get(self._reductions.get(name, "last")):
-            is_first = self.steps[name][episodes, None] == 0
-            numbers = np.where(is_first, numbers, fold(before[episodes], numbers))
-        before[episodes] = numbers
+        totals[episodes] = fold(totals[episodes], numbers) if fold else numbers
         self.steps[name][episodes] += 1
 
     def results(self) -> dict[str, NDArray[np.float64]]:
-        """Each measure, as (episodes,) or (episodes, size)."""
+        """Return each measure, as (episodes,) or (episodes, size)."""
         results = {}
         for name, values in self._values.items():
             if self._reductions.get(name) == "mean":
@@ -85,12 +100,41 @@ class Tally:
         return results
 
 
-def _numbers(name: str, values: Any) -> NDArray[np.float64]:
-    """(values, size)."""
-    try:
-        return np.array(values, np.float64).reshape(len(values), -1)
-    except (TypeError, ValueError):
-        raise UserError(
-            f"the measure {name} must be a number, or an array of one length, not "
-            f"{kind_of(values[-1])}"
-        ) from None
+class Successes:
+    """Reads whether episodes succeeded, and notices if that is said under another key.
+
+    Args:
+        key: `env.success`: the key of an info that says so. By default it is `is_success`.
+        label: What warnings call the environment.
+    """
+
+    def __init__(self, key: str | None, label: str) -> None:
+        self._chosen, self._key, self._label = key, key or SUCCESS, label
+        self._keys_seen: dict[Any, None] = {}
+
+    def of_one(self, infos: Sequence[Mapping[str, Any]]) -> bool:
+        """Return whether any of one episode's infos, of which each agent has one, says so."""
+        return any([returned.flag(self._value(info), self._key) for info in infos])  # noqa: C419
+
+    def of_batch(self, info: Mapping[str, Any]) -> NDArray[np.bool_]:
+        """Return a flag for each row of a vector environment's info, or one flag for all."""
+        return returned.flags(self._value(info), self._key)
+
+    def cautions(self) -> tuple[str, ...]:
+        """Return a warning if the infos so far lack the key, and that looks like a mistake."""
+        if self._key in self._keys_seen or self._chosen == SUCCESS:
+            return ()
+        if self._chosen:
+            return (f"env.success={self._key}, but {self._label} has not given that key so far",)
+        return tuple(
+            f"{self._label} gives {key!r} and no {SUCCESS!r}, so no episode counts as a success. "
+            f"Set env.success={key} to count it, or env.success={SUCCESS} if it means another thing"
+            for key in _OTHER_NAMES_OF_SUCCESS
+            if key in self._keys_seen
+        )
+
+    def _value(self, info: Mapping[str, Any]) -> Any:
+        if info and self._key not in self._keys_seen:
+            watched = (self._key, *_OTHER_NAMES_OF_SUCCESS)
+            self._keys_seen.update({key: None for key in watched if key in info})
+        return info.get(self._key)

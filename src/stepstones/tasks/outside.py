@@ -20,7 +20,8 @@ from stepstones.contracts.registrar import REGISTERED_ID, require_maker
 from stepstones.contracts.settings import merged, optional
 from stepstones.errors import UserError
 from stepstones.registry import Registry, registry
-from stepstones.tasks.measures import OBSERVATION, Reduction, entry_of
+from stepstones.tasks.measures import OBSERVATION, SUCCESS, Reduction, Successes, entry_of
+from stepstones.tasks.registered_ids import RegisteredIds
 
 DEFAULT_MAX_STEPS = 10_000
 _WIDEST_RANGE = 1e6  # A bound beyond this stands for none.
@@ -36,6 +37,7 @@ class Sample:
     sizes: dict[str, int | None] = field(default_factory=dict)  # Of the measures that it gave.
     own_limit: int | None = None  # The steps after which it ends an episode itself.
     code: Sequence[object] = ()
+    is_team: bool = False  # Whether it is a PettingZoo environment.
 
 
 class Idle(Policy):
@@ -55,7 +57,7 @@ class OutsideSettings(Environment):
     ranges_optional: ClassVar[bool] = True
     max_slots: ClassVar[int] = 2048
     label_settings: ClassVar[tuple[str, ...]] = ("name", "id")
-    own_settings: ClassVar[tuple[str, ...]] = ("id", "kwargs", "floor", "noisy")
+    own_settings: ClassVar[tuple[str, ...]] = ("id", "kwargs", "floor", "noisy", "success")
 
     id: str
     """Which environment it is."""
@@ -63,6 +65,8 @@ class OutsideSettings(Environment):
     """The lowest possible objective, from which QD-scores are counted."""
     noisy: bool = optional(True)
     """False if every seed plays alike. One episode is then enough, and nothing is tested again."""
+    success: str | None = optional(None, min_length=1)
+    """The key of the last `info` that says if an episode succeeded; by default `is_success`."""
 
     _sample: Sample | None = PrivateAttr(None)
     _registered: Callable[..., Any] | None = PrivateAttr(None)
@@ -105,6 +109,13 @@ class OutsideSettings(Environment):
     def code(self) -> Sequence[object]:
         return self.sample().code
 
+    def process_setup(self) -> Callable[[], object] | None:
+        """Its code may call `gymnasium.make` with any id, also one that a script registered."""
+        return RegisteredIds(self.take_sample)
+
+    def successes(self) -> Successes:
+        return Successes(self.success, f"env {self.label}")
+
     def presets(self) -> Mapping[str, Any]:
         return merged(super().presets(), {} if self.noisy else {"run": {"episodes": 1}})
 
@@ -122,6 +133,7 @@ class OutsideSettings(Environment):
             axes=axes,
             floor=self.floor,
             noisy=self.noisy,
+            solvable=self.success not in (None, SUCCESS),
             agents=sample.agents,
         )
 
@@ -139,13 +151,19 @@ class SteppedSettings(OutsideSettings):
     reduce: dict[str, Reduction] = optional({})
     """Per measure, what counts of an episode's steps: `last`, `mean`, `sum`, `min` or `max`."""
 
+    @property
+    def succeeds_at_any_step(self) -> bool:
+        """Whether an episode counts as a success even if it is none by its last step."""
+        return self.success is not None and self.reduce.get(self.success) == "max"
+
     def risks(self) -> list[str]:
         """Other people's environments can be told through their arguments to open anything."""
         return super().risks() + [f"pass {self.kwargs} to the environment"] * bool(self.kwargs)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
         """A bounded entry of the observation has its bounds as its range, unless it is summed."""
-        for name in self.reduce.keys() - set(self.measures):
+        used = {*self.measures, self.success if self.succeeds_at_any_step else None}
+        for name in self.reduce.keys() - used:
             raise UserError(f"env.reduce.{name} has no effect unless env.measures includes {name}")
         axes, sample = super().default_axes(), self.sample()
         for name in axes:
@@ -169,8 +187,8 @@ class SteppedSettings(OutsideSettings):
             was_cut or (own_limit or 0) > self.max_steps
         ):
             return ()
-        own = f", though its own limit is {own_limit:,}" if own_limit else ""
+        though = f", though its own limit is {own_limit:,}" if own_limit else ""
         return (
-            f"episodes of {self.id} are cut at {self.max_steps:,} steps{own}. Set env.max_steps "
+            f"episodes of {self.id} are cut at {self.max_steps:,} steps{though}. Set env.max_steps "
             "to choose the limit",
         )

@@ -1,6 +1,5 @@
 """A function of a network, in place of an environment."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -9,7 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pydantic import Field
 
-from stepstones.contracts import Interface, Policy, Runner, Task
+from stepstones.contracts import Interface, Policy, Runner, Task, returned
 from stepstones.contracts.interface import MAX_INPUTS, MAX_OUTPUTS
 from stepstones.contracts.player import Player
 from stepstones.contracts.registrar import Recipe
@@ -18,8 +17,6 @@ from stepstones.tasks import measures
 from stepstones.tasks.outside import Idle, OutsideSettings, Sample
 
 __all__ = ["Problem"]
-
-_SUCCESS = "is_success"
 
 
 class Problem(Recipe):
@@ -59,8 +56,8 @@ class Problem(Recipe):
     ) -> None:
         if not callable(function):
             raise UserError(f"a Problem takes a function(policy, seed), not {kind_of(function)}")
-        own = {"kind": "problem", "inputs": inputs, "outputs": outputs, "noisy": noisy}
-        super().__init__(function, own | settings)
+        given = {"kind": "problem", "inputs": inputs, "outputs": outputs, "noisy": noisy}
+        super().__init__(function, given | settings)
 
 
 class ProblemSettings(OutsideSettings):
@@ -68,7 +65,7 @@ class ProblemSettings(OutsideSettings):
 
     preset_file: ClassVar[str] = "problem"
     can_be_watched: ClassVar[bool] = False
-    own_settings: ClassVar[tuple[str, ...]] = ("id", "floor", "noisy", "target")
+    own_settings: ClassVar[tuple[str, ...]] = ("id", "floor", "noisy", "success", "target")
 
     id: str
     """"module:function", for a function as `stepstones.Problem` takes it."""
@@ -90,7 +87,7 @@ class ProblemSettings(OutsideSettings):
         return function
 
     def result(self, player: Player, seed: int) -> tuple[float, Mapping[str, Any]]:
-        """The objective and the measures of one call."""
+        """Return the objective and the measures of one call. The next call may overwrite those."""
         try:
             result = self.function()(player, seed)
         except Exception as error:
@@ -107,13 +104,19 @@ class ProblemSettings(OutsideSettings):
                 f"{self.id} must return a number, or a number and a dict of measures, not "
                 f"{kind_of(result)}"
             )
-        return float(np.asarray(objective).item()), named
+        for name in named:
+            if not isinstance(name, str):
+                raise UserError(
+                    f"{self.id} must name each measure with text, not with {name!r:.80}"
+                )
+        return returned.number(objective, "an objective"), named
 
     def take_sample(self) -> Sample:
         inputs = spaces.Box(-np.inf, np.inf, (self.inputs,))
         interface = Interface.of(inputs, spaces.Box(-1, 1, (self.outputs,)), scale=False)
         named = self.result(Player(Idle(interface), interface), seed=0)[1]
-        sizes = {k: measures.size_of(k, value) for k, value in named.items() if k != _SUCCESS}
+        names = (name for name in named if name not in (measures.SUCCESS, self.success))
+        sizes = {name: measures.size_of(name, named[name]) for name in names}
         return Sample(inputs, interface, sizes=sizes, code=[self.function()])
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
@@ -124,34 +127,39 @@ class ProblemSettings(OutsideSettings):
         return OutsideSettings.completed(self.model_copy(update={"measures": chosen}), observation)
 
     def task(self) -> Task:
-        solvable = self.target is not None
-        return super().task().model_copy(update={"solvable": solvable, "objective": "objective"})
+        task = super().task()
+        solvable = task.solvable or self.target is not None
+        return task.model_copy(update={"solvable": solvable, "objective": "objective"})
 
     def runner(self, task: Task) -> Runner:
         return _ProblemRunner(self, task)
 
 
-@dataclasses.dataclass
 class _ProblemRunner(Runner):
-    """A call of the function is an episode of one tick."""
+    """Plays a call of the function as an episode of one tick."""
 
-    settings: ProblemSettings
-    task: Task
+    def __init__(self, settings: ProblemSettings, task: Task) -> None:
+        self._settings, self._task, self._successes = settings, task, settings.successes()
 
     def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Any:
         from stepstones.envs.compiled.controller import Played
 
-        settings, sizes = self.settings, self.task.measure_sizes
-        results = [
-            settings.result(Player(policy, self.task.interface, genome=owner), seed)
-            for owner, seed in zip(owners.tolist(), seeds.tolist(), strict=True)
-        ]
-        tally, episodes = measures.Tally(sizes, {}, len(results)), np.arange(len(results))
-        for name in sizes:
-            if any(name not in named for _, named in results):
-                raise UserError(f"{settings.id} must return the measure {name} from every call")
-            tally.add(name, episodes, [named[name] for _, named in results])
-        objectives = np.array([objective for objective, _ in results])
-        successes = np.array([bool(named.get(_SUCCESS)) for _, named in results])
-        successes |= objectives >= (np.inf if settings.target is None else settings.target)
-        return Played(objectives, successes, np.ones(len(results), np.int64), tally.results())
+        settings, sizes, count = self._settings, self._task.measure_sizes, len(owners)
+        objectives, successes = np.zeros(count), np.zeros(count, bool)
+        tally = measures.Tally(sizes, {}, count)
+        for index, (owner, seed) in enumerate(zip(owners.tolist(), seeds.tolist(), strict=True)):
+            player = Player(policy, self._task.interface, genome=owner)
+            objectives[index], named = settings.result(player, seed)
+            try:
+                successes[index] = bool(named) and self._successes.of_one([named])
+                for name in sizes:
+                    if name not in named:
+                        raise UserError(f"it must return the measure {name} from every call")
+                    tally.add(name, index, named[name])
+            except UserError as error:
+                raise located(error, f"in {settings.id}, called with seed {seed}") from None
+        cautions = self._successes.cautions()
+        if settings.target is not None:
+            successes |= objectives >= settings.target
+            cautions = cautions if settings.success else ()
+        return Played(objectives, successes, np.ones(count, np.int64), tally.results(), cautions)

@@ -1,11 +1,12 @@
 """A PettingZoo environment as a Gymnasium one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
 from gymnasium.spaces import Space, Tuple
 
+from stepstones.contracts import returned
 from stepstones.errors import UserError
 
 
@@ -13,8 +14,11 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     """A parallel environment as one agent, whose reward is the mean of the team's.
 
     Observations and actions are tuples with an entry for each possible agent, and so is
-    `info["agents"]`. An agent that is out of the game keeps its last observation and info, and its
-    action is dropped. `info["first_played"]` says whether the first agent took part in the step.
+    `info["agents"]`. `info["present"]` has the indices of the agents that have just been given an
+    observation or must act. The others keep their last observation and info, and their actions
+    are not read. `info["first_played"]` says whether the first agent took part in the step.
+
+    An episode ends when every agent has left, or has been terminated or truncated.
     """
 
     is_team = True
@@ -34,9 +38,13 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        observations, infos = self.parallel_env.reset(seed=seed, options=options)
-        self._observations = dict.fromkeys(self._agents, next(iter(observations.values())))
+        result = self.parallel_env.reset(seed=seed, options=options)
+        observations, infos = _by_agent(result, "reset", "observations", "infos")
+        # An agent that has not joined yet needs some observation in the tuple.
+        first = returned.copied(next(iter(observations.values()), None))
+        self._observations = dict.fromkeys(self._agents, first)
         self._infos: dict[Any, Any] = {agent: {} for agent in self._agents}
+        self._finished: set[Any] = set()  # Agents that are done, and still listed in `agents`.
         return self._observe(observations, infos)
 
     def step(
@@ -44,12 +52,25 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     ) -> tuple[tuple[Any, ...], float, bool, bool, dict[str, Any]]:
         env, chosen = self.parallel_env, dict(zip(self._agents, action, strict=True))
         actions = {agent: chosen[agent] for agent in env.agents}
-        observations, rewards, _, truncations, infos = env.step(actions)
-        over = not env.agents
+        first_played = self._agents[0] in actions.keys() - self._finished
+        observations, rewards, terminations, truncations, infos = _by_agent(
+            env.step(actions),
+            "step",
+            "observations",
+            "rewards",
+            "terminations",
+            "truncations",
+            "infos",
+        )
+        for what, ends in (("a termination", terminations), ("a truncation", truncations)):
+            self._finished.update(agent for agent, end in ends.items() if returned.flag(end, what))
+        self._finished.intersection_update(env.agents)
+        over = self._finished.issuperset(env.agents)
         truncated = over and any(truncations.values())
         observation, info = self._observe(observations, infos)
-        info["first_played"] = self._agents[0] in actions
-        info["is_success"] = over and any(own.get("is_success") for own in info["agents"])
+        info["first_played"] = first_played
+        for reward in rewards.values():
+            returned.number(reward, "a reward")
         reward = sum(rewards.values()) / len(self._agents)
         return observation, reward, over and not truncated, truncated, info
 
@@ -60,18 +81,29 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
         self.parallel_env.close()
 
     def _observe(
-        self, observations: dict[Any, Any], infos: dict[Any, Any]
+        self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        self._observations |= observations
-        self._infos |= infos
-        agents = self._agents
-        info = {"agents": tuple(self._infos[agent] for agent in agents)}
+        agents, playing = self._agents, self.parallel_env.agents
+        self._observations |= returned.copied(observations)
+        staying = set(playing) - self._finished
+        for agent, info in infos.items():  # That of an agent who leaves early is read much later.
+            self._infos[agent] = returned.copied(info) if staying and agent not in staying else info
+        present = [i for i, agent in enumerate(agents) if agent in observations or agent in playing]
+        info = {"agents": tuple(self._infos[agent] for agent in agents), "present": present}
         return tuple(self._observations[agent] for agent in agents), info
 
 
 def agent_spaces(env: gymnasium.Env[Any, Any]) -> tuple[Space[Any], Space[Any], int]:
-    """One agent's observation and action spaces, and the number of agents."""
+    """Return one agent's observation and action spaces, and the number of agents."""
     observations, actions = env.observation_space, env.action_space
     if isinstance(env, Team) and isinstance(observations, Tuple) and isinstance(actions, Tuple):
         return observations[0], actions[0], len(actions)
     return observations, actions, 1
+
+
+def _by_agent(result: Any, method: str, *names: str) -> Sequence[Mapping[Any, Any]]:
+    """Return what a method of the environment returned, which must be a dict for each name."""
+    is_whole = isinstance(result, tuple | list) and len(result) == len(names)
+    if not (is_whole and all(isinstance(each, Mapping) for each in result)):
+        raise UserError(f"{method} must return ({', '.join(names)}), each a dict by agent")
+    return result  # type: ignore[no-any-return]

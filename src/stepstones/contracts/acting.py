@@ -1,0 +1,456 @@
+"""How observations become a policy's inputs, and how its outputs become actions.
+
+This is the only definition of flattening, scaling, masking and choosing. Every runner and
+`Player` use it, and `stepstones export` copies it into each file, so it needs nothing but NumPy.
+
+A *batch* is laid out as Gymnasium's vector environments do it: an array with a row for each value,
+or a dict or tuple of batches.
+"""
+
+import functools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepstones.errors import UserError
+
+if TYPE_CHECKING:
+    from stepstones.contracts.policy import Policy
+
+MASK_KEYS = ("action_mask", "legal_action_mask")  # In an observation or an info.
+_FREE = 2  # In the mask of a MultiBinary, where 0 and 1 fix an entry.
+_EVERY_ROW = slice(None)
+_MISFITS = (ValueError, TypeError, LookupError)  # What NumPy raises for a value of the wrong form.
+
+
+class MisfitError(UserError):
+    """An observation or an action mask does not fit its space. `row` says which, of several."""
+
+    row = 0
+
+
+class PlainPiece:
+    """Translates between the values of one space and flat rows. `Piece` explains the fields."""
+
+    key: str | int | None
+    shape: tuple[int, ...]
+    choices: int | None
+    start: int
+    centre: tuple[float, ...]
+    half_width: tuple[float, ...]
+    bounds: tuple[tuple[float, ...], tuple[float, ...]] | None
+    ranges: tuple[tuple[int, int], ...]
+    is_binary: bool
+    dtype: str | None
+    parts: tuple["PlainPiece", ...]
+    is_tuple: bool
+
+    @property
+    def size(self) -> int:
+        """How many inputs or outputs a policy has for this space."""
+        counts = [part.size for part in self.parts] + [count for _, count in self.ranges]
+        return self.choices or sum(counts) or math.prod(self.shape)
+
+    @cached_property
+    def scaling(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """`centre` and `half_width`, as arrays."""
+        return np.array(self.centre, np.float32), np.array(self.half_width, np.float32)
+
+    def stack(self, values: Sequence[Any]) -> Any:
+        """Return a batch of these single values."""
+        if self.parts:
+            return {
+                part.key: part.stack([each[part.key] for each in values]) for part in self.parts
+            }
+        return np.array(values)
+
+    def unstack(self, batch: Any) -> list[Any]:
+        """Return the single values of a batch."""
+        if self.parts:
+            rows = zip(*(part.unstack(batch[part.key]) for part in self.parts), strict=True)
+            return [self._container(row) for row in rows]
+        if not (self.shape or self.choices):  # Such a value is an array without dimensions.
+            return [batch[row, ...] for row in range(len(batch))]
+        return [batch[0]] if len(batch) == 1 else list(batch)
+
+    def inputs(self, batch: Any, rows: NDArray[np.intp] | slice | None) -> NDArray[Any]:
+        """Return (rows, size) inputs for some rows of a batch; with `rows=None`, for one value."""
+        if self.parts:
+            return np.hstack([part.inputs(batch[part.key], rows) for part in self.parts])
+        values = np.asarray(batch) if rows is _EVERY_ROW else np.asarray(batch)[rows]
+        if values.shape[1:] != self.shape:
+            raise ValueError(
+                f"expected an observation of shape {self.shape}, not {values.shape[1:]}"
+            )
+        if values.ndim != 2:
+            values = values.reshape(len(values), -1)
+        if self._ranges:
+            if values.dtype.kind not in "biu" and not np.isfinite(values.astype(float)).all():
+                raise ValueError("it has NaN or infinity")
+            entries, wanted = self._one_hot
+            return np.asarray(values[:, entries] == wanted)
+        if self._is_unscaled:
+            return values
+        centre, half_width = self.scaling
+        return np.asarray((values - centre) / half_width)
+
+    def actions(self, outputs: NDArray[Any]) -> Any:
+        """Return the batch of actions that (rows, size) outputs stand for."""
+        if self.parts:
+            shares = zip(self.parts, _split(outputs, (p.size for p in self.parts)), strict=True)
+            return self._container([part.actions(share) for part, share in shares])
+        if self.choices:
+            values = outputs.argmax(1) + self.start if self.start else outputs.argmax(1)
+        elif self.ranges:
+            starts, counts = zip(*self.ranges, strict=True)
+            values = np.column_stack([each.argmax(1) for each in _split(outputs, counts)]) + starts
+        elif self.is_binary:
+            values = outputs > 0
+        else:
+            values = self._box_values(outputs)
+        values = values.astype(self.dtype or values.dtype, copy=False)
+        return values if values.shape[1:] == self.shape else values.reshape(-1, *self.shape)
+
+    def outputs(self, batch: Any) -> NDArray[Any]:
+        """Return (rows, size) outputs that `actions` turns into this batch."""
+        if self.parts:
+            return np.hstack([part.outputs(batch[part.key]) for part in self.parts])
+        return np.asarray(self.inputs(batch, _EVERY_ROW) - 0.5 * self.is_binary)
+
+    def masked(self, outputs: NDArray[Any], mask: Any) -> NDArray[Any]:
+        """Return outputs that choose the most preferred of the actions that a mask allows.
+
+        Args:
+            outputs: (size,) outputs; or (rows, size), with a mask for each row.
+            mask: None, or laid out as the space's `sample` takes it. For a MultiDiscrete space or a
+                Box of whole numbers, it may be one array with the values of each entry in turn, or
+                a *joint* mask, with an axis for each entry. A Box of floats has no mask.
+        """
+        if mask is None or not (self.parts or self._ranges or self.is_binary or self._is_whole):
+            return outputs
+        if outputs.ndim == 2:
+            return self._masked_rows(outputs, mask)
+        if self.parts:
+            shares = _split(outputs, (part.size for part in self.parts))
+            masks = [
+                mask.get(p.key) if isinstance(mask, Mapping) else mask[p.key] for p in self.parts
+            ]
+            return np.concatenate(list(map(PlainPiece.masked, self.parts, shares, masks)))
+        allowed = _mask_array(mask)
+        if not (self._ranges or self.is_binary):
+            return self._nearest_allowed(outputs, allowed)
+        if self.is_binary and allowed.size == outputs.size:
+            return np.where(allowed.ravel() == _FREE, outputs, 2.0 * allowed.ravel() - 1)
+        return _only_allowed(outputs, [count for _, count in self.ranges], allowed)
+
+    def _inputs_of_each(self, values: Sequence[Any]) -> NDArray[Any]:
+        """Return (values, size) inputs for a list of single values."""
+        if self.parts:
+            columns = [p._inputs_of_each([each[p.key] for each in values]) for p in self.parts]
+            return np.hstack(columns)
+        batch = np.array(values)
+        # Rounding depends on the dtype, so a value must not take on that of its neighbours.
+        may_differ = batch.itemsize == 8 and len(values) > 1 and not self._is_unscaled
+        if may_differ and any(getattr(v, "dtype", batch.dtype) != batch.dtype for v in values):
+            return np.vstack([self.inputs(value, None) for value in values])
+        return self.inputs(batch, _EVERY_ROW)
+
+    def _masked_rows(self, outputs: NDArray[Any], masks: Any) -> NDArray[Any]:
+        if len(masks) != len(outputs):
+            raise ValueError(f"expected a mask for each of {len(outputs)} rows, not {len(masks)}")
+        shapes = {getattr(mask, "shape", None) for mask in masks} if type(masks) is list else ()
+        is_one_array = isinstance(masks, np.ndarray) and masks.dtype != object
+        if self._ranges and (is_one_array or shapes == {outputs.shape[1:]}):
+            allowed = _mask_array(np.asarray(masks))
+            if allowed.size == outputs.size:
+                return np.where(allowed.reshape(outputs.shape), outputs, -np.inf)
+        return np.array([self.masked(*pair) for pair in zip(outputs, masks, strict=True)])
+
+    def _nearest_allowed(self, outputs: NDArray[Any], allowed: NDArray[Any]) -> NDArray[Any]:
+        """For a Box of whole numbers, return the outputs of the nearest action that is allowed."""
+        centre, half_width, low, high = (np.broadcast_to(x, outputs.shape) for x in self._box)
+        counts = [int(count) for count in np.minimum(high - low + 1, 2.0**62)]
+        if allowed.size != sum(counts) and allowed.shape != tuple(counts):
+            raise ValueError(_wrong_size(counts, allowed))
+        places = [
+            (low[entry] + np.arange(count) - centre[entry]) / (half_width[entry] or 1)
+            for entry, count in enumerate(counts)
+        ]
+        nearness = [-((p - x) ** 2) for p, x in zip(places, outputs.clip(-1, 1), strict=True)]
+        scores = _split(_only_allowed(np.concatenate(nearness), counts, allowed), counts)
+        return np.array([p[score.argmax()] for p, score in zip(places, scores, strict=True)])
+
+    @cached_property
+    def _ranges(self) -> tuple[tuple[int, int], ...]:
+        return ((self.start, self.choices),) if self.choices else self.ranges
+
+    @cached_property
+    def _is_unscaled(self) -> bool:
+        return not any(self.centre) and set(self.half_width) == {1}
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        """Whether the actions are whole numbers."""
+        return np.dtype(self.dtype or "f").kind != "f"
+
+    @cached_property
+    def _spans_plus_minus_one(self) -> bool:
+        """Whether outputs from -1 to 1 are actions as they stand."""
+        low, high = self.bounds or ((-1,), (1,))
+        return self._is_unscaled and not self._is_whole and max(low) <= -1 and min(high) >= 1
+
+    @cached_property
+    def _one_hot(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+        """For each input, the entry of a value that it reads, and the number that makes it 1."""
+        entries = np.repeat(np.arange(len(self._ranges)), [count for _, count in self._ranges])
+        return entries, np.concatenate([start + np.arange(count) for start, count in self._ranges])
+
+    @cached_property
+    def _box(self) -> tuple[NDArray[Any], ...]:
+        """The centre, half width and bounds; the first two in float32 if that is fine enough."""
+        centre, half_width = np.array(self.centre), np.array(self.half_width)
+        is_fine = np.abs(centre) <= 1000 * np.minimum(half_width, 1000)
+        if self.dtype in (None, "float32") or (is_fine.all() and not self._is_whole):
+            centre, half_width = self.scaling
+        precision = np.float32 if self.dtype == "float32" else np.float64
+        with np.errstate(over="ignore"):
+            return centre, half_width, *np.array(self.bounds or (-np.inf, np.inf), precision)
+
+    def _box_values(self, outputs: NDArray[Any]) -> NDArray[Any]:
+        centre, half_width, low, high = self._box
+        outputs = np.minimum(np.maximum(outputs, -1), 1).astype(centre.dtype, copy=False)
+        if self._spans_plus_minus_one:
+            return np.asarray(outputs)
+        values = centre + half_width * outputs
+        if self.dtype is None:  # As release 0.1.0 stored it, without bounds.
+            return np.asarray(values)
+        values = np.rint(values) if self._is_whole else values
+        return np.asarray(np.minimum(np.maximum(values, low), high))
+
+    def _container(self, values: Sequence[Any]) -> Any:
+        keys = (part.key for part in self.parts)
+        return tuple(values) if self.is_tuple else dict(zip(keys, values, strict=True))
+
+
+class PlainInterface:
+    """Translates a task's observations and actions. `Interface` explains the fields."""
+
+    observation: tuple[PlainPiece, ...]
+    action: PlainPiece
+
+    @property
+    def inputs(self) -> int:
+        """How many numbers a policy takes."""
+        return sum(piece.size for piece in self.observation)
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers a policy gives."""
+        return self.action.size
+
+    def flatten(
+        self, observations: Any, rows: NDArray[np.intp] | slice | None
+    ) -> NDArray[np.float32]:
+        """Return (rows, inputs) for some rows of a batch; with `rows=None`, for one observation."""
+        first = self.observation[0]
+        if first.key is None:
+            return first.inputs(observations, rows).astype(np.float32, casting="same_kind")
+        columns = [piece.inputs(observations[piece.key], rows) for piece in self.observation]
+        return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def flatten_each(self, observations: Sequence[Any]) -> NDArray[np.float32]:
+        """Return (observations, inputs) for a list of single observations."""
+        first = self.observation[0]
+        if first.key is None:
+            inputs = first._inputs_of_each(observations)
+            return inputs.astype(np.float32, casting="same_kind", copy=False)
+        columns = [
+            piece._inputs_of_each([each[piece.key] for each in observations])
+            for piece in self.observation
+        ]
+        return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def actions(self, outputs: NDArray[Any]) -> Any:
+        """Return the batch of actions that (rows, outputs) stand for."""
+        return self.action.actions(outputs)
+
+    def masked(self, outputs: NDArray[Any], observation: Any, info: Any) -> NDArray[Any]:
+        """Return one row of outputs, changed to obey any mask in the observation or in `info`."""
+        for source in (observation, info):
+            outputs = self.action.masked(outputs, mask_in(source))
+        return outputs
+
+
+class Actor:
+    """Asks a policy about some observations, and keeps its choices to what the masks allow.
+
+    A slot's memory moves on by one step whenever that slot is asked, and at no other time.
+
+    Args:
+        policy: A policy that has been started.
+        interface: The task's spaces.
+
+    Its methods raise a `MisfitError` for what does not fit those spaces.
+    """
+
+    def __init__(self, policy: "Policy", interface: PlainInterface) -> None:
+        self._policy, self._interface, self._action = policy, interface, interface.action
+        self._has_parts = interface.observation[0].key is not None
+
+    def actions(
+        self, slots: NDArray[np.intp], observations: Sequence[Any], masks: list[Any] | None
+    ) -> list[Any]:
+        """Return an action for each of a list of single observations.
+
+        `masks` has the mask in each one's info, or None for one without. It may be None itself.
+        """
+        try:
+            inputs = self._interface.flatten_each(observations)
+        except _MISFITS as error:
+            row, cause = _first_failure(
+                lambda each: self._interface.flatten(each, None), observations
+            )
+            raise _misfit_observation(cause or error, row) from None
+        outputs = self._ask(inputs, slots)
+        if self._has_parts:
+            outputs = self._masked(outputs, list(map(mask_in, observations)))
+        if masks is not None:
+            outputs = self._masked(outputs, masks)
+        return self._action.unstack(self._action.actions(outputs))
+
+    def outputs(
+        self,
+        slots: NDArray[np.intp],
+        observations: Any,
+        info: Any,
+        rows: NDArray[np.intp] | slice = _EVERY_ROW,
+    ) -> NDArray[Any]:
+        """Return the masked outputs for some rows of a batch. `Interface.actions` takes them.
+
+        `info` is a vector environment's, or a list of single ones, or None.
+        """
+        try:
+            inputs = self._interface.flatten(observations, rows)
+        except _MISFITS as error:
+            raise _misfit_observation(error) from None
+        outputs = self._ask(inputs, slots)
+        if isinstance(info, list | tuple):
+            info = {MASK_KEYS[0]: list(map(mask_in, info))}
+        for source in (observations, info) if self._has_parts else (info,):
+            if (masks := mask_in(source)) is not None:
+                outputs = self._masked(outputs, masks, source, rows)
+        return outputs
+
+    def _ask(self, inputs: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+        if np.count_nonzero(np.isfinite(inputs)) < inputs.size:
+            raise _misfit_observation("it has NaN or infinity", np.isfinite(inputs).all(1).argmin())
+        return np.asarray(self._policy.act(inputs, slots))
+
+    def _masked(
+        self, outputs: NDArray[Any], masks: Any, batch: Any = None, rows: Any = _EVERY_ROW
+    ) -> NDArray[Any]:
+        """`masks` has one for each row; or it is what `batch` holds, of which `rows` count."""
+        try:
+            if batch is not None:
+                key = next(key for key in MASK_KEYS if batch.get(key) is masks)
+                masks = _rows_under(batch, key, rows)
+            if type(masks) is list and all(mask is None for mask in masks):
+                return outputs
+            return self._action.masked(outputs, masks)
+        except _MISFITS as error:
+            misfit = MisfitError(f"an action_mask does not fit the actions: {error}")
+            if type(masks) is list:
+                misfit.row = _first_failure(self._action.masked, outputs, masks)[0]
+            raise misfit from None
+
+
+def mask_in(source: Any) -> Any:
+    """Return the action mask in an observation or an info, or None if it has none."""
+    if type(source) is dict or isinstance(source, Mapping):
+        for key in MASK_KEYS:
+            if key in source and source[key] is not None:
+                return source[key]
+    return None
+
+
+def _misfit_observation(cause: object, row: Any = 0) -> MisfitError:
+    missing = "it has no part " if isinstance(cause, KeyError) else ""
+    misfit = MisfitError(f"an observation does not fit its space: {missing}{cause}")
+    misfit.row = int(row)
+    return misfit
+
+
+def _first_failure(function: Any, *columns: Any) -> tuple[int, Exception | None]:
+    """Return the first row of arguments that a function refuses, and its error."""
+    for row, arguments in enumerate(zip(*columns, strict=False)):
+        try:
+            function(*arguments)
+        except _MISFITS as error:
+            return row, error
+    return 0, None
+
+
+def _split(values: NDArray[Any], sizes: Iterable[int]) -> list[NDArray[Any]]:
+    """Cut the last axis into pieces of these sizes."""
+    return np.split(values, np.cumsum(list(sizes))[:-1], axis=-1)
+
+
+def _rows_under(batch: Mapping[Any, Any], key: Any, rows: NDArray[np.intp] | slice) -> Any:
+    """Return some rows of `batch[key]`, with None where a vector env's `_key` says it has none."""
+    values = _rows_of(batch[key], rows)
+    if (is_present := batch.get(f"_{key}")) is None or np.all(is_present):
+        return values
+    if isinstance(batch[key], np.ndarray):  # It may have a row for each agent of an environment.
+        is_present = np.repeat(is_present, len(batch[key]) // len(is_present))
+    return [value if has else None for value, has in zip(values, is_present[rows], strict=True)]
+
+
+def _rows_of(batch: Any, rows: NDArray[np.intp] | slice) -> Any:
+    """Return some rows of a batch of masks, as an array or as a list of single masks."""
+    if isinstance(batch, Mapping):
+        flags = {f"_{key}" for key in batch}
+        parts = {key: _rows_under(batch, key, rows) for key in batch if key not in flags}
+        return [dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True)]
+    if isinstance(batch, tuple):
+        return list(zip(*(_rows_of(part, rows) for part in batch), strict=True))
+    if isinstance(batch, list):
+        return [batch[row] for row in np.arange(len(batch))[rows]]
+    return np.asarray(batch)[rows]
+
+
+def _mask_array(mask: Any) -> NDArray[Any]:
+    """Return a mask as one array. If it has parts of several lengths, they are laid end to end."""
+    if isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0]):
+        parts = list(map(_mask_array, mask))
+        is_regular = len({part.shape for part in parts}) == 1
+        return np.array(parts) if is_regular else np.concatenate([p.ravel() for p in parts])
+    values = np.asarray(mask)
+    values = values if values.dtype.kind in "biuf" else values.astype(float)
+    if values.dtype.kind in "if" and np.count_nonzero(values >= 0) < values.size:
+        raise ValueError("it must hold 1 for what is allowed and 0 for the rest")
+    return values
+
+
+def _only_allowed(scores: NDArray[Any], counts: list[int], allowed: NDArray[Any]) -> NDArray[Any]:
+    """Return the scores of each entry's `counts` values, with -inf for those not to be chosen.
+
+    Under a joint mask, that leaves only the allowed combination with the highest sum of scores.
+    """
+    if allowed.size == scores.size:
+        return np.where(allowed.ravel(), scores, -np.inf)
+    if not counts or allowed.shape != tuple(counts):
+        raise ValueError(_wrong_size(counts or [scores.size], allowed))
+    totals = functools.reduce(np.add.outer, _split(scores.astype(float), counts))
+    best = np.unravel_index(np.where(allowed, totals, -np.inf).argmax(), counts)
+    chosen = [np.arange(count) == value for count, value in zip(counts, best, strict=True)]
+    return np.where(np.concatenate(chosen), scores, -np.inf)
+
+
+def _wrong_size(counts: list[int], allowed: NDArray[Any]) -> str:
+    joint = f", or a joint one of shape {tuple(counts)}" if len(counts) > 1 else ""
+    shape = f" in the shape {allowed.shape}" if allowed.ndim > 1 else ""
+    return f"expected an action_mask of {sum(counts)} entries{joint}, not {allowed.size}{shape}"
