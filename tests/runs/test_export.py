@@ -7,15 +7,17 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from numpy.testing import assert_allclose
+from numpy.testing import assert_array_equal
 
 import stepstones
 from stepstones.contracts.player import moments
 from stepstones.envs import keepaway_team_v0
+from stepstones.networks import genes
+from stepstones.networks.policy import NetworkPolicy
 from stepstones.runs.retest import stored_env
 
 HOLDOUT = {"candidates": 1, "selection_episodes": 1, "test_episodes": 2, "map_episodes": 1}
-TINY = {"population": 12, "generations": 8, "episodes": 1, "progress": False, "jobs": 1}
+TINY = {"population": 12, "generations": 6, "episodes": 1, "progress": False, "jobs": 1}
 MAZE = {"env": {"name": "maze_medium", "max_steps": 40}, "variant": "ns"}
 GAME = {"env": {"name": "keepaway_4v3", "max_seconds": 20}, "holdout": HOLDOUT}
 GROWING = {"add_node": 0.5, "add_link": 0.8}
@@ -53,14 +55,52 @@ def test_an_export_acts_as_the_run_does_without_stepstones(case, cli, tmp_path):
     given = json.dumps(episodes, default=np.ndarray.tolist)
     printed = subprocess.check_output([sys.executable, "-I", "-c", ALONE], input=given, text=True)
     for found, own in zip(json.loads(printed), expected, strict=True):
-        assert_allclose(found, own, atol=2e-3)
+        assert_array_equal(found, own)
 
-    interface, module = run.champion.task.interface, runpy.run_path("policy.py")
-    network, encoding = module["Network"](**module["GENOME"]["network"]), run.champion.encoding()
-    compiled, slot = encoding.policy([run.champion.genome_for(encoding)]), np.zeros(1, np.intp)
-    compiled.start(slot)
-    for inputs in (interface.flatten(observation, None) for observation in episodes[0]):
-        assert_allclose(network(inputs[0].astype(float)), compiled.act(inputs, slot)[0], atol=2e-3)
+
+def assert_rounded_alike(policy, rows):
+    """Ties and saturated outputs choose alike only if every bit is the same."""
+    classes, arguments = policy.portable()
+    network, slot = classes[-1](**json.loads(json.dumps(arguments))), np.zeros(1, np.intp)
+    policy.start(slot)
+    for row in rows.astype(np.float32):
+        assert_array_equal(network(row.astype(float)), policy.act(row[None], slot)[0])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_plain_network_gives_the_compiled_ones_outputs(case, searched):
+    search, rng = searched(6, population=12, episodes=1, **CASES[case]), np.random.default_rng(0)
+    interface = search.task.interface
+    for genome in search.latest.genomes[::3]:
+        rows = rng.normal(size=(8, interface.inputs)) * 10 ** rng.uniform(-2, 2, (8, 1))
+        if case == "birds_eye":
+            grid, cells = interface.observation[:2]
+            rows[:, : grid.size] *= rng.random((8, grid.size)) < 0.1
+            rows[:, grid.size :][:, : cells.size] = rng.integers(20, size=(8, cells.size))
+        assert_rounded_alike(search.algorithm.policy([genome]), rows)
+
+
+@pytest.mark.parametrize("activation", genes.ACTIVATIONS)
+def test_each_plain_activation_is_the_compiled_one(activation):
+    genome, rng = genes.layered([2, 3, 8], activation, activation), np.random.default_rng(0)
+    genome[:, genes.VALUE] = rng.normal(size=len(genome))
+    rows = rng.normal(size=(20, 2)) * np.tile([0.1, 1, 1, 30, 1e14], 4)[:, None]
+    assert_rounded_alike(NetworkPolicy([genome], 2, 8, unipolar=activation == "sigmoid"), rows)
+
+
+class Actor:
+    """A plugin's network, whose name an export also uses."""
+
+    def __call__(self, inputs):
+        return inputs[::-1]
+
+
+def test_a_plugins_classes_may_have_any_name(tmp_path, monkeypatch):
+    problem = stepstones.Problem(lambda policy, seed: 0, 2, 2, noisy=False)
+    run = stepstones.run(env=problem, output=tmp_path, **TINY | {"generations": 1})
+    monkeypatch.setattr(NetworkPolicy, "portable", lambda self: stepstones.Portable((Actor,), {}))
+    exported = runpy.run_path(stepstones.export(run.folder, tmp_path / "policy.py"))["Policy"]()
+    assert exported([0.25, 0.5]).tolist() == [0.5, 0.25]
 
 
 NAME = '"""\'\n import os; os.abort() #\\'
@@ -94,7 +134,7 @@ def test_nested_spaces_and_masks_are_kept_and_names_stay_text(tmp_path):
         observation = Nested().reset(seed=seed)[0]
         actions = [policy(observation, info) for policy in (exported, run.policy())]
         assert actions[0] in Nested.action_space
-        assert_allclose(*(spaces.flatten(Nested.action_space, own) for own in actions), atol=1e-4)
+        assert_array_equal(*(spaces.flatten(Nested.action_space, each) for each in actions))
 
 
 def test_a_team_is_exported_and_other_files_are_left_alone(cli, tmp_path):

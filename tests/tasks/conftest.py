@@ -49,6 +49,12 @@ def evolve(tmp_path):
 
     def run(env, **chosen):
         small = {"population": 12, "generations": 3, "episodes": 1, "jobs": 1, "output": tmp_path}
+        small["holdout"] = {
+            "candidates": 2,
+            "selection_episodes": 2,
+            "test_episodes": 4,
+            "map_episodes": 1,
+        }
         return stepstones.run(env=env, progress=False, **small | chosen)
 
     return run

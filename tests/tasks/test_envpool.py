@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stepstones.contracts.player import Player
+from stepstones.contracts.player import Player, moments
 from stepstones.testing import check_plugin
 
 envpool = pytest.importorskip("envpool", reason="the envpool extra is not installed")
@@ -27,8 +27,35 @@ def test_a_batch_equals_stepping_envpool(name, searched):
         assert [objective, *measures] == pytest.approx([sum(rewards), max(firsts), len(rewards)])
 
 
+@pytest.mark.filterwarnings("ignore:.*precision lowered")
 def test_it_keeps_the_contract_and_replays(evolve, cli):
-    env = {"name": "envpool", "id": "CartPole-v1"}
+    env = {"name": "envpool", "id": "CartPole-v1", "max_steps": 5}
     check_plugin(env=env)
     assert cli("replay", evolve(env).folder, "--out", "a.gif", "--seconds", 1)[0] == 0
     assert "EnvPool has no such task" in cli("run", "env=envpool", "env.id=Nothing-v0")[2]
+
+
+@pytest.mark.filterwarnings("ignore:.*precision lowered")
+@pytest.mark.parametrize("name", ["BinPack-v2", "Tetris-v0", "Cleaner-v0", "Play2048-v1"])
+def test_every_kind_of_mask_is_obeyed(name, searched):
+    env = {"name": "envpool", "id": name, "max_steps": 6}
+    search = searched(1, env=env, algorithm={"name": "ga", "layers": []}, population=2, episodes=1)
+    genomes = search.latest.genomes[:1]
+    played = search.evaluator.play(search.algorithm, genomes, np.array([5]))
+    player, total = Player(search.algorithm.policy(genomes), search.task.interface), 0
+    for moment in moments(search.settings.env.make(), player, 5):
+        total += moment.reward
+        if not moment.ended:
+            action = player(moment.observation, moment.info)
+            mask = (
+                moment.info["legal_action_mask"]
+                if "2048" in name
+                else moment.observation["action_mask"]
+            )
+            assert mask[(range(3), action) if "Cleaner" in name else tuple(np.ravel(action))].all()
+    assert played.ticks.item() > 1 and played.returns.item() == pytest.approx(total)
+
+
+def test_success_may_have_another_key(searched):
+    env = {"name": "envpool", "id": "CartPole-v1", "max_steps": 3, "success": "elapsed_step"}
+    assert searched(1, env=env, population=2, episodes=1).latest.successes.tolist() == [1, 1]

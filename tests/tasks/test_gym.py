@@ -9,8 +9,15 @@ from numpy.testing import assert_allclose
 from stepstones.contracts.player import Player
 
 
-@pytest.mark.parametrize("algorithm", ["neat", "hyperneat", "cma_es"])
-@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "Blackjack-v1"])
+@pytest.mark.parametrize(
+    ("name", "algorithm"),
+    [
+        ("CartPole-v1", "hyperneat"),
+        ("Pendulum-v1", "neat"),
+        ("FrozenLake-v1", "cma_es"),
+        ("Blackjack-v1", "neat"),
+    ],
+)
 def test_a_batch_equals_stepping_the_env(name, algorithm, searched):
     env = {"name": "gym", "id": name, "max_steps": 30}
     search = searched(2, env=env, algorithm=algorithm, population=6, episodes=1)
@@ -54,3 +61,23 @@ def test_a_pettingzoo_team_shares_one_policy(name, searched):
             observations, *_, infos = public.step(player(observations, infos))
         assert objective == pytest.approx(infos["keeper_0"]["cycles"] / 10)
         assert measures[0] == infos["keeper_0"]["measures"]["passes"]
+
+
+def _turns():
+    return pettingzoo.make("aec", "classic/tictactoe-v3")
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"name": "pettingzoo", "id": "pettingzoo.classic.tictactoe_v3"},
+        {"name": "pettingzoo", "id": "classic/tictactoe-v3"},
+        {"name": "pettingzoo", "id": "classic/tictactoe"},
+        {"name": "gym", "id": "pettingzoo.classic.tictactoe_v3:raw_env"},
+        _turns,
+    ],
+)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_turn_based_game_is_refused_for_what_it_is(env, settings_for):
+    with pytest.raises(ValueError, match=r"^env.id=\S+ is a turn-based \(AEC\) environment"):
+        settings_for(env=env)

@@ -41,11 +41,15 @@ def test_what_does_not_fit_is_named(members, message, toy, evolve):
         evolve(toy(**members))
 
 
-@pytest.mark.parametrize("reward", [np.ones(1), np.array(1.0), np.float32(1), 1, True])
-def test_a_reward_may_be_any_one_number(reward, toy, evolve):
-    env = toy(reward=lambda self, action: reward, info=lambda self: {"measures": np.zeros(2)})
+def test_a_reward_may_be_any_one_number(toy, evolve):
+    rewards = [np.ones(1), np.array(1.0), np.float32(1), 1, True]
+    env = toy(
+        length=5,
+        reward=lambda self, action: rewards[self.steps - 1],
+        info=lambda self: {"measures": np.zeros(2)},
+    )
     with warnings.catch_warnings(action="error"):
-        assert evolve(env).summary["holdout_objective"] == 4
+        assert evolve(env).summary["holdout_objective"] == 5
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,7 @@ def test_a_noisy_task_is_solved_only_if_fresh_episodes_agree(chance, solved_at, 
     def info(self):
         return {"is_success": self.np_random.random() < chance}
 
-    run = evolve(toy(info=info), generations=12)
+    run = evolve(toy(info=info, length=1), generations=12, holdout={"candidates": 1})
     assert run.summary["solved_at"] == solved_at
     assert run.summary["generations"] == (1 if solved_at else 12)
 
@@ -120,7 +124,7 @@ def test_an_environment_of_one_instance_a_process(kind, toy, evolve):
 def test_instances_are_bounded_and_kept(toy, evolve):
     made = []
     evolve({"id": toy(__init__=lambda self: made.append(1)), "instances": 5}, generations=9)
-    assert len(made) == 1 + 5
+    assert 5 < len(made) <= 5 + 4  # The sample and the checks by replay each take a fresh one.
 
 
 def test_an_env_with_its_own_frames_replays(toy, evolve, cli):
@@ -132,7 +136,17 @@ def test_an_env_with_its_own_frames_replays(toy, evolve, cli):
 def test_a_module_in_the_working_folder_is_found(cli, monkeypatch):
     monkeypatch.setattr(sys, "path", [each for each in sys.path if each])
     Path("nearby.py").write_text("from gymnasium.envs.classic_control import CartPoleEnv as Pole")
-    assert cli("run", "env=gym", "env.id=nearby:Pole", "population=4", "generations=1")[0] == 0
+    assert (
+        cli(
+            "run",
+            "env=gym",
+            "env.id=nearby:Pole",
+            "population=4",
+            "generations=1",
+            "env.max_steps=2",
+        )[0]
+        == 0
+    )
     del sys.modules["nearby"]
 
 

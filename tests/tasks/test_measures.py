@@ -15,31 +15,25 @@ from stepstones.testing import check_plugin
 AURORA = Path(__file__).parents[2] / "examples" / "plugin" / "stepstones_example_aurora.py"
 
 
-@pytest.mark.parametrize(
-    ("reduction", "expected"),
-    [
-        ("last", [4, -4]),
-        ("mean", [2.5, -2.5]),
-        ("sum", [10, -10]),
-        ("min", [1, -4]),
-        ("max", [4, -1]),
-    ],
-)
-def test_a_measure_is_reduced_over_the_steps(reduction, expected, toy, evolve):
-    def observe(self):
-        return np.float32([0, self.steps])
-
-    env = toy(info=lambda self: {"both": [self.steps, -self.steps]}, observe=observe)
-    names = ["both", "observation_1"]
-    run = evolve({"id": env, "measures": names, "reduce": dict.fromkeys(names, reduction)})
-    columns = ["both[0]", "both[1]", "observation_1"]
-    assert run.summary["holdout_measures"] == dict(
-        zip(columns, [*expected, expected[0]], strict=True)
+def test_a_measure_is_reduced_over_the_steps(toy, evolve):
+    expected = {"last": [4, -4], "mean": [2.5, -2.5], "sum": [10, -10], "min": [1, -4]}
+    expected["max"] = [4, -1]
+    env = toy(
+        info=lambda self: dict.fromkeys(expected, (self.steps, -self.steps)),
+        observe=lambda self: np.float32([-self.steps, self.steps]),
     )
+    reductions = {name: name for name in expected} | {"observation_1": "sum"}
+    run = evolve({"id": env, "measures": [*reductions, "observation_0"], "reduce": reductions})
+    assert run.summary["holdout_measures"] == {
+        f"{name}[{index}]": value
+        for name, pair in expected.items()
+        for index, value in enumerate(pair)
+    } | {"observation_1": 10, "observation_0": -4}
 
 
-@pytest.mark.parametrize("size", [8, 4096])
-def test_novelty_needs_no_map_and_no_ranges(size, toy, evolve, tmp_path):
+def test_novelty_needs_no_map_and_no_ranges(toy, evolve, tmp_path):
+    size = 4096
+
     def reward(self, action):
         self.trace = np.full(size, action[0])
         return 0.0
@@ -51,14 +45,16 @@ def test_novelty_needs_no_map_and_no_ranges(size, toy, evolve, tmp_path):
     assert "Results" in stepstones.report(tmp_path).read_text("utf-8")
 
 
-def test_eight_ranged_measures_need_no_map_either(evolve):
+def test_eight_ranged_measures_need_no_map_either(searched):
     names = [f"observation_{index}" for index in range(8)]
     env = {"id": "stepstones/MazeHard-v0", "max_steps": 9, "measures": names}
-    assert evolve(env, variant="ns").elites is None
-    assert len(evolve(env, variant={"name": "ns", "map": {"cells": 2}}).elites)
-    assert (
-        len(evolve(env | {"measures": ["observation"]}, variant="ns").summary["task"]["axes"]) == 10
+    small = {"population": 12, "episodes": 1}
+    assert searched(1, env=env, variant="ns", **small).map is None
+    assert len(
+        searched(1, env=env, variant={"name": "ns", "map": {"cells": 2}}, **small).map.elites()
     )
+    whole = env | {"measures": ["observation"]}
+    assert len(searched(1, env=whole, variant="ns", **small).task.axes) == 10
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,11 @@ def test_a_noisy_one_gets_its_seeds_and_a_recurrent_network_a_fresh_memory(evolv
         assert policy([1.0]) == first and abs(second) <= 1
         return second - first + np.random.default_rng(seed).normal()
 
-    run = evolve(stepstones.Problem(noisy, 1, 1), algorithm={"recurrent": True, "self_loops": True})
+    run = evolve(
+        stepstones.Problem(noisy, 1, 1),
+        algorithm={"recurrent": True, "self_loops": True},
+        holdout={"candidates": 1},
+    )
     assert run.summary["holdout_se"] == pytest.approx(0.1, rel=0.3)
 
 
@@ -62,7 +66,7 @@ def test_a_wrong_function_is_named(function, message, evolve):
 def test_the_command_line_takes_a_function_in_a_module(cli, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     Path("sums.py").write_text("def one(policy, seed):\n    return policy([1])[0]")
-    chosen = "env=problem env.id=sums:one env.inputs=1 env.outputs=1 env.target=0.9 generations=9"
+    chosen = "env=problem env.id=sums:one env.inputs=1 env.outputs=1 env.target=0.9 population=20"
     folder = cli("run", *chosen.split())[1].partition("Results: ")[2].strip()
     assert "would import sums" in cli("evaluate", folder)[2]
     assert "solved: 100%" in cli("evaluate", folder, "--trust")[1]

@@ -1,5 +1,6 @@
 """A run's episodes on other processes and executors."""
 
+import functools
 import multiprocessing
 import os
 import subprocess
@@ -7,8 +8,12 @@ import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import cloudpickle
+import gymnasium as gym
+import pettingzoo
 import pytest
 
+import stepstones
 from stepstones.search.seeds import episode_seeds
 
 CART = {"id": "CartPole-v1", "max_steps": 50, "measures": ["observation_0"]}
@@ -20,14 +25,13 @@ def contents(run):
     return [held_out, *((run.folder / name).read_bytes() for name in FILES)]
 
 
-def test_workers_and_executors_give_the_bytes_of_one_core(evolve, tmp_path):
+def test_executors_give_the_bytes_of_one_core(evolve, tmp_path):
     expected = contents(evolve(CART, episodes=2))
-    assert contents(evolve(CART, episodes=2, jobs=3, output=tmp_path / "own")) == expected
     spawn = multiprocessing.get_context("spawn")
     for executor in (ThreadPoolExecutor(2), ProcessPoolExecutor(1, spawn)):
         with executor:
             output = tmp_path / type(executor).__name__
-            run = evolve(CART, episodes=2, jobs=2, executor=executor, output=output)
+            run = evolve(CART, episodes=2, jobs=3, executor=executor, output=output)
         assert contents(run) == expected
 
 
@@ -38,7 +42,7 @@ def test_an_executor_plays_our_own_environments_too(evolve, tmp_path):
     assert shared.generations.equals(alone.generations)
 
 
-def test_each_worker_keeps_its_instances_and_closes_them(toy, evolve, tmp_path):
+def test_workers_give_those_bytes_too_and_keep_and_close_their_instances(toy, evolve, tmp_path):
     def note(event):
         def method(self):
             with (tmp_path / f"{event}-{os.getpid()}").open("a") as file:
@@ -46,22 +50,30 @@ def test_each_worker_keeps_its_instances_and_closes_them(toy, evolve, tmp_path):
 
         return method
 
-    evolve(
-        {"id": toy(__init__=note("made"), close=note("closed")), "instances": 2},
-        jobs=2,
-        generations=20,
-    )
+    def reward(self, action):
+        return float(action[0] * self.np_random.random())
+
+    def run(output, jobs, **members):
+        env = {"id": toy(reward=reward, **members), "instances": 2, "measures": ["observation_0"]}
+        return evolve(env | {"floor": -4}, jobs=jobs, generations=10, output=tmp_path / output)
+
+    shared = run("shared", 2, __init__=note("made"), close=note("closed"))
+    assert contents(shared) == contents(run("alone", 1))
     made, closed = (
         {p.name.split("-")[1]: p.read_text() for p in tmp_path.glob(f"{e}-*")}
         for e in ("made", "closed")
     )
-    assert made == closed and made.pop(str(os.getpid())) == "."
+    assert made == closed and len(made.pop(str(os.getpid()))) < 10  # Not one a generation.
     assert set(made.values()) == {".."} and len(made) <= 2
 
 
 @pytest.mark.parametrize(
     ("kind", "jobs", "message"),
-    [("raise", 1, "out of luck"), ("raise", 2, "out of luck"), ("die", 2, "worker process died")],
+    [
+        ("raise", 1, "out of luck"),
+        ("raise", 2, "out of luck"),
+        pytest.param("die", 2, "worker process died", marks=pytest.mark.slow),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:a worker process died")
 def test_a_failure_costs_the_generation_and_names_the_episode(
@@ -87,6 +99,7 @@ def test_a_failure_costs_the_generation_and_names_the_episode(
     assert run.generations.equals(evolve(env, generations=4, output=tmp_path / "a").generations)
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_once_costs_nothing(toy, evolve, tmp_path):
     flag = tmp_path / "died"
 
@@ -108,19 +121,50 @@ def test_what_cannot_be_sent_runs_on_one_core(toy, evolve):
         evolve(CART, executor=2)
 
 
-def test_a_script_without_a_main_guard_runs_once(tmp_path):
+def test_a_script_without_a_main_guard_runs_once_and_its_ids_reach_the_workers(tmp_path):
     (tmp_path / "script.py").write_text("""
-import os, gymnasium as gym, stepstones
+import os, threading, gymnasium as gym, stepstones
 from gymnasium.envs.classic_control import CartPoleEnv
 print("started")
 class Mine(CartPoleEnv):
     def step(self, action):
-        return self.state.astype("f"), os.getpid(), True, False, {}
+        inner = gym.make("Short-v0")
+        return self.state.astype("f"), inner.spec.max_episode_steps, True, False, {}
+    def close(self):
+        open(f"closed-{os.getpid()}", "w").close()
 gym.register("Mine-v0", Mine)
-env = {"name": "gym", "id": "Mine-v0"}
-run = stepstones.run(env=env, population=4, generations=1, episodes=1, jobs=2)
-print(run.summary["best_objective"] != os.getpid())
+gym.register("Short-v0", "gymnasium.envs.classic_control:CartPoleEnv", max_episode_steps=7)
+gym.register("Unsendable-v0", Mine, kwargs={"lock": threading.Lock()})
+env, holdout = {"name": "gym", "id": "Mine"}, {"selection_episodes": 1, "test_episodes": 2}
+run = stepstones.run(env=env, population=4, generations=1, episodes=1, jobs=2, holdout=holdout)
+print(run.summary["best_objective"])
 """)
-    assert (
-        subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path) == b"started\nTrue\n"
+    printed = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True)
+    assert printed.stdout == b"started\n7.0\n" and b"one core" not in printed.stderr
+    assert len(list(tmp_path.glob("closed-*"))) > 1
+
+
+@pytest.mark.parametrize("is_sendable", [True, False])
+def test_a_problem_takes_the_ids_of_both_registries_along(
+    is_sendable, settings_for, monkeypatch, request
+):
+    def lookup(policy, seed):
+        return gym.spec("Mine-v0").kwargs["size"] + pettingzoo.spec("parallel", "Ours").max_cycles
+
+    registries = {"Mine-v0": gym.registry, "Ours-v0": pettingzoo.parallel_registry}
+    for name, registry in registries.items():
+        request.addfinalizer(functools.partial(registry.pop, name, None))
+    gym.register("Mine-v0", "a:B", kwargs={"size": 3, "lock": is_sendable or threading.Lock()})
+    pettingzoo.register("parallel", "Ours-v0", "a:B", max_cycles=4)
+    setup = cloudpickle.dumps(
+        settings_for(env=stepstones.Problem(lookup, 1, 1)).env.process_setup()
     )
+    for name, registry in registries.items():
+        del registry[name]
+    monkeypatch.setattr(os, "getpid", lambda: 0)
+    if is_sendable:
+        cloudpickle.loads(setup)()
+        assert lookup(None, 0) == 7
+    else:
+        with pytest.raises(gym.error.Error, match="Mine"):
+            cloudpickle.loads(setup)()

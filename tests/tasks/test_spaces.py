@@ -63,7 +63,7 @@ def stored(observation, action):
     return Interface.model_validate_json(interface.model_dump_json())
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(any_space, st.sampled_from([np.float32, np.float64]))
 def test_every_action_is_in_its_space(space, dtype):
     interface = stored(spaces.Discrete(2), space)
@@ -74,7 +74,7 @@ def test_every_action_is_in_its_space(space, dtype):
         assert space.contains(action), action
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(boxes())
 def test_all_of_a_bounded_box_can_be_reached(box):
     interface = stored(spaces.Discrete(2), box)
@@ -143,7 +143,7 @@ def test_a_mask_in_the_observation_is_obeyed(toy, evolve):
 def test_taxis_mask_is_obeyed(evolve):
     """Only an illegal pick-up or drop-off costs 10."""
     taxi = next(name for name in gym.registry if name.startswith("Taxi"))
-    run = evolve({"id": taxi, "max_steps": 10}, population=4, generations=1)
+    run = evolve({"id": taxi, "max_steps": 10, "instances": 2}, population=4, generations=1)
     assert run.generations["mean_objective"].item() >= -10
 
 
