@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+Frame = NDArray[np.uint8]  # A picture of shape (height, width, 3).
+
 
 class Window:
     """Shows frames at a steady rate. Nothing opens until the first frame."""
@@ -12,8 +14,8 @@ class Window:
         self._frames_per_second = frames_per_second
         self._open = False
 
-    def show(self, frame: NDArray[np.uint8]) -> bool:
-        """Show a (height, width, 3) frame. Returns False if the user asked to close the window."""
+    def show(self, frame: Frame) -> bool:
+        """Show a frame. Returns False if the user asked to close the window."""
         import pygame
 
         if not self._open:

@@ -32,7 +32,7 @@ def register() -> None:
         gymnasium.register(
             task,
             entry_point="stepstones.envs.keepaway.env:KeepawayEnv",
-            vector_entry_point="stepstones.envs.keepaway.vector:KeepawayVectorEnv",
+            vector_entry_point="stepstones.envs.keepaway.env:KeepawayVectorEnv",
             kwargs=dict(arguments),
         )
     for module, tasks in (("keepaway_v0", TASKS), ("keepaway_team_v0", TEAM_TASKS)):

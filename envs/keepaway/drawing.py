@@ -4,14 +4,12 @@ import functools
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, OUTCOMES, REACH
+from stepstones.envs.window import Frame
 
 if TYPE_CHECKING:
     from PIL import ImageDraw, ImageFont
-
-Frame = NDArray[np.uint8]
 
 _WIDTH = 480  # Pixels, as are the sizes below.
 _HEADER = 32

@@ -1,19 +1,20 @@
-"""Keep-away as a Gymnasium environment."""
+"""Keep-away as a Gymnasium environment, and as a native vector one."""
 
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium
-from gymnasium import spaces
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
 
-from stepstones.envs.keepaway.drawing import Frame
-from stepstones.envs.keepaway.games import DrawsFromGenerator
-from stepstones.envs.keepaway.match import METADATA, Match
-from stepstones.envs.keepaway.settings import Observation, Settings
-from stepstones.envs.vector import known_options
+from stepstones.envs.compiled.controller import Controller, Played
+from stepstones.envs.forms import SlotEnv, SlotsVectorEnv
+from stepstones.envs.keepaway.games import METADATA, VECTOR_METADATA, Games, Match, play
+from stepstones.envs.keepaway.settings import Settings
+from stepstones.envs.window import Frame
 
 
-class KeepawayEnv(DrawsFromGenerator, gymnasium.Env[Observation, Any]):
+class KeepawayEnv(SlotEnv):
     """The keepers as one agent: each step is one decision by whichever of them has the ball.
 
     Action 0 holds the ball, and action k passes to the k-th nearest teammate. The reward is the
@@ -25,32 +26,35 @@ class KeepawayEnv(DrawsFromGenerator, gymnasium.Env[Observation, Any]):
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
         self.settings = Settings(**settings)
         self.match = Match(self.settings, render_mode)
-        self._games = self.match.games
-        self.render_mode = render_mode
-        self.observation_space = self.settings.observation_space()
-        self.action_space = spaces.Discrete(self.settings.keepers)
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        known_options(options)
-        self.match.reset(seed)
-        super().reset(seed=None if seed is None else int(seed))
-        return self._observation(), self.match.info()
-
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        reward, terminated, truncated, info = self.match.step(action)
-        return self._observation(), reward, terminated, truncated, info
-
-    def render(self) -> Any:
-        return self.match.render()
+        super().__init__(self.match)
 
     def frames(self) -> Iterator[Frame]:
-        """One (height, width, 3) frame for each cycle played during the last `reset` or `step`."""
-        return self.match.frames()
+        """Return a (height, width, 3) frame for each cycle of the last `reset` or `step`."""
+        return self.match.latest_frames()
 
-    def close(self) -> None:
-        self.match.close()
 
-    def _observation(self) -> Observation:
-        return self.settings.unflatten(self._games.observations[0])
+class KeepawayVectorEnv(SlotsVectorEnv):
+    """`num_envs` games of `KeepawayEnv`, in which a step is a decision.
+
+    `settings` are the fields of `Settings`, and `SlotsVectorEnv` explains the other arguments.
+    """
+
+    metadata = VECTOR_METADATA
+    controller_width = 1
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = Settings(**settings)
+        games = Games(self.settings, num_envs, render_mode)
+        super().__init__(games, autoreset_mode, max_episode_steps)
+
+    def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        """Play whole episodes, as `stepstones.envs.compiled.controller` describes."""
+        return play(self.settings, controller, seeds)

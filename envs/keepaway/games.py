@@ -1,40 +1,71 @@
-"""Batches of games as Python sees them, beneath the Gymnasium and PettingZoo interfaces."""
+"""Batches of games as Python sees them: the slots on which every form of Keep-away stands."""
 
-import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium.utils import seeding
+from gymnasium.spaces import Discrete, Space
 from numpy.typing import NDArray
 
+from stepstones.envs.arguments import (
+    MAX_SEED,
+    discrete_action,
+    discrete_actions,
+    episode_seeds,
+    whole_number,
+)
 from stepstones.envs.compiled.controller import Controller, Played
-from stepstones.envs.compiled.notice import telling_of_compiles
-from stepstones.envs.keepaway.game.simulation import NO_LIMIT, advance, play_programs
+from stepstones.envs.keepaway.drawing import draw
+from stepstones.envs.keepaway.game.simulation import (
+    CARRY_ON,
+    IDLE,
+    NO_LIMIT,
+    RESTART,
+    advance,
+    observe_from_each_keeper,
+    play_programs,
+)
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.world.constants import (
     BALL_TOP_SPEED,
     CYCLES_PER_SECOND,
     LONGEST_DISTANCE,
+    OUT,
     OUTCOMES,
     PLAYER_TOP_SPEED,
+    PLAYING,
+    TAKEN,
+    TIMEOUT,
 )
 from stepstones.envs.keepaway.world.measures import measures_of
 from stepstones.envs.keepaway.world.robocup.state import ROBOCUP_DTYPE
 from stepstones.envs.keepaway.world.rules import RULES
 from stepstones.envs.keepaway.world.state import GAME_DTYPE, LONG_AGO, SPOT_SLOTS
-from stepstones.envs.vector import whole_number
+from stepstones.envs.slots import Flags, Info, Outcomes, Slots, Step
+from stepstones.envs.window import Frame
+
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": CYCLES_PER_SECOND}
+VECTOR_METADATA = METADATA | {"render_modes": ["rgb_array"]}
+MAX_GAMES = 100_000  # A game's record takes about 6 kB, and under RoboCup rules 60 kB.
 
 # Limits on the programs that share games: their number, and their memories together.
 _MOST_TOGETHER, _MOST_FLOATS = 256, 4_000_000
 
-MAX_SEED = 2**63 - 1
 _OUTCOME_NAMES = np.array(OUTCOMES, dtype=object)
 
 
-class Games:
-    """`count` games with the same settings."""
+class Games(Slots):
+    """`count` games with the same settings, in which a step is one decision on the ball.
 
-    def __init__(self, settings: Settings, count: int = 1) -> None:
+    Attributes:
+        records: Each game's whole state, as `world.state` lays it out.
+        observations: (count, flat_size): what the keeper who is to decide sees in each.
+    """
+
+    title, frames_per_second = "Keep-away", CYCLES_PER_SECOND
+
+    def __init__(self, settings: Settings, count: int = 1, render_mode: str | None = None) -> None:
+        super().__init__(whole_number("num_envs", count, 1, MAX_GAMES), render_mode)
         self.settings = settings
         self.records: Any = np.zeros(count, ROBOCUP_DTYPE if settings.has_beliefs else GAME_DTYPE)
         self.records["rules"] = RULES[settings.rules]
@@ -48,61 +79,69 @@ class Games:
         for scene in scenes:
             scene["keepers"], scene["players"] = settings.keepers, players
             scene["half_side"], scene["spot_slots"] = settings.field_size / 2, SPOT_SLOTS
-        self._is_seeded = self._has_played = False
         self.observations = np.zeros((count, settings.flat_size), np.float32)
+        self._is_seeded = False
+
+    def spaces(self) -> tuple[Space[Any], Space[Any]]:
+        return self.settings.observation_space(), Discrete(self.settings.keepers)
 
     def draw_from(self, generator: np.random.Generator) -> None:
-        """Take all chance from `generator`: the rest of each game's episode, and later ones."""
         for field in ("random_state", "next_seed"):
-            self.records[field] = generator.integers(2**64, size=len(self.records), dtype=np.uint64)
+            self.records[field] = generator.integers(2**64, size=self.count, dtype=np.uint64)
         self._is_seeded = True
 
-    def seed_by_chance(self) -> None:
-        """Seed the games if nothing has. Left until the first reset, it makes copies differ."""
-        if not self._is_seeded:
+    def _arrange(self, chosen: Flags, options: Info) -> None:
+        if not self._is_seeded:  # Left until the first reset, this makes copies differ.
             self.draw_from(np.random.default_rng())
 
     def seed(self, slot: int, seed: int) -> None:
-        """Fix the episodes that a game plays from its next restart on."""
         self.records["next_seed"][slot] = whole_number("seed", seed, 0, MAX_SEED)
 
     def advance(self, orders: NDArray[np.int64], cycle_limit: int = NO_LIMIT) -> Any:
         """Give each game an action, or one of `simulation`'s other orders. Returns the rewards."""
         rewards = np.empty(len(orders))
-        with self._compiling():
-            advance(self.records, orders, cycle_limit, self.observations, rewards)
+        advance(self.records, orders, cycle_limit, self.observations, rewards)
         return rewards
 
-    def _compiling(self) -> contextlib.AbstractContextManager[Any]:
-        """Surrounds a kernel's call. Only the first can have to compile."""
-        has_played, self._has_played = self._has_played, True
-        return contextlib.nullcontext() if has_played else telling_of_compiles()
+    def restart(self, chosen: Flags) -> None:
+        self.advance(np.where(chosen, RESTART, IDLE))
 
-    def states(self) -> NDArray[np.float32]:
-        """(games, 6 × players + 4): the truth.
+    def _step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
+        orders = self._orders(actions)
+        orders[ended] = RESTART if restarts else IDLE
+        rewards = self.advance(orders)
+        # An episode that ends before its first decision still gets one step.
+        outcomes = self.records["outcome"] * (orders != RESTART)
+        return rewards, (outcomes == TAKEN) | (outcomes == OUT), outcomes == TIMEOUT
 
-        It has each player's position, velocity and heading, then the ball's position and velocity.
-        Each is a pair (x, y): in sides of the field, in shares of top speed, and a unit vector.
-        """
-        players = self.settings.keepers + self.settings.takers
-        bodies = self.records["bodies"][:, : players + 1]
-        top_speeds = np.array([PLAYER_TOP_SPEED] * players + [BALL_TOP_SPEED])
-        places = bodies["position"] / self.settings.field_size
-        vectors = np.stack([places, bodies["velocity"] / top_speeds, bodies["heading"]], axis=-1)
-        states = vectors.view(np.float64).reshape(len(bodies), -1)[:, :-2].astype(np.float32)
-        return states.clip(-LONGEST_DISTANCE, LONGEST_DISTANCE)
+    def _orders(self, actions: Any) -> NDArray[np.int64]:
+        """Return a fresh array of orders for `advance`, or raise a ValueError."""
+        return discrete_actions("actions", actions, (self.count,), self.settings.keepers)
 
-    def last_info(self) -> dict[str, Any]:
-        """What the last `info` adds, for a single game that has ended."""
-        results = self.results(np.ones(1, np.bool_))
-        return {
-            "cycles": int(results["cycles"][0]),
-            "outcome": results["outcome"][0],
-            "measures": {name: float(values[0]) for name, values in results["measures"].items()},
-        }
+    def _step_one(self, action: Any) -> Step:
+        reward = self.advance(self._order(action)).item()
+        observation, info = self.observe_one()
+        outcome = self.records["outcome"].item()
+        if outcome == PLAYING:
+            return observation, reward, False, False, info
+        results = self.results(self.everyone)
+        info["cycles"], info["outcome"] = int(results["cycles"][0]), results["outcome"][0]
+        info["measures"] = {name: values.item() for name, values in results["measures"].items()}
+        return observation, reward, outcome != TIMEOUT, outcome == TIMEOUT, info
 
-    def turn_info(self) -> dict[str, NDArray[Any]]:
-        """The `info` that every reset and step has under RoboCup rules, with a row for each game.
+    def _order(self, action: Any) -> NDArray[np.int64]:
+        """Return the orders for a single game's action, or raise a ValueError."""
+        return np.array([discrete_action("action", action, self.settings.keepers)], np.int64)
+
+    def observe(self) -> Any:
+        return self.settings.unflatten(self.observations)
+
+    def observe_one(self) -> tuple[Any, Info]:
+        info = {key: rows[0] if rows.ndim > 1 else rows.item() for key, rows in self.info().items()}
+        return self.settings.unflatten(self.observations[0]), info
+
+    def info(self) -> Info:
+        """Return the `info` that every reset and step has, which is none but under RoboCup rules.
 
         `keeper` is whose beliefs the observation shows. `since_touch` is, for each keeper, the
         seconds since it last held or passed the ball, and 0 if it has yet to.
@@ -113,8 +152,7 @@ class Games:
         cycles = (self.records["cycles"][:, None] - touched_at) * (touched_at != LONG_AGO)
         return {"keeper": self.records["on_ball"].copy(), "since_touch": cycles / CYCLES_PER_SECOND}
 
-    def results(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
-        """The last `info` of the games marked `ended`, as arrays that are 0 or None elsewhere."""
+    def results(self, ended: Flags) -> Info:
         cycles = self.records["cycles"] * ended
         tallies = self.records["tally"]
         measures = measures_of(tallies, np.maximum(cycles, 1), self.settings.keepers)
@@ -124,40 +162,70 @@ class Games:
             "measures": {name: values * ended for name, values in measures.items()},
         }
 
+    def states(self) -> NDArray[np.float32]:
+        """Return the true state of each game, as (count, 6 × players + 4).
 
-class DrawsFromGenerator:
-    """Makes an environment's `np_random` count, although its games have streams of their own."""
+        It has each player's position, velocity and heading, then the ball's position and velocity.
+        Each is a pair (x, y): in sides of the field, in shares of top speed, and a unit vector.
+        """
+        self.require_start()
+        players = self.settings.keepers + self.settings.takers
+        bodies = self.records["bodies"][:, : players + 1]
+        top_speeds = np.array([PLAYER_TOP_SPEED] * players + [BALL_TOP_SPEED])
+        places = bodies["position"] / self.settings.field_size
+        vectors = np.stack([places, bodies["velocity"] / top_speeds, bodies["heading"]], axis=-1)
+        states = vectors.view(np.float64).reshape(len(bodies), -1)[:, :-2].astype(np.float32)
+        return states.clip(-LONGEST_DISTANCE, LONGEST_DISTANCE)
 
-    _games: Games
-    _np_random: np.random.Generator | None = None
-    _np_random_seed: int | None = None
+    def draw(self, slot: int) -> Frame:
+        self.require_start()
+        return draw(self.records[slot])
+
+
+class Match(Games):
+    """One game, which can show the cycles between two decisions, and what each keeper sees."""
+
+    def __init__(self, settings: Settings, render_mode: str | None) -> None:
+        super().__init__(settings, 1, render_mode)
+        self._before: Any = None  # The record before the last reset or step, and its order.
 
     @property
-    def np_random(self) -> np.random.Generator:
-        """Set this to give the rest of the episode, and later ones, another future."""
-        if self._np_random is None:
-            self._np_random, self._np_random_seed = seeding.np_random()
-        return self._np_random
+    def on_ball(self) -> int:
+        """The keeper who is to decide, or once play has ended the one nearest the ball."""
+        return int(self.records["on_ball"][0])
 
-    @np_random.setter
-    def np_random(self, generator: np.random.Generator) -> None:
-        self._games.draw_from(generator)
-        self._np_random, self._np_random_seed = generator, -1  # Gymnasium's mark for unknown.
+    def advance(self, orders: NDArray[np.int64], cycle_limit: int = NO_LIMIT) -> Any:
+        if self.render_mode:
+            self._before = self.records.copy(), orders
+        return Games.advance(self, orders, cycle_limit)
 
+    def keeper_views(self) -> NDArray[np.float32]:
+        """Return the flat observation from each keeper's place, as (keepers, flat_size)."""
+        self.require_start()
+        views = np.empty((self.settings.keepers, self.settings.flat_size), np.float32)
+        observe_from_each_keeper(self.records, views)
+        return views
 
-def checked_seeds(seeds: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The seeds that a vector environment's `play` was given, or a ValueError."""
-    given = np.asarray(seeds)
-    if given.ndim != 1 or given.dtype.kind not in "iu" or (given.astype(np.int64) < 0).any():
-        raise ValueError(
-            f"seeds must be a row of whole numbers from 0 to {MAX_SEED:,}, not {seeds}"
-        )
-    return given.astype(np.int64)
+    def latest_frames(self) -> Iterator[Frame]:
+        """Return one frame for each cycle of the last reset or step, showing how that ended."""
+        if self.render_mode is None:
+            raise ValueError("frames() needs render_mode to be 'rgb_array' or 'human', not None")
+        self.require_start()
+        return self._replayed(*self._before, int(self.records["cycles"][0]))
+
+    def _replayed(self, record: Any, orders: NDArray[np.int64], last_cycle: int) -> Iterator[Frame]:
+        # A game's record holds its random stream too, so a copy plays the same cycles again.
+        games = Games(self.settings)
+        games.records[:] = record
+        games.advance(orders, cycle_limit=0)
+        while games.records["cycles"][0] < last_cycle:
+            games.advance(np.array([CARRY_ON], np.int64), cycle_limit=1)
+            yield draw(games.records[0])
 
 
 def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -> Played:
     """Play each of a controller's programs on each seed, without returning to Python."""
-    seeds = checked_seeds(seeds)
+    seeds = episode_seeds(seeds)
     shape = (len(controller.starts), len(seeds))
     cycles = np.empty(shape, np.int64)
     tallies: Any = np.empty(shape, GAME_DTYPE["tally"])
@@ -166,7 +234,7 @@ def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -
     memories = np.empty((together, controller.memory_size), np.float32)
     buffers = (memories, games.observations[0], np.zeros(settings.keepers, np.float32))
     for rows in (slice(first, first + together) for first in range(0, shape[0], together)):
-        own = controller._replace(starts=controller.starts[rows])
-        play_programs(games.records, own, seeds, buffers, cycles[rows], tallies[rows])
+        batch = controller._replace(starts=controller.starts[rows])
+        play_programs(games.records, batch, seeds, buffers, cycles[rows], tallies[rows])
     measures = measures_of(tallies, cycles, settings.keepers)
     return Played(cycles / CYCLES_PER_SECOND, np.zeros(shape, np.bool_), cycles, measures)

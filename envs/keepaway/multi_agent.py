@@ -6,30 +6,28 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 
-from stepstones.envs.keepaway.drawing import Frame
-from stepstones.envs.keepaway.games import DrawsFromGenerator
-from stepstones.envs.keepaway.match import METADATA, Match
+from stepstones.envs.arguments import discrete_action, known_options, one_of
+from stepstones.envs.forms import SingleForm
+from stepstones.envs.keepaway.games import METADATA, Match
 from stepstones.envs.keepaway.settings import Observation, Settings
-from stepstones.envs.vector import known_options, one_of
+from stepstones.envs.window import Frame
 
 Infos = dict[str, dict[str, Any]]
 
 
-class _Keepers(DrawsFromGenerator):
+class _Keepers(SingleForm):
     """The agents, spaces, state and rendering of both forms."""
 
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
         """`settings` are the fields of `Settings`."""
         self.settings = Settings(**settings)
         self.match = Match(self.settings, render_mode)
-        self._games = self.match.games
-        self.render_mode = render_mode
         # Turns follow the ball rather than a fixed order, so AEC play cannot be made parallel.
         self.metadata = METADATA | {"name": "keepaway_v0", "is_parallelizable": False}
+        super().__init__(self.match)
         self.possible_agents = [f"keeper_{index}" for index in range(self.settings.keepers)]
         self.agents: list[str] = []
         self.observation_spaces = {
@@ -47,18 +45,17 @@ class _Keepers(DrawsFromGenerator):
         return self.action_spaces[agent]
 
     def state(self) -> NDArray[np.float32]:
-        """Every player's position, velocity and heading, then the ball's position and velocity."""
-        return self.match.state()
-
-    def render(self) -> Frame | None:
-        return self.match.render()
+        """Return each player's position, velocity and heading, then the ball's first two."""
+        return np.asarray(self.match.states()[0])
 
     def frames(self) -> Iterator[Frame]:
-        """One (height, width, 3) frame for each cycle played during the last `reset` or `step`."""
-        return self.match.frames()
+        """Return a (height, width, 3) frame for each cycle of the last `reset` or `step`."""
+        return self.match.latest_frames()
 
-    def close(self) -> None:
-        self.match.close()
+    def _begin(self, seed: int | None) -> Infos:
+        self.match.reset(self.match.everyone, [seed], {})
+        self.agents = self.possible_agents.copy()
+        return self._infos(self.match.observe_one()[1])
 
     def _has_ball(self, index: int) -> bool:
         return self.match.in_play and index == self.match.on_ball
@@ -75,24 +72,20 @@ class _Keepers(DrawsFromGenerator):
         for index, agent in enumerate(self.possible_agents):
             mask = np.full(self.settings.keepers, self._has_ball(index), np.int8)
             mask[0] = 1
-            infos[agent] = copy.deepcopy(shared) | {"action_mask": mask}
+            infos[agent] = (copy.deepcopy(shared) if shared else {}) | {"action_mask": mask}
         return infos
 
     def _play(
         self, action: Any
     ) -> tuple[dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         """Play the decision of the keeper on the ball. Everybody shares what follows."""
-        reward, terminated, truncated, info = self.match.step(action)
+        _, reward, terminated, truncated, info = self.match.step_one(action)
         return (
             dict.fromkeys(self.agents, reward),
             dict.fromkeys(self.agents, terminated),
             dict.fromkeys(self.agents, truncated),
             self._infos(info),
         )
-
-    def _require_agents(self) -> None:
-        if not self.agents:
-            raise ResetNeeded("no episode is in play: call reset() before step()")
 
 
 class KeepawayParallelEnv(_Keepers, ParallelEnv):
@@ -102,17 +95,16 @@ class KeepawayParallelEnv(_Keepers, ParallelEnv):
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], Infos]:
         known_options(options)
-        self.match.reset(seed)
-        self.agents = self.possible_agents.copy()
-        return self._observations(), self._infos(self.match.info())
+        infos = self._begin(seed)
+        return self._observations(), infos
 
     def step(
         self, actions: dict[str, Any]
     ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        self._require_agents()
+        self.match.require_play()
         for agent, action in actions.items():
             one_of("agent", agent, self.agents)
-            self.match.checked_action(action)
+            discrete_action("action", action, self.settings.keepers)
         holder = self.agents[self.match.on_ball]
         if holder not in actions:
             raise ValueError(f"actions must include {holder!r}, who has the ball")
@@ -134,13 +126,11 @@ class KeepawayAECEnv(_Keepers, AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         known_options(options)
-        self.match.reset(seed)
-        self.agents = self.possible_agents.copy()
+        self.infos = self._begin(seed)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = self._infos(self.match.info())
         self.agent_selection = self.agents[self.match.on_ball]
         self._skip_agent_selection = None
 
@@ -149,8 +139,7 @@ class KeepawayAECEnv(_Keepers, AECEnv):
         return self._observation(index, self.match.keeper_views())
 
     def step(self, action: Any) -> None:
-        self._require_agents()
-        if not self.match.in_play:
+        if self.agents and not self.match.in_play:
             self._was_dead_step(action)
             return
         self.rewards, self.terminations, self.truncations, self.infos = self._play(action)

@@ -37,7 +37,7 @@ def _value(weights: Array, tiles: Array) -> float:
 @kernel
 def _choose(weights: Array, tiles: Array, exploration: float, chance: float) -> tuple[int, float]:
     """An ε-greedy action and its value. `chance`, from 0 to 1, also settles ties."""
-    values = np.array([_value(own, tiles) for own in weights])
+    values = np.array([_value(of_action, tiles) for of_action in weights])
     if chance < exploration:
         action = int(chance / exploration * len(values))
     else:

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from stepstones.envs.arguments import one_of, real_number, whole_number
 from stepstones.envs.keepaway.world.constants import (
     CYCLES_PER_SECOND,
     GRID_CELLS,
@@ -21,14 +21,8 @@ from stepstones.envs.keepaway.world.constants import (
     TEAMMATE_VALUE,
 )
 from stepstones.envs.keepaway.world.rules import RULES
-from stepstones.envs.vector import one_of, whole_number
 
 Observation = NDArray[np.float32] | dict[str, NDArray[Any]]
-
-
-def _check_range(name: str, value: Any, low: float, high: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise ValueError(f"{name} must be a number from {low:,} to {high:,}, not {value!r}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +42,8 @@ class Settings:
         whole_number("takers", self.takers, 1, MAX_TEAM)
         one_of("rules", self.rules, tuple(RULES))
         one_of("observation", self.observation, ("features", "bev"))
-        _check_range("field_size", self.field_size, 10, 50)
-        _check_range("max_seconds", self.max_seconds, 1 / CYCLES_PER_SECOND, 1_000_000)
+        real_number("field_size", self.field_size, 10, 50)
+        real_number("max_seconds", self.max_seconds, 1 / CYCLES_PER_SECOND, 1_000_000)
         if not (self.sight is None or isinstance(self.sight, bool | np.bool_)):
             raise ValueError(f"sight must be True, False or None, not {self.sight!r}")
         if self.sight and not self.has_beliefs:
@@ -57,7 +51,7 @@ class Settings:
 
     @property
     def has_beliefs(self) -> bool:
-        """Whether each player has a picture of the game of its own."""
+        """Whether each player has a picture of the game to itself."""
         return self.rules == "robocup"
 
     @property

@@ -18,7 +18,7 @@ def register() -> None:
         gymnasium.register(
             f"stepstones/{name}-v0",
             entry_point="stepstones.envs.maze.env:MazeEnv",
-            vector_entry_point="stepstones.envs.maze.vector:MazeVectorEnv",
+            vector_entry_point="stepstones.envs.maze.env:MazeVectorEnv",
             kwargs=arguments,
         )
     gymnasium.register(

@@ -1,13 +1,18 @@
-"""Turns an environment's arguments into its maze."""
+"""Turns an environment's arguments, and the options of a reset, into a maze."""
 
 import dataclasses
 import functools
 import os
+import warnings
+from collections.abc import Mapping
 from importlib.resources import files
+from typing import Any
 
-from stepstones.envs.maze.files import parse_maze, read_maze
-from stepstones.envs.maze.layout import Maze
-from stepstones.envs.vector import one_of
+import numpy as np
+
+from stepstones.envs.arguments import one_of
+from stepstones.envs.maze.files import MAX_COORDINATE, parse_maze, read_maze
+from stepstones.envs.maze.layout import ROBOT_RADIUS, Maze, wall_distances
 
 NAMES = ("medium", "hard", "large")
 
@@ -29,6 +34,7 @@ LARGE_GOALS = {
     "N": (420.0, 420.0),
 }
 DEFAULT_GOAL = "L"
+PLACES = ("start", "heading", "goal")  # The options of a reset.
 
 
 @functools.cache
@@ -44,7 +50,7 @@ def find_maze(
     goal: str | None = DEFAULT_GOAL,
     radar: bool = True,
 ) -> Maze:
-    """A maze that ships with the package, the one in a file, or the one in a file's text.
+    """Return a maze that ships with the package, the one in a file, or the one in a file's text.
 
     `goal` picks one of the Large Maze's. With None, no maze's goal counts. Without `radar`, the
     robot's four radar sectors read 0.
@@ -65,3 +71,39 @@ def find_maze(
     if goal != DEFAULT_GOAL:
         raise ValueError(f"goal={goal!r}: only the Large Maze has goals to choose from")
     return maze
+
+
+def _numbers(name: str, value: Any, shape: tuple[int, ...], what: str) -> Any:
+    try:
+        numbers = np.asarray(value)
+    except ValueError:
+        numbers = np.asarray(None)
+    is_numeric = numbers.shape == shape and numbers.dtype.kind in "iuf"
+    if not (is_numeric and (abs(numbers) <= MAX_COORDINATE).all()):
+        raise ValueError(f"{name} must be {what} within ±{MAX_COORDINATE:,}, not {value!r}")
+    return numbers.astype(float).tolist()
+
+
+def rearranged(maze: Maze, options: Mapping[str, Any], name: str | None) -> Maze:
+    """Return `maze` with the start, heading and goal that `options` choose.
+
+    `name` is the one that the maze ships under, if any.
+    `start` is (x, y) and `heading` is in degrees. `goal` is (x, y), one of the Large Maze's
+    letters, or None for a goal that does not count.
+    """
+    changes: dict[str, Any] = {}
+    if "start" in options:
+        changes["start"] = start = tuple(_numbers("start", options["start"], (2,), "(x, y)"))
+        if (wall_distances(maze.walls, start) < ROBOT_RADIUS).any():
+            problem = f"start {start} is within {ROBOT_RADIUS:g} units of a wall"
+            warnings.warn(f"{problem}, so the robot may be unable to move", stacklevel=5)
+    if "heading" in options:
+        changes["heading"] = _numbers("heading", options["heading"], (), "degrees") % 360
+    if "goal" in options:
+        goal = options["goal"]
+        changes["goal_counts"] = goal is not None
+        if isinstance(goal, str) and name == "large":
+            changes["goal"] = LARGE_GOALS[one_of("goal", goal, sorted(LARGE_GOALS))]
+        elif goal is not None:
+            changes["goal"] = tuple(_numbers("goal", goal, (2,), "(x, y)"))
+    return dataclasses.replace(maze, **changes) if changes else maze

@@ -1,65 +1,93 @@
-"""A maze as a Gymnasium environment."""
+"""A maze as a Gymnasium environment, and as a native vector one.
+
+`docs/mazes.md` has the spaces, the reward, the arguments and the options of a reset.
+"""
 
 from typing import Any
 
-import gymnasium
 import numpy as np
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from stepstones.envs.arguments import whole_number
+from stepstones.envs.compiled.controller import Controller, Played
+from stepstones.envs.compiled.lanes import WIDTH
+from stepstones.envs.forms import MAX_ENVS, SlotEnv, SlotsVectorEnv
 from stepstones.envs.making import asked_episode_steps
-from stepstones.envs.maze import robots
 from stepstones.envs.maze.catalogue import find_maze
-from stepstones.envs.maze.episodes import POSITION, REWARD
-from stepstones.envs.maze.options import PLACES, rearranged
-from stepstones.envs.maze.simulation import SENSORS, Floats
-from stepstones.envs.vector import known_options
+from stepstones.envs.maze.layout import Maze
+from stepstones.envs.maze.robots import Robots, episode_steps
+from stepstones.envs.maze.simulation import Floats
+
+_METADATA = {"render_modes": ["rgb_array", "human"], "render_fps": Robots.frames_per_second}
 
 
-class MazeEnv(gymnasium.Env[Floats, Floats]):
-    """One robot in a maze. `docs/mazes.md` has the spaces, the reward and the arguments."""
+class MazeEnv(SlotEnv):
+    """One robot in a maze.
 
-    metadata = robots.METADATA
+    Args:
+        max_steps: The length of an episode. The `max_episode_steps` with which Gymnasium makes the
+            environment takes its place, and with both the lesser counts. With neither it is 400.
+        render_mode: None, "rgb_array" or "human".
+        maze: The arguments of `catalogue.find_maze`.
+    """
+
+    metadata = _METADATA
+    _slots: Robots
 
     def __init__(
         self, *, max_steps: int | None = None, render_mode: str | None = None, **maze: Any
     ) -> None:
-        """`maze` holds the arguments of `catalogue.find_maze`.
+        asked = asked_episode_steps(type(self), usual=episode_steps(max_steps, None))
+        steps = episode_steps(max_steps, asked)
+        super().__init__(Robots(find_maze(**maze), maze.get("name"), 1, steps, render_mode))
 
-        An episode has `max_steps`, or the `max_episode_steps` of `gym.make` if that is less or is
-        given alone. With neither it has 400.
-        """
-        self.maze = self._own_maze = find_maze(**maze)  # The first follows a reset's options.
-        self._name = maze.get("name")
-        self.render_mode = render_mode
-        self.observation_space = robots.observation_space()
-        self.action_space = robots.action_space()
-        steps = robots.episode_steps(max_steps, asked_episode_steps(type(self)))
-        self._robots = robots.Robots(self.maze, 1, steps, render_mode)
-        self._nobody = np.zeros(1, np.bool_)
+    @property
+    def maze(self) -> Maze:
+        """The maze of the present episode, with the start and the goal that its reset chose."""
+        return self._slots.maze
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
-        """`options` may choose this episode's `start`, `heading` and `goal`: see `rearranged`."""
-        self.maze = rearranged(self._own_maze, known_options(options, *PLACES), self._name)
-        super().reset(seed=seed)
-        self._robots.move_to(self.maze)
-        self._robots.restart(~self._nobody)
-        report = self._robots.reports[0]
-        return report[:SENSORS].astype(np.float32), {"position": report[POSITION].copy()}
 
-    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        self._robots.step(action, (2,), self._nobody)
-        report = self._robots.reports[0]
-        reward, terminated, truncated = report[REWARD:].tolist()
-        info: dict[str, Any] = {"position": report[POSITION].copy()}
-        if terminated or truncated:
-            x, y = report[POSITION].tolist()
-            info.update(is_success=bool(terminated), measures={"x": x, "y": y})
-        return report[:SENSORS].astype(np.float32), reward, bool(terminated), bool(truncated), info
+class MazeVectorEnv(SlotsVectorEnv):
+    """`num_envs` robots in one maze, stepped by one compiled call.
 
-    def render(self) -> NDArray[np.uint8] | None:
-        return self._robots.frame(range(1)) if self.render_mode == "rgb_array" else None
+    It takes the arguments of `MazeEnv` and of `SlotsVectorEnv`. The options of a reset hold for all
+    slots, until all are reset again.
 
-    def close(self) -> None:
-        self._robots.close()
+    Args:
+        samples: If not 0, the measures include `path`: x and y after each of that many equal parts
+            of an episode. A robot that has reached the goal stays where it is.
+    """
+
+    metadata = _METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    controller_width = WIDTH
+    _slots: Robots
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_steps: int | None = None,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        samples: int = 0,
+        **maze: Any,
+    ) -> None:
+        count = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        steps = episode_steps(max_steps, max_episode_steps)
+        robots = Robots(find_maze(**maze), maze.get("name"), count, steps, render_mode, samples)
+        super().__init__(robots, autoreset_mode)
+
+    @property
+    def maze(self) -> Maze:
+        """The maze of the present episodes, with the start and the goal that their reset chose."""
+        return self._slots.maze
+
+    def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        """Play whole episodes, as `stepstones.envs.compiled.controller` describes."""
+        return self._slots.play(controller, seeds)
+
+    def paths(self, controller: Controller) -> Floats:
+        """Return (agents, max_steps + 1, 2): where a controller's robots are at every step."""
+        return self._slots.paths(controller)

@@ -5,7 +5,6 @@ The same arguments must give the same maze in every release, so only `Generator.
 
 import itertools
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,24 +12,17 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
+from stepstones.envs.arguments import MAX_SEED, real_number, whole_number
 from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
 from stepstones.envs.maze.routes import Routes
-from stepstones.envs.vector import whole_number
 
 SIZE, CORRIDOR = 200.0, 50.0  # Maze units: about the Hard Maze's.
-MAX_SEED = 2**63 - 1
 _SIZES, _CORRIDORS = (60, 1000), (30, 200)
 _DEEPEST_BOW = 0.2  # Of a corridor's width, which leaves a robot the narrowest one's centre line.
 _PIECES_A_BOW = 4
 # What a careful driver needs, who stops in a cell's centre to turn. The last allows for facing the
 # wrong way at the start.
 _TOP_SPEED, _STEPS_A_CORNER, _STEPS_TO_SET_OFF = 3.0, 45, 75
-
-
-def _number(name: str, value: Any, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise ValueError(f"{name} must be a number from {low} to {high:,}, not {value!r}")
-    return float(value)
 
 
 def generate(
@@ -42,9 +34,9 @@ def generate(
     bows the inner walls and changes nothing else.
     """
     rng = np.random.default_rng(whole_number("maze_seed", maze_seed, 0, MAX_SEED))
-    size = round(_number("size", size, *_SIZES), 2)
-    corridor = _number("corridor", corridor, *_CORRIDORS)
-    curvature = _number("curvature", curvature, 0, 1)
+    size = round(real_number("size", size, *_SIZES), 2)
+    corridor = real_number("corridor", corridor, *_CORRIDORS)
+    curvature = real_number("curvature", curvature, 0, 1)
     side = int(size // corridor)
     if side < 2:
         raise ValueError(f"size={size:g} must be at least twice corridor={corridor:g}")

@@ -7,16 +7,20 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
+from stepstones.envs.arguments import MAX_SEED, known_options, whole_number
+from stepstones.envs.forms import MAX_ENVS, checked_autoreset_mode
 from stepstones.envs.maze import generator
+from stepstones.envs.maze.catalogue import PLACES
 from stepstones.envs.maze.env import MazeEnv
 from stepstones.envs.maze.files import format_maze
-from stepstones.envs.maze.options import PLACES
 from stepstones.envs.maze.simulation import Floats
-from stepstones.envs.vector import MAX_ENVS, checked_autoreset_mode, known_options, whole_number
 
 
 class RandomMazeEnv(MazeEnv):
-    """With `maze_seed=None` each reset draws one, unless its `options` have a `maze_seed`."""
+    """One robot in a generated maze. The arguments are those of `generator.generate` and `MazeEnv`.
+
+    With `maze_seed=None` each reset draws a maze, unless its `options` have a `maze_seed`.
+    """
 
     def __init__(
         self,
@@ -29,7 +33,7 @@ class RandomMazeEnv(MazeEnv):
         max_steps: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self._own_seed, self._layout = maze_seed, (size, corridor, curvature)
+        self._usual_seed, self._layout = maze_seed, (size, corridor, curvature)
         self.maze_seed = 0 if maze_seed is None else maze_seed  # Of the present maze.
         text = format_maze(generator.generate(self.maze_seed, *self._layout))
         super().__init__(text=text, radar=radar, max_steps=max_steps, render_mode=render_mode)
@@ -40,13 +44,13 @@ class RandomMazeEnv(MazeEnv):
     ) -> tuple[Floats, dict[str, Any]]:
         gymnasium.Env.reset(self, seed=seed)
         places = known_options(options, "maze_seed", *PLACES)
-        wanted = places.pop("maze_seed", self._own_seed)
+        wanted = places.pop("maze_seed", self._usual_seed)
         if wanted is None:
-            wanted = int(self.np_random.integers(generator.MAX_SEED))
+            wanted = int(self.np_random.integers(MAX_SEED))
         if wanted != self.maze_seed:
             generated = generator.generate(wanted, *self._layout)
-            self._own_maze = dataclasses.replace(generated, radar=self.maze.radar)
-            self.maze_seed, self.deception = wanted, generator.deception(self._own_maze)
+            self._slots.usual_maze = dataclasses.replace(generated, radar=self.maze.radar)
+            self.maze_seed, self.deception = wanted, generator.deception(generated)
         observation, info = super().reset(options=places)
         info["maze_seed"] = self.maze_seed
         if not places.keys() & {"start", "goal"}:  # It is that of the maze's own two.
@@ -60,7 +64,7 @@ def vector_env(
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     **arguments: Any,
 ) -> SyncVectorEnv:
-    """Gymnasium's own vector form, since each slot may be in another maze."""
+    """Return Gymnasium's own vector form, since each slot may be in another maze."""
     make = functools.partial(gymnasium.make, "stepstones/MazeRandom-v0", **arguments)
     makers = [make] * whole_number("num_envs", num_envs, 1, MAX_ENVS)
     return SyncVectorEnv(makers, autoreset_mode=checked_autoreset_mode(autoreset_mode))

@@ -1,103 +1,170 @@
-"""The robots of one environment: what the single and the vector form share."""
+"""The robots of one environment, as the slots on which its Gymnasium forms stand."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from stepstones.envs.arguments import continuous_actions, step_limit, whole_number
+from stepstones.envs.compiled.controller import Controller, Played
 from stepstones.envs.compiled.lanes import WIDTH
-from stepstones.envs.compiled.notice import telling_of_compiles
 from stepstones.envs.maze import episodes
+from stepstones.envs.maze.catalogue import PLACES, rearranged
+from stepstones.envs.maze.episodes import POSITION, REWARD, TERMINATED, TRUNCATED
 from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
-from stepstones.envs.maze.simulation import HEADING, SENSORS, world_table
-from stepstones.envs.vector import one_of, step_limit, whole_number
-from stepstones.envs.window import Window
+from stepstones.envs.maze.simulation import HEADING, SENSORS, Floats, world_table
+from stepstones.envs.slots import Flags, Info, Outcomes, Slots, Step
+from stepstones.envs.window import Frame
 
-METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 50}
 MAX_STEPS = 100_000
 
 
-def observation_space() -> spaces.Space[Any]:
-    return spaces.Box(0, 1, (SENSORS,), np.float32)
-
-
-def action_space() -> spaces.Space[Any]:
-    return spaces.Box(-1, 1, (2,), np.float32)
-
-
 def episode_steps(max_steps: int | None, max_episode_steps: int | None) -> int:
-    """An episode's length: the lesser of the two limits as far as they are set, or else 400."""
+    """Return an episode's length: the lesser of the limits that are set, or else 400."""
     limit = step_limit(max_episode_steps)
     if max_steps is None:
         return whole_number("max_episode_steps", limit or EPISODE_STEPS, 1, MAX_STEPS)
     return min(whole_number("max_steps", max_steps, 1, MAX_STEPS), limit or MAX_STEPS)
 
 
-class Robots:
-    """Robots that share a maze but never meet. `reports` has a row on each: see `episodes`."""
+def _path_measure(paths: NDArray[Any]) -> dict[str, NDArray[np.float64]]:
+    """Return "path" as (robots, 2 × samples), from (robots, samples, 2); or nothing, if empty."""
+    return {"path": paths.reshape(len(paths), -1).astype(np.float64)} if paths.size else {}
 
-    def __init__(self, maze: Maze, count: int, max_steps: int, render_mode: str | None) -> None:
-        self.maze = maze
-        self.max_steps = max_steps
-        self.table = world_table(maze, max_steps)
-        self.reports = np.zeros((count, episodes.REPORT_SIZE))
+
+class Robots(Slots):
+    """Robots that share a maze but never meet.
+
+    Args:
+        maze: Where they are, unless the options of a reset rearrange it.
+        name: The name under which that maze ships, if any.
+        count: How many robots there are.
+        max_steps: The length of an episode.
+        render_mode: As for `Slots`.
+        samples: How many positions the measure `path` has. With 0 there is no such measure.
+
+    Attributes:
+        usual_maze: The argument `maze`.
+        maze: That of the present episodes.
+    """
+
+    title, frames_per_second = "Maze", 50
+    reset_options = PLACES
+    idles_after_end = True
+
+    def __init__(
+        self,
+        maze: Maze,
+        name: str | None,
+        count: int,
+        max_steps: int,
+        render_mode: str | None,
+        samples: int = 0,
+    ) -> None:
+        super().__init__(count, render_mode)
+        self.usual_maze = self.maze = maze
+        self._name, self._max_steps = name, max_steps
+        self._usual_table = self._table = world_table(maze, max_steps)
+        self._reports = np.zeros((count, episodes.REPORT_SIZE))
         self._blocks = episodes.new_blocks(count)
-        self._started = False
-        self._render_mode = one_of("render_mode", render_mode, [None, *METADATA["render_modes"]])
-        self._window = Window("Maze", METADATA["render_fps"])
-        self._trails: list[list[NDArray[np.float64]]] = [
-            [] for _ in range(count * bool(render_mode))
-        ]
+        self._nobody = ~self.everyone
+        self._trails: list[list[Any]] = [[] for _ in range(count if render_mode else 0)]
+        whole_number("samples", samples, 0, max_steps)
+        self._sample_steps = np.arange(1, samples + 1) * max_steps // max(samples, 1)
+        self._paths = np.zeros((count, samples, 2))
+        self._steps = np.zeros(count, np.int64)  # Counted only if there are samples.
 
-    def move_to(self, maze: Maze) -> None:
-        """Change the maze. If it is another, every robot must be restarted."""
-        if maze is not self.maze:
-            self.maze, self.table, self._started = maze, world_table(maze, self.max_steps), False
+    def spaces(self) -> tuple[Box, Box]:
+        return Box(0, 1, (SENSORS,), np.float32), Box(-1, 1, (2,), np.float32)
 
-    def restart(self, chosen: NDArray[np.bool_]) -> None:
-        """Put the chosen robots, (count,), at the start."""
-        if not self._started and not chosen.all():
-            raise ResetNeeded("the first reset() must reset every slot")
-        idle = np.zeros((len(chosen), 2), np.float32)
-        with contextlib.nullcontext() if self._started else telling_of_compiles():
-            episodes.step(self.table, self._blocks, idle, chosen, self.reports, False)
-        self._started = True
-        if self._render_mode:
-            self._trace(chosen)
+    def _arrange(self, chosen: Flags, options: Info) -> None:
+        if chosen is self.everyone or chosen.all():
+            maze = rearranged(self.usual_maze, options, self._name)
+            if maze is not self.maze:
+                self.maze, self._table = maze, world_table(maze, self._max_steps)
+        elif options:
+            raise ValueError("the slots share a start and a goal: choose those without reset_mask")
 
-    def step(self, actions: Any, shape: tuple[int, ...], restarts: NDArray[np.bool_]) -> None:
-        """Apply actions, which must have `shape`, to all but the robots in `restarts`."""
-        if not self._started:
-            raise ResetNeeded("call reset() before step()")
-        try:
-            array = np.ascontiguousarray(actions, np.float32)
-        except (TypeError, ValueError):
-            raise ValueError(f"an action must be numbers, not {actions!r}") from None
-        if array.shape != shape:
-            raise ValueError(f"an action must have shape {shape}, not {array.shape}")
-        array = array.reshape(-1, 2)
-        if not episodes.step(self.table, self._blocks, array, restarts, self.reports, True):
-            raise ValueError(f"an action must be finite, not {actions!r}")
-        if self._render_mode:
-            self._trace(restarts)
+    def restart(self, chosen: Flags) -> None:
+        idle = np.zeros((self.count, 2), np.float32)
+        episodes.step(self._table, self._blocks, idle, chosen, self._reports, False)
+        if self._paths.size:
+            self._steps[chosen] = 0
+        if self._trails:
+            self._extend_trails(chosen)
 
-    def frame(self, robots: range) -> NDArray[np.uint8]:
-        """A (height, width, 3) picture of some robots and their trails."""
+    def _step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
+        restarted, reports = ended if restarts else self._nobody, self._reports
+        self._move(continuous_actions(actions, (self.count, 2), np.float32), restarted, actions)
+        if self._paths.size:
+            self._steps = (self._steps + 1) * ~restarted
+            to_come = self._steps[:, None] <= self._sample_steps
+            np.copyto(self._paths, reports[:, None, POSITION], where=to_come[..., None])
+        return reports[:, REWARD].copy(), reports[:, TERMINATED] > 0, reports[:, TRUNCATED] > 0
+
+    def _step_one(self, action: Any) -> Step:
+        self._move(continuous_actions(action, (2,), np.float32)[None], self._nobody, action)
+        report = self._reports[0]
+        reward, terminated, truncated = report[REWARD:].tolist()
+        info: Info = {"position": report[POSITION].copy()}
+        if terminated or truncated:
+            x, y = report[POSITION].tolist()
+            info.update(is_success=terminated > 0, measures={"x": x, "y": y})
+        return report[:SENSORS].astype(np.float32), reward, terminated > 0, truncated > 0, info
+
+    def _move(self, actions: Floats, restarted: Flags, as_given: Any) -> None:
+        if not episodes.step(self._table, self._blocks, actions, restarted, self._reports, True):
+            raise ValueError(f"an action must be finite, not {as_given!r}")
+        if self._trails:
+            self._extend_trails(restarted)
+
+    def observe(self) -> Floats:
+        return self._reports[:, :SENSORS].astype(np.float32)
+
+    def observe_one(self) -> tuple[Floats, Info]:
+        report = self._reports[0]
+        return report[:SENSORS].astype(np.float32), {"position": report[POSITION].copy()}
+
+    def info(self) -> Info:
+        return {"position": self._reports[:, POSITION].copy()}
+
+    def results(self, ended: Flags) -> Info:
+        x, y = self._reports[:, POSITION].T * ended
+        measures = {"x": x, "y": y} | _path_measure(self._paths * ended[:, None, None])
+        return {"is_success": (self._reports[:, TERMINATED] > 0) & ended, "measures": measures}
+
+    def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        """Play whole episodes in the usual maze. Nothing is random, so all seeds play alike."""
+        results, paths = self._play(controller, self._sample_steps)
+        returns, successes, steps, x, y = np.repeat(results[..., None], len(seeds), axis=2)
+        path = {k: v[:, None].repeat(len(seeds), axis=1) for k, v in _path_measure(paths).items()}
+        return Played(returns, successes > 0, steps.astype(np.int64), {"x": x, "y": y} | path)
+
+    def paths(self, controller: Controller) -> Floats:
+        """Return where each of a controller's robots is at every step of such an episode."""
+        return self._play(controller, np.arange(self._max_steps + 1))[1]
+
+    def _play(
+        self, controller: Controller, steps: NDArray[np.int64]
+    ) -> tuple[NDArray[np.float64], Floats]:
+        paths = np.empty((len(controller.starts) * WIDTH, len(steps), 2), np.float32)
+        return episodes.play(self._usual_table, controller, steps, paths), paths
+
+    def draw(self, slot: int) -> Frame:
+        return self._picture(range(slot, slot + 1))
+
+    def latest_frames(self) -> list[Frame]:
+        return [self._picture(range(self.count))]
+
+    def _picture(self, robots: range) -> Frame:
         from stepstones.envs.maze.drawing import draw
 
         headings = self._blocks[:, HEADING : HEADING + WIDTH].ravel()
         return draw(self.maze, [(np.array(self._trails[r]), headings[r]) for r in robots])
 
-    def close(self) -> None:
-        self._window.close()
-
-    def _trace(self, restarted: NDArray[np.bool_]) -> None:
+    def _extend_trails(self, restarted: Flags) -> None:
         for robot, trail in enumerate(self._trails):
             if restarted[robot]:
                 trail.clear()
-            trail.append(self.reports[robot, episodes.POSITION].copy())
-        if self._render_mode == "human":
-            self._window.show(self.frame(range(len(self._trails))))
+            trail.append(self._reports[robot, POSITION].copy())

@@ -7,8 +7,8 @@ from PIL import Image
 
 from stepstones.envs import keepaway_team_v0
 from stepstones.envs.keepaway.baselines import hand_coded
-from stepstones.envs.keepaway.drawing import Frame
 from stepstones.envs.keepaway.env import KeepawayEnv
+from stepstones.envs.window import Frame
 
 
 def benchmark_frames(seed: int) -> list[Frame]:

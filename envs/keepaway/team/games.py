@@ -1,16 +1,23 @@
-"""Batches of team games as Python sees them, beneath the PettingZoo and batched interfaces."""
+"""Batches of team games as Python sees them: the slots on which every form of team play stands."""
 
+import functools
+import itertools
+import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Dict
+from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from stepstones.envs.arguments import discrete_actions, episode_seeds, whole_number
 from stepstones.envs.compiled.controller import Controller, Played
-from stepstones.envs.keepaway.games import Games, checked_seeds
+from stepstones.envs.keepaway.games import Games
 from stepstones.envs.keepaway.team import baselines
 from stepstones.envs.keepaway.team.layout import TEAMS
-from stepstones.envs.keepaway.team.measures import TEAM_MEASURES, team_measures_of
+from stepstones.envs.keepaway.team.measures import EVENTS, TEAM_MEASURES, team_measures_of
 from stepstones.envs.keepaway.team.settings import TeamSettings
 from stepstones.envs.keepaway.team.simulation import (
     SCRIPTED,
@@ -21,55 +28,134 @@ from stepstones.envs.keepaway.team.simulation import (
 )
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND
 from stepstones.envs.keepaway.world.measures import measures_of
+from stepstones.envs.slots import Flags, Info, Outcomes
 
 SIGNS = {"keepers": 1.0, "takers": -1.0}  # Of each team's reward.
+MAX_THREADS = 256
+_FEWEST_FOR_A_THREAD = 32  # Games. Fewer are played in less time than it takes to wake one.
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Return threads for any environment of this process. A forked one has lost its parent's."""
+    return ThreadPoolExecutor(threads, "keepaway")
+
+
+def require_keys(actions: Any, keys: Mapping[str, Any]) -> None:
+    """Raise a ValueError unless `actions` is a dict with exactly these keys."""
+    if not isinstance(actions, Mapping) or actions.keys() != keys.keys():
+        given = list(actions) if isinstance(actions, Mapping) else type(actions).__name__
+        raise ValueError(f"actions must be a dict with the keys {list(keys)}, not {given}")
 
 
 class TeamGames(Games):
-    """`count` team games with the same settings.
+    """`count` team games with the same settings, in which a step is one cycle.
+
+    Args:
+        threads: How many may share the games of a step.
 
     Attributes:
-        sides: For each team, its agents' present observations and masks.
+        players: For each team that agents control, its slice of all players.
+        sides: For both teams, their agents' present observations and masks.
+        events: (count, EVENTS, players): what happened to each player in the last step.
     """
 
-    def __init__(self, settings: TeamSettings, count: int = 1) -> None:
-        super().__init__(settings.game, count)
+    def __init__(
+        self,
+        settings: TeamSettings,
+        count: int = 1,
+        render_mode: str | None = None,
+        threads: int = 1,
+    ) -> None:
+        super().__init__(settings.game, count, render_mode)
         self.team_settings = settings
+        players = settings.keepers + settings.takers
+        slices = {"keepers": slice(0, settings.keepers), "takers": slice(settings.keepers, players)}
+        self.players = {team: slices[team] for team in settings.teams}
         self.sides: dict[str, Side] = {}
         for team in TEAMS:
             rows = count, settings.size(team) * (team in settings.teams)
             observations = np.zeros(rows + settings.observation_space(team).shape, np.float32)
             masks = np.zeros((*rows, settings.action_space(team).n), np.int8)
             self.sides[team] = Side(observations, masks)
-        self._actions = np.full((count, settings.keepers + settings.takers), SCRIPTED, np.int64)
+        self.events = np.zeros((count, len(EVENTS), players), np.bool_)
+        self._passers = np.zeros(count, np.int64)
+        self._actions = np.full((count, players), SCRIPTED, np.int64)
         self._sums = np.zeros((count, len(TEAM_MEASURES)))
+        shares = min(
+            whole_number("threads", threads, 1, MAX_THREADS), count // _FEWEST_FOR_A_THREAD
+        )
+        bounds = np.linspace(0, count, max(shares, 1) + 1, dtype=int).tolist()
+        self._shares = list(itertools.pairwise(bounds))
 
-    def set_actions(self, team: str, actions: Any) -> None:
-        """Note a team's (count, agents) checked actions, for the next cycle."""
-        keepers = self.settings.keepers
-        self._actions[:, slice(keepers) if team == "keepers" else slice(keepers, None)] = actions
+    def spaces(self) -> tuple[Dict, Dict]:
+        settings = self.team_settings
+        observations, actions = (
+            Dict({team: batch_space(space(team), settings.size(team)) for team in self.players})
+            for space in (settings.observation_space, settings.action_space)
+        )
+        return observations, actions
 
     def advance(self, orders: NDArray[np.int64], cycle_limit: int = 1) -> Any:
-        """For an order of 0, play one cycle. Returns each team's (count, agents) rewards."""
-        seconds, settings = np.empty(len(orders)), self.team_settings
-        with self._compiling():
-            sides = self.sides["keepers"], self.sides["takers"]
-            buffers = self._actions, sides, self.observations[0]
-            advance_teams(self.records, orders, *buffers, self._sums, seconds)
-        return {
-            team: (SIGNS[team] * seconds[:, None] + 0.0).repeat(settings.size(team), axis=1)
-            for team in settings.teams
+        """For an order of 0, play one cycle. Returns the seconds that each game has played."""
+        seconds, sides = np.empty(self.count), (self.sides["keepers"], self.sides["takers"])
+        given = self.records, orders, self._actions, sides, self.observations
+        arguments = *given, self._sums, self._passers, self.events, seconds
+        if len(self._shares) == 1:
+            advance_teams(0, self.count, *arguments)
+            return seconds
+        pool = _pool(len(self._shares) - 1, os.getpid())
+        others = [pool.submit(advance_teams, *share, *arguments) for share in self._shares[1:]]
+        try:
+            advance_teams(*self._shares[0], *arguments)
+        finally:
+            for other in others:
+                other.result()
+        return seconds
+
+    def _arrange(self, chosen: Flags, options: Info) -> None:
+        super()._arrange(chosen, options)
+        self.events[chosen] = False  # An autoreset leaves them, since they go with the reward.
+
+    def _step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
+        seconds, terminated, truncated = super()._step(actions, ended, restarts)
+        rewards = {
+            team: (SIGNS[team] * seconds[:, None] + 0.0).repeat(players.stop - players.start, 1)
+            for team, players in self.players.items()
         }
+        return rewards, terminated, truncated
+
+    def _orders(self, actions: Any) -> NDArray[np.int64]:
+        require_keys(actions, self.players)
+        for team, players in self.players.items():
+            shape = self.sides[team].masks.shape
+            checked = discrete_actions(f"the {team}' actions", actions[team], shape[:2], shape[2])
+            self._actions[:, players] = checked
+        self.events.fill(False)
+        return np.zeros(self.count, np.int64)
+
+    def _order(self, action: Any) -> NDArray[np.int64]:
+        """`action` is a list of every player's, each checked already or `SCRIPTED`."""
+        self._actions[0] = action
+        self.events.fill(False)
+        return np.zeros(1, np.int64)
+
+    def observe(self) -> dict[str, NDArray[np.float32]]:
+        return {team: self.sides[team].observations.copy() for team in self.players}
+
+    def observe_one(self) -> tuple[list[NDArray[np.float32]], Info]:
+        """Return a list of the agents' observations, and no info."""
+        return [row.copy() for team in self.players for row in self.sides[team].observations[0]], {}
 
     def scripted_actions(self) -> dict[str, NDArray[np.int64]]:
-        """Each controlled team's (count, agents) actions, as the benchmark's players choose."""
-        settings = self.team_settings
+        """Return each controlled team's (count, agents) actions, as the benchmark's would be."""
+        self.require_start()
         return {
-            team: baselines.scripted(settings, team)(self.sides[team].observations)
-            for team in settings.teams
+            team: baselines.scripted(self.team_settings, team)(self.sides[team].observations)
+            for team in self.players
         }
 
-    def results(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
+    def results(self, ended: Flags) -> Info:
         results = super().results(ended)
         cycles = np.maximum(results["cycles"], 1)
         results["measures"] |= team_measures_of(self._sums * ended[:, None], cycles)
@@ -81,7 +167,7 @@ class TeamGames(Games):
         `controllers` has one for each controlled team, and all but one have a single program.
         Returns are the keepers'.
         """
-        seeds, anyones = checked_seeds(seeds), next(iter(controllers.values()))
+        seeds, anyones = episode_seeds(seeds), next(iter(controllers.values()))
         shape = max(len(each.starts) for each in controllers.values()), len(seeds)
         brains = []
         for team, side in self.sides.items():

@@ -33,7 +33,7 @@ CROWDING, BLOCKED, OPENING, FROM_SELF, FROM_PASSER, FROM_KEEPER, FROM_TAKER, WAS
 MARK_ROWS = ("blockers", "own_distance", "ball_distance", "was_chosen")
 
 POINTS_AT = len(SITUATION)
-OWN_AT = POINTS_AT + len(POINT_ROWS) * SPOT_COUNT
+SELF_AT = POINTS_AT + len(POINT_ROWS) * SPOT_COUNT
 
 
 def other_team(team: str) -> str:

@@ -1,15 +1,16 @@
-"""What an episode says about how two teams play together. The definitions are ours."""
+"""How two teams play together: an episode's measures, and a cycle's events. Both are ours."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.envs.compiled.jit import helper
+from stepstones.envs.compiled.jit import helper, inlined
 from stepstones.envs.keepaway.players.positioning import takers_in_lane
 from stepstones.envs.keepaway.players.robocup.roles import CHASE, MARK
-from stepstones.envs.keepaway.world.geometry import length
+from stepstones.envs.keepaway.world.constants import NOBODY, REACH
+from stepstones.envs.keepaway.world.geometry import length, within
 from stepstones.envs.keepaway.world.nearness import nearest_keeper, nearest_taker
 from stepstones.envs.keepaway.world.robocup.state import RoboCupGame
-from stepstones.envs.keepaway.world.state import ball_of
+from stepstones.envs.keepaway.world.state import HOLDING, PASSING, ball_of
 
 # Each is a mean over an episode's cycles.
 TEAM_MEASURES = (
@@ -21,6 +22,9 @@ TEAM_MEASURES = (
     "taker_dispersion",
 )
 _OPEN, _KEEPERS_CHASING, _TAKERS_CHASING, _MARKING, _TAKER_DISTANCE, _DISPERSION = range(6)
+
+EVENTS = ("pass_made", "pass_received", "pass_intercepted")
+_MADE, _RECEIVED, _INTERCEPTED = range(3)
 
 
 @helper
@@ -43,5 +47,44 @@ def tally_teams(game: RoboCupGame, sums: NDArray[np.float64]) -> None:
 def team_measures_of(
     sums: NDArray[np.float64], cycles: NDArray[np.int64]
 ) -> dict[str, NDArray[np.float64]]:
-    """Each measure in the shape of `cycles`, from `sums` with one more dimension."""
+    """Return each measure in the shape of `cycles`, from `sums` with one more dimension."""
     return {name: sums[..., column] / cycles for column, name in enumerate(TEAM_MEASURES)}
+
+
+@inlined
+def passing_keepers(game: RoboCupGame, cycle: int) -> int:
+    """Return the keepers who worked at a pass in that cycle, their latest, as bits."""
+    bits = 0
+    for index in range(game.keepers):
+        mind = game.minds[index]
+        bits |= int(mind.intent == PASSING and mind.intent_at == cycle) << index
+    return bits
+
+
+@helper
+def note_events(
+    game: RoboCupGame, were_passing: int, passes: int, passer: int, events: NDArray[np.bool_]
+) -> int:
+    """Mark in `events`, (EVENTS, players), what the cycle that has just been played brought.
+
+    `were_passing` and `passes` are `passing_keepers` and the tally of passes from before it.
+    `passer` is the keeper whose pass was under way then, or `NOBODY`. Returns the one now.
+    """
+    cycle, ball = game.cycles - 1, ball_of(game).position
+    beginners = passing_keepers(game, cycle) & ~were_passing
+    for index in range(game.keepers):
+        if game.minds[index].intent == HOLDING and game.minds[index].intent_at == cycle:
+            passer = NOBODY
+    for index in range(game.keepers):
+        if beginners >> index & 1:
+            events[_MADE, index], passer = True, index
+    if game.tally.passes > passes:
+        events[_RECEIVED, game.tally.possessor] = True
+        return NOBODY
+    if passer != NOBODY:
+        keeper, taker = nearest_keeper(game, ball), nearest_taker(game, ball)
+        is_lost = not within(game.bodies[keeper].position - ball, REACH)
+        if is_lost and within(game.bodies[taker].position - ball, REACH):
+            events[_INTERCEPTED, passer] = events[_INTERCEPTED, taker] = True
+            return NOBODY
+    return passer

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from gymnasium import spaces
 
+from stepstones.envs.arguments import one_of
 from stepstones.envs.keepaway.players.positioning import SPOT_COUNT
 from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.team.layout import MARK_ROWS, POINT_ROWS, SITUATION, TEAMS
 from stepstones.envs.keepaway.world.constants import LONGEST_DISTANCE, STANDARD_FIELD
-from stepstones.envs.vector import one_of
 
 _SIGNED = ("self", "ball", "passer", "teammates", "opponents")
 
@@ -38,8 +38,8 @@ class TeamSettings:
     @cached_property
     def game(self) -> Settings:
         """The same game under RoboCup rules."""
-        own = ("keepers", "takers", "field_size", "max_seconds", "sight")
-        return Settings(rules="robocup", **{name: getattr(self, name) for name in own})
+        shared = ("keepers", "takers", "field_size", "max_seconds", "sight")
+        return Settings(rules="robocup", **{name: getattr(self, name) for name in shared})
 
     @property
     def teams(self) -> tuple[str, ...]:
@@ -55,10 +55,10 @@ class TeamSettings:
 
     def blocks(self, team: str) -> dict[str, slice]:
         """Where each named part of that team's observation is."""
-        own = self.size(team)
+        players = self.size(team)
         sizes = {"situation": len(SITUATION), "points": len(POINT_ROWS) * SPOT_COUNT}
-        sizes |= {"self": 6, "ball": 4, "passer": 2, "teammates": 4 * (own - 1)}
-        sizes["opponents"] = 4 * (self.keepers + self.takers - own)
+        sizes |= {"self": 6, "ball": 4, "passer": 2, "teammates": 4 * (players - 1)}
+        sizes["opponents"] = 4 * (self.keepers + self.takers - players)
         if team == "keepers":
             return _end_to_end(sizes | {"features": self.game.flat_size})
         return _end_to_end(sizes | {"marks": len(MARK_ROWS) * self.keepers})

@@ -14,9 +14,9 @@ from stepstones.envs.keepaway.game.simulation import IDLE, RESTART
 from stepstones.envs.keepaway.players.robocup.roles import SEARCH, carry_out
 from stepstones.envs.keepaway.players.robocup.sight import perceive
 from stepstones.envs.keepaway.team.choices import Mask, benchmarks_choice, choice_of
-from stepstones.envs.keepaway.team.measures import tally_teams
+from stepstones.envs.keepaway.team.measures import note_events, passing_keepers, tally_teams
 from stepstones.envs.keepaway.team.views import write_view
-from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, PLAYING
+from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, NOBODY, PLAYING
 from stepstones.envs.keepaway.world.robocup.state import RoboCupGame
 from stepstones.envs.keepaway.world.state import Tally, extend_trail
 
@@ -77,25 +77,37 @@ def _show(game: RoboCupGame, slot: int, sides: tuple[Side, Side]) -> None:
 
 @kernel
 def advance_teams(
+    first: int,
+    stop: int,
     games: Sequence[RoboCupGame],
     orders: NDArray[np.int64],
     actions: NDArray[np.int64],
     sides: tuple[Side, Side],
     features: Buffer,
     sums: NDArray[np.float64],
+    passers: NDArray[np.int64],
+    events: NDArray[np.bool_],
     seconds: NDArray[np.float64],
 ) -> None:
-    """Restart each game, leave it idle, or play a cycle on its row of (games, players) `actions`.
+    """Restart each game from `first` to `stop`, leave it idle, or play a cycle on its `actions`.
 
-    `sums` has each game's team measures so far. `seconds` gets the time that each has played.
+    Every array has a row for each game, and no other game's is touched, so threads may share them.
+    `features` is working space. `sums` has the team measures so far, and `passers` and `events` are
+    those of `note_events`. `seconds` gets the time that has been played.
     """
-    for slot in range(len(games)):
+    scratch = features[first]
+    for slot in range(first, stop):
         game, order = games[slot], orders[slot]
         plays = order >= 0 and game.outcome == PLAYING
         seconds[slot] = plays / CYCLES_PER_SECOND
         if order != IDLE and (plays or order == RESTART):
-            _step(game, not plays, actions[slot], features, sums[slot])
+            passing, passes = passing_keepers(game, game.cycles - 1), game.tally.passes
+            _step(game, not plays, actions[slot], scratch, sums[slot])
             _show(game, slot, sides)
+            if plays:
+                passers[slot] = note_events(game, passing, passes, passers[slot], events[slot])
+            else:
+                passers[slot] = NOBODY
 
 
 @inlined
@@ -126,8 +138,8 @@ def play_teams(
 ) -> None:
     """Play every program on every seed in `games[0]`, and fill in the results, program by program.
 
-    A team whose controller has one program plays it throughout. `buffers` are the `actions`,
-    `sides` and `features` of `advance_teams`.
+    A team whose controller has one program plays it throughout. `buffers` are the first
+    game's `actions`, the `sides` and its `features`, as in `advance_teams`.
     """
     game, (actions, sides, features) = games[0], buffers
     for episode in range(len(cycles)):

@@ -1,34 +1,72 @@
 """Team play in batches."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from stepstones.envs.keepaway.team.games import TeamGames
+from stepstones.envs.arguments import one_of
+from stepstones.envs.forms import SlotsVectorEnv, masked_info
+from stepstones.envs.keepaway.games import VECTOR_METADATA
+from stepstones.envs.keepaway.team.games import SIGNS, TeamGames
+from stepstones.envs.keepaway.team.measures import EVENTS
 from stepstones.envs.keepaway.team.settings import TeamSettings
-from stepstones.envs.keepaway.vector import MAX_GAMES, Flags, GamesVectorEnv, checked_actions
-from stepstones.envs.vector import whole_number
+from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND
+from stepstones.envs.slots import Flags, Info
 
 
-class TeamVectorEnv(GamesVectorEnv):
+class _TeamActions(spaces.Box):
+    """Gymnasium's batch of one team's actions, which can also be sampled under a mask."""
+
+    def sample(self, mask: Any = None, probability: None = None) -> NDArray[Any]:
+        """Return (games, agents) actions, each drawn evenly from those that `mask` allows.
+
+        `mask` has shape (games, agents, actions). Where it allows nothing, the action is 0.
+        """
+        if mask is None or probability is not None:
+            return super().sample(mask, probability)
+        allowed, shape = np.asarray(mask) != 0, (*self.shape, int(self.high.flat[0]) + 1)
+        if allowed.shape != shape:
+            raise ValueError(f"a team's mask must have shape {shape}, not {allowed.shape}")
+        counts = allowed.cumsum(axis=-1, dtype=np.int8)
+        ranks = self.np_random.integers(np.maximum(counts[..., -1], 1))
+        return np.asarray((counts > ranks[..., None]).argmax(axis=-1), self.dtype)
+
+
+class TeamVectorEnv(SlotsVectorEnv):
     """`num_envs` team games, of which one compiled call plays a cycle each.
 
-    It is a Gymnasium vector environment whose observations, actions, rewards and
-    `info["action_mask"]` are dicts by team, of arrays shaped (num_envs, agents, ...).
-    `terminated` and `truncated` have shape (num_envs,). `settings` are the fields of
-    `TeamSettings`, and `GamesVectorEnv` explains the other arguments.
+    It is a Gymnasium vector environment whose observations, actions and rewards are dicts by team,
+    of arrays shaped (num_envs, agents, ...). So are `info["action_mask"]` and the events in `info`.
+    `terminated` and `truncated` have shape (num_envs,). `docs/team.md` has the rest of `info`.
+
+    Args:
+        num_envs: How many games there are, up to 100,000.
+        autoreset_mode: Any of Gymnasium's. With `DISABLED`, a finished game idles until its reset.
+        max_episode_steps: Cuts an episode after so many cycles, with no outcome or measures.
+        render_mode: None or "rgb_array".
+        copy: If False, observations and masks are the environment's buffers. The next step or
+            reset overwrites them, and you must not.
+        threads: How many threads share the games of a step. The results are the same.
+        settings: The fields of `TeamSettings`.
 
     Attributes:
         settings: Its `TeamSettings`.
         single_state_space: The space of a row of `state()`.
+
+    Example:
+        ```python
+        games = keepaway_team_v0.vector_env(1024, control="both", threads=2)
+        observations, info = games.reset(seed=0)
+        games.step(games.action_space.sample(info["action_mask"]))
+        ```
     """
 
-    _games: TeamGames
+    metadata = VECTOR_METADATA
+    action_space: spaces.Dict
+    _slots: TeamGames
 
     def __init__(
         self,
@@ -37,43 +75,49 @@ class TeamVectorEnv(GamesVectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        copy: bool = True,
+        threads: int = 1,
         **settings: Any,
     ) -> None:
-        self.settings = own = TeamSettings(**settings)
-        games = TeamGames(own, whole_number("num_envs", num_envs, 1, MAX_GAMES))
-        observations, actions = (
-            spaces.Dict({team: batch_space(space(team), own.size(team)) for team in own.teams})
-            for space in (own.observation_space, own.action_space)
-        )
-        super().__init__(
-            games, observations, actions, autoreset_mode, max_episode_steps, render_mode
-        )
-        self.single_state_space = own.game.state_space()
+        self.settings = TeamSettings(**settings)
+        self._copies = one_of("copy", copy, (True, False))
+        games = TeamGames(self.settings, num_envs, render_mode, threads)
+        super().__init__(games, autoreset_mode, max_episode_steps)
+        for team in games.players:
+            box: Any = self.action_space[team]
+            self.action_space[team] = _TeamActions(box.low, box.high, dtype=box.dtype)
+        self.single_state_space = self.settings.game.state_space()
 
     def state(self) -> NDArray[np.float32]:
-        """(num_envs, 6 × players + 4): the true state of each game, in the keepers' frame."""
-        self._require_start()
-        return self._games.states()
+        """Return each game's true state in the keepers' frame: (num_envs, 6 × players + 4)."""
+        return self._slots.states()
 
     def scripted_actions(self) -> dict[str, NDArray[np.int64]]:
-        """What the benchmark's players would choose now, as `step` takes it. Nothing changes."""
-        self._require_start()
-        return self._games.scripted_actions()
-
-    def _orders(self, actions: Any) -> NDArray[np.int64]:
-        teams = self.settings.teams
-        if not isinstance(actions, Mapping) or set(actions) != set(teams):
-            given = list(actions) if isinstance(actions, Mapping) else type(actions).__name__
-            raise ValueError(f"actions must be a dict with the keys {list(teams)}, not {given}")
-        for team in teams:
-            *shape, count = self._games.sides[team].masks.shape
-            name = f"the {team}' actions"
-            self._games.set_actions(team, checked_actions(name, actions[team], tuple(shape), count))
-        return np.zeros(self.num_envs, np.int64)
+        """Return what the benchmark's players would choose now, as `step` takes it."""
+        return self._slots.scripted_actions()
 
     def _observations(self) -> dict[str, NDArray[np.float32]]:
-        return {team: self._games.sides[team].observations.copy() for team in self.settings.teams}
+        games = self._slots
+        if self._copies:
+            return games.observe()
+        return {team: games.sides[team].observations for team in games.players}
 
-    def _turn_info(self, slots: Flags | None) -> dict[str, Any]:
-        masks = {team: self._games.sides[team].masks.copy() for team in self.settings.teams}
-        return {"action_mask": masks, "_action_mask": np.ones(self.num_envs, np.bool_)}
+    def _info(self, chosen: Flags | None) -> Info:
+        """Every game has each entry, whichever are `chosen`."""
+        games, info = self._slots, {}
+        masks = {team: games.sides[team].masks for team in games.players}
+        if self._copies or chosen is not None:  # Those of `final_info` must outlast the autoreset.
+            masks = {team: mask.copy() for team, mask in masks.items()}
+        events, marks = games.events.copy(), np.ones((1 + len(EVENTS), games.count), np.bool_)
+        for row, name in enumerate(EVENTS):
+            info[name] = {team: events[:, row, at] for team, at in games.players.items()}
+            info[f"_{name}"] = marks[row]
+        return {"action_mask": masks, "_action_mask": marks[-1], **info}
+
+    def _end(self, ended: Flags, finished: Flags) -> Info:
+        seconds = self._slots.records["cycles"] * ended / CYCLES_PER_SECOND
+        returns = {team: SIGNS[team] * seconds + 0.0 for team in self._slots.players}
+        info = {"returns": returns, "_returns": ended.copy()}
+        if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
+            info |= masked_info({"final_state": np.where(ended[:, None], self.state(), 0)}, ended)
+        return super()._end(ended, finished) | info

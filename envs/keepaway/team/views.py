@@ -144,7 +144,7 @@ def _write_points(beliefs: Beliefs, passer: complex, view: Buffer) -> None:
         view[at + layout.CROWDING * SPOT_COUNT] = min(crowding * _CROWDING_SCALE, most)
         view[at + layout.BLOCKED * SPOT_COUNT] = crowding == math.inf
     shrink = 1.0 / beliefs.half_side
-    passer, own = scaled(passer, shrink), scaled(beliefs.bodies[beliefs.owner].position, shrink)
+    passer, here = scaled(passer, shrink), scaled(beliefs.bodies[beliefs.owner].position, shrink)
     passer_x, passer_y = single(passer)
     chosen = beliefs.target if beliefs.role == GET_OPEN else NOBODY
     for start in _LANE_STARTS:
@@ -162,7 +162,7 @@ def _write_points(beliefs: Beliefs, passer: complex, view: Buffer) -> None:
         from_passer = _squares(x, y, passer)
         cosine = lanes.minimum(lanes.maximum(along / lanes.square_root(from_passer), -1.0), 1.0)
         _store(view, layout.OPENING, start, lanes.square_root(0.5 - cosine * 0.5))
-        _store(view, layout.FROM_SELF, start, _in_sides(_squares(x, y, own)))
+        _store(view, layout.FROM_SELF, start, _in_sides(_squares(x, y, here)))
         _store(view, layout.FROM_PASSER, start, _in_sides(from_passer))
         _store(view, layout.FROM_KEEPER, start, _in_sides(from_keeper))
         _store(view, layout.FROM_TAKER, start, _in_sides(from_taker))
@@ -186,11 +186,11 @@ def _write_others(beliefs: Beliefs, at: int, view: Buffer) -> int:
 @inlined
 def _write_marks(beliefs: Beliefs, passer: int, at: int, view: Buffer) -> None:
     origin, keepers = passers_place(beliefs, passer), beliefs.keepers
-    own, ball = beliefs.bodies[beliefs.owner].position, ball_of(beliefs).position
+    here, ball = beliefs.bodies[beliefs.owner].position, ball_of(beliefs).position
     for keeper in range(keepers):
         place = beliefs.bodies[keeper].position
         view[at + keeper] = takers_in_lane(beliefs, origin, keeper) / (beliefs.players - keepers)
-        view[at + keepers + keeper] = _distance(beliefs, place - own)
+        view[at + keepers + keeper] = _distance(beliefs, place - here)
         view[at + 2 * keepers + keeper] = _distance(beliefs, place - ball)
         view[at + 3 * keepers + keeper] = beliefs.role == MARK and beliefs.target == keeper
 
@@ -199,16 +199,14 @@ def _write_marks(beliefs: Beliefs, passer: int, at: int, view: Buffer) -> None:
 def write_view(game: RoboCupGame, index: int, view: Buffer, mask: Mask) -> None:
     """Write a player's observation and its action mask."""
     beliefs, side = game.beliefs[index], 2.0 * game.half_side
-    fixed, own, ball = (
-        fixed_choice(beliefs, game.minds[index]),
-        beliefs.bodies[index],
-        ball_of(beliefs),
-    )
+    fixed = fixed_choice(beliefs, game.minds[index])
+    player, ball = beliefs.bodies[index], ball_of(beliefs)
     write_mask(beliefs, fixed, mask)
     for entry in range(len(view)):
         view[entry] = 0.0
     view[layout.IS_LOST], view[layout.IS_BLIND] = fixed.role == SEARCH, beliefs.blind
-    at = _put(view, _put_figure(view, layout.OWN_AT, own, side, PLAYER_TOP_SPEED), own.heading, 1.0)
+    at = _put_figure(view, layout.SELF_AT, player, side, PLAYER_TOP_SPEED)
+    at = _put(view, at, player.heading, 1.0)
     if fixed.role == SEARCH:
         return
     passer = NOBODY

@@ -37,11 +37,11 @@ def nearest_opponent(scene: Scene, index: int, point: complex) -> int:
 def takers_nearer(scene: Scene, index: int) -> int:
     """How many takers come before this one in nearness to the ball."""
     ball = ball_of(scene).position
-    own = squared(scene.bodies[index].position - ball)
+    gap = squared(scene.bodies[index].position - ball)
     count = 0
     for other in range(scene.keepers, scene.players):
         distance = squared(scene.bodies[other].position - ball)
-        if distance < own or (distance == own and other < index):
+        if distance < gap or (distance == gap and other < index):
             count += 1
     return count
 

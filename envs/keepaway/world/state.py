@@ -118,7 +118,8 @@ def dtype_of(hint: Any) -> np.dtype[Any]:
         return np.dtype((dtype_of(element), (count,)))
     if fields := get_type_hints(hint, include_extras=True):
         # Inherited fields come last: numba takes a record that starts as another does for that one.
-        names = dict.fromkeys(name for own in hint.__mro__ for name in inspect.get_annotations(own))
+        annotations = map(inspect.get_annotations, hint.__mro__)
+        names = dict.fromkeys(name for of_class in annotations for name in of_class)
         return np.dtype([(name, dtype_of(fields[name])) for name in names], align=True)
     scalar: np.dtype[Any] = np.dtype(hint)
     return scalar

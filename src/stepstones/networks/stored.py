@@ -14,7 +14,7 @@ from stepstones.contracts.algorithm import separate_encoding
 from stepstones.contracts.player import Player
 from stepstones.contracts.registrar import Entry
 from stepstones.contracts.settings import MAX_POPULATION, preset_values, validated
-from stepstones.envs.vector import whole_number
+from stepstones.envs.arguments import whole_number
 from stepstones.errors import UserError, refusals
 from stepstones.registry import registry
 

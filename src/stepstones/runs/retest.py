@@ -13,8 +13,8 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Interface, Policy
 from stepstones.contracts.environment import Environment
 from stepstones.contracts.settings import merged
+from stepstones.envs.arguments import whole_number
 from stepstones.envs.compiled.controller import Played
-from stepstones.envs.vector import whole_number
 from stepstones.errors import UserError, refusals
 from stepstones.registry import registry
 from stepstones.runs import files

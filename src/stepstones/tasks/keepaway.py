@@ -26,7 +26,7 @@ TERMS = {
 
 
 def pass_features(keepers: int, takers: int, start: int = 0) -> list[ActionFeatures]:
-    """Those of holding and of each pass, for state variables that begin at the input `start`.
+    """Return the features of holding and of each pass, for state variables from input `start` on.
 
     A pass has the receiver's distances from the centre, the holder and its nearest taker, and its
     opening; then the holder's distances from the centre and from the two nearest takers.
@@ -36,15 +36,16 @@ def pass_features(keepers: int, takers: int, start: int = 0) -> list[ActionFeatu
     holder = (0, nearest, nearest + min(1, takers - 1))
     features = [ActionFeatures(kind="hold")]
     for rank in range(1, keepers):
-        own = (rank, players + rank - 1, 2 * players + rank - 2, 2 * players + keepers + rank - 3)
-        features.append(ActionFeatures(kind="pass", inputs=tuple(start + i for i in own + holder)))
+        receiver = (0, players - 1, 2 * players - 2, 2 * players + keepers - 3)
+        inputs = (*(rank + row for row in receiver), *holder)
+        features.append(ActionFeatures(kind="pass", inputs=tuple(start + i for i in inputs)))
     return features
 
 
 def game_axes(
     keepers: int, side: float, max_seconds: float, rules: str
 ) -> dict[str, dict[str, Any]]:
-    """Ours: they hold what random and evolved keepers do. `docs/variants.md` has the shares."""
+    """Return each measure's default range, which we chose to cover random and evolved play."""
     cycles = max_seconds * 10
     spread = side * (0.25 + 1.5 / max(keepers, 3))  # More keepers stand closer together.
     below = 0.2 if rules == "robocup" else 0.1  # So do RoboCup's when they pass well.

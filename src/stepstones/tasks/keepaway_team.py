@@ -26,7 +26,7 @@ _MEASURES = {
 
 
 def _action_features(settings: "TeamSettings", team: str) -> tuple[ActionFeatures, ...]:
-    """A run has its point's column of the observation, and a mark its keeper's."""
+    """Return each action's features: for a run its point's column, for a mark its keeper's."""
     from stepstones.envs.keepaway.team import layout
 
     blocks, actions = settings.blocks(team), settings.actions(team)
@@ -34,7 +34,7 @@ def _action_features(settings: "TeamSettings", team: str) -> tuple[ActionFeature
     def columns(kind: str, block: str) -> list[ActionFeatures]:
         count, rows = actions[kind].stop - actions[kind].start, blocks[block]
         inputs = (tuple(range(rows.start + column, rows.stop, count)) for column in range(count))
-        return [ActionFeatures(kind=kind, inputs=own) for own in inputs]
+        return [ActionFeatures(kind=kind, inputs=column) for column in inputs]
 
     situation = layout.IS_DUE, layout.NEARER, layout.BALL_DISTANCE, layout.WAS_CHASING
     off_ball = [ActionFeatures(kind="chase", inputs=situation), *columns("run", "points")]
@@ -78,7 +78,7 @@ class KeepawayTeamSettings(Environment):
         return Environment.completed(settings, observation)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Ours: each spans all that is possible, or for distances all that is usual."""
+        """Return each measure's default range: all that is possible, or for a distance usual."""
         side = self.field_size
         axes = game_axes(self.keepers, side, self.max_seconds, "robocup")
         players = {"open_teammates": self.keepers - 1, "keepers_chasing": self.keepers}

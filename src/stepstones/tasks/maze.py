@@ -139,7 +139,7 @@ class MazeSettings(Environment):
         return MazeEnv(max_steps=self.max_steps, render_mode=render_mode, **self._maze_arguments())
 
     def make_vector(self, num_envs: int) -> AnyVectorEnv:
-        from stepstones.envs.maze.vector import MazeVectorEnv
+        from stepstones.envs.maze.env import MazeVectorEnv
 
         return MazeVectorEnv(
             num_envs,

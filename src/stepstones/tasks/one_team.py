@@ -38,12 +38,12 @@ class OneTeam(BaseParallelWrapper):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, ...]:
         self._opponent.start(np.zeros(len(self._others), np.intp))
-        return self._own(self.env.reset(seed=seed, options=options))
+        return self._for_team(self.env.reset(seed=seed, options=options))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[Any, ...]:
-        return self._own(self.env.step({**actions, **self._replies}))
+        return self._for_team(self.env.step({**actions, **self._replies}))
 
-    def _own(self, results: Sequence[dict[str, Any]]) -> tuple[Any, ...]:
+    def _for_team(self, results: Sequence[dict[str, Any]]) -> tuple[Any, ...]:
         views = np.stack([results[0][agent] for agent in self._others])
         masks = np.stack([results[-1][agent][MASK] for agent in self._others])
         self._replies = dict(zip(self._others, _choices(self._opponent, views, masks), strict=True))
@@ -67,12 +67,12 @@ class OneTeamVector(VectorEnv[Any, Any, Any]):
         if self._opponent:
             players = self.num_envs * self._envs.settings.size(other_team(self._team))
             self._opponent.start(np.zeros(players, np.intp))
-        return self._own(*self._envs.reset(seed=seed, options=options))
+        return self._for_team(*self._envs.reset(seed=seed, options=options))
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         chosen = {self._team: np.reshape(actions, (self.num_envs, -1)), **self._replies}
         observations, rewards, terminated, truncated, info = self._envs.step(chosen)
-        rows, info = self._own(observations, info)
+        rows, info = self._for_team(observations, info)
         return rows, rewards[self._team][:, 0], terminated, truncated, info
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
@@ -80,11 +80,11 @@ class OneTeamVector(VectorEnv[Any, Any, Any]):
         played = TeamGames(self._envs.settings).play({self._team: controller} | self._fixed, seeds)
         return played._replace(returns=SIGNS[self._team] * played.returns)
 
-    def _own(self, observations: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    def _for_team(self, observations: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         masks, other = info[MASK], other_team(self._team)
         if self._opponent:
             self._replies = {other: _choices(self._opponent, observations[other], masks[other])}
-        rows, own_masks = (
+        rows, team_masks = (
             x[self._team].reshape(-1, x[self._team].shape[-1]) for x in (observations, masks)
         )
-        return rows, info | {MASK: own_masks}
+        return rows, info | {MASK: team_masks}

@@ -233,7 +233,7 @@ def test_copies_made_before_any_reset_play_different_games(make):
     for _ in range(8):
         twin = pickle.loads(stored)
         twin.reset()
-        states.add(twin.unwrapped._games.observations.tobytes())
+        states.add(twin.unwrapped._slots.observations.tobytes())
     assert len(states) == 8
 
 

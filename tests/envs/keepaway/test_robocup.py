@@ -130,7 +130,7 @@ def test_a_ball_that_stays_put_for_ten_seconds_is_dropped():
 def test_info_names_the_decider_and_each_keepers_time_since_its_touch():
     env, policy = keepaway_v0.env(rules="robocup", sight=False), hand_coded()
     env.reset(seed=3)
-    games, touched_at, deciders = env.match.games, {}, set()
+    games, touched_at, deciders = env.match, {}, set()
     twin = Games(env.settings)
     twin.seed(0, 3)
     twin.advance(np.array([RESTART]), cycle_limit=0)

@@ -188,7 +188,7 @@ def test_observations_equal_a_plain_calculation(observation, plain, task, seed):
     observations, _ = env.reset(seed=seed)
     generator = np.random.default_rng(seed)
     for _ in range(4):
-        game, players = env.match.games.records[0], task["keepers"] + task["takers"]
+        game, players = env.match.records[0], task["keepers"] + task["takers"]
         assert env.state() in env.state_space
         for index, agent in enumerate(env.possible_agents):
             scene = game["beliefs"][index] if task["rules"] == "robocup" else game

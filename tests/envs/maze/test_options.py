@@ -1,16 +1,19 @@
 """The options of a reset, the limits of an episode, and the autoreset modes."""
 
 import copy
+import itertools
 import pickle
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 from numpy.testing import assert_equal
 
 import stepstones  # noqa: F401
 from stepstones.envs.maze.catalogue import LARGE_GOALS
+from stepstones.envs.maze.env import MazeEnv
 
 HARD, LARGE, RANDOM = (f"stepstones/Maze{name}-v0" for name in ("Hard", "Large", "Random"))
 AHEAD = np.array([0, 1], np.float32)
@@ -136,3 +139,51 @@ def test_a_copy_or_a_pickle_resumes_exactly(make, name):
     expected = env.step(action)
     for twin in twins:
         assert_equal(twin.step(action), expected)
+
+
+def steps_of(env):
+    """The length of an idle robot's episode, and its last info."""
+    env.reset()
+    for steps in itertools.count(1):
+        *_, truncated, info = env.step([0, 0])
+        if truncated:
+            return steps, info
+
+
+@pytest.mark.parametrize(
+    "entry_point",
+    [
+        "stepstones.envs.maze.env:MazeEnv",
+        "stepstones.envs.maze.random_env:RandomMazeEnv",
+        lambda: MazeEnv(name="hard"),
+        lambda: gym.make(HARD),
+    ],
+)
+def test_a_limit_counts_however_gymnasium_is_given_it(entry_point):
+    def spec(**limit):
+        kwargs = {"name": "hard"} if str(entry_point).endswith(":MazeEnv") else {}
+        return EnvSpec("Mine-v0", entry_point, kwargs=kwargs, **limit)
+
+    for env in (
+        gym.make(spec(max_episode_steps=500)),
+        gym.make(spec(), max_episode_steps=500),
+        gym.make(spec(max_episode_steps=20), max_episode_steps=500),
+        gym.make_vec(spec(max_episode_steps=500)).envs[0],
+    ):
+        steps, info = steps_of(env)
+        assert steps == 500 and "measures" in info
+    assert steps_of(gym.make(spec(max_episode_steps=20)))[0] == 20
+    assert steps_of(gym.make(spec(max_episode_steps=500), max_episode_steps=-1))[0] == 400
+    with pytest.raises(ValueError, match="max_episode_steps must be .* to 100,000"):
+        gym.make(spec(max_episode_steps=100_001))
+
+
+def test_a_factory_that_skips_steps_keeps_the_limit_on_its_own():
+    spec = EnvSpec("Mine-v0", lambda: gym.wrappers.MaxAndSkipObservation(gym.make(HARD), 4))
+    assert steps_of(gym.make(spec, max_episode_steps=80))[0] == 80
+
+
+def test_an_autoreset_keeps_the_start_that_was_chosen():
+    envs = gym.make_vec(HARD, 2, max_steps=1, autoreset_mode="SameStep")
+    envs.reset(options={"start": (60, 180)})
+    assert envs.step([AHEAD, AHEAD])[4]["position"].tolist() == [[60, 180]] * 2
