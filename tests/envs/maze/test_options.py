@@ -174,7 +174,7 @@ def test_a_limit_counts_however_gymnasium_is_given_it(entry_point):
         assert steps == 500 and "measures" in info
     assert steps_of(gym.make(spec(max_episode_steps=20)))[0] == 20
     assert steps_of(gym.make(spec(max_episode_steps=500), max_episode_steps=-1))[0] == 400
-    with pytest.raises(ValueError, match="max_episode_steps must be .* to 100,000"):
+    with pytest.raises(ValueError, match=r"max_episode_steps must be .* to 100,000"):
         gym.make(spec(max_episode_steps=100_001))
 
 

@@ -1,0 +1,16 @@
+"""SplitMix64 (Steele, Lea and Flood, 2014), the random stream of a compiled episode.
+
+Its state is one integer, so seeding takes nanoseconds and no generator is shared. A draw adds
+`INCREMENT` to the state, and is the sum's `mixed` bits.
+"""
+
+import numpy as np
+
+INCREMENT = np.uint64(0x9E3779B97F4A7C15)
+
+
+def mixed(bits: np.uint64) -> np.uint64:
+    """Return the 64 random bits of a state. This is plain Python, for its users to compile."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
