@@ -69,9 +69,8 @@ def discrete_actions(
         raise ValueError(
             f"{name} must be integers of shape {shape}, not {given.dtype} of shape {given.shape}"
         )
-    outside = (given < start) | (given >= start + count)
-    if outside.any():
-        place = tuple(np.argwhere(outside)[0])
+    if given.min() < start or given.max() >= start + count:
+        place = tuple(np.argwhere((given < start) | (given >= start + count))[0])
         raise ValueError(
             f"{name} must be from {start} to {start + count - 1}, not {given[place]} in slot "
             f"{place[0]}"

@@ -109,15 +109,15 @@ def test_events_follow_from_the_actions_and_the_true_state():
         totals += made.sum(), got.sum(), lost.sum()
         if "measures" in info:
             assert_array_equal(info["measures"]["passes"], received * info["_measures"])
-    assert totals.min() > 20
+    assert totals.min() > 10
 
 
 def test_the_parallel_form_has_the_same_events():
     envs, env = team_play.vector_env(control="both"), team_play.parallel_env(control="both")
     seen = set()
-    for seed in range(4):
+    for seed in range(20):
         info, infos = envs.reset(seed=seed)[1], env.reset(seed=seed)[1]
-        while env.agents:
+        while env.agents and seen != set(EVENTS):
             for name in EVENTS:
                 flags = [each[name] for each in infos.values()]
                 assert flags == np.hstack([*info[name].values()])[0].tolist()

@@ -67,7 +67,7 @@ def test_single_steps_from_recorded_states(path):
     env_id, rows = read(path)
     env = gym.make(env_id)
     env.reset()
-    block = env.unwrapped._robots._blocks[0]
+    block = env.unwrapped._slots._blocks[0]
     fields = {
         "x": simulation.X,
         "y": simulation.Y,
