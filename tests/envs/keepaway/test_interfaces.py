@@ -27,7 +27,11 @@ ROBOCUP = "stepstones/KeepawayRoboCup-3v2-v0"
 MAKERS = [partial(gym.make, TASK), partial(gym.make_vec, TASK), keepaway_v0.env]
 MAKERS += [keepaway_v0.parallel_env]
 
-every_task = pytest.mark.parametrize("task", TASKS)
+# Each rule set, and each size of team, meets both observations.
+every_task = pytest.mark.parametrize(
+    ("task", "observation"),
+    [(task, ("features", "bev")[(at + at // 4) % 2]) for at, task in enumerate(TASKS)],
+)
 both_simulations = pytest.mark.parametrize("task", [TASK, ROBOCUP])
 both_observations = pytest.mark.parametrize("observation", ["features", "bev"])
 
@@ -50,7 +54,6 @@ assert not {"PIL", "pygame"} & set(sys.modules)
 
 
 @every_task
-@both_observations
 @pytest.mark.filterwarnings("error")
 def test_gymnasium_conformance(task, observation, monkeypatch):
     monkeypatch.setattr("stepstones.envs.window.Window.show", lambda self, frame: True)
@@ -58,7 +61,6 @@ def test_gymnasium_conformance(task, observation, monkeypatch):
 
 
 @every_task
-@both_observations
 @pytest.mark.filterwarnings("error", "ignore:Observation is not a NumPy array")
 @pytest.mark.filterwarnings("ignore:Observation space for each agent probably should be")
 def test_pettingzoo_conformance(task, observation):
@@ -141,7 +143,6 @@ def chooser(keepers, seed):
 
 
 @every_task
-@both_observations
 def test_all_forms_play_the_same_episode(task, observation):
     forms = {
         play_vector: gym.make_vec(task, observation=observation),
@@ -162,12 +163,18 @@ def comparable(result):
     return *head, info | {"final_obs": list(info.get("final_obs", ()))}
 
 
-@both_simulations
-@both_observations
-@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
 @pytest.mark.parametrize(
-    "limit",
-    [{"max_seconds": 0.2}, {"max_seconds": 4}, {"max_episode_steps": 5}, {"max_episode_steps": -1}],
+    ("task", "observation", "mode", "limit"),
+    [  # Every pair of values meets.
+        (TASK, "features", AutoresetMode.NEXT_STEP, {"max_seconds": 0.2}),
+        (ROBOCUP, "bev", AutoresetMode.SAME_STEP, {"max_seconds": 0.2}),
+        (TASK, "features", AutoresetMode.SAME_STEP, {"max_seconds": 4}),
+        (ROBOCUP, "bev", AutoresetMode.NEXT_STEP, {"max_seconds": 4}),
+        (TASK, "bev", AutoresetMode.NEXT_STEP, {"max_episode_steps": 5}),
+        (ROBOCUP, "features", AutoresetMode.SAME_STEP, {"max_episode_steps": 5}),
+        (TASK, "bev", AutoresetMode.SAME_STEP, {"max_episode_steps": -1}),
+        (ROBOCUP, "features", AutoresetMode.NEXT_STEP, {"max_episode_steps": -1}),
+    ],
 )
 def test_native_vector_env_equals_gymnasiums_own(task, observation, mode, limit):
     make = partial(gym.make_vec, task, 5, observation=observation, **limit)

@@ -56,22 +56,29 @@ def play(rules, baseline, keepers, episodes, sight=None, field_size=20):
     return np.array(cycles), np.array(passes), np.array(outcomes)
 
 
-def standard_error(values):
-    return values.std(ddof=1) / np.sqrt(len(values))
+def standard_error(values, share=1):
+    """That of a whole sample, of which `values` are this share."""
+    return values.std(ddof=1) / np.sqrt(len(values) / share)
 
 
+# A quarter of each sample is held to the tolerance of the whole one.
+both_sizes = pytest.mark.parametrize("share", [0.25, pytest.param(1, marks=pytest.mark.slow)])
+
+
+@both_sizes
 @pytest.mark.parametrize("keepers", [3, 4, 5])
 @pytest.mark.parametrize(("rules", "baseline"), REFERENCE)
-def test_baselines_hold_the_ball_as_long_as_in_the_reference(rules, baseline, keepers):
+def test_baselines_hold_the_ball_as_long_as_in_the_reference(rules, baseline, keepers, share):
     mean, error, out_share = REFERENCE[rules, baseline][keepers - 3]
-    cycles, passes, outcomes = play(rules, baseline, keepers, 1000 if mean > 200 else 4000)
+    episodes = int(share * (1000 if mean > 200 else 4000))
+    cycles, passes, outcomes = play(rules, baseline, keepers, episodes)
     outs, timeouts = np.mean(outcomes == "out"), np.mean(outcomes == "timeout")
     print(
         f"{rules} {baseline} {keepers}v{keepers - 1}: {cycles.mean():.1f} cycles against {mean}, "
         f"out {outs:.3f} against {out_share}, timeouts {timeouts:.3f}, passes {passes.mean():.2f}"
     )
 
-    slack = 3 * np.hypot(error, standard_error(cycles))
+    slack = 3 * np.hypot(error, standard_error(cycles, share))
     assert cycles.mean() == pytest.approx(mean, abs=MEAN_TOLERANCE * mean + slack)
     if out_share is not None:
         assert outs == pytest.approx(out_share, abs=SHARE_TOLERANCE)
@@ -79,29 +86,30 @@ def test_baselines_hold_the_ball_as_long_as_in_the_reference(rules, baseline, ke
         assert timeouts == pytest.approx(THRESHOLD_TIMEOUTS_AT_3V2, abs=SHARE_TOLERANCE)
     elif (rules, keepers) == ("thesis", 3):
         expected = PASSES_AT_3V2[baseline]
-        slack = 3 * standard_error(passes) + 0.005  # The reference is rounded to hundredths.
+        slack = 3 * standard_error(passes, share) + 0.005  # The reference has two decimals.
         assert passes.mean() == pytest.approx(expected, abs=MEAN_TOLERANCE * expected + slack)
 
 
 SERVER = pd.read_csv(Path(__file__).parents[2] / "data" / "robocup" / "summary.csv")
 
 
+@both_sizes
 @pytest.mark.parametrize(
     "server",
     list(SERVER.query("view == 'sight' or n >= 500").itertuples()),
     ids=lambda row: f"{row.view}-{row.keepers}-{row.size}-{row.policy}",
 )
-def test_baselines_hold_the_ball_as_long_as_on_the_soccer_server(server):
+def test_baselines_hold_the_ball_as_long_as_on_the_soccer_server(server, share):
     has_sight = server.view == "sight"
     task = {"sight": has_sight, "field_size": server.size}
-    episodes = 1000 if has_sight else 300
+    episodes, share = (int(share * 1000), share) if has_sight else (300, 1)
     cycles, passes, outcomes = play("robocup", server.policy, server.keepers, episodes, **task)
     for ours, mean, error, slack in (
         (cycles / 10, server.hold_s, server.hold_se, 0.05 * server.hold_s),
         (passes, server.passes, server.passes_se, 0.05 * server.passes),
         (outcomes == "out", server.out, server.out_se, 0.05),
     ):
-        slack += 3 * np.hypot(error, standard_error(ours))
+        slack += 3 * np.hypot(error, standard_error(ours, share))
         assert ours.mean() == pytest.approx(mean, abs=slack)
 
 
@@ -129,6 +137,7 @@ def play_carrying_over(keepers, slots, rounds):
     return np.concatenate(results[1:], axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keepers", [3, 4, 5])
 def test_the_fresh_start_accounts_for_the_gap_to_the_original(keepers):
     mean, error, out_share = REFERENCE["thesis", "random"][keepers - 3]

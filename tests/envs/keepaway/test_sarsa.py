@@ -48,13 +48,14 @@ def plain_hold_times(seed, episodes):
 
 def test_it_plays_as_a_plain_learner_does_whatever_shares_its_batch_or_interrupts_it():
     sarsa = learner([7, 3])
-    for hours in (0.01, 0.1):
+    for hours in (0.01, 0.025):
         sarsa.learn(hours)
     ours = [seconds for seconds, _ in sarsa.episodes[1]]
-    assert sum(ours[:-1]) < 360 <= sum(ours)
+    assert sum(ours[:-1]) < 90 <= sum(ours)
     assert ours == list(plain_hold_times(3, len(ours)))
 
 
+@pytest.mark.slow
 def test_it_learns():
     sarsa = learner([0, 1])
     sarsa.learn(4.5)

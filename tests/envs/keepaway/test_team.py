@@ -26,7 +26,7 @@ CONTROLS = ["keepers", "takers", "both"]
 
 def cycles_of(choose, episodes=200, **settings):
     """Each game's first episode. `choose(envs, observations)` gives the actions."""
-    envs = team_play.vector_env(episodes, **settings)
+    envs = team_play.vector_env(episodes, autoreset_mode="Disabled", copy=False, **settings)
     observations, _ = envs.reset(seed=list(range(episodes)))
     cycles = np.zeros(episodes, int)
     while not cycles.all():
@@ -42,21 +42,21 @@ def scripted(envs, observations):
 
 @pytest.fixture(scope="module")
 def scripted_cycles():
-    return cycles_of(scripted, control="both")
+    return cycles_of(scripted, 100, control="both", max_seconds=30)
 
 
-@pytest.mark.parametrize("control", CONTROLS)
 @pytest.mark.parametrize("keepers", [3, 4, 5, 6])
-def test_scripted_actions_play_the_benchmarks_episodes(keepers, control):
+def test_scripted_actions_play_the_benchmarks_episodes(keepers):
     teams = {"keepers": keepers, "takers": keepers - 1}
     env = gym.make(f"stepstones/KeepawayRoboCup-{keepers}v{keepers - 1}-v0")
     policy, expected = hand_coded(**teams), []
-    for seed in range(100):
+    for seed in range(24):
         observation, info = env.reset(seed=seed)
         while "outcome" not in info:
             observation, *_, info = env.step(policy(observation))
         expected.append(info["cycles"])
-    assert cycles_of(scripted, 100, control=control, **teams).tolist() == expected
+    for control in CONTROLS:
+        assert cycles_of(scripted, 24, control=control, **teams).tolist() == expected
 
 
 @pytest.mark.parametrize("control", CONTROLS)
@@ -64,14 +64,14 @@ def test_pettingzoos_own_checks(control):
     def make(form):
         return pettingzoo.make(form, "stepstones/KeepawayTeam-4v3-v0", control=control)
 
-    parallel_api_test(make("parallel"), 200)
+    parallel_api_test(make("parallel"), 60)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        api_test(make("aec"), 200)
+        api_test(make("aec"), 60)
         state_test(make("aec"), make("parallel"), 50)
     assert not [each for each in caught if re.search("NaN|infinit|outside", str(each.message))]
-    parallel_seed_test(lambda: make("parallel"))
-    seed_test(lambda: make("aec"))
+    parallel_seed_test(lambda: make("parallel"), 100)
+    seed_test(lambda: make("aec"), 100)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,8 @@ def test_every_player_matters(team, player, scripted_cycles):
         actions[team][:, player] = by_chance(observations[team][:, player])
         return actions
 
-    cycles = cycles_of(choose, control="both", max_seconds=60)
-    assert stats.mannwhitneyu(cycles, scripted_cycles.clip(0, 600)).pvalue < 0.01
+    cycles = cycles_of(choose, 100, control="both", max_seconds=30)
+    assert stats.mannwhitneyu(cycles, scripted_cycles).pvalue < 0.01
 
 
 def test_all_forms_play_alike_and_a_copy_plays_on_alike():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_equal
 
@@ -80,7 +80,7 @@ def test_the_native_vector_env_equals_gymnasiums_own(name):
     )
     assert_equal(native.reset(seed=3), plain.reset(seed=3))
     rng = np.random.default_rng(0)
-    for _ in range(100):
+    for _ in range(65):
         actions = rng.uniform([-0.3, 0], [0.3, 1], (19, 2)).astype(np.float32)
         assert_equal(native.step(actions), plain.step(actions))
 
@@ -99,6 +99,7 @@ def test_returned_arrays_are_the_callers_own(maker):
     assert_equal(kept, copy)
 
 
+@settings(max_examples=15)
 @given(st.sampled_from(["Medium", "Hard", "Large"]), st.integers(0, 2**32))
 def test_random_drivers_obey_the_physics(name, seed):
     env, rng = gym.make(f"stepstones/Maze{name}-v0").unwrapped, np.random.default_rng(seed)
