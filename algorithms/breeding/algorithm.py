@@ -77,7 +77,12 @@ class GeneEncoding(Encoding[Own]):
 class Breeder(Algorithm[Own]):
     """Breeds networks by NEAT. A subclass names its `GeneEncoding` in `encoding_type`."""
 
-    report_curves: ClassVar = {"species": "The number of species."}
+    report_curves: ClassVar = {
+        "species": "The number of species: groups of like genomes, which compete within the group."
+    }
+    report_terms: ClassVar = {
+        "hidden_nodes": "The mean number of hidden nodes in a genome.",
+    }
     encoding: GeneEncoding[Own]
 
     def __init__(self, settings: Own, context: Context) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Strategies(Algorithm[Own]):
     Where the variant breeds from the map this is CMA-MAE: it ranks by improvement to the map, and
     a strategy that has converged restarts from an elite.
     """
+
+    report_terms: ClassVar = {
+        "sigma": "The step size: the scale of the distribution that genomes are drawn from, as a "
+        "mean over the strategies.",
+    }
 
     def __init__(self, settings: Own, context: Context) -> None:
         super().__init__(settings, context)
@@ -131,6 +136,10 @@ class SharedCmaEs(Strategies[SharedSettings]):
     (Polyak & Juditsky 1992).
     """
 
+    report_terms: ClassVar = {
+        "Shared network": "A shared network scores every action of one kind, such as every pass. "
+        "Its inputs and output are named here as for the first of those.",
+    }
     encoding_type = SharedNetwork
 
     def __init__(self, settings: SharedSettings, context: Context) -> None:

@@ -134,12 +134,15 @@ class SharedNetwork(Vector[SharedSettings]):
     def diagram(self, genome: Floats) -> Diagram:
         inputs: list[str] = []
         functions, links = dict.fromkeys(range(len(self._kinds)), "identity"), []
+        actions = self.task.interface.action_features
+        firsts = [[action.kind for action in actions].index(kind) for kind in self._kinds]
         networks = _networks(genome, self._kinds, self.settings.hidden)
-        for output, (kind, (first, last)) in enumerate(networks.items()):
+        for output, (first, last) in enumerate(networks.values()):
             nodes = range(len(functions), len(functions) + len(last))
             functions |= dict.fromkeys(nodes, "tanh")
             for target, row in zip((output, *nodes), first[:, :-1].tolist(), strict=True):
                 links += [(-1 - len(inputs) - i, target, weight) for i, weight in enumerate(row)]
             links += [(node, output, w) for node, w in zip(nodes, last.tolist(), strict=True)]
-            inputs += [f"{kind} {index}" for index in range(self._kinds[kind])]
-        return Diagram("Network", inputs, list(self._kinds), functions, links, {})
+            inputs += [f"in {index}" for index in actions[firsts[output]].inputs]
+        outputs = [f"out {action}" for action in firsts]
+        return Diagram("Shared network", inputs, outputs, functions, links, {})

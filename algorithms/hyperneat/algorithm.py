@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
 from stepstones.algorithms.breeding.algorithm import Breeder, GeneEncoding
 from stepstones.algorithms.breeding.genome import Shape
@@ -67,6 +68,15 @@ class Cppn(GeneEncoding[HyperNeatSettings]):
 class HyperNeat(Breeder[HyperNeatSettings]):
     """`algorithm=hyperneat`: breeds the CPPN by NEAT."""
 
+    report_terms: ClassVar = {
+        "CPPN": "A CPPN is a small network that gives each weight of a larger one, from where the "
+        "link's two nodes lie.",
+        "source x": "The x coordinate of the node at which a painted link starts.",
+        "source y": "The y coordinate of the node at which a painted link starts.",
+        "target x": "The x coordinate of the node at which a painted link ends.",
+        "target y": "The y coordinate of the node at which a painted link ends.",
+        "weight": "The weight of that link.",
+    }
     encoding_type = Cppn
 
     def __init__(self, settings: HyperNeatSettings, context: Context) -> None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ def new_archive(kind: str, **options: Any) -> Any:
 class ArchiveMap(EliteMap[Own]):
     """A behaviour outside the ranges is counted, and filed at the edge."""
 
+    report_terms: ClassVar = {
+        "map_outside": "How many of a generation's behaviours lay outside the map's ranges.",
+    }
     outside = 0  # In the last generation, which may come in several batches.
 
     @abstractmethod

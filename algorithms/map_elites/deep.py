@@ -6,7 +6,7 @@ generation, to evaluate and file them again, is Extract-ME (Flageat et al. 2025)
 
 import dataclasses
 from collections import Counter
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,11 @@ from stepstones.contracts import Batch, Context, Encoding, Floats, State
 
 class DeepGrid(Grid[DeepSettings]):
     """A candidate's figures are the means of all its evaluations, and its cell follows them."""
+
+    report_terms: ClassVar = {
+        "map_candidates": "The genomes that the map keeps, as elites or as their challengers.",
+        "elite_evaluations": "How often an elite has been evaluated, as a mean over the elites.",
+    }
 
     def __init__(self, settings: DeepSettings, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)

@@ -1,6 +1,6 @@
 """Scores by the novelty of genomes, as the algorithm measures their distances."""
 
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,10 @@ class GenotypicNovelty(Scorer[Own]):
 
     Genomes join the archive by chance, since each algorithm's distances have a scale of their own.
     """
+
+    report_terms: ClassVar = {
+        "archive_size": "The number of earlier finds kept, against which novelty is measured.",
+    }
 
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)

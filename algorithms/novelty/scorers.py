@@ -1,6 +1,6 @@
 """Scores by the novelty of behaviour."""
 
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,10 @@ def mixed(objectives: Floats, novelties: Floats, rho: float) -> Floats:
 class Novelty(Scorer[Own]):
     """The mean distance to the nearest behaviours in the archive and the rest of the population."""
 
+    report_terms: ClassVar = {
+        "archive_size": "The number of earlier finds kept, against which novelty is measured.",
+        "archive_threshold": "The novelty that a behaviour needs to join the archive.",
+    }
     needs_measures = True
     _is_first_round = True  # Of the rounds of `ask` and `tell` in a generation.
 

@@ -106,7 +106,13 @@ class RtNeat(Algorithm[RtNeatSettings]):
     A generation is `population` births.
     """
 
-    report_curves: ClassVar = {"species": "The number of species."}
+    report_curves: ClassVar = {
+        "species": "The number of species: groups of like genomes, which compete within the group."
+    }
+    report_terms: ClassVar = {
+        "enabled_links": "The mean number of enabled links in a living genome.",
+        "0": "An input that always reads 0.",
+    }
     encoding_type = SweptNetwork
     encoding: SweptNetwork
 

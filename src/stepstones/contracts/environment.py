@@ -170,7 +170,10 @@ class Environment(Settings):
         return None
 
     def terms(self) -> Mapping[str, str]:
-        """For a report's reader: a sentence under `"task"`, and one under each measure's name."""
+        """Return sentences for a report's reader, by what they explain.
+
+        That is the `"task"`, what a `"replay"` shows, each measure, and each of `signal_names`.
+        """
         return {}
 
     def signal_names(self) -> tuple[Sequence[str], Sequence[str]]:

@@ -64,9 +64,13 @@ class Part(ABC, Generic[Own]):
         task: Short for `context.task`.
         rng: Short for `context.rng`.
         report_curves: Columns of `statistics` that a report should draw, each with its caption.
+        report_terms: A sentence for each other column of `statistics`, which a report draws if it
+            varies, and for the title, inputs and outputs of an algorithm's `Diagram`. Both add to
+            those of the classes that the part extends.
     """
 
     report_curves: ClassVar[Mapping[str, str]] = {}
+    report_terms: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, settings: Own, context: Context) -> None:
         self.settings = settings

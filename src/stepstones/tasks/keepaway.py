@@ -10,11 +10,13 @@ from stepstones.contracts.environment import AnyVectorEnv, Environment
 from stepstones.contracts.interface import ActionFeatures, Interface
 from stepstones.contracts.settings import optional
 from stepstones.contracts.task import Task
+from stepstones.tasks import keepaway_signals
 
 _ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
 TERMS = {
     "task": "Keepers pass a ball among themselves in a square, and takers try to win it. The "
     "hold time is how long the keepers have it.",
+    "replay": keepaway_signals.ROLES,
     "passes": "Completed passes in an episode.",
     "ball_touches": "How often a keeper held or kicked the ball.",
     "dispersion": "The mean distance between two keepers.",
@@ -112,17 +114,12 @@ class KeepawaySettings(Environment):
         )
 
     def terms(self) -> dict[str, str]:
-        named = "K1 is the keeper on the ball; other keepers and the takers, T, count outward."
-        return TERMS | {"task": f"{TERMS['task']} {named}"}
+        inputs, outputs = keepaway_signals.of_holder(self.keepers, self.takers)
+        return TERMS | inputs | outputs
 
     def signal_names(self) -> tuple[list[str], list[str]]:
-        mates = [f"K{rank}" for rank in range(2, self.keepers + 1)]
-        others = mates + [f"T{rank}" for rank in range(1, self.takers + 1)]
-        features = [f"{name} to centre" for name in ("K1", *others)]
-        features += [f"K1 to {name}" for name in others]
-        features += [f"{name} {what}" for what in ("to a taker", "opening") for name in mates]
-        actions = ["hold", *(f"pass to {name}" for name in mates)]
-        return features * (self.observation != "bev"), actions
+        inputs, outputs = keepaway_signals.of_holder(self.keepers, self.takers)
+        return list(inputs) * (self.observation != "bev"), list(outputs)
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         return gymnasium.make(_ID, render_mode=render_mode, **self._arguments())

@@ -13,6 +13,7 @@ from stepstones.contracts.interface import ActionFeatures, Interface
 from stepstones.contracts.task import Task
 from stepstones.errors import UserError, describe
 from stepstones.tasks.keepaway import TERMS, game_axes, pass_features
+from stepstones.tasks.keepaway_signals import of_team_player
 from stepstones.tasks.teams import Team
 
 if TYPE_CHECKING:
@@ -99,7 +100,8 @@ class KeepawayTeamSettings(Environment):
         return self._task_of(self.control).model_copy(update={"axes": self.task_axes()})
 
     def terms(self) -> dict[str, str]:
-        return TERMS | {
+        inputs, outputs = of_team_player(self._game(), self.control)
+        return (TERMS | inputs | outputs) | {
             "open_teammates": "How many keepers a pass could reach past the takers.",
             "keepers_chasing": "How many keepers go for the ball at a time.",
             "takers_chasing": "How many takers go for the ball at a time.",
@@ -107,6 +109,10 @@ class KeepawayTeamSettings(Environment):
             "taker_distance": "The nearest taker's mean distance from the ball.",
             "taker_dispersion": "The mean distance between two takers.",
         }
+
+    def signal_names(self) -> tuple[list[str], list[str]]:
+        inputs, outputs = of_team_player(self._game(), self.control)
+        return list(inputs), list(outputs)
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         from stepstones.envs.keepaway_team_v0 import parallel_env

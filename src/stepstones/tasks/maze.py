@@ -17,6 +17,15 @@ from stepstones.envs.maze.catalogue import DEFAULT_GOAL, find_maze
 from stepstones.envs.maze.files import format_maze
 from stepstones.envs.maze.layout import EPISODE_STEPS, GOAL_RADIUS, Maze
 
+_INPUTS = {
+    f"wall at {angle}°": f"The distance to a wall, {angle}° from the robot's heading."
+    for angle in (-90, -45, 0, 45, 90, 180)
+} | {
+    f"goal at {angle}°": f"1 if the goal is in the quarter centred {angle}° from the heading."
+    for angle in (0, 90, 180, 270)
+}
+_OUTPUTS = {"turn": "The change in the robot's turn rate.", "speed": "The change in its speed."}
+
 
 class RandomMaze(Settings):
     """The arguments of `MazeRandom-v0`."""
@@ -127,11 +136,12 @@ class MazeSettings(Environment):
             "x": "How far to the right the robot ended.",
             "y": "How far down the robot ended.",
             "path": "The robot's positions at even times along its way.",
+            **_INPUTS,
+            **_OUTPUTS,
         }
 
     def signal_names(self) -> tuple[list[str], list[str]]:
-        walls = [f"wall at {angle}°" for angle in (-90, -45, 0, 45, 90, 180)]
-        return walls + [f"goal at {angle}°" for angle in (0, 90, 180, 270)], ["turn", "speed"]
+        return list(_INPUTS), list(_OUTPUTS)
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         from stepstones.envs.maze.env import MazeEnv

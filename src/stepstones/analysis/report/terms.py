@@ -53,7 +53,7 @@ def descriptions(comparison: Comparison) -> dict[str, str]:
     return (
         _KNOWN["columns"]
         | _KNOWN["diagrams"]
-        | of_parts(comparison, "descriptions", "report_curves")
+        | of_parts(comparison, "report_terms", "report_curves")
     )
 
 
