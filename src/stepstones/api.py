@@ -86,7 +86,7 @@ def start(
     _require_executor(executor)
     resolved = plan_one(Composer(config_dir), settings)
     folder, cores = prepared([resolved])[0], cores_for(resolved)
-    with compile_notice(), opened(folder, cores=cores, executor=executor) as search:
+    with compile_notice(resolved, cores), opened(folder, cores=cores, executor=executor) as search:
         yield search
 
 

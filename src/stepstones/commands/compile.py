@@ -11,8 +11,9 @@ from typing import Any
 from joblib import cpu_count
 from pydantic import BaseModel
 
-from stepstones.config.composer import Composer
+from stepstones.config.composer import GROUPS, Composer, nested, option_config
 from stepstones.config.run_settings import RunSettings
+from stepstones.contracts.settings import merged
 from stepstones.envs.compiled.cache import cache_folder
 from stepstones.errors import UserError, unknown
 from stepstones.registry import registry
@@ -21,7 +22,7 @@ from stepstones.sweeps import rehearsals
 from stepstones.sweeps.compilers import Compilers
 from stepstones.sweeps.rehearsals import Rehearsal
 
-Choice = dict[str, Any]  # Arguments of `stepstones.run`.
+Choice = dict[str, Any]  # The name of an option for each group, and values for dotted keys.
 
 
 def main(arguments: Namespace) -> int:
@@ -60,12 +61,12 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
         if name not in all_envs and name not in all_algorithms:
             allowed = sorted([*all_envs, *all_algorithms])
             raise UserError(unknown("environment or algorithm", name, allowed))
-    composer = Composer()
+    defaults = Composer().config([])
 
     def valid(choices: Iterator[Choice] | list[Choice]) -> Iterator[RunSettings]:
         for choice in choices:
             with contextlib.suppress(UserError):  # Such as an env that needs an id or a file.
-                yield settings_from(composer.config_from_python(choice))
+                yield settings_from(_config(defaults, choice))
 
     def of(work: Callable[[RunSettings], None], choices: Iterator[Choice]) -> Iterator[Rehearsal]:
         return (Rehearsal.of(work, settings) for settings in valid(choices))
@@ -86,6 +87,17 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
                 choices = _switched(pair, "algorithm", type(run.algorithm))
                 yield from of(rehearsals.whole_algorithm, choices)
     yield from of(rehearsals.search, _variants(algorithms[0]))
+
+
+def _config(defaults: dict[str, Any], choice: Choice) -> dict[str, Any]:
+    """Return a choice's config. Hydra would take a tenth of a second to compose each."""
+    groups = {
+        group: {"name": name} | option_config(registry().options(group)[name])
+        for group, name in choice.items()
+        if group in GROUPS
+    }
+    keys = {key: value for key, value in choice.items() if key not in GROUPS}
+    return merged(defaults | groups, nested(keys))
 
 
 def _variants(algorithm: str) -> Iterator[Choice]:

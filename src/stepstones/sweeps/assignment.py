@@ -45,7 +45,7 @@ class Assignment:
         try:
             for setup in () if self.is_at_home() else self._setups:
                 setup()
-            with compile_notice():
+            with compile_notice(self.job.run.settings if self.job.run else None):
                 summary = self.job.do(marker)
         except SystemExit as error:
             marker.remove()

@@ -55,8 +55,9 @@ def run_alone(
     if job.is_finished():
         say(f"Skipped: {folder.path} is already finished. restart=true runs it afresh.")
     else:
-        with generations_bar(settings, shown=progress) as watcher, compile_notice():
-            job.do(watcher=watcher, cores=cores_for(settings), executor=executor)
+        cores = cores_for(settings)
+        with generations_bar(settings, shown=progress) as watcher, compile_notice(settings, cores):
+            job.do(watcher=watcher, cores=cores, executor=executor)
     return folder.open()
 
 

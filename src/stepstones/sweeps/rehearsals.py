@@ -107,13 +107,12 @@ def whole_algorithm(settings: RunSettings) -> None:
 
 
 def whole_environment(settings: RunSettings) -> None:
-    """Play an environment in compiled code, and step it as Gymnasium's users and replays do."""
+    """Play an environment in compiled code, and start it as Gymnasium's users and replays do."""
     task_of(settings.env)  # It refuses settings that do not go together.
     if _controller_width(settings.env):
         _play_idly(settings.env)
         with contextlib.closing(settings.env.make_vector(1)) as vector:
             vector.reset(seed=0)
-            vector.step(vector.action_space.sample())
 
 
 class _MadeUpResults(Evaluator):
