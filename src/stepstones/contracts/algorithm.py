@@ -41,11 +41,17 @@ class Algorithm(Part[Own], Encoding[Own]):
             self.encoding: Any = self.encoding_type(settings, context.task)
 
     def __init_subclass__(cls, **options: Any) -> None:
+        """Give a class that names an `encoding_type` that encoding's members.
+
+        They are set on the class itself, since they must win over those of its ancestors.
+        """
         super().__init_subclass__(**options)
         encoding_type = vars(cls).get("encoding_type")
         for name in _ENCODING_MEMBERS if encoding_type else ():
             if name not in vars(cls):
                 setattr(cls, name, _delegated(encoding_type, name))
+
+    # What a subclass must have, beside `policy`, `state` and `restore`.
 
     @abstractmethod
     def ask(self, count: int, parents: Sequence[Any]) -> Sequence[Any]:
@@ -71,6 +77,28 @@ class Algorithm(Part[Own], Encoding[Own]):
             improvements: (count,): what the map's `add` returned, or zeros if there is no map.
         """
 
+    # Before and after a search.
+
+    def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
+        """Meet the run's other parts, before any work.
+
+        Keep the scorer to have survivors scored again by its `rescore`, or raise a ValueError to
+        refuse a variant.
+        """
+
+    def adopt(self, genome: Any, *, exact: bool) -> None:
+        """Start from `genome` and its mutants or, if `exact`, its copies. `init_from` calls it."""
+        raise UserError(f"algorithm {self.settings.name} cannot start from init_from")
+
+    def recommendations(self) -> Sequence[Any]:
+        """Return genomes to vie for champion on a noisy task, beside the best that were evaluated.
+
+        An evolution strategy gives the mean of its distribution, which it never asks for.
+        """
+        return ()
+
+    # For lineages.
+
     def parent_ids(self, elite_ids: Ids) -> Ids | None:
         """Say whom the genomes of the last `ask` were bred from, for `Batch.parents`.
 
@@ -84,42 +112,26 @@ class Algorithm(Part[Own], Encoding[Own]):
         return None
 
     def kept_ids(self) -> Sequence[int] | Ids:
-        """The ids of the genomes from before the last generation that it may still breed from.
+        """Return the ids of genomes from before the last generation that it may still breed from.
 
         The run keeps their ancestors for `Run.lineage`. By default, `standing_population`'s.
         """
         survivors = self.standing_population()
         return () if survivors is None else survivors.ids
 
+    # For steady-state search, with `ask_size`.
+
     def standing_population(self) -> Batch | None:
-        """For steady-state search: the evaluated genomes that live on, the oldest first.
+        """Return the evaluated genomes that live on in a steady-state search, the oldest first.
 
         New genomes are then scored among these, by the scorer's `score_among`. The default, None,
         says that the genomes of each `ask` are a whole population.
         """
         return None
 
-    def recommendations(self) -> Sequence[Any]:
-        """Genomes to vie for champion on a noisy task, beside the best that were evaluated.
-
-        An evolution strategy gives the mean of its distribution, which it never asks for.
-        """
-        return ()
-
-    def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
-        """Meet the run's other parts, before any work.
-
-        Keep the scorer to have survivors scored again by its `rescore`, or raise a ValueError to
-        refuse a variant.
-        """
-
-    def adopt(self, genome: Any, *, exact: bool) -> None:
-        """For `init_from`: start from `genome` and its mutants or, if `exact`, its copies."""
-        raise UserError(f"algorithm {self.settings.name} cannot start from init_from")
-
 
 def separate_encoding(algorithm_type: type[Algorithm[Any]]) -> type[Encoding[Any]] | None:
-    """The class that can stand in for the algorithm's encoding, or None if only it can."""
+    """Return the class that can stand in for the algorithm's encoding, or None if none can."""
     encoding_type = algorithm_type.encoding_type
     unchanged = encoding_type and all(
         getattr(algorithm_type, name) == _delegated(encoding_type, name)
@@ -130,7 +142,7 @@ def separate_encoding(algorithm_type: type[Algorithm[Any]]) -> type[Encoding[Any
 
 @functools.cache
 def _delegated(encoding_type: type[Encoding[Any]], name: str) -> Any:
-    """What an algorithm has under `name`, so as to answer as its encoding does."""
+    """Return what an algorithm must have under `name`, so as to answer as its encoding does."""
     member = getattr(encoding_type, name)
     if member is getattr(Encoding, name) or not inspect.isfunction(member):
         return member  # A default, which calls the delegated methods; data; or a class method.

@@ -42,10 +42,7 @@ class EliteMap(Part[Own]):
         super().__init__(settings, context)
         self.algorithm = algorithm
 
-    @classmethod
-    def can_hold(cls, settings: Own, axes: int) -> bool:
-        """Whether it can hold behaviours of so many axes. If not, it is kept only on request."""
-        return True
+    # What a subclass must have, beside `state` and `restore`.
 
     @abstractmethod
     def add(self, batch: Batch) -> Floats:
@@ -58,10 +55,12 @@ class EliteMap(Part[Own]):
 
     @abstractmethod
     def elites(self) -> Batch:
-        """The elite of each filled cell, in the order of the cells."""
+        """Return the elite of each filled cell, in the order of the cells."""
+
+    # Its cells.
 
     def cells(self, batch: Batch) -> NDArray[np.intp]:
-        """(genomes,): the cell that each behaviour falls in.
+        """Return the cell that each behaviour falls in, as (genomes,).
 
         In a grid it is a flat index in C order, and a behaviour outside the ranges goes in the
         nearest cell. Otherwise it is the index of the nearest centroid, or of the nearest elite.
@@ -75,7 +74,7 @@ class EliteMap(Part[Own]):
         return np.asarray(KDTree(points).query(batch.behaviours)[1], np.intp)
 
     def improvements(self, batch: Batch, thresholds: Floats) -> Floats:
-        """What `add` is to return.
+        """Compute what `add` is to return.
 
         Args:
             batch: The genomes that were offered.
@@ -91,35 +90,48 @@ class EliteMap(Part[Own]):
             offset = objectives[is_new].min() - gains[~is_new].max(initial=0) - 1
         return np.where(is_new, objectives - offset, gains)
 
-    def sample(self, count: int) -> list[Any]:
-        """`count` genomes to breed from, drawn evenly from the elites; none if there are none."""
-        if not (count and len(elites := self.elites())):
-            return []
-        return elites.pick(self.rng.integers(len(elites), size=count))
-
-    def contenders(self) -> Batch | None:
-        """Candidates for champion, best first.
-
-        Override this if the map knows more than one evaluation tells, such as a mean over
-        re-tests. The default, None, uses the run's best evaluations.
-        """
-        return None
-
-    def retests(self) -> list[Any]:
-        """Genomes to evaluate again in this generation: at most the population less two."""
-        return []
-
-    def update(self, batch: Batch) -> None:
-        """Take the new results of the last `retests`, in their order, if there were any."""
+    @classmethod
+    def can_hold(cls, settings: Own, axes: int) -> bool:
+        """Return True if it can hold so many axes. If not, a run keeps it only on request."""
+        return True
 
     def refile(self) -> None:
-        """File the elites anew after a descriptor has learnt: by default, in an emptied map."""
+        """File the elites anew, after a descriptor has learnt.
+
+        The default cannot know what a subclass keeps, and other parts hold this very object. So it
+        builds the map again in place, and adds the elites. Override it to keep anything else.
+        """
         elites, arguments = self.elites(), (self.settings, self.context, self.algorithm)
         vars(self).clear()
         type(self).__init__(self, *arguments)
         if len(elites):
             elites = elites.take(np.argsort(elites.ids))
             self.add(dataclasses.replace(elites, behaviours=self.context.describe(elites.measures)))
+
+    # Choosing parents and champions.
+
+    def sample(self, count: int) -> list[Any]:
+        """Return `count` genomes to breed from, drawn evenly from the elites if there are any."""
+        if not (count and len(elites := self.elites())):
+            return []
+        return elites.pick(self.rng.integers(len(elites), size=count))
+
+    def contenders(self) -> Batch | None:
+        """Return the candidates for champion, best first.
+
+        Override this if the map knows more than one evaluation tells, such as a mean over
+        re-tests. The default, None, uses the run's best evaluations.
+        """
+        return None
+
+    # Evaluating elites again, under noise.
+
+    def retests(self) -> list[Any]:
+        """Return genomes to evaluate again in this generation: at most the population less two."""
+        return []
+
+    def update(self, batch: Batch) -> None:
+        """Take the new results of the last `retests`, in their order, if there were any."""
 
 
 STANDARD_COLUMNS = ("map_cells", "map_coverage", "map_best", "qd_score")

@@ -58,12 +58,16 @@ class Encoding(ABC, Generic[Own]):
         self.settings = settings
         self.task = task
 
+    # What a subclass must have.
+
     @abstractmethod
     def policy(self, genomes: Sequence[Any]) -> Policy:
-        """One policy for all these genomes. It may depend on nothing but them and the settings."""
+        """Return one policy for all these genomes. It may depend only on them and the settings."""
+
+    # Storing genomes. One that is not a single array needs the first two.
 
     def encode(self, genome: Any) -> dict[str, NDArray[Any]]:
-        """A genome as named numeric arrays, to be stored."""
+        """Return a genome as named numeric arrays, to be stored."""
         return {"values": np.asarray(genome)}
 
     def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Any:
@@ -74,30 +78,8 @@ class Encoding(ABC, Generic[Own]):
         """
         return arrays["values"]
 
-    def distances(self, genomes: Sequence[Any], others: Sequence[Any]) -> Floats:
-        """(genomes, others): how much each pair differs. Only genotypic novelty needs this."""
-        raise UserError(f"algorithm {self.settings.name} has no distance between genomes")
-
-    def fits(self, interface: Interface) -> bool:
-        """Whether a genome that was evolved for `interface` can play this task."""
-        own = self.task.interface
-        return (interface.inputs, interface.outputs) == (own.inputs, own.outputs)
-
-    def size(self, genome: Any) -> int:
-        """How many parameters a genome has. By default, the numbers that `encode` gives."""
-        return sum(array.size for array in self.encode(genome).values())
-
-    def diagram(self, genome: Any) -> Diagram | None:
-        """A genome's network for the report, or None if there is nothing to draw."""
-        return None
-
-    @classmethod
-    def observation(cls, settings: Own) -> str | None:
-        """The observation to ask of an environment that offers several; None for its default."""
-        return None
-
     def pack(self, genomes: Sequence[Any]) -> State:
-        """Any number of genomes as a few arrays, to put in what `state` returns."""
+        """Return any number of genomes as a few arrays, to put in what `state` returns."""
         encoded = [self.encode(genome) for genome in genomes]
         return {
             name: {
@@ -108,7 +90,7 @@ class Encoding(ABC, Generic[Own]):
         }
 
     def unpack(self, packed: State) -> list[Any]:
-        """The genomes that `pack` was given, in their order."""
+        """Return the genomes that `pack` was given, in their order."""
         columns = []
         for column in packed.values():
             pieces = np.split(column["values"], column["shapes"].prod(axis=1).cumsum()[:-1])
@@ -117,10 +99,36 @@ class Encoding(ABC, Generic[Own]):
         return [self.decode(dict(zip(packed, row, strict=True))) for row in rows]
 
     def pack_batch(self, batch: Batch) -> State:
-        """A batch's genomes and figures, to put in what `state` returns."""
+        """Return a batch's genomes and figures, to put in what `state` returns."""
         return {"genomes": self.pack(batch.genomes), **batch.arrays()}
 
     def unpack_batch(self, packed: State) -> Batch:
-        """The batch that `pack_batch` was given."""
+        """Return the batch that `pack_batch` was given."""
         fields: State = packed | {"genomes": self.unpack(packed["genomes"])}
         return Batch(**fields)
+
+    # Describing genomes.
+
+    def size(self, genome: Any) -> int:
+        """Return how many parameters a genome has. By default, the numbers that `encode` gives."""
+        return sum(array.size for array in self.encode(genome).values())
+
+    def diagram(self, genome: Any) -> Diagram | None:
+        """Return a genome's network for the report, or None if there is nothing to draw."""
+        return None
+
+    def distances(self, genomes: Sequence[Any], others: Sequence[Any]) -> Floats:
+        """Return how much each pair differs, as (genomes, others). Genotypic novelty needs this."""
+        raise UserError(f"algorithm {self.settings.name} has no distance between genomes")
+
+    # Fitting a task.
+
+    def fits(self, interface: Interface) -> bool:
+        """Return True if a genome that was evolved for `interface` can play this task."""
+        mine = self.task.interface
+        return (interface.inputs, interface.outputs) == (mine.inputs, mine.outputs)
+
+    @classmethod
+    def observation(cls, settings: Own) -> str | None:
+        """Name the observation to ask of an environment that has several; None for its default."""
+        return None

@@ -58,8 +58,10 @@ class Environment(Settings):
     """A kind of environment, as the search sees it. Its fields are the keys under `env`.
 
     A plain Gymnasium or PettingZoo environment needs no subclass: pass its class as `env=`.
-    Subclass this for one with a native vector form, baselines, presets or a view. A ValueError
-    from `completed` or `task` refuses the settings.
+    Subclass this for one with a native vector form, baselines, presets or a view.
+
+    A subclass must have `task`, `default_axes`, and either `make_vector` or `runner`. The rest is
+    optional. A ValueError from `completed` or `task` refuses the settings.
 
     Attributes:
         max_slots: The most episodes to step side by side.
@@ -97,35 +99,21 @@ class Environment(Settings):
     axes: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Per measure, `low`, `high`, `log` and `unit`, where they differ from the default."""
 
-    @property
-    def label(self) -> str:
-        """What messages call it."""
-        words = (str(getattr(self, key)).removeprefix("@") for key in self.label_settings)
-        return " ".join(dict.fromkeys(words))
+    # What a subclass must have: the first two, and either of the others.
 
     @abstractmethod
     def task(self) -> Task:
-        """The spaces, measures and axes that these settings lead to."""
+        """Return the spaces, measures and axes that these settings lead to."""
 
-    def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
-        """One environment, to watch.
+    @abstractmethod
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        """Return each measure on offer, with the fields of its `Axis` as far as they are known.
 
-        If it has several agents, its `is_team` is true, and observations, actions and
-        `info["agents"]` are tuples with an entry for each.
+        A vector measure also has its `size`, and its `low` and `high` may be lists.
         """
-        raise UserError(f"env {self.label} has nothing to watch")
-
-    def frames(self, env: gymnasium.Env[Any, Any]) -> Iterator[Any] | None:
-        """The pictures of the last step of what `make` gave, if a step spans many frames."""
-        frames = getattr(env.unwrapped, "frames", None)
-        return frames() if callable(frames) else None
-
-    def runner(self, task: Task) -> Runner | None:
-        """What plays its episodes, if not the vector environment of `make_vector`."""
-        return None
 
     def make_vector(self, num_envs: int) -> AnyVectorEnv:
-        """A vector environment that does not autoreset, and whose finished slots idle.
+        """Make a vector environment that does not autoreset, and whose finished slots idle.
 
         It is reset with a seed for each slot. The `info` of a slot's last step has `measures`, and
         may have `is_success` and `cycles`, the time steps simulated. With several agents,
@@ -134,86 +122,20 @@ class Environment(Settings):
         """
         raise UserError(f"env {self.label} must have make_vector() or runner()")
 
-    @abstractmethod
-    def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Each measure on offer, with the fields of its `Axis` as far as they are known.
-
-        A vector measure also has its `size`, and its `low` and `high` may be lists.
-        """
-
-    def task_axes(self) -> dict[str, Axis]:
-        """The axes of completed settings, for `task`, with one for each entry of a vector."""
-        axes: dict[str, Axis] = {}
-        for name, fields in self.axes.items():
-            axes |= _axes_of(name, fields, self.ranges_optional)
-        if len(axes) > MAX_MEASURES:
-            raise UserError(f"env.measures may have {MAX_MEASURES:,} numbers, not {len(axes):,}")
-        return axes
-
-    def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
-        """Fixed policies that a report compares with, by name.
-
-        Each takes (n, inputs) flat observations, of the kind that `completed(None)` chooses by
-        default, and returns n actions.
-        """
-        return {}
-
-    def shortened(self, ticks: int) -> Self:
-        """For `cutoff`: a copy whose episodes end after at most so many time steps.
-
-        Only a task whose return is the time survived, or minus that, should offer it.
-        """
-        raise UserError(f"env {self.label} has no cutoff: its return is not a time survived")
-
-    def view(self) -> View | None:
-        """A plan to draw paths on, if the agent has a position."""
+    def runner(self, task: Task) -> Runner | None:
+        """Return what plays the episodes, or None to use `make_vector`."""
         return None
 
-    def terms(self) -> Mapping[str, str]:
-        """Return sentences for a report's reader, by what they explain.
+    # Its settings.
 
-        That is the `"task"`, what a `"replay"` shows, each measure, and each of `signal_names`.
-        """
-        return {}
-
-    def signal_names(self) -> tuple[Sequence[str], Sequence[str]]:
-        """Short names for a network's inputs and for its outputs. By default they are numbered."""
-        return (), ()
-
-    def presets(self) -> Mapping[str, Any]:
-        """This environment's defaults for the rest of a run.
-
-        Returns:
-            Any of `{"run": {key: value}}` and `{kind: {name: {key: value}}}`, where the kind is
-            `algorithm`, `variant`, `scorer` or `map`. What the user sets wins over these.
-        """
-        return preset_values(self.preset_file)
-
-    def imports(self) -> str | None:
-        """The module that making the environment would import, if these settings name one."""
-        return None
-
-    def risks(self) -> list[str]:
-        """What making the environment would do that a stranger's settings need `--trust` for."""
-        return [f"import {self.imports()}"] if self.imports() else []
-
-    def option(self) -> str:
-        """The name of the registered env that these settings need, if they need one."""
-        return self.name
-
-    def code(self) -> Sequence[object]:
-        """The classes, functions and modules behind the environment, beside this class.
-
-        A run refuses to go on if they have changed.
-        """
-        return ()
-
-    def process_setup(self) -> Callable[[], object] | None:
-        """What another process must call before it can make the environment, if anything."""
-        return None
+    @property
+    def label(self) -> str:
+        """The name that messages use for this environment."""
+        words = (str(getattr(self, key)).removeprefix("@") for key in self.label_settings)
+        return " ".join(dict.fromkeys(words))
 
     def completed(self, observation: str | None) -> Self:
-        """A copy with nothing left open. `observation` is the one that the algorithm prefers."""
+        """Return a copy with every default filled in. `observation` is the algorithm's choice."""
         defaults = self.default_axes()
         for name in (*self.measures, *self.axes):
             if name not in defaults:
@@ -231,22 +153,112 @@ class Environment(Settings):
         axes |= {n: checked[n].model_dump() for n in axes if n in checked and checked[n].is_ranged}
         return settings
 
+    def task_axes(self) -> dict[str, Axis]:
+        """Return the axes of completed settings, for `task`. A vector has one for each entry."""
+        axes: dict[str, Axis] = {}
+        for name, fields in self.axes.items():
+            axes |= _axes_of(name, fields, self.ranges_optional)
+        if len(axes) > MAX_MEASURES:
+            raise UserError(f"env.measures may have {MAX_MEASURES:,} numbers, not {len(axes):,}")
+        return axes
+
+    def presets(self) -> Mapping[str, Any]:
+        """Return this environment's defaults for the rest of a run.
+
+        Returns:
+            Any of `{"run": {key: value}}` and `{kind: {name: {key: value}}}`, where the kind is
+            `algorithm`, `variant`, `scorer` or `map`. What the user sets wins over these.
+        """
+        return preset_values(self.preset_file)
+
+    def shortened(self, ticks: int) -> Self:
+        """Return a copy whose episodes end after at most `ticks` time steps, for `cutoff`.
+
+        Only a task whose return is the time survived, or minus that, should offer it.
+        """
+        raise UserError(f"env {self.label} has no cutoff: its return is not a time survived")
+
+    # For replays and reports.
+
+    def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+        """Make one environment, for a replay or a picture.
+
+        If it has several agents, its `is_team` is true, and observations, actions and
+        `info["agents"]` are tuples with an entry for each.
+        """
+        raise UserError(f"env {self.label} has nothing to watch")
+
+    def frames(self, env: gymnasium.Env[Any, Any]) -> Iterator[Any] | None:
+        """Return the pictures of `env`'s last step if a step spans many frames, else None."""
+        frames = getattr(env.unwrapped, "frames", None)
+        return frames() if callable(frames) else None
+
+    def view(self) -> View | None:
+        """Return a plan to draw paths on, or None if the agent has no position."""
+        return None
+
+    def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
+        """Return the fixed policies that a report compares with, by name.
+
+        Each takes (n, inputs) flat observations, of the kind that `completed(None)` chooses by
+        default, and returns n actions.
+        """
+        return {}
+
+    def terms(self) -> Mapping[str, str]:
+        """Return sentences for a report's reader, by what they explain.
+
+        That is the `"task"`, what a `"replay"` shows, each measure, and each of `signal_names`.
+        """
+        return {}
+
+    def signal_names(self) -> tuple[Sequence[str], Sequence[str]]:
+        """Return short names for a network's inputs and outputs. By default they are numbered."""
+        return (), ()
+
+    # For one that runs other people's code.
+
+    def option(self) -> str:
+        """Return the name of the registered env that these settings need, if they need one."""
+        return self.name
+
+    def imports(self) -> str | None:
+        """Return the module that making the environment would import, or None."""
+        return None
+
+    def risks(self) -> list[str]:
+        """List what making the environment would do that needs `--trust` in a stranger's run."""
+        return [f"import {self.imports()}"] if self.imports() else []
+
+    def code(self) -> Sequence[object]:
+        """Return the classes, functions and modules behind the environment, beside this class.
+
+        A run refuses to go on if they have changed.
+        """
+        return ()
+
+    def process_setup(self) -> Callable[[], object] | None:
+        """Return what another process must call before it can make the environment, or None."""
+        return None
+
 
 def _axes_of(name: str, fields: Mapping[str, Any], range_is_optional: bool) -> dict[str, Axis]:
-    key, own = f"env.axes.{name}", dict(fields)
-    size = own.pop("size", None)
+    key, given = f"env.axes.{name}", dict(fields)
+    size = given.pop("size", None)
     if not (size is None or (isinstance(size, int) and 0 < size <= MAX_MEASURES)):
         raise UserError(f"the measure {name} may have 1 to {MAX_MEASURES:,} numbers, not {size}")
-    if range_is_optional and not own.keys() & {"low", "high", "log"}:
-        own |= {"low": 0, "high": 1, "is_ranged": False}
+    if range_is_optional and not given.keys() & {"low", "high", "log"}:
+        given |= {"low": 0, "high": 1, "is_ranged": False}
     columns = columns_of(name, size)
-    lists = {end: own[end] for end in ("low", "high") if size and isinstance(own.get(end), list)}
+    lists = {
+        end: given[end] for end in ("low", "high") if size and isinstance(given.get(end), list)
+    }
     for end, values in lists.items():
         if len(values) != size:
             raise UserError(f"{key}.{end} must be one number or {size}, not {len(values)}")
     if not lists:
-        return dict.fromkeys(columns, validated(Axis, own, key))
+        return dict.fromkeys(columns, validated(Axis, given, key))
     return {
-        column: validated(Axis, own | {end: values[index] for end, values in lists.items()}, key)
+        column: validated(Axis, given | {end: values[index] for end, values in lists.items()}, key)
         for index, column in enumerate(columns)
     }
