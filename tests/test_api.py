@@ -17,6 +17,7 @@ import stepstones
 from stepstones.envs import keepaway_v0
 
 SMALL = {"variant": "me_ns", "population": 12, "generations": 6, "stop_when_solved": False}
+IN_PLACE = {"jobs": 1, "callbacks": [lambda search: None]}  # Such a sweep starts no worker.
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +85,7 @@ def test_tensorboard_gets_each_generation_once(cli):
 
 def test_a_sweep_takes_lists_and_leaves_dicts_alone():
     stepstones.run(seed=9, **SMALL)
-    swept = {"seed": range(2), "algorithm.add_node": np.array([0.1, 0.2]), "jobs": 1}
+    swept = {"seed": range(2), "algorithm.add_node": np.array([0.1, 0.2]), **IN_PLACE}
     table = stepstones.sweep(env={"name": "maze_medium", "measures": ["x"]}, **SMALL, **swept)
     assert sorted(zip(table["seed"], table["algorithm.add_node"], strict=True)) == [
         (0, 0.1),
@@ -118,7 +119,7 @@ def test_a_sweep_warns_of_failures_and_names_what_cannot_be_sent():
 def test_functions_that_make_environments_get_a_folder_each():
     makers = [lambda g=g: gym.make("Pendulum-v1", g=g, max_episode_steps=5) for g in (1, 9)]
     makers.append(functools.partial(keepaway_v0.parallel_env, max_seconds=1))
-    table = stepstones.sweep(env=makers, population=4, generations=1, jobs=1)
+    table = stepstones.sweep(env=makers, population=4, generations=1, **IN_PLACE)
     assert table["env"].tolist() == ["KeepawayParallelEnv_max_seconds_1", "lambda", "lambda_2"]
     assert table["holdout_objective"].is_unique
 
@@ -167,6 +168,7 @@ print("scores", {float(row["best_score"].max()) for row in rows})
 """
 
 
+@pytest.mark.slow
 def test_a_scripts_parts_work_in_spawned_workers_and_are_stored_by_name(cli):
     spawning = "import multiprocessing\nmultiprocessing.set_start_method('spawn', force=True)"
 

@@ -15,6 +15,7 @@ from stepstones.runs.stored import Run
 from stepstones.sweeps.launch import Launcher, cores_for, run_alone
 from stepstones.sweeps.notices import compile_notice
 from stepstones.sweeps.plan import plan_from_python, plan_one, prepared
+from stepstones.sweeps.progress import generations_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,9 +65,13 @@ def run(
 
 @contextmanager
 def start(
-    *, config_dir: str | None = None, executor: Executor | None = None, **settings: Any
+    *,
+    progress: bool = False,
+    config_dir: str | None = None,
+    executor: Executor | None = None,
+    **settings: Any,
 ) -> Iterator[Search]:
-    """Open a run to step it yourself. The arguments are those of `run`.
+    """Open a run to step it yourself. The arguments are those of `run`, with no bar by default.
 
     Leaving the `with` block, even before the search is done, tests the champion and stores the
     run. An exception leaves a checkpoint instead. A stored run goes on where it stopped, and a
@@ -86,7 +91,11 @@ def start(
     _require_executor(executor)
     resolved = plan_one(Composer(config_dir), settings)
     folder, cores = prepared([resolved])[0], cores_for(resolved)
-    with compile_notice(resolved, cores), opened(folder, cores=cores, executor=executor) as search:
+    with (
+        generations_bar(resolved, shown=progress) as watcher,
+        compile_notice(resolved, cores),
+        opened(folder, cores=cores, executor=executor, watcher=watcher) as search,
+    ):
         yield search
 
 

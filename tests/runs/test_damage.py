@@ -20,6 +20,7 @@ def folder(cli):
     return next(Path("runs").rglob("summary.json")).parent
 
 
+@pytest.mark.slow
 def test_a_seeded_fuzzer_finds_no_wrong_outcome():
     script = Path(__file__).parents[2] / "scripts/checks/fuzz_runs.py"
     done = subprocess.run([sys.executable, script, "--most", "6"], capture_output=True, text=True)

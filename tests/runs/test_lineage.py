@@ -94,7 +94,9 @@ def test_the_share_outside_the_best_leaves_out_the_champion():
 
 
 def test_a_tree_as_tables(tmp_path):
-    table = stepstones.sweep(variant=["os", "ns"], generations=3, jobs=1, output=tmp_path, **SMALL)
+    for variant in ("os", "ns"):
+        stepstones.run(variant=variant, generations=3, output=tmp_path, **SMALL)
+    table = stepstones.results(tmp_path)
     long = stepstones.generations(tmp_path)
     assert long.groupby("variant")["generation"].agg(list).to_dict() == {
         "ns": [0, 1, 2],

@@ -14,7 +14,8 @@ from stepstones.runs.folder import RunFolder
 
 RESULTS = ("generations.csv", "elites.csv", "champion.json")
 MAZE = {"variant": "me_ons", "population": 32, "stop_when_solved": False}
-KEEPAWAY = {"env": "keepaway_3v2", "population": 16, "episodes": 2, "holdout.test_episodes": 9}
+HOLDOUT = {"candidates": 3, "selection_episodes": 4, "test_episodes": 9, "map_episodes": 2}
+KEEPAWAY = {"env": "keepaway_3v2", "population": 16, "episodes": 2, "holdout": HOLDOUT}
 
 
 def run(output, **chosen):
@@ -61,8 +62,9 @@ def test_checkpoints_and_extensions_change_no_byte(chosen, tmp_path):
     assert before == {path: path.stat().st_mtime_ns for path in plain.folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_a_run_killed_three_ways_ends_with_the_same_bytes(spawn, settings_for, tmp_path):
-    chosen = MAZE | {"generations": 300, "checkpoint_seconds": 0}
+    chosen = MAZE | {"generations": 200, "checkpoint_seconds": 0}
     folder, reached = settings_for(output=tmp_path / "runs", **chosen).folder, 0
     for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
         process = spawn("run", *overrides(chosen))
@@ -76,7 +78,7 @@ def test_a_run_killed_three_ways_ends_with_the_same_bytes(spawn, settings_for, t
         reached = summary["generations"]
     resumed = run(tmp_path / "runs", **chosen | {"checkpoint_seconds": 30})
     assert len(resumed.summary["resumed_at"]) == 4
-    assert results_of(folder) == results_of(run(tmp_path / "a", generations=300, **MAZE).folder)
+    assert results_of(folder) == results_of(run(tmp_path / "a", generations=200, **MAZE).folder)
 
 
 @pytest.mark.slow

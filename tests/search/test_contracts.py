@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import stepstones
+from stepstones.search.evaluators.local import SteppedEvaluator
+from stepstones.search.stepping import VectorRunner
 from stepstones.testing import check_plugin
 
 SHORT = {"name": "maze_medium", "max_steps": 40}
@@ -340,3 +342,54 @@ def test_a_kind_of_environment_is_selected_by_its_name(cli, run):
     assert "walk" in cli("list")[1]
     assert "Results: runs/walk/neat" in cli("run", "env=walk", "population=4", "generations=1")[1]
     assert run(env=Walk).summary["ticks"] == 3 * 12 * 9
+
+
+def test_an_attribute_that_hides_a_method_is_named(run):
+    def meet(self, scorer, elite_map):
+        Steady.meet(self, scorer, elite_map)
+        self.size = 3
+
+    class Whole(Steady):
+        encoding_type, policy, size = None, Matrix.policy, stepstones.Encoding.size
+
+    with pytest.raises(stepstones.UserError, match=r"sets self\.size, which hides its method"):
+        run(algorithm=variant_of(Whole, meet=meet))
+
+
+def test_an_encoding_wins_over_the_methods_of_its_algorithms_ancestors(run):
+    still = variant_of(Steady, policy=lambda self, genomes: Linear(0 * np.array(genomes)))
+    assert run(algorithm=variant_of(still, encoding_type=Matrix)).policy()(np.ones(10)).any()
+
+
+@pytest.mark.parametrize("reorders", [False, True])
+def test_a_maps_own_sample_gives_the_same_parents_after_resuming(reorders, run, tmp_path):
+    def sample(self, count):
+        drawn = stepstones.EliteMap.sample(self, count)
+        if reorders:
+            drawn.reverse()
+        return drawn
+
+    frozen = dict.fromkeys(("mutate_rate", "add_link", "add_node", "toggle_rate"), 0)
+    chosen = elite_map(sample=sample) | {"algorithm": frozen, "keep_evaluations": True}
+    chosen["variant"]["map_share"] = 1
+    run(generations=2, **chosen)
+    rows = run(generations=4, **chosen).evaluations
+    assert rows.equals(run(generations=4, output=tmp_path / "whole", **chosen).evaluations)
+    children = rows[12:]
+    assert_allclose(children["objective"], rows["objective"][children["parent_id"]], atol=1e-3)
+
+
+def test_a_runner_may_ask_a_policy_for_its_controller(searched):
+    seen = []
+
+    class Asking(stepstones.Runner):
+        def play(self, policy, owners, seeds):
+            seen.append(policy.controller(1))
+            return VectorRunner(env, task).play(policy, owners, seeds)
+
+    search = searched(1, env=SHORT, population=4)
+    env, task = search.settings.env, search.task
+    SteppedEvaluator(env, task, Asking()).play(
+        search.algorithm, search.latest.genomes, np.arange(1)
+    )
+    assert len(seen[0].starts) == 4

@@ -62,6 +62,7 @@ class Search(Loop):
         self._needs_probes = provenance.plays_foreign_code(store.settings)
         self._probes: StoredProbes | None = None
         self._probed_at = 0  # The generation of the last set of probes.
+        self._watcher: Callable[[Search], None] | None = None
         self._user_code_runs = True  # Between generations: a callback, or whoever steps the search.
 
     @property
@@ -137,6 +138,8 @@ class Search(Loop):
             if due or interrupted or self.done:
                 self._save()
                 self._probe()
+        if self._watcher:
+            self._watcher(self)
         return batch
 
     @contextlib.contextmanager
@@ -232,7 +235,7 @@ class Search(Loop):
     def _save(self) -> None:
         self._unsaved = False
         with self._timed():
-            state = {"search": self._snapshot or self.state(), "record": self._record}
+            state: State = {"search": self._snapshot or self.state(), "record": self._record}
             state |= {"whole_range": self.task.interface.whole_range, "logged": self._logged}
             self._store.write_checkpoint(state)
             self._write_summary("interrupted")
@@ -287,12 +290,20 @@ def opened(
     *,
     cores: int = 1,
     executor: Executor | None = None,
+    watcher: Callable[[Search], None] | None = None,
     command: str | None = None,
 ) -> Iterator[Search]:
     """Hold a run's folder while the block steps its search, and then finish the run.
 
     Ctrl-C and SIGTERM leave a checkpoint and raise KeyboardInterrupt. An error is noted in the
     folder and raised again.
+
+    Args:
+        store: The run's folder.
+        cores: How many cores its episodes may use.
+        executor: Where to play them, if not on those cores.
+        watcher: Is called with the search after each generation, to show its progress.
+        command: The command line, which the summary records.
     """
     store.check()
     is_finished = store.is_finished()  # Then nothing is written, and the disk may be read-only.
@@ -304,6 +315,7 @@ def opened(
             evaluator = evaluator_for(store.settings, task, cores, executor)
             with contextlib.closing(evaluator):
                 search = Search(store, evaluator, command)
+                search._watcher = watcher
                 with search._running(state, problems):
                     yield search
         except files.NewerFormatError:
@@ -316,20 +328,11 @@ def opened(
             raise
 
 
-def execute(
-    store: RunFolder,
-    *,
-    cores: int = 1,
-    executor: Executor | None = None,
-    watcher: Callable[[Search], None] | None = None,
-    command: str | None = None,
-) -> None:
-    """Run, resume or extend; do nothing if the run is finished. `watcher` sees each generation."""
+def execute(store: RunFolder, **options: Any) -> None:
+    """Run, resume or extend a run, unless it is finished. The options are those of `opened`."""
     store.check()
     if not store.is_finished():
-        with opened(store, cores=cores, executor=executor, command=command) as search:
+        with opened(store, **options) as search:
             search._user_code_runs = bool(search._callbacks)
             while not search.done:
                 search.step()
-                if watcher:
-                    watcher(search)

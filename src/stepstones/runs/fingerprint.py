@@ -95,7 +95,8 @@ def _values_read_by(callback: Any) -> dict[str, str]:
 def _members(value: Any) -> dict[str, Any]:
     """Return by name what a function reads, or what an object of a user's class holds."""
     if isinstance(value, functools.partial):
-        return {"func": value.func, **dict(enumerate(value.args)), **value.keywords}  # type: ignore[dict-item]
+        arguments = {str(index): argument for index, argument in enumerate(value.args)}
+        return {"func": value.func, **arguments, **value.keywords}
     if isinstance(value, MethodType):
         return {"func": value.__func__, "self": value.__self__}
     defined = value if isinstance(value, FunctionType | type) else type(value)

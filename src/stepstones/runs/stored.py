@@ -112,8 +112,8 @@ class Run:
         self.doubts = list(filter(None, edited))
         for doubt in self.doubts:
             warnings.warn(doubt, stacklevel=2)
-        if doubt := self.summary.get("doubt"):
-            self.doubts.append(f"{self.folder}: {doubt}")
+        if "doubt" in self.summary:
+            self.doubts.append(f"{self.folder}: {self.summary['doubt']}")
             warnings.warn(self.doubts[-1], stacklevel=1)  # From one place, it is shown once.
 
     def __repr__(self) -> str:

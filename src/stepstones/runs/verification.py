@@ -70,8 +70,9 @@ class StoredProbes:
     def read(cls, path: Path) -> Self:
         state = files.read_state(path)
         with files.reading(path):
-            sets = {name: state[name] and Probes(**state[name]) for name in ("first", "last")}
-            return cls(**state | sets)
+            for name in ("first", "last"):
+                state[name] = state[name] and Probes(**state[name])
+            return cls(**state)
 
 
 def changed(settings: RunSettings, folder: Path) -> str:

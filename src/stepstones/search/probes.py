@@ -69,7 +69,10 @@ class Probes:
 
 
 def _quantities(played: Played) -> dict[str, Floats]:
-    named = {"the objective": played.returns, "the length": played.ticks}
-    named |= {"the success": played.successes}
-    named |= {f"the measure {name}": values for name, values in played.measures.items()}
+    named: dict[str, NDArray[Any]] = {
+        "the objective": played.returns,
+        "the length": played.ticks,
+        "the success": played.successes,
+        **{f"the measure {name}": values for name, values in played.measures.items()},
+    }
     return {name: np.array(values, np.float64) for name, values in named.items()}

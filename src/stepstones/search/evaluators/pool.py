@@ -291,7 +291,7 @@ class PooledEvaluator(Evaluator):
 
     def _seal(self) -> None:
         """Pack the brief as it is now, under a new token, so that workers rebuild from it."""
-        setups = [*self._brief.setups, self._values]
+        setups: list[worker.Setup] = [*self._brief.setups, self._values]
         self._sealed = dataclasses.replace(self._brief, setups=setups).sealed()
         self._token = uuid.uuid4().hex
         worker.sent_from_here[os.getpid(), self._token] = self._brief
