@@ -211,7 +211,7 @@ class Named(gym.Wrapper):
     [
         ({"algorithm": Plain}, "algorithm Plain must be a subclass of stepstones.Algorithm"),
         ({"algorithm": 3}, "must be a subclass of stepstones.Algorithm, not 3"),
-        ({"algorithm": stepstones.Algorithm}, "lacks ask, policy, restore, state, tell"),
+        ({"algorithm": stepstones.Algorithm}, "lacks ask, restore, state, tell"),
         ({"variant": Plain}, r'variant=\{"scorer": MyScorer\}'),
         ({"variant": {"scorer": len}}, "subclass of stepstones.Scorer, not the function len"),
         ({"variant": {"map": Plain}}, "map Plain must be a subclass of stepstones.EliteMap"),

@@ -98,6 +98,10 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     listing = add("list", "show what is installed, or every setting", "listing")
     listing.add_argument("topic", nargs="?", help="`settings`, or an env or a part")
 
+    for command in (replay, export):
+        command.add_argument(
+            "--front", type=int, metavar="ROW", help="or this row of front.csv, from 0"
+        )
     for command in (replay, evaluate):
         command.add_argument("--env", metavar="NAME", help="play another environment")
         command.add_argument("--seed", type=int, default=0, help="chooses the episodes")

@@ -8,5 +8,6 @@ from stepstones.sweeps.notices import compile_notice
 
 def main(arguments: Namespace) -> int:
     with compile_notice():
-        print(f"Wrote {export(arguments.folder, arguments.out, cell=arguments.cell)}")
+        path = export(arguments.folder, arguments.out, cell=arguments.cell, front=arguments.front)
+    print(f"Wrote {path}")
     return 0

@@ -19,7 +19,8 @@ def main(arguments: Namespace) -> int:
     if out and (out.suffix.lower() != ".gif" or out.is_dir()):
         raise UserError(f"--out must name a .gif file, not {arguments.out!r}")
     run = Run(arguments.folder)
-    genome = run.champion if arguments.cell is None else run.elite(arguments.cell)
+    cell, front = arguments.cell, arguments.front
+    genome = run.champion if cell is None and front is None else run.elite(cell, front=front)
     env = chosen_env(run, arguments)
     with compile_notice():
         episode = Replay(genome, env, arguments.seed)

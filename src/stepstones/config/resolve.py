@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from pydantic_core import PydanticSerializationError
 
-from stepstones.config.run_settings import RunSettings
+from stepstones.config.run_settings import MAX_GENERATIONS, RunSettings
 from stepstones.contracts import Environment, PartSettings
 from stepstones.contracts.registrar import VARIANT_PARTS, Entry
 from stepstones.contracts.settings import merged, preset_values, validated
@@ -42,6 +42,8 @@ def resolve(
     variant = _variant(chosen_variant, env, presets, registry)
     parts = {"env": env, "algorithm": algorithm, "variant": variant}
     settings = validated(RunSettings, merged(presets.get("run", {}), config) | parts, "", registry)
+    if settings.evaluations is not None:
+        settings = _within_evaluations(settings, "generations" in config)
     try:
         settings.identity()
     except PydanticSerializationError as error:
@@ -50,6 +52,18 @@ def resolve(
             f"{error}. To give an environment other arguments, pass a function that makes it"
         ) from None
     return settings
+
+
+def _within_evaluations(settings: RunSettings, has_generations: bool) -> RunSettings:
+    """Return settings whose `generations` reach `evaluations`, unless fewer were chosen."""
+    needed = -(-(settings.evaluations or 0) // settings.population)
+    generations = min(needed, settings.generations) if has_generations else needed
+    if generations > MAX_GENERATIONS:
+        raise UserError(
+            f"evaluations={settings.evaluations} needs {needed:,} generations of population="
+            f"{settings.population}, and a run may have at most {MAX_GENERATIONS:,}"
+        )
+    return settings.model_copy(update={"generations": generations})
 
 
 def env_settings(config: Mapping[str, Any], registry: Registry | None = None) -> Environment:

@@ -20,9 +20,13 @@ from stepstones.contracts.settings import (
 from stepstones.registry import Registry, registry
 
 MAX_EPISODES_A_GENERATION = 1_000_000
+MAX_GENERATIONS = 1_000_000
+MAX_HYPERVOLUME_OBJECTIVES = 5  # With one more, that of a full front takes over a second.
 
 # These say how far to go, where and how fast: runs that differ only in them are the same run.
-NOT_IDENTITY = frozenset({"generations", "ticks", "jobs", "output", "checkpoint_seconds"})
+NOT_IDENTITY = frozenset(
+    {"generations", "evaluations", "ticks", "jobs", "output", "checkpoint_seconds"}
+)
 
 
 class Holdout(Settings):
@@ -50,8 +54,10 @@ class RunSettings(Settings):
     """Fixes the whole run."""
     population: int = Field(default=150, ge=2, le=MAX_POPULATION)
     """Genomes evaluated in a generation."""
-    generations: int = Field(default=100, ge=1, le=1_000_000)
+    generations: int = Field(default=100, ge=1, le=MAX_GENERATIONS)
     """When to stop. More generations extend a finished run."""
+    evaluations: int | None = optional(None, ge=1)
+    """Stop after the generation that reaches this many. It lifts the default `generations`."""
     ticks: int | None = Field(default=None, ge=1)
     """Also stop after the generation in which this many time steps have been simulated."""
     episodes: int = Field(default=1, ge=1, le=10_000)
@@ -62,6 +68,10 @@ class RunSettings(Settings):
     """Give all of a generation's episodes only to the genomes that stay in contention."""
     keep_evaluations: bool = optional(False)
     """Store a row for every evaluation, as `Run.evaluations`."""
+    objectives: tuple[str, ...] = optional((), max_length=32)
+    """Keep a Pareto front over these: `objective`, `size` or measures. A minus minimises."""
+    reference: tuple[float, ...] | None = optional(None)
+    """For `hypervolume`: the worst value of each of `objectives`, in its own sign and unit."""
     stop_when_solved: bool = True
     """Stop after the first generation in which a genome solves the task."""
     holdout: Holdout = Holdout()
@@ -123,6 +133,30 @@ class RunSettings(Settings):
                 f"{MAX_EPISODES_A_GENERATION:,}"
             )
         return self
+
+    @model_validator(mode="after")
+    def _check_objectives(self) -> Self:
+        given, count = f"objectives=[{','.join(self.objectives)}]", len(self.objectives)
+        names = {name.removeprefix("-") for name in self.objectives}
+        if count and (len(names) < max(count, 2) or "" in names):
+            raise ValueError(f"{given} must name two or more quantities, each of them once")
+        if self.reference is None:
+            return self
+        if len(self.reference) != count or not count:
+            raise ValueError(
+                f"reference={list(self.reference)} must have one number for each of {given}"
+            )
+        if count > MAX_HYPERVOLUME_OBJECTIVES:
+            raise ValueError(
+                f"reference is for the hypervolume of at most {MAX_HYPERVOLUME_OBJECTIVES} "
+                f"objectives, not {count}"
+            )
+        return self
+
+    @property
+    def front_settings(self) -> dict[str, Any]:
+        """`objectives` and `reference`, as a `Context` takes them; nothing without a front."""
+        return self.model_dump(include={"objectives", "reference"})
 
     def is_done(self, generations: int, ticks: int, solved_at: int | None) -> bool:
         """Whether a run that has come this far should stop."""

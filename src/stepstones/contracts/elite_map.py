@@ -87,7 +87,9 @@ class EliteMap(Part[Own]):
         objectives, offset = batch.objectives, self.task.qd_offset
         gains, is_new = objectives - thresholds, np.isnan(thresholds)
         if (objectives[is_new] < offset).any():
-            offset = objectives[is_new].min() - gains[~is_new].max(initial=0) - 1
+            lowest = objectives[is_new].min()
+            margin = min(1, offset - lowest)  # A margin of 1 would swamp tiny objectives.
+            offset = lowest - gains[~is_new].max(initial=0) - margin
         return np.where(is_new, objectives - offset, gains)
 
     @classmethod

@@ -1,6 +1,6 @@
 """What a genome is."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
@@ -43,6 +43,9 @@ class Encoding(ABC, Generic[Own]):
     It knows nothing of a search, so it is all that playing a stored genome needs. Only `policy`
     is required; the other defaults suit a genome that is one NumPy array.
 
+    If the task has `bounds`, the genome is a plain vector: what `encode` gives under "values".
+    Then `policy` is never called, and may be left out.
+
     Args:
         settings: The algorithm's settings.
         task: The task to play.
@@ -58,11 +61,14 @@ class Encoding(ABC, Generic[Own]):
         self.settings = settings
         self.task = task
 
-    # What a subclass must have.
+    # What a subclass must have, unless its genomes are plain vectors.
 
-    @abstractmethod
     def policy(self, genomes: Sequence[Any]) -> Policy:
         """Return one policy for all these genomes. It may depend only on them and the settings."""
+        raise UserError(
+            f"algorithm {self.settings.name} lacks policy(), so it can search only the plain "
+            "vectors of a stepstones.VectorProblem"
+        )
 
     # Storing genomes. One that is not a single array needs the first two.
 
@@ -132,3 +138,33 @@ class Encoding(ABC, Generic[Own]):
     def observation(cls, settings: Own) -> str | None:
         """Name the observation to ask of an environment that has several; None for its default."""
         return None
+
+
+def vectors_of(encoding: Encoding[Any], genomes: Sequence[Any]) -> Floats:
+    """Return the (genomes, size) vectors that genomes stand for, clipped to the task's bounds.
+
+    Raises:
+        UserError: if one is not a vector of that size, or holds NaN.
+    """
+    assert encoding.task.bounds is not None
+    (low, high), author = encoding.task.bounds, f"algorithm {encoding.settings.name}"
+    rows = [encoding.encode(genome).get("values") for genome in genomes]
+    for row in rows:
+        if getattr(row, "shape", None) != low.shape:
+            raise UserError(
+                f"{author} must give vectors of shape {low.shape}, as task.bounds has, not "
+                + ('genomes without "values"' if row is None else f"of shape {np.shape(row)}")
+            )
+    vectors = np.array(rows, np.float64)
+    if np.isnan(vectors).any():
+        raise UserError(f"{author} gave a vector with NaN")
+    return vectors.clip(low, high, out=vectors)
+
+
+def refuse_vectors(encoding: Encoding[Any]) -> None:
+    """Raise a ValueError if the task's genomes are plain vectors. Networks call this."""
+    if encoding.task.bounds is not None:
+        raise ValueError(
+            f"algorithm {encoding.settings.name} evolves networks, and the genomes of this task "
+            "are plain vectors. Use algorithm=ga or algorithm=cma_es"
+        )

@@ -36,6 +36,9 @@ class Context:
         variant: The settings of the scorer and the map.
         rng: The part's own generator. The run saves and restores its state.
         descriptor: What turns measures into behaviours, if the variant names one.
+        objectives: What the run's Pareto front is over, or nothing if it keeps none. Each is
+            "objective", "size" or one of `task.measures`, after a minus if it is minimised.
+        reference: The worst value of each that a hypervolume counts, in its own sign, or None.
     """
 
     task: Task
@@ -43,6 +46,8 @@ class Context:
     variant: Variant
     rng: np.random.Generator
     descriptor: Describes | None = None
+    objectives: tuple[str, ...] = ()
+    reference: tuple[float, ...] | None = None
 
     def describe(self, measures: Floats) -> Floats:
         """The (genomes, axes) behaviours that (genomes, measures) stand for at present."""

@@ -25,11 +25,14 @@ class Scorer(Part[Own]):
             by the map's improvements ignores nothing.
         is_final: Whether a genome's score stands for good, whatever others come and go. Survivors
             are then never scored again.
+        is_elitist: Whether parents are to compete with their children, as in NSGA-II. `ga` then
+            keeps its parents without evaluating them again, and ranks both by `rescore`.
     """
 
     needs_measures = False
     is_objective = False
     is_final = False
+    is_elitist = False
 
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context)

@@ -2,17 +2,18 @@
 
 import re
 from collections import Counter
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from stepstones.contracts.interface import Interface
 from stepstones.contracts.settings import Settings, optional
 
 __all__ = ["Axis", "Task", "columns_of"]
 
+_WIDEST_BOUND = 1e100  # Squares and sums of entries then stay finite.
 _ENTRY = re.compile(r"\[\d+\]$")
 
 
@@ -54,6 +55,27 @@ class Axis(Settings):
         return self.low + (np.expm1(shares * np.log1p(width)) if self.log else shares * width)
 
 
+def checked_bounds(bounds: Any) -> NDArray[np.float64]:
+    """Return (2, size) bounds as a read-only array, or raise a ValueError that says why not."""
+    array = np.array(bounds, np.float64)
+    if array.ndim != 2 or len(array) != 2 or not array.size:
+        raise ValueError(f"bounds must have the shape (2, size), not {array.shape}")
+    for entry in np.flatnonzero(~((abs(array) <= _WIDEST_BOUND).all(0) & (array[0] < array[1]))):
+        raise ValueError(
+            f"bounds must be (low, high), with low less than high and both within "
+            f"±{_WIDEST_BOUND:g}, but entry {entry} has {tuple(array[:, entry].tolist())}"
+        )
+    array.flags.writeable = False
+    return array
+
+
+_Bounds = Annotated[
+    NDArray[np.float64],
+    PlainValidator(checked_bounds),
+    PlainSerializer(lambda bounds: bounds.tolist()),
+]
+
+
 class Task(Settings):
     """An environment's spaces and measures, as the parts of a search see them."""
 
@@ -75,6 +97,15 @@ class Task(Settings):
     """How many agents share the policy."""
     objective: str = "return"
     """What the objective is, with its unit, for labels."""
+    bounds: _Bounds | None = Field(default=None, exclude_if=lambda bounds: bounds is None)
+    """(2, size): if a genome is a plain vector and no policy, each entry's least and greatest."""
+
+    def __eq__(self, other: object) -> bool:
+        """Compare by value, which pydantic cannot do for an array."""
+        if not isinstance(other, Task):
+            return NotImplemented
+        others_agree = vars(self) | {"bounds": None} == vars(other) | {"bounds": None}
+        return others_agree and np.array_equal(np.asarray(self.bounds), np.asarray(other.bounds))
 
     @property
     def qd_offset(self) -> float:

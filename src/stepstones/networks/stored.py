@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
 
-from stepstones.contracts import Context, Encoding, PartSettings, Task, Variant
+from stepstones.contracts import Context, Encoding, PartSettings, Policy, Task, Variant
 from stepstones.contracts.algorithm import separate_encoding
 from stepstones.contracts.player import Player
 from stepstones.contracts.registrar import Entry
@@ -20,18 +20,19 @@ from stepstones.registry import registry
 
 
 def new_encoding(
-    algorithm: Entry, settings: PartSettings, task: Task, population: int
+    algorithm: Entry, settings: PartSettings, task: Task, population: int, **front_settings: Any
 ) -> Encoding[Any]:
     """Build an algorithm's encoding outside any search.
 
-    An algorithm that is its own encoding is built whole, with a default variant.
+    An algorithm that is its own encoding is built whole, with a default variant and with the
+    run's `front_settings`.
     """
     algorithm_type = algorithm.load()
     with refusals():
         if encoding_type := separate_encoding(algorithm_type):
             return encoding_type(settings, task)
         variant = Variant(name="none", scorer=PartSettings(**preset_values("variant")["scorer"]))
-        context = Context(task, population, variant, np.random.default_rng(0))
+        context = Context(task, population, variant, np.random.default_rng(0), **front_settings)
         return cast(Encoding[Any], algorithm_type(settings, context))
 
 
@@ -45,6 +46,7 @@ class StoredGenome:
     task: Task
     arrays: dict[str, Any]
     entry: Entry | None = None  # Of the algorithm. By default it is looked up by its name.
+    front_settings: dict[str, Any] = field(default_factory=dict)  # As in `RunSettings`.
 
     @classmethod
     def from_content(cls, path: Path, content: Mapping[str, Any]) -> Self:
@@ -59,7 +61,8 @@ class StoredGenome:
                 raise ValueError(f"the genome's {name} is not finite")
         task = validated(Task, content["task"])
         population = whole_number("population", content["population"], 2, MAX_POPULATION)
-        return cls(path, dict(content["algorithm"]), population, task, arrays)
+        fronts = {key: tuple(content[key]) for key in ("objectives", "reference") if key in content}
+        return cls(path, dict(content["algorithm"]), population, task, arrays, None, fronts)
 
     @property
     def digest(self) -> str:
@@ -72,18 +75,25 @@ class StoredGenome:
 
     def encoding(self, task: Task | None = None) -> Encoding[Any]:
         """Build the genome's encoding, for its own task or another."""
-        settings = self.algorithm_settings()
-        return new_encoding(self._entry(), settings, task or self.task, self.population)
+        algorithm, task = (self._entry(), self.algorithm_settings()), task or self.task
+        return new_encoding(*algorithm, task, self.population, **self.front_settings)
 
     def genome_for(self, encoding: Encoding[Any]) -> Any:
         """The genome as `encoding` would hold it, or a ValueError that says why it can't."""
         wanted = encoding.settings.model_dump(mode="json")
         for key in ("name", *encoding.phenotype_settings):
-            if self.algorithm.get(key) != wanted[key]:
+            default = type(encoding.settings).model_fields[key].default  # It may be left out.
+            before, now = self.algorithm.get(key, default), wanted.get(key, default)
+            if before != now:
                 raise UserError(
-                    f"{self.path} was evolved with algorithm.{key}={self.algorithm.get(key)}, and "
-                    f"would not act the same with {wanted[key]}"
+                    f"{self.path} was evolved with algorithm.{key}={before}, and would not act "
+                    f"the same with {now}"
                 )
+        if (kind := _kind_of_genome(self.task)) != _kind_of_genome(encoding.task):
+            raise UserError(
+                f"{self.path} does not fit this environment: it is {kind}, and "
+                f"{_kind_of_genome(encoding.task)} is needed"
+            )
         had, has = self.task.interface, encoding.task.interface
         if not encoding.fits(had):
             raise UserError(
@@ -94,12 +104,25 @@ class StoredGenome:
 
     def player(self, task: Task | None = None) -> Player:
         """The genome as a function from an observation to an action, in its own task or another."""
+        task = task or self.task
+        return Player(self.policy(task), task.interface, task.agents)
+
+    def policy(self, task: Task | None = None) -> Policy:
+        """Return the policy of this genome alone, or raise a ValueError if it is a plain vector."""
+        if self.task.bounds is not None:
+            raise UserError(
+                f"{self.path} is a plain vector, so it has no policy to play or export. "
+                "Run.solution() reads it"
+            )
         encoding = self.encoding(task)
-        policy = encoding.policy([self.genome_for(encoding)])
-        return Player(policy, encoding.task.interface, encoding.task.agents)
+        return encoding.policy([self.genome_for(encoding)])
 
     def _entry(self) -> Entry:
         return self.entry or registry().require_stored("algorithm", self.algorithm.get("name"))
 
     def _decoded(self, encoding: Encoding[Any]) -> Any:
         return encoding.decode(self.arrays)
+
+
+def _kind_of_genome(task: Task) -> str:
+    return "a policy" if task.bounds is None else f"a vector of {task.bounds.shape[1]} numbers"

@@ -43,6 +43,9 @@ def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
         "genome": {name: array.tolist() for name, array in arrays.items()},
         "dtypes": {name: array.dtype.name for name, array in arrays.items()},
     }
+    for key in ("objectives", "reference"):
+        if values := getattr(algorithm.context, key):
+            content[key] = values
     files.write_json(path, content, indent=None)
 
 

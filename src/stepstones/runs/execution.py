@@ -189,7 +189,8 @@ class Search(Loop):
             self._probes = StoredProbes.begun(self, self._local_evaluator)
             self._store.write_probes(self._probes)
         found = [*self.cautions, *audit.cautions_on_map(self)]
-        if self.generation == 1 and self._probes and self.settings.env.steps_in_python:
+        is_outside = self.settings.env.steps_in_python or self.task.bounds is not None
+        if self.generation == 1 and self._probes and is_outside:
             found += audit.cautions_on_env(self, probes_repeat=self._probes.repeats)
         self._warn(found)
 
@@ -252,6 +253,7 @@ class Search(Loop):
             store.write_elites(self, self.parts.elites(), corrected=False)
             if self.task.noisy:
                 store.write_elites(self, holdout.corrected_elites(self), corrected=True)
+        of_front = self._finish_front(champion) if self.front else {}
         doubt = None
         if self.settings.env.steps_in_python:
             doubt = holdout.doubt_on_fresh_instances(self, champion.genomes[0])
@@ -265,11 +267,19 @@ class Search(Loop):
             holdout_measures=score.measures,
             champion_size=self.algorithm.size(champion.genomes[0]),
             doubt=doubt,
+            **of_front,
         )
         store.log(f"finished after {self.generation} generations")
         if doubt:
             store.log(f"warning: {doubt}")
             store.open()  # A run with a doubt warns of it whenever it is opened.
+
+    def _finish_front(self, champion: Batch) -> dict[str, Any]:
+        """Test and write the Pareto front, and return what the summary says of it."""
+        front = holdout.tested_front(self, champion)
+        self._store.write_front(self, front)
+        self._warn([*audit.cautions_on_front(self, front)])
+        return {"front_size": len(front.members), "holdout_hypervolume": front.hypervolume()}
 
     def _write_summary(self, status: str, **results: Any) -> None:
         self._store.write_summary(status, self, logged=self._logged, **self._record, **results)

@@ -38,7 +38,11 @@ UserError = ValueError
 
 
 def export(
-    run: str | os.PathLike[str], out: str | os.PathLike[str], *, cell: int | None = None
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    cell: int | None = None,
+    front: int | None = None,
 ) -> Path:
     """Write a champion as a Python file with a class `Policy`, as `stepstones export` does.
 
@@ -46,6 +50,7 @@ def export(
         run: A run's folder, or a `champion.json`.
         out: The `.py` file to write. One that an export did not write is never replaced.
         cell: Export the elite of this cell instead.
+        front: Or this row of `Run.front`.
 
     Returns:
         The path of the file.
@@ -63,7 +68,8 @@ def export(
         raise UserError(f"an export must go to a .py file, not to {os.fspath(out)!r}")
     if path.exists() and not path.read_bytes().startswith(_OPENING.splitlines()[0].encode()):
         raise UserError(f"{path} exists, and is no earlier export. Choose another name")
-    source = source_of(read_champion(run) if cell is None else Run(run).elite(cell))
+    is_champion = cell is None and front is None
+    source = source_of(read_champion(run) if is_champion else Run(run).elite(cell, front=front))
     path.parent.mkdir(parents=True, exist_ok=True)
     files.write(path, source)
     return path
@@ -74,14 +80,12 @@ def source_of(champion: Champion) -> str:
 
     All that comes from the run goes into one literal, so that no name can become code.
     """
-    encoding, interface = champion.encoding(), champion.task.interface
-    portable = encoding.policy([champion.genome_for(encoding)]).portable()
+    algorithm, interface = champion.algorithm_settings().name, champion.task.interface
+    portable = champion.policy().portable()
     if portable is None:
-        raise UserError(
-            f"algorithm {encoding.settings.name} cannot be exported: its policy has no portable()"
-        )
+        raise UserError(f"algorithm {algorithm} cannot be exported: its policy has no portable()")
     genome = {
-        "algorithm": encoding.settings.name,
+        "algorithm": algorithm,
         "agents": champion.task.agents,
         "mask_in_info": interface.mask_in_info,
         "observation": list(map(_described, interface.observation)),

@@ -24,6 +24,7 @@ from stepstones.errors import UserError
 from stepstones.runs import champion, digests, files, history, provenance, stored, verification
 from stepstones.runs.fingerprint import Mark, Stopper
 from stepstones.search import callbacks, checks
+from stepstones.search.front import Front
 from stepstones.search.loop import Loop
 
 CHECKPOINTS = ("checkpoint.npz", "checkpoint.previous.npz")
@@ -42,7 +43,7 @@ def _results_of(summary: dict[str, Any]) -> list[str]:
     if summary["map_geometry"]:
         names += [stored.ELITES, stored.ELITE_GENOMES]
         names += [stored.CORRECTED] if summary["task"].get("noisy", True) else []
-    return names
+    return names + ([stored.FRONT, stored.FRONT_GENOMES] if summary.get("front_size") else [])
 
 
 def _summary_in(folder: Path) -> dict[str, Any] | None:
@@ -369,3 +370,10 @@ class RunFolder:
         if not corrected:
             genomes = {"genomes": search.algorithm.pack(elites.genomes)}
             files.write_state(self._to_write(stored.ELITE_GENOMES), genomes)
+
+    def write_front(self, search: Loop, front: Front) -> None:
+        """Write a front's values, each in its own sign, and its genomes in the same order."""
+        values = front.points * front.objectives.signs
+        files.write_csv(self._to_write(stored.FRONT), front.objectives.names, values.tolist())
+        genomes = {"genomes": search.algorithm.pack(front.members.genomes)}
+        files.write_state(self._to_write(stored.FRONT_GENOMES), genomes)

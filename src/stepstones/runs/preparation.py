@@ -8,7 +8,7 @@ from stepstones.config.resolve import resolve
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Environment, Evaluator, State, Task
 from stepstones.contracts.settings import validated
-from stepstones.errors import exit_as_error, refusals
+from stepstones.errors import UserError, exit_as_error, refusals
 from stepstones.registry import Registry
 from stepstones.registry import registry as process_registry
 from stepstones.runs import provenance
@@ -73,10 +73,17 @@ def evaluator_for(
     settings: RunSettings, task: Task, cores: int = 1, executor: Executor | None = None
 ) -> Evaluator:
     """Return an evaluator with threads for compiled episodes, and processes for stepped ones."""
+    if executor is not None and task.bounds is not None:
+        raise UserError(
+            f"env {settings.env.label} scores a whole generation in one call, so an executor has "
+            "nothing to share. Use it inside your function instead"
+        )
     if executor is None and (cores == 1 or not settings.env.steps_in_python):
         return local_evaluator(settings.env, task, cores)
     algorithm = settings.entry("algorithm"), settings.algorithm, settings.population
-    brief = Brief(settings.env, task, *algorithm, provenance.setups_for(settings))
+    brief = Brief(
+        settings.env, task, *algorithm, provenance.setups_for(settings), settings.front_settings
+    )
     modules = (
         [*provenance.code_marks(settings)] if provenance.plays_foreign_code(settings) else None
     )

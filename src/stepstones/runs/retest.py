@@ -21,7 +21,7 @@ from stepstones.runs import files
 from stepstones.runs.champion import Champion
 from stepstones.runs.stored import CONFIG, Run
 from stepstones.search import holdout
-from stepstones.search.evaluators.local import local_evaluator, task_of
+from stepstones.search.evaluators.local import SteppedEvaluator, local_evaluator, task_of
 from stepstones.search.seeds import episode_seeds
 
 MAX_EPISODES = 1_000_000
@@ -150,6 +150,7 @@ def baseline_scores(env: Environment, episodes: int = 500) -> dict[str, holdout.
     env = env_settings(env.model_dump(exclude=dropped) | {"measures": ()}).completed(None)
     task, seeds, scores = task_of(env), retest_seeds(0, episodes), {}
     with contextlib.closing(local_evaluator(env, task)) as evaluator:
+        assert isinstance(evaluator, SteppedEvaluator), "only tasks of policies have baselines"
         for name, choose in baselines.items():
             policy = _Baseline(choose, task.interface)
             played = evaluator.play_policy(policy, 1, seeds, f"baseline {name}")

@@ -8,10 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from pydantic import ConfigDict
 
-from stepstones.contracts import Task
+from stepstones.contracts import Floats, Task
 from stepstones.contracts.elite_map import Geometry
+from stepstones.contracts.encoding import vectors_of
 from stepstones.contracts.player import Player
 from stepstones.contracts.registrar import Entry
 from stepstones.contracts.settings import Settings, optional, validated
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 CONFIG, SUMMARY, LOG = "config.yaml", "summary.json", "run.log"
 GENERATIONS, ELITES, CORRECTED = "generations.csv", "elites.csv", "elites_corrected.csv"
 ELITE_GENOMES, CODE = "elite_genomes.npz", "code.json"
+FRONT, FRONT_GENOMES = "front.csv", "front_genomes.npz"
 SET_ASIDE = ".restarted"  # The folder, beside a run's, for those that `restart` replaced.
 # Inside a finished run's folder: where it is taken further, or rebuilt, until that has succeeded.
 EXTENDING, MENDING = ".extending", ".mending"
@@ -52,6 +55,8 @@ class Summary(Settings):
     holdout_se: float | None = None
     holdout_episodes: int | None = None
     holdout_measures: dict[str, float] | None = None
+    holdout_hypervolume: float | None = optional(None)
+    front_size: int | None = optional(None)
     champion_size: int | None = None
     seconds: float = 0.0
     resumed_at: list[int] = []  # noqa: RUF012  (pydantic copies defaults)
@@ -143,6 +148,15 @@ class Run:
         return self._table(CORRECTED) if noisy and self.summary["map_geometry"] else self.elites
 
     @cached_property
+    def front(self) -> "pd.DataFrame | None":
+        """The Pareto front of a finished run with `objectives`; otherwise None.
+
+        It has a row per genome, the best in the first objective first, and a column per objective,
+        named without a minus and in its own sign. Under noise, they are from held-out episodes.
+        """
+        return self._table(FRONT) if self.summary.get("front_size") else None
+
+    @cached_property
     def champion(self) -> Champion:
         """The genome that the held-out score is of, with its algorithm's settings."""
         return dataclasses.replace(read_champion(self.folder), entry=self._algorithm)
@@ -183,15 +197,45 @@ class Run:
             raise UserError(f"{self.folder} has not finished; the command that began it goes on")
         return StoredHistory(self.folder, self.champion.population)
 
-    def elite(self, cell: int) -> Champion:
-        """The genome in a cell of `elites`. Its `player()` is a policy like the champion's."""
-        cells = self._cells(cell)
-        path, encoding = self.folder / ELITE_GENOMES, self.champion.encoding()
-        state = files.read_state(path)
-        digests.require_intact(path)
-        with files.decoding(path):
-            genome = dict(zip(cells, encoding.unpack(state["genomes"]), strict=True))[cell]
-        return dataclasses.replace(self.champion, path=path, arrays=encoding.encode(genome))
+    def elite(self, cell: int | None = None, *, front: int | None = None) -> Champion:
+        """Return a stored genome other than the champion. Its `player()` is a policy.
+
+        Args:
+            cell: A filled cell, from the `cell` column of `elites`.
+            front: Or else a row of `front`, from 0.
+
+        Raises:
+            ValueError: if the run has no such genome, or unless just one of the two is given.
+        """
+        if cell is not None and front is None:
+            cells = self._cells(cell)
+            return self._genome(ELITE_GENOMES, cells.index(cell), len(cells))
+        if cell is not None or front is None:
+            raise UserError("choose a genome either by its cell or by its row of the front")
+        if self.front is None:
+            raise UserError(f"{self.folder} has no front: a finished run with objectives= has one")
+        if front not in range(len(self.front)):
+            raise UserError(f"the front has the rows 0 to {len(self.front) - 1}, not {front!r}")
+        return self._genome(FRONT_GENOMES, int(front), len(self.front))
+
+    def solution(self, cell: int | None = None, *, front: int | None = None) -> Floats:
+        """Return a vector that a run on a `VectorProblem` found, by default its champion.
+
+        Args:
+            cell: Return the elite of this cell instead.
+            front: Or this row of `front`.
+
+        Returns:
+            (size,) numbers within the bounds, just as the function was given them.
+
+        Raises:
+            ValueError: if the run's genomes are policies, or it has no such genome.
+        """
+        if self.champion.task.bounds is None:
+            raise UserError(f"the genomes of {self.folder} are no plain vectors; use policy()")
+        stored = self.champion if cell is front is None else self.elite(cell, front=front)
+        encoding = stored.encoding()
+        return np.asarray(vectors_of(encoding, [stored.genome_for(encoding)])[0])
 
     def read_all(self) -> None:
         """Read each of a finished run's files now. Raises a ValueError that names a damaged one."""
@@ -199,6 +243,17 @@ class Run:
             getattr(self, name)
         if self.elites is not None:
             files.read_state(self.folder / ELITE_GENOMES)
+        if self.front is not None:
+            files.read_state(self.folder / FRONT_GENOMES)
+
+    def _genome(self, name: str, row: int, count: int) -> Champion:
+        """Return one of the `count` genomes that a file holds."""
+        path, encoding = self.folder / name, self.champion.encoding()
+        state = files.read_state(path)
+        digests.require_intact(path)
+        with files.decoding(path):
+            genome = dict(zip(range(count), encoding.unpack(state["genomes"]), strict=True))[row]
+        return dataclasses.replace(self.champion, path=path, arrays=encoding.encode(genome))
 
     def _cells(self, wanted: int) -> list[int]:
         """The filled cells, or a ValueError if that one is not among them."""
@@ -213,8 +268,8 @@ class Run:
         """How many rows the run's other files say that a table has, if they do."""
         if self.summary["status"] != "finished" or name == CORRECTED:
             return None
-        if name == GENERATIONS:
-            return int(self.summary["generations"])
+        if name in (GENERATIONS, FRONT):
+            return int(self.summary["generations" if name == GENERATIONS else "front_size"])
         cells = self.generations.get("map_cells")
         return None if cells is None else int(cells.iloc[-1])
 

@@ -136,8 +136,8 @@ def played_here(probes: Probes, settings: RunSettings) -> Probes:
 
 @contextlib.contextmanager
 def _player(settings: RunSettings, task: Task) -> Iterator[Callable[[Probes], Probes]]:
-    algorithm = settings.entry("algorithm")
-    encoding = new_encoding(algorithm, settings.algorithm, task, settings.population)
+    algorithm = settings.entry("algorithm"), settings.algorithm
+    encoding = new_encoding(*algorithm, task, settings.population, **settings.front_settings)
     with exit_as_error(), contextlib.closing(local_evaluator(settings.env, task)) as evaluator:
         yield lambda probes: probes.played(evaluator, encoding)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stepstones.search.front import Front
 from stepstones.search.loop import Loop
 from stepstones.search.seeds import episode_seeds
 
@@ -35,6 +36,18 @@ def cautions_on_env(loop: Loop, *, probes_repeat: bool) -> Iterator[str]:
             f"every genome scored {batch.objectives[0]:g} in env {env.label}. Its agents share one "
             "policy and the objective is their mean return, so in a zero-sum game nothing can be "
             "learnt"
+        )
+
+
+def cautions_on_front(loop: Loop, front: Front) -> Iterator[str]:
+    """Yield a warning if no genome of a finished run's front beats the reference."""
+    if front.hypervolume() == 0:
+        objectives = front.objectives
+        bests = zip(objectives.names, front.points.max(axis=0) * objectives.signs, strict=True)
+        yield (
+            f"no genome beats reference={list(loop.settings.reference or ())} in every objective, "
+            "so the hypervolume is 0. The reference is the worst point, in each quantity's own "
+            f"sign. The best found are {', '.join(f'{name} {best:g}' for name, best in bests)}"
         )
 
 

@@ -2,7 +2,7 @@
 
 The best of thousands of noisy evaluations is mostly luck. So the champion is chosen on fresh
 episodes and tested on others, and every elite is evaluated again and filed anew (the corrected map
-of Flageat & Cully 2023).
+of Flageat & Cully 2023). So is every member of a Pareto front.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from stepstones.contracts import Batch, Task
 from stepstones.envs.compiled.controller import Played
 from stepstones.search import checks
 from stepstones.search.evaluators.local import local_evaluator
+from stepstones.search.front import Front
 from stepstones.search.loop import Loop
 from stepstones.search.probes import Probes
 from stepstones.search.seeds import episode_seeds
@@ -97,6 +98,19 @@ def corrected_elites(loop: Loop) -> Batch:
     again = _again(loop, elites, "correction", loop.settings.holdout.map_episodes)
     again = loop.parts.described(again.take(np.argsort(-again.objectives, kind="stable")))
     return again.take(np.unique(checks.cells(loop.map, again), return_index=True)[1])
+
+
+def tested_front(loop: Loop, champion: Batch) -> Front:
+    """Return the run's front. Under noise it is made anew, from fresh episodes.
+
+    Those are played by its members and by the champion.
+    """
+    assert loop.front is not None
+    if not loop.task.noisy:
+        return loop.front
+    members, front = loop.front.members + champion, Front(loop.algorithm)
+    front.add(_again(loop, members, "correction", loop.settings.holdout.map_episodes))
+    return front
 
 
 def _recommended(loop: Loop) -> Batch:

@@ -8,6 +8,7 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import NO_PARENT, Batch, Evaluator, Floats, Ids, State
 from stepstones.search import checks
 from stepstones.search.evaluators.racing import search_evaluator
+from stepstones.search.front import Front
 from stepstones.search.lineage import Past
 from stepstones.search.parts import Parts
 from stepstones.search.seeds import episode_seeds
@@ -27,6 +28,7 @@ class Loop:
         algorithm: The run's `Algorithm`.
         scorer: Its `Scorer`.
         map: Its `EliteMap`, or None.
+        front: Its `Front`, or None unless it has several `objectives`.
         history: A dict for each finished generation: the rows of `generations.csv`.
         latest: The last generation's new genomes. After resuming, only the best of them.
         best: The run's best evaluations, best first: one, or `holdout.candidates` under noise.
@@ -37,6 +39,7 @@ class Loop:
         self.settings, self.parts, self.evaluator = settings, parts, evaluator
         self.task, self.algorithm = parts.task, parts.algorithm
         self.scorer, self.map = parts.scorer, parts.map
+        self.front = Front(parts.algorithm) if settings.objectives else None
         self._search_evaluator = search_evaluator(evaluator, settings)
         self.past = Past(settings, parts, lambda: self.best.ids)
         self.history: list[dict[str, float]] = []
@@ -124,6 +127,7 @@ class Loop:
             "ticks": self.ticks,
             "best": self.algorithm.pack_batch(self.best),
             "latest": self.algorithm.pack_batch(self.leaders(self.latest)),
+            **({"front": self.front.state()} if self.front else {}),
         }
 
     def restore(self, state: State) -> None:
@@ -134,6 +138,8 @@ class Loop:
         self._search_evaluator.ticks = state["ticks"]
         self.best = self.algorithm.unpack_batch(state["best"])
         self.latest = self.algorithm.unpack_batch(state["latest"])
+        if self.front:
+            self.front.restore(state["front"])
 
     def _confirmed(self, batch: Batch) -> Ids:
         """Return the ids of the batch's leaders that mostly succeed on fresh episodes too."""
@@ -164,4 +170,7 @@ class Loop:
             "mean_score": float(scores.mean()),
             "genome_size": float(sum(map(self.algorithm.size, batch.genomes)) / len(batch)),
         }
+        if self.front:
+            self.front.add(batch)
+            row |= self.front.statistics()
         self.history.append(row | self.parts.statistics(taken=row))

@@ -49,7 +49,8 @@ def build_parts(settings: RunSettings, task: Task) -> "Parts":
         part_settings = settings.algorithm if kind == "algorithm" else getattr(variant, kind)
         if part_settings is not None:
             rng = np.random.default_rng([settings.seed, _STREAMS[kind]])
-            context = Context(task, settings.population, variant, rng, built.get("descriptor"))
+            about_run = task, settings.population, variant, rng, built.get("descriptor")
+            context = Context(*about_run, **settings.front_settings)
             built[kind] = _new_part(settings.entry(kind), part_settings, context, *algorithm)
 
     build("descriptor", task)
@@ -227,6 +228,8 @@ class Parts:
                 f"a measure cannot be named {name}: tables of elites have the columns "
                 f"{', '.join(_ELITE_COLUMNS)} of their own"
             )
+        if self.task.bounds is None and type(self.algorithm).policy is Encoding.policy:
+            self.algorithm.policy([])  # Unless the instance has another, this refuses the task.
         size = self.algorithm.ask_size
         if not (size is None or (isinstance(size, int | np.integer) and size > 0)):
             raise UserError(

@@ -19,6 +19,8 @@ from stepstones.runs.preparation import new_loop, settings_from, task_for
 from stepstones.search.callbacks import Callbacks
 from stepstones.sweeps.notices import say
 
+_NEVER_SWEPT = ("callbacks", "objectives", "reference")  # A list is one value of each.
+
 
 class Planned(NamedTuple):
     """A run, and the command line's overrides that lead to it."""
@@ -69,7 +71,7 @@ def plan_from_python(composer: Composer, values: Mapping[str, Any]) -> list[Plan
     """The distinct runs that the arguments of `stepstones.sweep` ask for."""
     choices: dict[str, Any] = {}
     for key, value in values.items():
-        is_swept = isinstance(value, list | range | np.ndarray) and key != "callbacks"
+        is_swept = isinstance(value, list | range | np.ndarray) and key not in _NEVER_SWEPT
         choices[key] = value if is_swept else [value]
         if not len(choices[key]):
             raise UserError(f"{key}={value!r} has no values to sweep")

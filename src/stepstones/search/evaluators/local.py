@@ -11,6 +11,7 @@ from stepstones.contracts import Encoding, Environment, Evaluator, Policy, Runne
 from stepstones.envs.compiled.controller import Controller, Played
 from stepstones.errors import UserError, kind_of, refusals
 from stepstones.search import checks
+from stepstones.search.evaluators.vectors import VectorEvaluator
 from stepstones.search.stepping import VectorRunner
 
 _PIECES_A_THREAD = 16  # Episodes differ in length; small pieces keep every thread busy.
@@ -27,8 +28,10 @@ def task_of(env: Environment) -> Task:
     return task
 
 
-def local_evaluator(env: Environment, task: Task, threads: int = 1) -> "SteppedEvaluator":
+def local_evaluator(env: Environment, task: Task, threads: int = 1) -> Evaluator:
     """Return the fastest evaluator for an environment. Only compiled episodes use `threads`."""
+    if task.bounds is not None:
+        return VectorEvaluator(env, task)
     runner = env.runner(task)
     return SteppedEvaluator(env, task, runner) if runner else CompiledEvaluator(env, task, threads)
 

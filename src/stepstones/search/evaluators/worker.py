@@ -7,7 +7,7 @@ import pickle
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.util import Finalize
 from typing import Any, NamedTuple
 
@@ -45,6 +45,7 @@ class Brief:
     algorithm_settings: PartSettings
     population: int
     setups: Sequence[Setup]
+    front_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def sealed(self) -> bytes:
         """Return it as bytes, which any executor can send, though they hold a script's classes."""
@@ -115,7 +116,9 @@ def _new_station(order: Order) -> _Station:
             for setup in brief.setups:
                 setup()
         settings = brief.algorithm_settings
-        encoding = new_encoding(brief.algorithm, settings, brief.task, brief.population)
+        encoding = new_encoding(
+            brief.algorithm, settings, brief.task, brief.population, **brief.front_settings
+        )
     except Exception as error:
         raise UnsendableError(error) from error
     Finalize(None, release, (order.token,), exitpriority=0)
