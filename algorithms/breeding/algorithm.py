@@ -31,6 +31,7 @@ from stepstones.contracts import (
     State,
     Task,
 )
+from stepstones.contracts.encoding import refuse_vectors
 from stepstones.networks import genes as layout
 from stepstones.networks.genes import NODE, SOURCE, TARGET, VALUE, Genes
 from stepstones.networks.policy import joined
@@ -50,6 +51,7 @@ class GeneEncoding(Encoding[Own]):
 
     def __init__(self, settings: Own, task: Task) -> None:
         super().__init__(settings, task)
+        refuse_vectors(self)
         self.shape = self.network_shape()
 
     @abstractmethod

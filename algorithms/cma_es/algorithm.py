@@ -13,7 +13,6 @@ from stepstones.algorithms.weights.encoding import WeightVector
 from stepstones.compiled import import_compiled
 from stepstones.contracts import Algorithm, Batch, Context, EliteMap, Floats, Scorer, State
 from stepstones.errors import UserError
-from stepstones.networks.columns import MAX_WEIGHT
 
 MAX_WEIGHTS = 3000  # A full covariance grows with the square, and its decomposition with the cube.
 _SMALLEST_BATCH = 4
@@ -38,7 +37,7 @@ class Strategies(Algorithm[Own]):
         self._illuminates, population = context.variant.map_share > 0, context.population
         if settings.strategy == "full" and self.encoding.length > MAX_WEIGHTS:
             raise ValueError(
-                f"this network has {self.encoding.length:,} weights, and {settings.name} takes at "
+                f"a genome here has {self.encoding.length:,} numbers, and {settings.name} takes at "
                 f"most {MAX_WEIGHTS:,}. Set algorithm.strategy=separable or openai"
             )
         emitters = settings.emitters or max(1, self._illuminates * population // 50)
@@ -54,17 +53,17 @@ class Strategies(Algorithm[Own]):
                     f"OpenAI-ES draws genomes in pairs: population={population} is odd"
                 )
             pairs = np.array_split(np.arange(population).reshape(-1, 2), emitters)
-            self._shares = [own.ravel() for own in pairs]
+            self._shares = [share.ravel() for share in pairs]
         self._stopped = [False] * emitters
-        self._origin = np.zeros(self.encoding.length)
+        self._origin = self.encoding.centre
         self._copies = 0  # Of `_origin`, in the first generation.
 
     @cached_property
     def _strategies(self) -> list[Strategy]:
-        own = self.settings
-        options = {"lr": own.learning_rate} if own.strategy == "openai" else {}
+        kind, sigma = self.settings.strategy, self.settings.sigma
+        options = {"lr": self.settings.learning_rate} if kind == "openai" else {}
         return [
-            Strategy(own.strategy, self._origin, own.sigma, len(share), self.rng, **options)
+            Strategy(kind, self._origin, sigma, len(share), self.rng, **options)
             for share in self._shares
         ]
 
@@ -93,7 +92,7 @@ class Strategies(Algorithm[Own]):
         for index, strategy in enumerate(self._strategies):
             if self._stopped[index]:
                 strategy.reset(parents[index % len(parents)] if parents else strategy.mean)
-            genomes += [row.clip(-MAX_WEIGHT, MAX_WEIGHT) for row in strategy.ask()]
+            genomes += self.encoding.genomes(strategy.ask())
         genomes[: self._copies] = [self._origin] * self._copies
         self._copies = 0
         return genomes
@@ -103,6 +102,7 @@ class Strategies(Algorithm[Own]):
         for index, (strategy, share) in enumerate(zip(self._strategies, self._shares, strict=True)):
             played = np.array(batch.genomes[share[0] : share[-1] + 1])
             self._stopped[index] = strategy.tell(played, values[share])
+            strategy.keep_within(self.encoding.low, self.encoding.high)
 
     def statistics(self) -> dict[str, float]:
         return {"sigma": float(np.mean([strategy.sigma for strategy in self._strategies]))}
@@ -111,7 +111,7 @@ class Strategies(Algorithm[Own]):
         self._origin, self._copies = genome, self.context.population if exact else 1
 
     def state(self) -> State:
-        return {"strategies": [own.state() for own in self._strategies], "stopped": self._stopped}
+        return {"strategies": [each.state() for each in self._strategies], "stopped": self._stopped}
 
     def restore(self, state: State) -> None:
         self._stopped, self._copies = state["stopped"], 0
@@ -120,7 +120,7 @@ class Strategies(Algorithm[Own]):
 
 
 class CmaEs(Strategies[CmaSettings]):
-    """`algorithm=cma_es`: a feed-forward network from all inputs to all outputs."""
+    """`algorithm=cma_es`: searches a network from all inputs to all outputs, or a plain vector."""
 
     encoding_type = WeightVector
 

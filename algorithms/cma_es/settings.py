@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from stepstones.algorithms.weights.settings import LayerSettings
+from stepstones.algorithms.weights import LayerSettings
 from stepstones.contracts.settings import PartSettings, Share, optional
 
 _LEARNING_RATE = 0.05

@@ -9,6 +9,7 @@ from stepstones.algorithms.cma_es.settings import SharedSettings
 from stepstones.algorithms.weights.encoding import Vector
 from stepstones.compiled import Controller, address_of, lanes
 from stepstones.contracts import Diagram, Floats, Interface, Policy, Portable, Task
+from stepstones.contracts.encoding import refuse_vectors
 from stepstones.networks.mlp import tanh
 from stepstones.networks.plain import Float32
 from stepstones.networks.policy import CompiledPolicy
@@ -117,6 +118,7 @@ class SharedNetwork(Vector[SharedSettings]):
 
     def __init__(self, settings: SharedSettings, task: Task) -> None:
         super().__init__(settings, task)
+        refuse_vectors(self)
         self._kinds = kinds_of(task.interface)
         if not self._kinds:
             raise ValueError(

@@ -66,6 +66,11 @@ class Strategy:
     def reset(self, origin: Floats) -> None:
         self._pyribs.reset(origin)
 
+    def keep_within(self, low: Floats, high: Floats) -> None:
+        """Clip the mean. Only OpenAI-ES needs it, since the others average genomes as played."""
+        if not self._adapts:
+            self._pyribs.adam_opt._theta = self.mean.clip(low, high)
+
     def ask(self) -> Floats:
         """Draw (size, weights) genomes."""
         self._asked = np.asarray(self._pyribs.ask())

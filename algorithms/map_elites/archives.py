@@ -1,5 +1,6 @@
 """What the maps share: an archive of genomes' ids, over behaviours from 0 to 1."""
 
+import dataclasses
 from abc import abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar
@@ -7,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from stepstones.algorithms.map_elites.fronts import CellFronts
 from stepstones.compiled import import_compiled
 from stepstones.contracts import Batch, Context, EliteMap, Encoding, Floats, Own, State
 from stepstones.contracts.elite_map import standard_columns
@@ -21,7 +23,7 @@ def new_archive(kind: str, **options: Any) -> Any:
 
 
 class ArchiveMap(EliteMap[Own]):
-    """A behaviour outside the ranges is counted, and filed at the edge."""
+    """A map whose cells an archive knows. A behaviour outside the ranges goes to the edge."""
 
     report_terms: ClassVar = {
         "map_outside": "How many of a generation's behaviours lay outside the map's ranges.",
@@ -61,7 +63,10 @@ class ArchiveMap(EliteMap[Own]):
 
 
 class BestOfEachCell(ArchiveMap[Own]):
-    """Each cell keeps the genome with the best objective ever seen in it."""
+    """Each cell keeps the genome with the best objective ever seen in it.
+
+    With the setting `front_size` it also keeps a Pareto front, and parents come from those.
+    """
 
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
@@ -72,9 +77,13 @@ class BestOfEachCell(ArchiveMap[Own]):
         # The archive holds ids only, so this has every elite, and some that were since beaten.
         self._kept = Batch.empty(len(self.task.measures), len(self.task.axes))
         self._thresholds: dict[int, float] = {}
+        front_size = getattr(settings, "front_size", None)
+        self.fronts = CellFronts(context, algorithm, front_size) if front_size else None
 
     def add(self, batch: Batch) -> Floats:
         self.count_outside(batch)
+        if self.fronts:
+            self.fronts.add(batch, self.cells(batch))
         outcome = self.insert(batch)
         if outcome["status"].any():
             self._kept += batch.take(np.flatnonzero(outcome["status"]))
@@ -98,7 +107,28 @@ class BestOfEachCell(ArchiveMap[Own]):
     def sample(self, count: int) -> list[Any]:
         if not (count and len(self._kept)):
             return []
+        if self.fronts:
+            return self.fronts.sample(count, self.rng)
         return self._kept.pick(self.rng.choice(self._elite_rows(), count))
+
+    def contenders(self) -> Batch | None:
+        """Return the elites and the members of any fronts, so that all keep their lineages."""
+        if not self.fronts:
+            return None
+        held = self.elites() + self.fronts.members
+        held = held.take(np.unique(held.ids, return_index=True)[1])
+        return held.take(np.lexsort((-held.objectives, -held.successes)))
+
+    def refile(self) -> None:
+        members = self.fronts and self.fronts.members
+        super().refile()
+        if self.fronts and members:
+            behaviours = self.context.describe(members.measures)
+            members = dataclasses.replace(members, behaviours=behaviours)
+            self.fronts.add(members, self.cells(members))
+
+    def statistics(self) -> dict[str, float]:
+        return super().statistics() | (self.fronts.statistics() if self.fronts else {})
 
     def objectives(self) -> Floats:
         return np.sort(self.archive.data("objective"))  # A restored archive has another order.
@@ -108,6 +138,7 @@ class BestOfEachCell(ArchiveMap[Own]):
             "elites": self.algorithm.pack_batch(self.elites()),
             "threshold_cells": np.array(list(self._thresholds), np.int64),
             "thresholds": np.array(list(self._thresholds.values())),
+            **({"fronts": self.algorithm.pack_batch(self.fronts.members)} if self.fronts else {}),
         }
 
     def restore(self, state: State) -> None:
@@ -116,6 +147,9 @@ class BestOfEachCell(ArchiveMap[Own]):
         self.archive.add(elites.ids, elites.objectives, elites.behaviours.clip(0, 1))
         saved = state["threshold_cells"].tolist(), state["thresholds"].tolist()
         self._thresholds = dict(zip(*saved, strict=True))
+        if self.fronts:
+            members = self.algorithm.unpack_batch(state["fronts"])
+            self.fronts.add(members, self.cells(members))
 
     def _elite_rows(self) -> NDArray[np.intp]:
         """Where in `_kept`, which is sorted by id, each cell's elite is."""

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from stepstones.algorithms.map_elites import DeepSettings
 from stepstones.algorithms.map_elites.grid import Grid
-from stepstones.algorithms.map_elites.settings import DeepSettings
 from stepstones.contracts import Batch, Context, Encoding, Floats, State
 
 

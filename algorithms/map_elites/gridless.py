@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stepstones.algorithms.map_elites import CvtSettings, UnstructuredSettings
 from stepstones.algorithms.map_elites.archives import NEW_CELL, BestOfEachCell, new_archive
-from stepstones.algorithms.map_elites.settings import CvtSettings, UnstructuredSettings
 from stepstones.compiled import import_compiled
 from stepstones.contracts import Batch, Context, Encoding, Floats, State
 

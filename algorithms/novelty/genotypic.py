@@ -4,8 +4,8 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from stepstones.algorithms.novelty import GenotypicHybridSettings, GenotypicSettings
 from stepstones.algorithms.novelty.scorers import mixed
-from stepstones.algorithms.novelty.settings import GenotypicHybridSettings, GenotypicSettings
 from stepstones.contracts import Batch, Context, Encoding, Floats, Scorer, State
 
 MAX_PAIRS = 50_000_000  # Of genomes compared in a generation.

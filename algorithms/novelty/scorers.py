@@ -1,12 +1,12 @@
-"""Scores by the novelty of behaviour."""
+"""Scores by the novelty of behaviour: alone, mixed with the objective, or on Pareto fronts."""
 
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.algorithms.novelty import manhattan, neighbours
-from stepstones.algorithms.novelty.settings import HybridSettings, NoveltySettings
+from stepstones import pareto
+from stepstones.algorithms.novelty import HybridSettings, NoveltySettings, manhattan, neighbours
 from stepstones.contracts import Batch, Context, Encoding, Floats, Scorer, State
 
 # The adaptive threshold of Lehman's Novelty Search C++ v1.0.
@@ -23,7 +23,7 @@ def mixed(objectives: Floats, novelties: Floats, rho: float) -> Floats:
 
 
 class Novelty(Scorer[Own]):
-    """The mean distance to the nearest behaviours in the archive and the rest of the population."""
+    """Scores by the mean distance to the nearest behaviours in the archive and the population."""
 
     report_terms: ClassVar = {
         "archive_size": "The number of earlier finds kept, against which novelty is measured.",
@@ -62,7 +62,9 @@ class Novelty(Scorer[Own]):
         if self._is_first_round:
             self._is_first_round = False
             self._admit(survivors if len(survivors) else batch)
-        return self._among(batch, survivors)
+        if type(self).rescore is Novelty.rescore:  # Then the survivors need no scores themselves.
+            return self._novelties(self._points(batch), self._points(survivors))
+        return self.rescore(survivors + batch)[len(survivors) :]
 
     def rescore(self, batch: Batch) -> Floats:
         return self._novelties(self._points(batch))
@@ -90,9 +92,6 @@ class Novelty(Scorer[Own]):
     def _points(self, batch: Batch) -> Floats:
         return batch.behaviours if self.settings.scaled else batch.measures.take(self._columns, 1)
 
-    def _among(self, batch: Batch, survivors: Batch) -> Floats:
-        return self._novelties(self._points(batch), self._points(survivors))
-
     def _novelties(self, queries: Floats, *others: Floats) -> Floats:
         points = np.concatenate([self.archive, *others, queries])
         skipped = int(not self.settings.counts_itself)  # The nearest point is the genome itself.
@@ -102,7 +101,7 @@ class Novelty(Scorer[Own]):
         return np.asarray(self._metric.sparseness(points, len(queries), skipped, count))
 
     def _admit(self, batch: Batch) -> NDArray[np.intp]:
-        """Returns the rows that joined the archive."""
+        """Add the behaviours that are far from all others to the archive, and return their rows."""
         behaviours, kept = self._points(batch), slice(-(self.settings.archive_size or 0), None)
         new = np.flatnonzero(self._metric.gaps(behaviours, self.archive) > self.threshold)
         new = new[self._metric.spaced(behaviours[new], self.threshold)]
@@ -120,10 +119,62 @@ class Novelty(Scorer[Own]):
 
 
 class Hybrid(Novelty[HybridSettings]):
-    """Novelty mixed with the objective."""
+    """Scores by novelty mixed with the objective."""
 
     def rescore(self, batch: Batch) -> Floats:
         return mixed(batch.objectives, super().rescore(batch), self.settings.rho)
 
-    def _among(self, batch: Batch, survivors: Batch) -> Floats:
-        return self.rescore(survivors + batch)[len(survivors) :]
+
+class ParetoNovelty(Novelty[NoveltySettings]):
+    """Ranks as NSGA-II does, with the objective and novelty as two objectives (Mouret 2011)."""
+
+    is_elitist = True
+
+    def rescore(self, batch: Batch) -> Floats:
+        return pareto.crowded_scores(np.column_stack([batch.objectives, super().rescore(batch)]))
+
+
+class LocalCompetition(Novelty[NoveltySettings]):
+    """Ranks by Pareto fronts of novelty, and of how many of its neighbours a genome outscores.
+
+    This is novelty search with local competition (Lehman & Stanley 2011, at GECCO). The score
+    counts fronts from the worst, and adds less than 1 for novelty within a front.
+    """
+
+    def __init__(
+        self, settings: NoveltySettings, context: Context, algorithm: Encoding[Any]
+    ) -> None:
+        super().__init__(settings, context, algorithm)
+        self._objectives = np.empty(0)  # Of the archived behaviours.
+
+    def rescore(self, batch: Batch) -> Floats:
+        novelties = super().rescore(batch)
+        front = pareto.front_numbers(np.column_stack([novelties, self.victories(batch)]))
+        return np.asarray(front.max() - front + 0.5 * novelties / (novelties.max() or 1))
+
+    def victories(self, batch: Batch) -> Floats:
+        """(genomes,): how many of its nearest, in the archive and the batch, it outscores."""
+        from scipy.spatial import KDTree
+
+        points, settings = self._points(batch), self.settings
+        objectives = np.concatenate([self._objectives, batch.objectives])
+        count = min(settings.neighbours + (not settings.counts_itself), len(objectives))
+        tree, power = (
+            KDTree(np.concatenate([self.archive, points])),
+            1 + (settings.metric != "manhattan"),
+        )
+        nearest = tree.query(points, range(1, count + 1), p=power)[1]
+        return np.asarray((objectives[nearest] < batch.objectives[:, None]).sum(axis=1), np.float64)
+
+    def state(self) -> State:
+        return super().state() | {"objectives": self._objectives}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._objectives = state["objectives"]
+
+    def _admit(self, batch: Batch) -> NDArray[np.intp]:
+        new = super()._admit(batch)
+        objectives = np.concatenate([self._objectives, batch.objectives[new]])
+        self._objectives = objectives[len(objectives) - len(self.archive) :]
+        return new

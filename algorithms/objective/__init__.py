@@ -1,6 +1,10 @@
-"""The two scorers that every other is compared with: the objective, and noise."""
+"""Scorers that need no behaviour: by the objective, by several objectives, and by noise."""
 
-from stepstones.contracts import Batch, Floats, PartSettings, Registrar, Scorer
+from typing import Any
+
+from stepstones import pareto
+from stepstones.contracts import Batch, Context, Encoding, Floats, PartSettings, Registrar, Scorer
+from stepstones.contracts.objectives import Objectives
 
 
 class ObjectiveScorer(Scorer[PartSettings]):
@@ -10,6 +14,22 @@ class ObjectiveScorer(Scorer[PartSettings]):
 
     def score(self, batch: Batch) -> Floats:
         return batch.objectives
+
+
+class ParetoScorer(Scorer[PartSettings]):
+    """Ranks by the Pareto fronts of the run's `objectives`, and then by crowding, as NSGA-II."""
+
+    is_elitist = True
+
+    def __init__(self, settings: PartSettings, context: Context, algorithm: Encoding[Any]) -> None:
+        super().__init__(settings, context, algorithm)
+        self._objectives = Objectives(context, algorithm)
+
+    def score(self, batch: Batch) -> Floats:
+        return self.rescore(batch)
+
+    def rescore(self, batch: Batch) -> Floats:
+        return pareto.crowded_scores(self._objectives.points(batch))
 
 
 class RandomScorer(Scorer[PartSettings]):
@@ -23,4 +43,5 @@ class RandomScorer(Scorer[PartSettings]):
 
 def register(registrar: Registrar) -> None:
     registrar.scorer("objective", ObjectiveScorer)
+    registrar.scorer("nsga2", ParetoScorer)
     registrar.scorer("random", RandomScorer)

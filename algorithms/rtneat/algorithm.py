@@ -38,6 +38,7 @@ from stepstones.contracts import (
     State,
     Task,
 )
+from stepstones.contracts.encoding import refuse_vectors
 from stepstones.networks.columns import MAX_NODES
 from stepstones.networks.policy import joined
 
@@ -59,6 +60,7 @@ class SweptNetwork(Encoding[RtNeatSettings]):
 
     def __init__(self, settings: RtNeatSettings, task: Task) -> None:
         super().__init__(settings, task)
+        refuse_vectors(self)
         self._observed, self.outputs = task.interface.inputs, task.interface.outputs
         chosen = settings.inputs or range(self._observed)
         entries = [UNSET if entry is None else entry for entry in chosen]

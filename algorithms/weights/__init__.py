@@ -1,1 +1,14 @@
-"""What the algorithms that search a fixed network's weights share. It is no plugin."""
+"""Genomes that are one vector of numbers, which `ga` and `cma_es` share. It is no plugin."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from stepstones.contracts.settings import PartSettings
+
+
+class LayerSettings(PartSettings):
+    """The shape of the network whose weights a genome holds."""
+
+    layers: tuple[Annotated[int, Field(ge=1, le=1000)], ...] = (4,)
+    """The sizes of the hidden layers of a feed-forward tanh network."""

@@ -1,4 +1,4 @@
-"""A fixed network's weights as one vector."""
+"""The encodings whose genome is one vector."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.algorithms.weights.settings import LayerSettings
+from stepstones.algorithms.weights import LayerSettings
 from stepstones.contracts import Diagram, Encoding, Floats, Own, Policy, Task
 from stepstones.networks import genes as layout
 from stepstones.networks.mlp import MlpPolicy
@@ -16,14 +16,38 @@ GAIN = 2.5  # That of the tanh in NEAT's networks.
 
 
 class Vector(Encoding[Own]):
-    """A genome is `length` numbers."""
+    """A genome that is one array of numbers.
+
+    Attributes:
+        length: How many numbers it has.
+        low: The least of each: that of the task's bounds, or else of a network's weight.
+        high: The greatest.
+    """
 
     length: int
 
+    def __init__(self, settings: Own, task: Task) -> None:
+        super().__init__(settings, task)
+        limits = np.array([-layout.MAX_WEIGHT, layout.MAX_WEIGHT])
+        self.low, self.high = limits if task.bounds is None else task.bounds
+
+    @property
+    def centre(self) -> Floats:
+        """(length,): where a search starts. For a network, that is all zeros."""
+        return np.asarray(np.zeros(self.length) + (self.low + self.high) / 2)
+
+    def genomes(self, rows: Floats) -> list[Floats]:
+        """Clip (genomes, length) numbers, and return each row as an array of its own.
+
+        An elite that was a view would keep its whole generation in memory.
+        """
+        return [row.copy() for row in rows.clip(self.low, self.high)]
+
     def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Floats:
         values = arrays["values"]
-        if values.shape != (self.length,) or not (abs(values) <= layout.MAX_WEIGHT).all():
-            raise ValueError(f"this network needs {self.length} finite weights")
+        limit = layout.MAX_WEIGHT if self.task.bounds is None else np.finfo(np.float64).max
+        if values.shape != (self.length,) or not (abs(values) <= limit).all():
+            raise ValueError(f"this genome needs {self.length} finite weights")
         return values.astype(np.float64)
 
     def distances(self, genomes: Sequence[Floats], others: Sequence[Floats]) -> Floats:
@@ -36,16 +60,25 @@ class Vector(Encoding[Own]):
 
 
 class WeightVector(Vector[LayerSettings]):
-    """The numbers are those of a feed-forward tanh network, node by node.
+    """The weights of a tanh network or, if the task has bounds, the task's own vector.
 
-    Output nodes come first, and then the hidden ones by layer. Each has its bias and then its
-    weights; in the first layer those run from the last input to the first.
+    A feed-forward network's come node by node. Output nodes come first, and then the hidden ones
+    by layer. Each has its bias and then its weights; in the first layer those run from the last
+    input to the first.
     """
 
     phenotype_settings = ("layers",)
 
     def __init__(self, settings: LayerSettings, task: Task) -> None:
         super().__init__(settings, task)
+        if task.bounds is not None:
+            if settings.layers:
+                raise ValueError(
+                    "algorithm.layers has no effect here, where a genome is a plain vector and "
+                    "no network"
+                )
+            self.length = task.bounds.shape[1]
+            return
         self._sizes = [task.interface.inputs, *settings.layers, task.interface.outputs]
         self.length = MlpPolicy.weight_count(self._sizes)
         if self.length > layout.MAX_GENES:
@@ -59,7 +92,7 @@ class WeightVector(Vector[LayerSettings]):
         return MlpPolicy(np.asarray(genomes)[:, self._order], self._sizes, gain=GAIN)
 
     def diagram(self, genome: Floats) -> Diagram | None:
-        if sum(self._sizes[1:]) > layout.MAX_NODES:
+        if self.task.bounds is not None or sum(self._sizes[1:]) > layout.MAX_NODES:
             return None
         network = layout.layered(self._sizes, "tanh", "tanh")
         network[:, layout.VALUE] = genome

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from stepstones.algorithms.map_elites.archives import new_archive
-from stepstones.algorithms.map_elites.cells import CellArchive
+from stepstones.algorithms.map_elites.grid import CellArchive
 from stepstones.contracts.batch import Batch
 
 

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
-from stepstones.algorithms.novelty.competition import fronts
 from stepstones.algorithms.novelty.neighbours import nearest_distances
 from stepstones.algorithms.novelty.scorers import mixed
 
@@ -98,16 +97,6 @@ def test_ons_ranks_as_os_or_ns_at_the_ends_of_rho(rho, pure, searched):
         ranks = [rankdata(scorer.score(search.latest).round(9)) for scorer in (hybrid, other)]
         assert len(set(ranks[0])) > 5
         assert_array_equal(*ranks)
-
-
-def test_pareto_fronts_are_those_of_peeling_off_the_unbeaten():
-    points = np.random.default_rng(0).integers(6, size=(60, 2)).astype(float)
-    beats = (points[:, None] >= points).all(axis=2) & (points[:, None] > points).any(axis=2)
-    expected, left = np.zeros(60, int), np.ones(60, bool)
-    while left.any():
-        left &= beats[left].any(axis=0)
-        expected += left
-    assert fronts(*points.T).tolist() == expected.tolist()
 
 
 def test_local_competition_counts_the_neighbours_that_a_genome_outscores(searched):

@@ -1,0 +1,3 @@
+# NSGA-II over the objective and novelty.
+scorer:
+  name: pareto_novelty
