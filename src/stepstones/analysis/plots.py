@@ -140,10 +140,11 @@ def curves(
     table = grouped(_with_rows(table, x, y, group), group, x)
     groups = _in_order(dict(iter(table.groupby(group, sort=False, observed=True))))
     figure, panel, looks = _line_plot(ax, groups, palette, group)
+    opacity = 0.16 if len(groups) <= 3 else 0.09  # Many bands together would hide the lines.
     for place, (name, rows) in enumerate(groups.items()):
         at_each_x, look = rows.groupby(x)[y], looks[name]
         low, median, high = (at_each_x.quantile(share) for share in (0.25, 0.5, 0.75))
-        panel.fill_between(median.index, low, high, color=look["color"], alpha=0.15, linewidth=0)
+        panel.fill_between(median.index, low, high, color=look["color"], alpha=opacity, linewidth=0)
         spacing = max(1, len(median) // 5)
         marked = (spacing * place // len(groups), spacing)  # Staggered, so that none hides another.
         panel.plot(median.index, median, linewidth=1.3, markevery=marked, **look)
@@ -208,9 +209,8 @@ def against_a_number(table: pd.DataFrame, *, setting: str, label: str) -> Figure
         for number, values in sorted(samples(rows, "value", "number").items()):
             x = places[np.searchsorted(numbers, number)] + gap * (index - (len(groups) - 1) / 2)
             median, *interval = shown(np.array(median_interval(values)))
-            panel.plot(
-                [x] * len(values), shown(values), ".", color=look["color"], alpha=0.35, mew=0
-            )
+            dots = np.full(len(values), x + gap / 2), shown(values)
+            panel.plot(*dots, ".", color=look["color"], alpha=0.45, mew=0)
             if len(values) >= FEWEST_FOR_AN_INTERVAL:
                 panel.plot([x, x], interval, "_-", color=look["color"], linewidth=1)
             line.append((x, median))
@@ -363,7 +363,7 @@ def _draw_boxes(
         x, y = (places, shown(values)) if upright else (shown(values), places)
         ax.scatter(x, y, s=18, color=colour, edgecolors="white", linewidths=0.5, zorder=3)
     if not upright:  # Side by side, long numbers need more room than matplotlib gives them.
-        value_axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        value_axis.set_major_locator(MaxNLocator(3 if narrow else 4, steps=[1, 2, 5, 10]))
     _write_in_full(value_axis)
     mark_infinity(value_axis)
     name_axis.set_ticks(range(len(groups)), [plain(_name(name), 20) for name in groups])

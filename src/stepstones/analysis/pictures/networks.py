@@ -43,7 +43,7 @@ def weight_patterns(diagrams: Mapping[str, Diagram], *, palette: Palette | None 
     if not rows:
         raise ValueError("none of these diagrams has weight patterns")
     columns = max(map(len, rows.values()))
-    size = (max(3.4, 1.35 * columns + 0.75), 1.7 * len(rows) + 0.1)
+    size = (max(3.4, 0.95 * columns + 1), 1.5 * len(rows) + 0.3)
     figure, panels = new_figure(len(rows), columns, figsize=size)
     colour_of = colours_for(list(rows), palette)
     for row, (name, patterns) in zip(panels, rows.items(), strict=True):
@@ -53,14 +53,15 @@ def weight_patterns(diagrams: Mapping[str, Diagram], *, palette: Palette | None 
         for panel, (title, weights) in zip(row, patterns.items(), strict=False):
             panel.imshow(weights, "cividis", scale, aspect="auto", interpolation="none")
             panel.invert_yaxis()
-            panel.set_xlabel("column", fontsize=8)
-            panel.set_ylabel("row", fontsize=8)
-            panel.tick_params(labelsize=8)
+            is_like_the_first = weights.shape == next(iter(patterns.values())).shape
+            panel.tick_params(labelsize=8, labelleft=panel is row[0] or not is_like_the_first)
             panel.locator_params(integer=True, nbins=2, min_n_ticks=1)
             panel.grid(False)
-            name_panel(panel, name, colour_of[name], f": {title}", width=20, size=8)
+            name_panel(panel, name, colour_of[name], f": {title}", width=15, size=8)
+        row[0].set_ylabel("row", fontsize=8)
         for unused in row[len(patterns) :]:
             unused.set_axis_off()
+    figure.supxlabel("column", fontsize=8)
     return figure
 
 

@@ -13,7 +13,15 @@ from matplotlib.transforms import Bbox
 
 from stepstones.analysis.map_plots import name_panel
 from stepstones.analysis.statistics import Floats
-from stepstones.analysis.style import INK, MUTED, Palette, colours_for, column_panels, plain
+from stepstones.analysis.style import (
+    INK,
+    MUTED,
+    Palette,
+    colours_for,
+    column_panels,
+    panels_in_a_row,
+    plain,
+)
 from stepstones.contracts import View
 
 _START: dict[str, Any] = {"marker": "s", "ms": 5, "mfc": "white", "mec": INK, "mew": 1.4, "ls": ""}
@@ -73,7 +81,9 @@ def plans(
     """
     low, high = view.bounds + 0.03 * math.dist(*view.bounds) * np.array([[-1], [1]])
     aspect = float(np.clip((high - low)[1] / (high - low)[0], 0.4, 1.5))
-    figure, panels = column_panels(len(notes), 0.85 * aspect + 0.15, key_height=0.55)
+    width = 28 if panels_in_a_row(len(notes)) < 3 else 20  # Characters in a line of a title.
+    lines = max(plain(name + note, width).count("\n") for name, note in notes.items()) + 1
+    figure, panels = column_panels(len(notes), 0.78 * aspect + 0.14 + 0.08 * lines, key_height=0.5)
     colour_of = colours_for(list(notes), palette)
     for panel, (name, note) in zip(panels, notes.items(), strict=True):
         walls = list(view.walls.reshape(-1, 2, 2))
@@ -91,14 +101,7 @@ def plans(
         panel.locator_params(nbins=3)
         panel.grid(False)
         panel.spines[:].set_visible(False)
-        name_panel(
-            panel,
-            name,
-            colour_of[name],
-            note,
-            width=28 if len(notes) < 7 and len(notes) != 3 else 20,
-            size=8,
-        )
+        name_panel(panel, name, colour_of[name], note, width=width, size=8)
     key = {"start": _START} | ({"goal": _GOAL} if view.goal else {}) | key
     figure.legend(
         [Line2D([], [], **style) for style in key.values()],

@@ -91,7 +91,7 @@ class Tree:
     def write(self, *, trust: bool = False) -> Path:
         """Write `root/report/index.html`, and return its path. `trust` is as for `sections`."""
         name = self.root.resolve().name
-        place = f"the folder “{name}”, one level above this page's: from report/, first cd .."
+        place = f"the folder “{name}”, one level above this page (from report/, do cd .. first)"
         return write_page(
             files.inside(self.root, "report"), f"Results of {name}", self._sections(place, trust)
         )

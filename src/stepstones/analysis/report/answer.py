@@ -58,10 +58,10 @@ def items(comparison: Comparison, *, trust: bool) -> list[Item]:
 
 def standard_scores(comparison: Comparison) -> list[scores.Score]:
     """Return the held-out score, and the other columns of the results that say something more."""
-    runs, objective = comparison.runs.set_index("folder"), comparison.task.objective
-    columns = {"holdout_objective": ("score", f"held-out {objective}")}
+    runs = comparison.runs.set_index("folder")
+    columns = {"holdout_objective": ("score", _axis_label(comparison, held_out=True))}
     if (runs["holdout_objective"] != runs["best_objective"]).any():
-        columns["best_objective"] = ("search_score", f"best {objective} in the search")
+        columns["best_objective"] = ("search_score", _axis_label(comparison, held_out=False))
     if np.isfinite(runs["solved_at"]).any():
         columns["solved_at"] = ("evaluations", TO_SOLVE)
     return [
@@ -82,11 +82,15 @@ def boxes(comparison: Comparison, *, held_out: bool) -> Item:
         plots.box_plot,
         comparison.runs[["variant", column]],
         column,
-        label=comparison.task.objective,
+        label=_axis_label(comparison, held_out=held_out),
         palette=comparison.palette,
         limits=None if held_out else (both.min(), both.max()),
     )
     return DeferredPlot(f"{name}{comparison.suffix}", draw, f"{caption} {scores.BOXES}")
+
+
+def _axis_label(comparison: Comparison, *, held_out: bool) -> str:
+    return f"{'held-out' if held_out else 'best seen'} {comparison.task.objective}"
 
 
 def _variants(comparison: Comparison) -> pd.DataFrame:
@@ -108,7 +112,9 @@ def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
     if comparison.solvable and table["solved"].any():
         ranked = table.sort_values(["solve rate", TO_SOLVE], ascending=[False, True], kind="stable")
         counts = zip(ranked["variant"], ranked["solved"], ranked["runs"], strict=True)
-        listed = "; ".join(f"{variant}, {solved} of {count}" for variant, solved, count in counts)
+        listed = "; ".join(
+            f"{solved} of {count} for {variant}" for variant, solved, count in counts
+        )
         headline = f"Runs that solved {comparison.name}: {listed}."
         if len(table) == 1:
             return headline

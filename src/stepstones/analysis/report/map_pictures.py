@@ -39,11 +39,13 @@ def items(grid: Grid, place: str) -> list[Item]:
     look: dict[str, Any] = {
         "label": grid.task.objective,
         "palette": comparison.palette,
-        "limits": grid.limits,
         "downward": view is not None and view.downward,
     }
     folders = median_runs(list(shown.values())[-1], "variant", grid.floor)
     typical = {variant: record for variant, record in grid.members if record.folder in folders}
+    # One scale for these runs' raw and corrected maps, which no lucky run's best may stretch.
+    objectives = pd.concat(e.loc[e["run"].isin(folders), "objective"] for e in shown.values())
+    look["limits"] = objectives.min(), objectives.max()
     seeds = "; ".join(f"{record.seed} for {variant}" for variant, record in typical.items())
     hidden = ", whatever the other measures" * (len(axes) > 2)
     for kind, elites in shown.items():
@@ -55,11 +57,12 @@ def items(grid: Grid, place: str) -> list[Item]:
         draw = partial(map_plots.heat_maps, rows, axes, shape, view=view, **look)
         found.append(DeferredPlot(f"heat_maps_{kind}{grid.suffix}", draw, caption))
     found += [*_filling(grid, typical, look), *_unfiled(grid, typical, look)]
+    look = look | {"limits": grid.limits}
     for kind, elites in shown.items() if len(axes) > 1 else ():
         scene = cloud.scene(elites, dict(list(axes.items())[:3]), **look) | {
             "commands": {record.folder: command_for(record) for _, record in grid.members},
             "is_corrected": kind == "corrected",
-            "hint": f"Give its command in {place}",
+            "hint": f"Give its command in {place}.",
         }
         found.append(Cloud(scene, f"each cell's best elite in any of a variant's {kind} maps."))
     return found

@@ -91,7 +91,7 @@ def _best_elites(grid: Grid, place: str) -> Table:
     )
     caption = (
         f"Each variant's best elite in any run, with its {grid.task.objective} {cells}. Give the "
-        f"command in {place}"
+        f"command in {place}."
     )
     as_text = dict.fromkeys({"cell", "corrected cell"} & set(table), str)  # So without commas.
     return Table(f"best_elites{grid.suffix}", table.astype(as_text), caption)

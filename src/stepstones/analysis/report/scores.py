@@ -135,9 +135,8 @@ def _against_numbers(
                     DeferredPlot(
                         f"against_{setting}_{score.name}{suffix}",
                         partial(plots.against_a_number, table, setting=key, label=score.label),
-                        f"{score.label[:1].upper()}{score.label[1:]} against {key}. Lines join the "
-                        "medians, and each dot is a run. A bar is a median's 95 % interval, which "
-                        "needs six runs.",
+                        f"The {score.label} against {key}. Lines join the medians, and each small "
+                        "dot is a run. A bar is a median's 95 % interval, which needs six runs.",
                     )
                 )
     return found

@@ -117,8 +117,7 @@ for (const details of document.querySelectorAll("details.cloud")) {
     const traces = scene.groups.map((group, number) => {
       const objectives = group.points.map((point) => low + ((high - low) * point[3]) / (scene.colours.length - 1));
       const marker = scene.is_height ? { color: group.colour } : { color: objectives, coloraxis: "coloraxis" };
-      // A folder's name is too long for a phone's plot, and is shown once the elite is chosen.
-      const text = group.points.map((_, index) => describeElite(scene, group, index).words.filter((_, at) => at !== 1).map(asText).join("<br>"));
+      const text = group.points.map((_, index) => `${asText(group.name)}<br>${asText(group.elites?.[index][2] ?? "")}`);
       return { ...look, ...coordinates(group.points), text, hoverinfo: "text", visible: boxes[number].checked, marker: { size: 3, ...marker } };
     });
     const ring = { size: 9, symbol: "circle-open", color: "#d00000" };
