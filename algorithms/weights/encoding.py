@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stepstones.algorithms.weights import LayerSettings
 from stepstones.contracts import Diagram, Encoding, Floats, Own, Policy, Task
+from stepstones.errors import UserError
 from stepstones.networks import genes as layout
 from stepstones.networks.mlp import MlpPolicy
 
@@ -89,6 +90,8 @@ class WeightVector(Vector[LayerSettings]):
         self._order = _mlp_order(self._sizes)
 
     def policy(self, genomes: Sequence[Floats]) -> Policy:
+        if self.task.bounds is not None:
+            raise UserError("a genome is a plain vector here, and has no policy")
         return MlpPolicy(np.asarray(genomes)[:, self._order], self._sizes, gain=GAIN)
 
     def diagram(self, genome: Floats) -> Diagram | None:

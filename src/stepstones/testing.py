@@ -159,6 +159,8 @@ def _check_genomes(loop: Loop, folder: Path) -> None:
         loaded = champion.genome_for(encoding)
         same = _fingerprints(loop, [loaded]) == _fingerprints(loop, [genome])
         _require(same, settings, "decode(encode(genome)) is another genome")
+        if loop.task.bounds is not None and loop.task.noisy:
+            continue  # A function of many vectors may draw each one's noise by its row.
         alone = loop.evaluator.evaluate(encoding, [loaded], seeds).objectives[0]
         _require(
             np.isclose(alone, objective, atol=0.1),

@@ -36,9 +36,9 @@ def resolve(
 
     algorithm = _part_settings("algorithm", _section(config, "algorithm"), presets, registry)
     observation = algorithm_entry.load().observation(algorithm)
-    key = repr([config["env"], observation])
+    key = repr([config["env"], observation, recorded := _measures_among(config.get("objectives"))])
     with refusals():
-        env = envs[key] = envs.get(key) or env.completed(observation)
+        env = envs[key] = envs.get(key) or env.recording(recorded).completed(observation)
     variant = _variant(chosen_variant, env, presets, registry)
     parts = {"env": env, "algorithm": algorithm, "variant": variant}
     settings = validated(RunSettings, merged(presets.get("run", {}), config) | parts, "", registry)
@@ -52,6 +52,12 @@ def resolve(
             f"{error}. To give an environment other arguments, pass a function that makes it"
         ) from None
     return settings
+
+
+def _measures_among(objectives: Any) -> list[str]:
+    """Return the measures that unchecked `objectives` may name, without signs and entries."""
+    names = objectives if isinstance(objectives, list | tuple) else ()
+    return [str(name).removeprefix("-").partition("[")[0] for name in names if name != "objective"]
 
 
 def _within_evaluations(settings: RunSettings, has_generations: bool) -> RunSettings:

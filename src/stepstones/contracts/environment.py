@@ -153,6 +153,14 @@ class Environment(Settings):
         axes |= {n: checked[n].model_dump() for n in axes if n in checked and checked[n].is_ranged}
         return settings
 
+    def recording(self, names: Sequence[str]) -> Self:
+        """Return settings whose task has these measures too, as far as they are on offer.
+
+        A run calls this with the names of its `objectives`, before `completed`. Only an
+        environment that records no more than `measures` needs to override it.
+        """
+        return self
+
     def task_axes(self) -> dict[str, Axis]:
         """Return the axes of completed settings, for `task`. A vector has one for each entry."""
         axes: dict[str, Axis] = {}

@@ -33,6 +33,7 @@ from stepstones.search import checks
 
 # Each part's generator has a stream of its own, apart from those of the episodes.
 _STREAMS = {"algorithm": 1000, "scorer": 1001, "map": 1002, "descriptor": 1003}
+_MOST_NUMBERS = 50_000_000  # In a generation of plain vectors.
 # The columns that a table of elites has beside the measures, in a run and in a report.
 _ELITE_COLUMNS = ("cell", "objective", "generation", "genome_id", "run", "variant", "map")
 
@@ -230,6 +231,9 @@ class Parts:
             )
         if self.task.bounds is None and type(self.algorithm).policy is Encoding.policy:
             self.algorithm.policy([])  # Unless the instance has another, this refuses the task.
+        population = self.algorithm.context.population
+        if self.task.bounds is not None and population * self.task.bounds.shape[1] > _MOST_NUMBERS:
+            raise UserError(f"population × env.size may be at most {_MOST_NUMBERS:,}")
         size = self.algorithm.ask_size
         if not (size is None or (isinstance(size, int | np.integer) and size > 0)):
             raise UserError(
