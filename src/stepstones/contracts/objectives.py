@@ -42,7 +42,8 @@ class Objectives:
 
     def points(self, batch: Batch) -> Floats:
         """Return (genomes, objectives) values, each times its sign, so that higher is better."""
-        return np.column_stack([self._values(name, batch) for name in self.names]) * self.signs
+        columns = [self._values(name, batch) for name in self.names]
+        return np.asarray(np.column_stack(columns) * self.signs)
 
     def hypervolume(self, points: Floats) -> float | None:
         """Return the volume between `points` and the run's reference, or None if it has none."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stepstones import pareto
-from stepstones.contracts import Algorithm, Batch, State
+from stepstones.contracts import Algorithm, Batch, Floats, State
 from stepstones.contracts.objectives import Objectives
 
 MOST_MEMBERS = 1000
@@ -24,6 +24,9 @@ class Front:
         members: Its genomes, from the best in the first objective down.
         points: (members, objectives): their values, as `Objectives.points` gives them.
     """
+
+    members: Batch
+    points: Floats
 
     def __init__(self, algorithm: Algorithm[Any]) -> None:
         self._algorithm, task = algorithm, algorithm.task
