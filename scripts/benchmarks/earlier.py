@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.processes import KEEPAWAY, MAZE, UNTESTED, Finished, command
 from benchmarks.timing import header, row, spread
 
-RELEASE = "5bc2629"
+RELEASE = "c2fdb58"
 DEMO = "run -m env=maze_hard variant=os,ns,me_ns,random seed=range(6) generations=200"
 
 Variables = dict[str, str]
@@ -36,6 +36,7 @@ def checked_out(commit: str) -> Iterator[Variables]:
         (installed / "METADATA").write_text("Name: stepstones\nVersion: 0\n")
         lines = ["[stepstones.plugins]", *(f"{name} = {target}" for name, target in plugins)]
         (installed / "entry_points.txt").write_text("\n".join(lines))
+        compileall.compile_dir(folder, quiet=1)
         yield {"PYTHONPATH": str(installed.parent)}
 
 
@@ -81,11 +82,23 @@ def _report(afresh: bool, **own: str) -> Finished:
     return command(f"report {runs}", **own)
 
 
+def first_result(repeats: int, commit: str = RELEASE) -> Iterator[str]:
+    """Time whole commands of three generations, each with an empty cache."""
+
+    def cold(search: str, **variables: str) -> Finished:
+        with tempfile.TemporaryDirectory() as cache:
+            return command(f"{search} generations=3 {UNTESTED}", NUMBA_CACHE_DIR=cache, **variables)
+
+    yield header("Seconds", f"At {commit}", "Now", "Times as fast", "Peak MB, then and now")
+    with checked_out(commit) as then:
+        for name, search in {"Maze": MAZE, "Keep-away": KEEPAWAY}.items():
+            yield from _rows([then, {}], partial(cold, search), repeats, {name: _WHOLE})
+
+
 def table(repeats: int, commit: str = RELEASE) -> Iterator[str]:
     yield header("Seconds", f"At {commit}", "Now", "Times as fast", "Peak MB, then and now")
     searches = {"Maze": MAZE, "Keep-away": f"{KEEPAWAY} generations=40"}
     with checked_out(commit) as then:
-        compileall.compile_dir(Path(then["PYTHONPATH"]).parent, quiet=1)
         for name, search in searches.items():
             with tempfile.TemporaryDirectory() as caches:
                 sides = [

@@ -59,10 +59,6 @@ def start_up(repeats: int) -> Iterator[str]:
     yield row("`--help` has answered", spread([command("--help").seconds for _ in range(repeats)]))
     for name, arguments in runs.items():
         yield row(name, spread([command(arguments).saved_after for _ in range(1 + repeats)][1:]))
-    for name, arguments in runs.items():
-        with tempfile.TemporaryDirectory() as cache:
-            cold = command(arguments, NUMBA_CACHE_DIR=cache).saved_after
-        yield row(f"{name}, with nothing compiled yet", spread([cold]))
 
 
 def scaling(repeats: int) -> Iterator[str]:

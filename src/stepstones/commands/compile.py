@@ -56,17 +56,17 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
     Each part is tried with each value of its switches, such as `env.rules`, one at a time. The
     simulations come first, since they take longest.
     """
-    all_envs, all_algorithms = registry().options("env"), registry().options("algorithm")
+    composer = Composer()
+    all_envs, all_algorithms = registry().options("env"), composer.options("algorithm")
     for name in names:
         if name not in all_envs and name not in all_algorithms:
             allowed = sorted([*all_envs, *all_algorithms])
             raise UserError(unknown("environment or algorithm", name, allowed))
-    defaults = Composer().config([])
 
     def valid(choices: Iterator[Choice] | list[Choice]) -> Iterator[RunSettings]:
         for choice in choices:
             with contextlib.suppress(UserError):  # Such as an env that needs an id or a file.
-                yield settings_from(_config(defaults, choice))
+                yield settings_from(_config(composer, choice))
 
     def of(work: Callable[[RunSettings], None], choices: Iterator[Choice]) -> Iterator[Rehearsal]:
         return (Rehearsal.of(work, settings) for settings in valid(choices))
@@ -80,24 +80,25 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
     (default,) = valid([{}])
     algorithms = [name for name in names if name in all_algorithms]
     algorithms = algorithms or ([default.algorithm.name] if names else list(all_algorithms))
-    for env in envs or [default.env]:
-        for name in algorithms:
-            pair = {"env": env.name, "algorithm": name}
-            for run in valid([pair]):
-                choices = _switched(pair, "algorithm", type(run.algorithm))
-                yield from of(rehearsals.whole_algorithm, choices)
+    for name in algorithms:
+        for run in valid([{"algorithm": name}]):
+            choices = _switched({"algorithm": name}, "algorithm", type(run.algorithm))
+            yield from of(rehearsals.whole_algorithm, choices)
+        # Its policy may differ by the kind of environment. Its breeding does not, and may be slow.
+        pairs = ({"env": env.name, "algorithm": name, "generations": 1} for env in envs)
+        yield from of(rehearsals.whole_algorithm, pairs)
     yield from of(rehearsals.search, _variants(algorithms[0]))
 
 
-def _config(defaults: dict[str, Any], choice: Choice) -> dict[str, Any]:
+def _config(composer: Composer, choice: Choice) -> dict[str, Any]:
     """Return a choice's config. Hydra would take a tenth of a second to compose each."""
-    groups = {
-        group: {"name": name} | option_config(registry().options(group)[name])
-        for group, name in choice.items()
-        if group in GROUPS
-    }
-    keys = {key: value for key, value in choice.items() if key not in GROUPS}
-    return merged(defaults | groups, nested(keys))
+    config = composer.config([])
+    for group in choice.keys() & set(GROUPS):
+        if entry := registry().options(group).get(name := choice[group]):
+            config[group] = {"name": name} | option_config(entry)
+        else:
+            config[group] = composer.config([f"{group}={name}"])[group]
+    return merged(config, nested({key: choice[key] for key in choice.keys() - set(GROUPS)}))
 
 
 def _variants(algorithm: str) -> Iterator[Choice]:
