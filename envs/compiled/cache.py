@@ -30,6 +30,7 @@ from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
 
 from stepstones.envs.compiled.digest import NoDigestError, digest_of, plugin_digest
+from stepstones.envs.compiled.overloads import link_only
 from stepstones.envs.compiled.sources import source_of
 
 # Events for numba's listeners. Their data is the Python function.
@@ -83,7 +84,7 @@ class _Listener(event.Listener):
 
 @contextlib.contextmanager
 def listening(kind: str, callback: Callable[[Any], None]) -> Iterator[None]:
-    """Call back with the function at each `CACHE_MISS`, or each `CACHE_WAIT`, in the block."""
+    """Call back with the data of each of numba's events of one kind, such as `CACHE_MISS`."""
     with event.install_listener(kind, _Listener(callback)):
         yield
 
@@ -141,6 +142,8 @@ class KernelCache(NullCache):
                 stack.enter_context(event.trigger_event(CACHE_MISS, self._function))
                 cpu_target.target_context.refresh()  # Slow at first, so nobody waits for it.
                 self._lock(entry, stack)
+                if self._function.__module__.startswith("stepstones."):
+                    stack.enter_context(listening("numba:compile", link_only))
             yield
 
     def _lock(self, entry: str, stack: contextlib.ExitStack) -> None:

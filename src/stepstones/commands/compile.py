@@ -87,7 +87,8 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
         # Its policy may differ by the kind of environment. Its breeding does not, and may be slow.
         pairs = ({"env": env.name, "algorithm": name, "generations": 1} for env in envs)
         yield from of(rehearsals.whole_algorithm, pairs)
-    yield from of(rehearsals.search, _variants(algorithms[0]))
+    scored = default.algorithm.name if default.algorithm.name in algorithms else algorithms[0]
+    yield from of(rehearsals.search, _variants(scored))
 
 
 def _config(composer: Composer, choice: Choice) -> dict[str, Any]:
