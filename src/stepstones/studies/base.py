@@ -7,7 +7,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -29,6 +29,7 @@ from stepstones.studies.ledger import Ledger, Tables
 from stepstones.sweeps.job import Job, Progress, Rows
 from stepstones.sweeps.launch import Launcher
 from stepstones.sweeps.plan import plan_one
+from stepstones.sweeps.worker_check import check_key
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
@@ -142,6 +143,7 @@ class Study(ABC, Generic[Own]):
         self.command = command
         self.errors: dict[str, str] = {}
         self._composer = composer
+        self._foreign: dict[Hashable, RunSettings] = {}  # What a job's worker is checked on.
 
     @abstractmethod
     def stages(self) -> Stages:
@@ -206,7 +208,7 @@ class Study(ABC, Generic[Own]):
         """
         run = RunFolder(with_seed(settings, seed))
         job = self.job(key, _rows_of_run, run, dict(labels), extract)
-        return dataclasses.replace(job, run=run, command=self.command)
+        return dataclasses.replace(job, run=run, command=self.command, searches=())
 
     def job(
         self, key: str, function: Callable[..., Rows], *arguments: Any, with_progress: bool = False
@@ -237,7 +239,8 @@ class Study(ABC, Generic[Own]):
             raise UserError(f"a job's key may have only letters, digits and _.+-, not {key!r}")
         call = functools.partial(function, *arguments)
         rows = functools.partial(_checked_rows, call, with_progress)
-        return Job(key, rows=rows, rows_file=self.ledger.pending_file(key))
+        file, searches = self.ledger.pending_file(key), tuple(self._foreign.values())
+        return Job(key, rows=rows, rows_file=file, searches=searches)
 
     @staticmethod
     def search(settings: RunSettings, seed: int) -> Loop:
@@ -262,9 +265,11 @@ class Study(ABC, Generic[Own]):
         They are laid over the protocol's `run`.
         """
         layers = (nested(with_groups_as_dicts(each)) for each in (self.protocol.run, chosen))
-        return plan_one(
-            self._composer, merged(*layers, {"output": str(files.inside(self.folder, "runs"))})
-        )
+        output = {"output": str(files.inside(self.folder, "runs"))}
+        settings = plan_one(self._composer, merged(*layers, output))
+        if (key := check_key(settings)) is not None:
+            self._foreign[key] = settings
+        return settings
 
     def record(self) -> dict[str, Any]:
         """Return the protocol that the tables were filled under, and the wall time so far."""

@@ -127,7 +127,7 @@ class Multirun:
         with open_dict(self._config.hydra.sweeper):
             OmegaConf.update(self._config.hydra.sweeper, key, value, merge=False)
 
-    def job_function(self) -> Callable[[Assignment], str | None]:
+    def job_function(self) -> Callable[[Assignment], Exception | None]:
         """Return a function that does a job as a Hydra job, in whichever process calls it.
 
         The job gets Hydra's callbacks, logging and environment variables. The function returns
@@ -136,12 +136,12 @@ class Multirun:
         with self._composer.hydra.active(with_store=False):
             return _JobFunction(self._config, self._callbacks, self._root, Singleton.get_state())
 
-    def run_here(self, assignment: Assignment) -> str | None:
+    def run_here(self, assignment: Assignment) -> Exception | None:
         """Do a job as a Hydra job in this process. Returns its error, or None."""
         with self._composer.hydra.active():
             return _JobFunction(self._config, self._callbacks, self._root, None)(assignment)
 
-    def run_on_cluster(self, assignments: Sequence[Assignment]) -> list[str | None]:
+    def run_on_cluster(self, assignments: Sequence[Assignment]) -> list[Exception | None]:
         """Hand jobs with consecutive numbers to the launcher plugin. Returns each one's error."""
         batch, first = _Batch(assignments, self._root), assignments[0].number
         with self._composer.hydra.active(with_store=False):
@@ -170,7 +170,7 @@ class _JobFunction:
     root: Path
     state: Any
 
-    def __call__(self, assignment: Assignment) -> str | None:
+    def __call__(self, assignment: Assignment) -> Exception | None:
         if self.state is not None:
             Singleton.set_state(self.state)
         config = _job_config(self.master, assignment.job, self.root, RunMode.MULTIRUN)
@@ -198,7 +198,9 @@ class _Batch:
         return _job_config(master, job, self._root, RunMode.MULTIRUN)
 
     def __call__(self, config: DictConfig) -> dict[str, Any] | None:
-        return self._assignment(HydraConfig.get().job.num).do()
+        assignment = self._assignment(HydraConfig.get().job.num)
+        assignment.prepare_worker()
+        return assignment.do()
 
     def _assignment(self, number: int) -> Assignment:
         return cast(Assignment, loads(zlib.decompress(self._packed))[number])
@@ -286,5 +288,5 @@ def _callbacks_of(config: DictConfig) -> Callbacks:
         raise UserError(f"hydra.callbacks cannot be made: {describe(error)}") from error
 
 
-def _failure_of(result: JobReturn) -> str | None:
-    return None if result.status == JobStatus.COMPLETED else str(error_of(result))
+def _failure_of(result: JobReturn) -> Exception | None:
+    return None if result.status == JobStatus.COMPLETED else cast(Exception, error_of(result))

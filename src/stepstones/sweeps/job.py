@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from stepstones.config.run_settings import RunSettings
 from stepstones.registry import registry
 from stepstones.runs import files
 from stepstones.runs.execution import Search, execute
@@ -33,6 +34,7 @@ class Job:
         rows_file: Where those rows are stored. The job is finished once this file exists.
         command: The command line, which the run's summary records.
         overrides: The run's own overrides, which Hydra's callbacks are told.
+        searches: The settings of any searches that `rows` may make, if their code is not all ours.
     """
 
     key: str
@@ -41,6 +43,7 @@ class Job:
     rows_file: Path | None = None
     command: str | None = None
     overrides: Sequence[str] = ()
+    searches: Sequence[RunSettings] = ()
 
     @classmethod
     def of_run(
@@ -58,12 +61,17 @@ class Job:
         """True if the job has Python callbacks. With `jobs=1` it then runs in this process."""
         return self.run is not None and any(map(callable, self.run.settings.callbacks))
 
+    def settings(self) -> list[RunSettings]:
+        """Return the settings of the job's run, or else those of its `searches`."""
+        return list(self.searches) if self.run is None else [self.run.settings]
+
     def setups(self) -> list[Callable[[], object]]:
         """Return what another process must call before it can do the job."""
+        setups = [setup for settings in self.settings() for setup in setups_for(settings)]
         if self.run is not None:
-            return setups_for(self.run.settings)
+            return setups
         entries = [entry for entry in registry().of_this_process() if entry.kind != "callback"]
-        return [functools.partial(put_entries, entries)]
+        return [functools.partial(put_entries, entries), *setups]
 
     def do(
         self,

@@ -1,9 +1,11 @@
 """Runs jobs: one alone in this process, or many through the launcher that the user chose."""
 
 import contextlib
+import dataclasses
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Self
@@ -17,17 +19,29 @@ from stepstones.config.run_settings import RunSettings
 from stepstones.errors import UserError
 from stepstones.processes import children_ignore_sigint, retrying_alone, start_worker
 from stepstones.runs.stored import Run
-from stepstones.sweeps.assignment import Assignment
+from stepstones.sweeps.assignment import Assignment, JobError, MismatchError, do_in_worker
 from stepstones.sweeps.hydra_adapter import Multirun
 from stepstones.sweeps.job import Job
 from stepstones.sweeps.notices import compile_notice, say
 from stepstones.sweeps.plan import Planned, prepared
 from stepstones.sweeps.progress import generations_bar, jobs_bar, read_markers
+from stepstones.sweeps.worker_check import WorkerCheck, check_key
 
 MOST_AT_ONCE = 1000  # On a cluster. By default, Slurm refuses an array of over 1,001 tasks.
 _DEAD_WORKER = "its worker process died, as happens when memory runs out"
+_FALLBACK = (
+    "{difference}. So its jobs run in this process, one at a time. A worker imports your modules "
+    "afresh. To use all cores, reload any that you have edited, and keep what the script sets in "
+    "plain variables or pass it as an argument"
+)
+_REFUSAL = (
+    "{difference}. So {count} of the cluster's jobs were not run. Give its nodes the code and data "
+    "that this machine has, or start the command on one of them. If the difference is harmless, "
+    "add ignore_changes=true, which in a study is run.ignore_changes=true"
+)
 
 Errors = dict[str, str]  # What went wrong with each job that failed, by the job's key.
+_Failures = dict[str, Exception | None]  # The same as errors, with None for a job that did not.
 
 
 def cores_for(settings: RunSettings) -> int:
@@ -137,21 +151,21 @@ class Launcher:
 
     def run(self, jobs: Sequence[Job], description: str) -> Errors:
         """Do the unfinished jobs, under one progress bar. A job that fails stops no other."""
-        waiting, errors = [job for job in jobs if not job.is_finished()], Errors()
+        waiting, failures = [job for job in jobs if not job.is_finished()], _Failures()
         if not waiting:
-            return errors
+            return {}
         size = self._batch_size or (len(waiting) if self.hydra.is_local else MOST_AT_ONCE)
         with self._markers() as markers:
             assignments = [
-                Assignment(job, number, markers, self.hydra.is_local)
+                Assignment(job, number, markers, self.hydra.is_local, job.setups())
                 for number, job in enumerate(waiting, self._launched)
             ]
             self._launched += len(waiting)
             bar = jobs_bar(markers, len(jobs) - len(waiting), len(jobs), description)
             with bar if self._progress else contextlib.nullcontext():
                 for start in range(0, len(waiting), size):
-                    errors |= self._run_batch(assignments[start : start + size])
-        return errors
+                    failures |= self._run_batch(assignments[start : start + size])
+        return {key: str(failure) for key, failure in failures.items() if failure}
 
     @contextlib.contextmanager
     def _markers(self) -> Iterator[Path]:
@@ -161,13 +175,22 @@ class Launcher:
         with tempfile.TemporaryDirectory("", ".progress-", parent, True) as folder:
             yield Path(folder)
 
-    def _run_batch(self, batch: Sequence[Assignment]) -> Errors:
+    def _run_batch(self, batch: Sequence[Assignment]) -> _Failures:
         if self._stays_here(batch):
-            return _errors(batch, [self.hydra.run_here(each) for each in batch])
-        return self._run_in_workers(batch) if self.hydra.is_local else self._run_on_cluster(batch)
+            return self._run_here(batch)
+        batch = self._with_checks(batch)
+        failures = (
+            self._run_in_workers(batch) if self.hydra.is_local else self._run_on_cluster(batch)
+        )
+        refused = [each for each in batch if isinstance(failures.get(each.job.key), MismatchError)]
+        for difference in dict.fromkeys(str(failures[each.job.key]) for each in refused):
+            if not self.hydra.is_local:
+                raise UserError(_REFUSAL.format(difference=difference, count=len(refused)))
+            warnings.warn(_FALLBACK.format(difference=difference), stacklevel=1)
+        return failures | self._run_here(refused)
 
     def _stays_here(self, batch: Sequence[Assignment]) -> bool:
-        """Whether to use this process. Refuses jobs that must go elsewhere and cannot be sent.
+        """Return True if the jobs are for this process. Refuses those that cannot go elsewhere.
 
         Even one job at a time goes to a worker if it can, so that it cannot end the whole sweep.
         """
@@ -185,9 +208,27 @@ class Launcher:
             return True
         return False
 
-    def _run_in_workers(self, batch: Sequence[Assignment]) -> Errors:
+    def _with_checks(self, batch: Sequence[Assignment]) -> list[Assignment]:
+        """Play probes here, once for each distinct environment, for the workers to match."""
+        checks: dict[Hashable, WorkerCheck] = {}
+        checked = []
+        for assignment in batch:
+            needed = {key: each for each in assignment.job.settings() if (key := check_key(each))}
+            for key in needed.keys() - checks.keys():
+                with compile_notice():
+                    checks[key] = WorkerCheck.of(needed[key], is_local=self.hydra.is_local)
+            checked.append(dataclasses.replace(assignment, checks=[checks[key] for key in needed]))
+        return checked
+
+    def _run_here(self, batch: Sequence[Assignment]) -> _Failures:
+        return {each.job.key: self.hydra.run_here(each) for each in batch}
+
+    def _run_in_workers(self, batch: Sequence[Assignment]) -> _Failures:
         """If a worker dies, each job that was under way is tried again alone."""
-        errors = Errors()
+        failures = _Failures()
+
+        def run(some: Sequence[Assignment]) -> None:
+            failures.update(self._run_in_pool(some))
 
         def triage(lost: Sequence[Assignment]) -> tuple[list[Assignment], list[Assignment]]:
             waiting = [each for each in lost if not each.job.is_finished()]
@@ -199,28 +240,26 @@ class Launcher:
 
         def give_up(culprit: Assignment) -> None:
             culprit.job.note_failure(_DEAD_WORKER)
-            errors[culprit.job.key] = _DEAD_WORKER
-
-        def run(some: Sequence[Assignment]) -> None:
-            errors.update(self._run_in_pool(some))
+            failures[culprit.job.key] = JobError(_DEAD_WORKER)
 
         retrying_alone(batch, run, triage=triage, on_culprit=give_up)
-        return errors
+        return failures
 
-    def _run_in_pool(self, batch: Sequence[Assignment]) -> Errors:
+    def _run_in_pool(self, batch: Sequence[Assignment]) -> _Failures:
         arguments = dict(self.hydra.joblib or {}, n_jobs=self._workers)
         if arguments["batch_size"] == "auto":
             arguments["batch_size"] = 1
         if self._workers == 1:  # For one job at a time joblib would use this process.
             arguments |= {"n_jobs": 2, "pre_dispatch": 1}
         pool = Parallel(**arguments, initializer=start_worker, initargs=(os.getpid(),))
-        do = delayed(self.hydra.job_function())
+        do = self.hydra.job_function()
         with children_ignore_sigint():
-            return _errors(batch, pool(do(each) for each in batch))
+            results = pool(delayed(do_in_worker)(bytes(dumps(each)), do) for each in batch)
+        return dict(zip((each.job.key for each in batch), results, strict=True))
 
-    def _run_on_cluster(self, batch: Sequence[Assignment]) -> Errors:
+    def _run_on_cluster(self, batch: Sequence[Assignment]) -> _Failures:
         try:
-            return _errors(batch, self.hydra.run_on_cluster(batch))
+            results = self.hydra.run_on_cluster(batch)
         except (OSError, UserError):
             raise
         except Exception as error:
@@ -228,13 +267,10 @@ class Launcher:
             # others go on without it, so their folders are left alone.
             cause = (str(error).strip() or repr(error)).splitlines()[0]
             reason = f"not finished, though it may be queued; the launcher stopped with: {cause}"
-            return {each.job.key: reason for each in batch if not each.job.is_finished()}
+            results = [None if each.job.is_finished() else JobError(reason) for each in batch]
+        return dict(zip((each.job.key for each in batch), results, strict=True))
 
     def _end_idle_workers(self) -> None:
         """joblib would use them again, with the code and working folder that they began with."""
         if self._workers:
             get_reusable_executor(reuse=True).shutdown()
-
-
-def _errors(batch: Sequence[Assignment], failures: Sequence[str | None]) -> Errors:
-    return {each.job.key: error for each, error in zip(batch, failures, strict=True) if error}

@@ -16,8 +16,8 @@ from stepstones.config.hydra_keys import MAXIMISING, SAMPLER_SEEDS
 from stepstones.config.run_settings import NOT_IDENTITY, RunSettings
 from stepstones.contracts.settings import flattened
 from stepstones.errors import UserError
+from stepstones.runs.folder import RunFolder
 from stepstones.runs.retest import selection_score
-from stepstones.runs.stored import Run
 from stepstones.sweeps.launch import Launcher
 from stepstones.sweeps.plan import Planned, plan
 
@@ -108,7 +108,7 @@ def _scores(
 
 def _score(settings: RunSettings) -> float:
     """Return the score that chose a run's champion. Its held-out test stays unseen and unbiased."""
-    return selection_score(Run(settings.folder), settings)
+    return selection_score(RunFolder(settings).open(), settings)
 
 
 def _maximising(sweeper: Mapping[str, Any]) -> dict[str, Any]:
