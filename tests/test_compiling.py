@@ -142,7 +142,9 @@ for each in gc.get_objects():
 
 @pytest.mark.slow
 def test_the_command_reaches_every_kernel():
-    assert subprocess.check_output([sys.executable, "-c", UNREACHED], text=True).split() == []
+    unreached = subprocess.check_output([sys.executable, "-c", UNREACHED], text=True).split()
+    # Sarsa is no algorithm of a run. Only a study calls it.
+    assert {name.rpartition(".")[0] for name in unreached} == {"stepstones.envs.keepaway.sarsa"}
 
 
 @pytest.mark.slow

@@ -125,7 +125,7 @@ class _Walk:
         if isinstance(value, enum.Enum):
             return self.describe((type(value), value.name))
         if isinstance(value, Dispatcher):
-            pipeline = value._compiler.pipeline_class
+            pipeline = vars(value)["_compiler"].pipeline_class
             return self.describe((value.py_func, value.targetoptions, value.locals, pipeline))
         if isinstance(value, types.Type):
             inner = [vars(value).get(name) for name in ("instance_class", "types", "dtype")]
@@ -232,7 +232,7 @@ def _definitions(text: bytes) -> dict[CodeType, ast.FunctionDef]:
         nodes, waiting = {}, list(tree.body)
         for node in waiting:
             if isinstance(node, ast.FunctionDef):
-                first_line = min(each.lineno for each in (node, *node.decorator_list))
+                first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
                 nodes[node.name, first_line] = node
                 waiting += node.body
         places = {

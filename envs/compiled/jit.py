@@ -75,7 +75,7 @@ def _linked(function: Function, *, forceinline: bool) -> Function:
 def c_function(function: Callable[..., None], signature: Any) -> Any:
     """Compile a function with C's calling convention, to be called through its `.address`."""
     options = {"error_model": "numpy"}
-    compiled = CFunc(function, sigutils.normalize_signature(signature), {}, options)
+    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, options)
     compiled._cache = KernelCache(function, options)
     with compiled._cache.turn_to_compile(signature):
         compiled.compile()

@@ -6,7 +6,7 @@ simulation, and the simulation without a search, so that neither waits for the o
 """
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,10 +84,9 @@ def search(settings: RunSettings) -> None:
 
 def simulation(settings: RunSettings) -> None:
     """Play an episode in compiled code, if the run's policy may have a controller."""
-    if _controller_width(settings.env):
-        has_controller = type(_first_policy(settings)).controller is not Policy.controller
-        if has_controller:
-            _play_idly(settings.env)
+    with _compiled_vector(settings.env) as vector:
+        if vector and type(_first_policy(settings)).controller is not Policy.controller:
+            _play_idly(vector)
 
 
 def whole_algorithm(settings: RunSettings) -> None:
@@ -96,11 +95,15 @@ def whole_algorithm(settings: RunSettings) -> None:
     algorithm, interface = loop.algorithm, loop.task.interface
     stored = algorithm.decode(algorithm.encode(loop.latest.genomes[0]))
     algorithm.diagram(stored)
+    with contextlib.suppress(NotImplementedError, ValueError):
+        heir = _searched(settings, 0)
+        heir.algorithm.adopt(stored, exact=False)
+        heir.step()
     with contextlib.suppress(NotImplementedError, UserError):
         algorithm.distances([stored], [stored])
     with contextlib.suppress(NotImplementedError, UserError):
         champion = algorithm.policy([stored])
-        champion.controller(_controller_width(settings.env) or 1)
+        champion.controller(1)
         slots = np.arange(loop.task.agents)
         champion.start(np.zeros_like(slots))
         champion.act(np.zeros((len(slots), interface.inputs), np.float32), slots)
@@ -109,9 +112,9 @@ def whole_algorithm(settings: RunSettings) -> None:
 def whole_environment(settings: RunSettings) -> None:
     """Play an environment in compiled code, and start it as Gymnasium's users and replays do."""
     task_of(settings.env)  # It refuses settings that do not go together.
-    if _controller_width(settings.env):
-        _play_idly(settings.env)
-        with contextlib.closing(settings.env.make_vector(1)) as vector:
+    with _compiled_vector(settings.env) as vector:
+        if vector:
+            _play_idly(vector)
             vector.reset(seed=0)
 
 
@@ -143,20 +146,20 @@ def _first_policy(settings: RunSettings) -> Policy:
     return algorithm.policy(algorithm.ask(algorithm.ask_size or settings.population, []))
 
 
-def _controller_width(env: Environment) -> int | None:
-    """Return the width of the controllers that an environment calls, or None if it calls none."""
+@contextlib.contextmanager
+def _compiled_vector(env: Environment) -> Iterator[Any]:
+    """Yield a vector environment that calls controllers, or None if `env` has none."""
     if env.steps_in_python or type(env).make_vector is Environment.make_vector:
-        return None
+        yield None
+        return
     with contextlib.closing(env.make_vector(1)) as vector:
-        return getattr(vector, "controller_width", None)
+        yield vector if getattr(vector, "controller_width", None) else None
 
 
 def _idle(code: Any, numbers: Any, memory: Any, observation: Any, output: Any) -> None:
     """A controller that leaves its outputs as they are."""
 
 
-def _play_idly(env: Environment) -> None:
+def _play_idly(vector: Any) -> None:
     program = np.zeros(1, np.int32), np.zeros(1, np.float32), np.zeros((1, 2), np.int64)
-    vector: Any = env.make_vector(1)
-    with contextlib.closing(vector):
-        vector.play(Controller(address_of(_idle), *program, _MEMORY_SIZE), np.zeros(1, np.int64))
+    vector.play(Controller(address_of(_idle), *program, _MEMORY_SIZE), np.zeros(1, np.int64))
