@@ -89,6 +89,8 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
         yield from of(rehearsals.whole_algorithm, pairs)
     scored = default.algorithm.name if default.algorithm.name in algorithms else algorithms[0]
     yield from of(rehearsals.search, _variants(scored))
+    if not names:
+        yield Rehearsal.of(rehearsals.pettingzoo_forms, default)
 
 
 def _config(composer: Composer, choice: Choice) -> dict[str, Any]:

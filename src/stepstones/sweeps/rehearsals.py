@@ -118,6 +118,15 @@ def whole_environment(settings: RunSettings) -> None:
             vector.reset(seed=0)
 
 
+def pettingzoo_forms(settings: RunSettings) -> None:
+    """Start each of our PettingZoo environments, which no run uses. `settings` is not read."""
+    import pettingzoo
+
+    for name in pettingzoo.parallel_registry:
+        if name.startswith("stepstones/"):
+            pettingzoo.make("parallel", name).reset(seed=0)
+
+
 class _MadeUpResults(Evaluator):
     """Gives random results, and plays no episode."""
 
