@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from stepstones.algorithms.cma_es.settings import CmaSettings, SharedSettings, StrategySettings
+from stepstones.algorithms.cma_es import CmaSettings, SharedSettings, StrategySettings
 from stepstones.algorithms.cma_es.shared_network import SharedNetwork
 from stepstones.algorithms.cma_es.strategies import Strategy
 from stepstones.algorithms.weights.encoding import WeightVector

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stepstones.algorithms.cma_es import plain
-from stepstones.algorithms.cma_es.settings import SharedSettings
+from stepstones.algorithms.cma_es import SharedSettings, plain
 from stepstones.algorithms.weights.encoding import Vector
 from stepstones.compiled import Controller, address_of, lanes
 from stepstones.contracts import Diagram, Floats, Interface, Policy, Portable, Task

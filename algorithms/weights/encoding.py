@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stepstones.algorithms.weights import LayerSettings
 from stepstones.contracts import Diagram, Encoding, Floats, Own, Policy, Task
+from stepstones.contracts.encoding import clipped
 from stepstones.errors import UserError
 from stepstones.networks import genes as layout
 from stepstones.networks.mlp import MlpPolicy
@@ -42,7 +43,7 @@ class Vector(Encoding[Own]):
 
         An elite that was a view would keep its whole generation in memory.
         """
-        return [row.copy() for row in rows.clip(self.low, self.high)]
+        return list(map(np.ndarray.copy, clipped(rows, self.low, self.high)))
 
     def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Floats:
         values = arrays["values"]
@@ -65,41 +66,52 @@ class WeightVector(Vector[LayerSettings]):
 
     A feed-forward network's come node by node. Output nodes come first, and then the hidden ones
     by layer. Each has its bias and then its weights; in the first layer those run from the last
-    input to the first.
+    input to the first. A recurrent network's are in the order of `MlpPolicy`.
     """
 
-    phenotype_settings = ("layers",)
+    phenotype_settings = ("layers", "recurrent")
 
     def __init__(self, settings: LayerSettings, task: Task) -> None:
         super().__init__(settings, task)
         if task.bounds is not None:
-            if settings.layers:
+            if settings.layers or settings.recurrent:
                 raise ValueError(
-                    "algorithm.layers has no effect here, where a genome is a plain vector and "
-                    "no network"
+                    "algorithm.layers and algorithm.recurrent have no effect here, where a genome "
+                    "is a plain vector and no network"
                 )
             self.length = task.bounds.shape[1]
             return
         self._sizes = [task.interface.inputs, *settings.layers, task.interface.outputs]
-        self.length = MlpPolicy.weight_count(self._sizes)
+        self.length = MlpPolicy.weight_count(self._sizes, recurrent=settings.recurrent)
         if self.length > layout.MAX_GENES:
             raise ValueError(
                 f"algorithm.layers={list(settings.layers)} makes {self.length:,} weights here, and "
                 f"a network may have at most {layout.MAX_GENES:,}"
             )
-        self._order = _mlp_order(self._sizes)
+        self._order = np.arange(self.length) if settings.recurrent else _mlp_order(self._sizes)
 
     def policy(self, genomes: Sequence[Floats]) -> Policy:
         if self.task.bounds is not None:
             raise UserError("a genome is a plain vector here, and has no policy")
-        return MlpPolicy(np.asarray(genomes)[:, self._order], self._sizes, gain=GAIN)
+        weights = np.asarray(genomes)[:, self._order]
+        return MlpPolicy(weights, self._sizes, gain=GAIN, recurrent=self.settings.recurrent)
 
     def diagram(self, genome: Floats) -> Diagram | None:
         if self.task.bounds is not None or sum(self._sizes[1:]) > layout.MAX_NODES:
             return None
-        network = layout.layered(self._sizes, "tanh", "tanh")
-        network[:, layout.VALUE] = genome
-        return layout.diagram(network, self._sizes[0], self._sizes[-1])
+        inputs, *hidden, outputs = self._sizes
+        first_ids = outputs + np.cumsum([0, *hidden])
+        layers = [
+            [-1 - index for index in range(inputs)],
+            *(list(range(start, stop)) for start, stop in itertools.pairwise(first_ids)),
+            list(range(outputs)),
+        ]
+        weights, nodes, links = iter(genome[self._order].tolist()), [], []
+        for sources, targets in itertools.pairwise(layers):
+            ends = itertools.product(sources + targets * self.settings.recurrent, targets)
+            links += [(source, target, next(weights), 1) for source, target in ends]
+            nodes += [(node, next(weights), layout.ACTIVATIONS.index("tanh")) for node in targets]
+        return layout.diagram(layout.assemble(nodes, links), inputs, outputs)
 
 
 def _mlp_order(sizes: Sequence[int]) -> NDArray[np.intp]:

@@ -36,6 +36,44 @@ def test_an_mlp_is_its_plain_calculation(sizes):
     )
 
 
+@pytest.mark.parametrize("sizes", [(3, 2), (10, 4, 2), (7, 20, 3, 17)])
+def test_a_recurrent_mlp_is_its_plain_calculation_and_its_export(sizes):
+    rng = np.random.default_rng(0)
+    weights = rng.normal(0, 0.3, (3, stepstones.MlpPolicy.weight_count(sizes, recurrent=True)))
+    policy, slots = stepstones.MlpPolicy(weights, sizes, recurrent=True), np.arange(3)
+    exported = policy.portable().classes[-1](**policy.portable().arguments)
+    policy.start(slots)
+    lasts = [[np.zeros(nodes) for nodes in sizes[1:]] for _ in slots]
+    for observations in rng.normal(size=(4, 3, sizes[0])).astype(np.float32):
+        for rest, values, last in zip(weights, observations, lasts, strict=True):
+            for layer, nodes in enumerate(sizes[1:]):
+                seen = np.concatenate([values, last[layer], [1]])
+                matrix, rest = np.split(rest, [len(seen) * nodes])
+                values = last[layer] = np.tanh(seen @ matrix.reshape(-1, nodes))
+        outputs = policy.act(observations, slots)
+        assert_allclose(outputs, [last[-1] for last in lasts], 0, 1e-5)
+        assert_array_equal(exported(observations[0]), outputs[0])
+
+
+def test_a_recurrent_genome_drives_alike_in_lanes_and_alone_and_has_loops(searched):
+    search = searched(1, env=MAZE, algorithm={"name": "ga", "recurrent": True}, population=20)
+    genomes = search.latest.genomes
+    fused, stepped = search.algorithm.policy(genomes), search.algorithm.policy(genomes)
+    stepped.controller = lambda width: fused.controller(1) if width == 1 else None
+    played = search.evaluator.play_policy(stepped, 20, np.zeros(1, int), "")
+    assert_array_equal(played.returns[:, 0], search.latest.objectives)
+    links = {link[:2]: link[2] for link in search.algorithm.diagram(genomes[0]).links}
+    assert len(links) == len(genomes[0]) - 6 and links[2, 3] == genomes[0][10 * 4 + 1]
+
+
+def test_a_feed_forward_champion_does_not_seed_a_recurrent_search(tmp_path):
+    chosen = {"env": MAZE, "algorithm": "ga", "population": 4, "generations": 1}
+    chosen |= {"output": tmp_path, "progress": False}
+    first = stepstones.run(**chosen).folder
+    with pytest.raises(ValueError, match=r"algorithm\.recurrent=False, and would not act"):
+        stepstones.run(**chosen, init_from=str(first), **{"algorithm.recurrent": True})
+
+
 def test_an_mlp_refuses_other_shapes_and_nan():
     with pytest.raises(ValueError, match=r"must have shape \(genomes, 8\)"):
         stepstones.MlpPolicy(np.zeros((2, 9)), [3, 2])
@@ -53,6 +91,8 @@ def test_a_weight_vector_plays_as_the_network_of_its_diagram(env, layers, search
     networks = [
         np.column_stack([n[:, :2], w, n[:, 3]]) for n, w in zip(networks, genomes, strict=True)
     ]
+    drawn = genes.diagram(networks[0], interface.inputs, interface.outputs)
+    assert search.algorithm.diagram(genomes[0]).links == drawn.links
     released = NetworkPolicy(networks, interface.inputs, interface.outputs)
     expected = search.evaluator.play_policy(released, 20, seeds, "").returns
     assert_array_equal(search.evaluator.play(search.algorithm, genomes, seeds).returns, expected)

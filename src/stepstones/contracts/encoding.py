@@ -148,17 +148,26 @@ def vectors_of(encoding: Encoding[Any], genomes: Sequence[Any]) -> Floats:
     """
     assert encoding.task.bounds is not None
     (low, high), author = encoding.task.bounds, f"algorithm {encoding.settings.name}"
-    rows = [encoding.encode(genome).get("values") for genome in genomes]
-    for row in rows:
-        if getattr(row, "shape", None) != low.shape:
-            raise UserError(
-                f"{author} must give vectors of shape {low.shape}, as task.bounds has, not "
-                + ('genomes without "values"' if row is None else f"of shape {np.shape(row)}")
-            )
-    vectors = np.array(rows, np.float64)
-    if np.isnan(vectors).any():
+    rows: Any = genomes
+    if type(encoding).encode is not Encoding.encode:
+        rows = [encoding.encode(genome).get("values") for genome in genomes]
+    try:
+        vectors = np.array(rows, np.float64)
+    except (TypeError, ValueError):  # The rows differ in length, or are no numbers.
+        vectors = np.empty(0)
+    if vectors.shape[1:] != low.shape:
+        raise UserError(
+            f"{author} must give genomes that are vectors of shape {low.shape}, as task.bounds "
+            'has, or whose encode() has one under "values"'
+        )
+    if np.isnan(vectors.min()):
         raise UserError(f"{author} gave a vector with NaN")
-    return vectors.clip(low, high, out=vectors)
+    return clipped(vectors, low, high)
+
+
+def clipped(rows: Floats, low: Floats, high: Floats) -> Floats:
+    """Return (rows, size) numbers within the bounds. They are not copied if all lie well inside."""
+    return rows if low.max() <= rows.min() and rows.max() <= high.min() else rows.clip(low, high)
 
 
 def refuse_vectors(encoding: Encoding[Any]) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +25,31 @@ def tanh(total: lanes.Lanes, gain: float) -> lanes.Lanes:
     return lanes.multiply_add(1.0 / (1.0 + functions.exp(total * (-2.0 * gain))), 2.0, -1.0)
 
 
+@inlined
+def _layer(
+    numbers: lanes.Buffer,
+    memory: lanes.Buffer,
+    shape: tuple[int, int, int],
+    places: tuple[Any, Any, Any],
+) -> None:
+    """Compute one layer. The lanes are 16 networks or, at width 1, 16 of its nodes.
+
+    `shape` is (width, sources, nodes). `places` say where its weights are in `numbers`, and where
+    in `memory` it reads and writes. numbers[0] is the gain.
+    """
+    (width, sources, nodes), (at, read, written) = shape, places
+    row = nodes * width
+    for node in range(0, row, WIDTH):
+        total = lanes.load(numbers, at + sources * row + node)
+        for source in range(sources):
+            if width == 1:
+                value = lanes.spread(memory[read + source])
+            else:
+                value = lanes.load(memory, read + source * WIDTH)
+            total = lanes.multiply_add(value, lanes.load(numbers, at + source * row + node), total)
+        lanes.store(memory, written + node, tanh(total, numbers[0]))
+
+
 def _controller(
     code: lanes.Buffer,
     numbers: lanes.Buffer,
@@ -31,39 +57,57 @@ def _controller(
     observation: lanes.Buffer,
     output: lanes.Buffer,
 ) -> None:
-    """The lanes are 16 networks or, at width 1, 16 nodes of a layer. numbers[0] is the gain."""
+    """Run a feed-forward network. The two halves of the memory take turns to hold a layer."""
     width, layers, room = code[_WIDTH_AT], code[_LAYERS_AT], np.int64(code[_ROOM_AT])
     for index in range(code[_SIZES_AT] * width):
         memory[index] = observation[index]
-    at, read = np.int64(1), np.int64(0)  # The two halves of the memory take turns.
+    at, read = np.int64(1), np.int64(0)
     for layer in range(layers):
-        sources, row = code[_SIZES_AT + layer], code[_SIZES_AT + layer + 1] * width
-        for node in range(0, row, WIDTH):
-            total = lanes.load(numbers, at + sources * row + node)
-            for source in range(sources):
-                if width == 1:
-                    value = lanes.spread(memory[read + source])
-                else:
-                    value = lanes.load(memory, read + source * WIDTH)
-                total = lanes.multiply_add(
-                    value, lanes.load(numbers, at + source * row + node), total
-                )
-            lanes.store(memory, room - read + node, tanh(total, numbers[0]))
-        at, read = at + (sources + 1) * row, room - read
+        sources, nodes = code[_SIZES_AT + layer], code[_SIZES_AT + layer + 1]
+        _layer(numbers, memory, (width, sources, nodes), (at, read, room - read))
+        at, read = at + (sources + 1) * nodes * width, room - read
+    for index in range(code[_SIZES_AT + layers] * width):
+        output[index] = memory[read + index]
+
+
+def _recurrent_controller(
+    code: lanes.Buffer,
+    numbers: lanes.Buffer,
+    memory: lanes.Buffer,
+    observation: lanes.Buffer,
+    output: lanes.Buffer,
+) -> None:
+    """Run a recurrent network. The memory holds the inputs and each layer, end to end.
+
+    So a layer's sources and its own last values lie side by side. New values wait at `room`.
+    """
+    width, layers, room = code[_WIDTH_AT], code[_LAYERS_AT], np.int64(code[_ROOM_AT])
+    for index in range(code[_SIZES_AT] * width):
+        memory[index] = observation[index]
+    at, read = np.int64(1), np.int64(0)
+    for layer in range(layers):
+        sources, nodes = code[_SIZES_AT + layer], code[_SIZES_AT + layer + 1]
+        _layer(numbers, memory, (width, sources + nodes, nodes), (at, read, room))
+        at, read = at + (sources + nodes + 1) * nodes * width, read + sources * width
+        for index in range(nodes * width):
+            memory[read + index] = memory[room + index]
     for index in range(code[_SIZES_AT + layers] * width):
         output[index] = memory[read + index]
 
 
 class MlpPolicy(CompiledPolicy):
-    """Runs flat weight vectors as compiled feed-forward networks.
+    """Runs flat weight vectors as compiled networks of fully linked layers.
 
     Each layer, the last included, computes `tanh(gain * (x @ W + b))`. A vector holds the first
     layer's W, of shape (inputs, nodes) in C order, then its b, then the next layer's, and so on.
+    In a recurrent network, each layer's x ends with its own values of the step before, which are 0
+    as an episode begins.
 
     Args:
-        genomes: (genomes, `MlpPolicy.weight_count(sizes)`): the weights.
+        genomes: (genomes, `MlpPolicy.weight_count(sizes, recurrent=recurrent)`): the weights.
         sizes: The number of inputs, of nodes in each hidden layer, and of outputs.
         gain: The slope of each activation at 0.
+        recurrent: Whether the layers remember.
 
     Raises:
         ValueError: if the weights have another shape, or are not finite and at most 10⁶ in size.
@@ -75,8 +119,15 @@ class MlpPolicy(CompiledPolicy):
         ```
     """
 
-    def __init__(self, genomes: ArrayLike, sizes: Sequence[int], *, gain: float = 1.0) -> None:
-        count = self.weight_count(sizes)
+    def __init__(
+        self,
+        genomes: ArrayLike,
+        sizes: Sequence[int],
+        *,
+        gain: float = 1.0,
+        recurrent: bool = False,
+    ) -> None:
+        count, self._recurrent = self.weight_count(sizes, recurrent=recurrent), recurrent
         super().__init__(sizes[0], sizes[-1])
         self._sizes, self._gain, self._weights = list(sizes), gain, np.asarray(genomes, np.float32)
         if self._weights.shape[1:] != (count,):
@@ -88,11 +139,12 @@ class MlpPolicy(CompiledPolicy):
             raise ValueError(f"weights must be finite, and at most {MAX_WEIGHT:,.0f} in size")
 
     @staticmethod
-    def weight_count(sizes: Sequence[int]) -> int:
-        """How many weights and biases a network of these sizes has."""
+    def weight_count(sizes: Sequence[int], *, recurrent: bool = False) -> int:
+        """Return how many weights and biases a network of these `sizes` has."""
         if len(sizes) < 2 or not all(isinstance(n, int | np.integer) and n > 0 for n in sizes):
             raise ValueError(f"sizes must be two or more positive whole numbers, not {sizes}")
-        return sum((sources + 1) * nodes for sources, nodes in itertools.pairwise(sizes))
+        layers = itertools.pairwise(sizes)
+        return sum((sources + recurrent * nodes + 1) * nodes for sources, nodes in layers)
 
     def controller(self, width: int) -> Controller:
         genomes, count = self._weights.shape
@@ -103,12 +155,13 @@ class MlpPolicy(CompiledPolicy):
         numbers = np.zeros((programs, 1 + count * width + WIDTH), np.float32)
         numbers[:, 0] = self._gain
         numbers[:, 1:-WIDTH] = weights.reshape(programs, width, -1).mT.reshape(programs, -1)
-        room = max(self._sizes) * width + WIDTH
+        room = (sum if self._recurrent else max)(self._sizes) * width + WIDTH
         code = np.array([width, len(self._sizes) - 1, room, *self._sizes], np.int32)
         starts = np.outer(np.arange(programs), [0, numbers.shape[1]])
-        return Controller(address_of(_controller), code, numbers.ravel(), starts, 2 * room)
+        function = _recurrent_controller if self._recurrent else _controller
+        return Controller(address_of(function), code, numbers.ravel(), starts, 2 * room)
 
     def portable(self) -> Portable:
         sizes, weights = list(map(int, self._sizes)), self._weights[0].tolist()
         arguments = {"weights": weights, "sizes": sizes, "gain": float(self._gain)}
-        return Portable((plain.Float32, plain.Layers), arguments)
+        return Portable((plain.Float32, plain.Layers), arguments | {"recurrent": self._recurrent})

@@ -100,16 +100,22 @@ class Graph:
 
 
 class Layers:
-    """Fully linked layers. `weights` holds each one's (sources, nodes) matrix, then its biases."""
+    """Fully linked layers. `weights` holds each one's (sources, nodes) matrix, then its biases.
 
-    def __init__(self, weights: Any, sizes: Any, gain: float) -> None:
+    In a recurrent network, a layer's last sources are its own values of the step before.
+    """
+
+    def __init__(self, weights: Any, sizes: Any, gain: float, recurrent: bool) -> None:
         self.weights, self.sizes, self.gain = np.array(weights), sizes, gain
+        self.recurrent = recurrent
+        self.last = [np.zeros(nodes, np.float32) for nodes in sizes[1:]]
 
     def __call__(self, values: Any) -> Any:
         rest = self.weights
-        for nodes in self.sizes[1:]:
+        for layer, nodes in enumerate(self.sizes[1:]):
+            values = np.append(values, self.last[layer]) if self.recurrent else values
             matrix, totals, rest = np.split(rest, [len(values) * nodes, (len(values) + 1) * nodes])
             for value, weights in zip(values, matrix.reshape(-1, nodes), strict=True):
                 totals = Float32.multiply_add(value, weights, totals)
-            values = Float32.tanh(totals, self.gain)
+            values = self.last[layer] = Float32.tanh(totals, self.gain)
         return values
