@@ -71,7 +71,7 @@ class Ga(Algorithm[GaSettings]):
                 np.column_stack([elites, np.roll(elites, 1)]),
             ]
         )
-        pool = np.concatenate([self._ranked, np.reshape(parents, (-1, self.encoding.length))])
+        pool = np.concatenate([self._ranked.ravel(), *parents]).reshape(-1, self.encoding.length)
         first, second = pool[self._pairs.T]
         vary = self._iso_line if self.settings.variation == "iso_line" else self._sbx
         children = vary(first, second)
@@ -135,8 +135,11 @@ class Ga(Algorithm[GaSettings]):
     def _iso_line(self, first: Floats, second: Floats) -> Floats:
         """Move each first parent by noise, and by a random step along the line to the second."""
         steps = self.rng.normal(0, self.settings.iso_sigma, first.shape)
-        steps += self.rng.normal(0, self.settings.line_sigma, (len(first), 1)) * (second - first)
-        return first + steps
+        line = second - first
+        line *= self.rng.normal(0, self.settings.line_sigma, (len(first), 1))
+        steps += line
+        steps += first
+        return steps
 
     def _sbx(self, first: Floats, second: Floats) -> Floats:
         """Apply simulated binary crossover (Deb & Agrawal 1995), and then polynomial mutation.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stepstones.algorithms.map_elites.fronts import CellFronts
 from stepstones.compiled import import_compiled
-from stepstones.contracts import Batch, Context, EliteMap, Encoding, Floats, Own, State
+from stepstones.contracts import Batch, Context, EliteMap, Encoding, Floats, Ids, Own, State
 from stepstones.contracts.elite_map import standard_columns
 
 NEW_CELL = 2  # The status that pyribs gives a genome whose cell was empty.
@@ -109,7 +109,9 @@ class BestOfEachCell(ArchiveMap[Own]):
             return []
         if self.fronts:
             return self.fronts.sample(count, self.rng)
-        return self._kept.pick(self.rng.choice(self._elite_rows(), count))
+        return self._kept.pick(
+            self._kept.ids.searchsorted(self.rng.choice(self._elite_ids(), count))
+        )
 
     def contenders(self) -> Batch | None:
         """Return the elites and the members of any fronts, so that all keep their lineages."""
@@ -152,18 +154,27 @@ class BestOfEachCell(ArchiveMap[Own]):
             self.fronts.add(members, self.cells(members))
 
     def _elite_rows(self) -> NDArray[np.intp]:
-        """Where in `_kept`, which is sorted by id, each cell's elite is."""
+        """Return where in `_kept`, which is sorted by id, each cell's elite is."""
+        return self._kept.ids.searchsorted(self._elite_ids())
+
+    def _elite_ids(self) -> Ids:
+        """Return the id of each filled cell's elite, in the order of the cells."""
         cells, ids = self.archive.data("index"), self.archive.data("solution")
-        return np.asarray(np.searchsorted(self._kept.ids, ids[np.argsort(cells)]))
+        return np.asarray(ids[cells.argsort(kind="stable")])
 
     def _anneal(self, batch: Batch) -> Floats:
-        """CMA-MAE's batch update (Fontaine & Nikolaidis 2023). pyribs can't restore its own."""
-        cells = self.cells(batch)
-        before = np.array([self._thresholds.get(cell, self.task.floor) for cell in cells.tolist()])
-        above = batch.objectives > before
-        for cell in np.unique(cells[above]).tolist():
-            chosen = above & (cells == cell)
-            kept = (1 - self._learning_rate) ** chosen.sum()
-            mean = batch.objectives[chosen].mean()
-            self._thresholds[cell] = float(kept * before[chosen][0] + (1 - kept) * mean)
+        """Raise the thresholds as CMA-MAE does for a batch, and return the improvements.
+
+        The rule is Fontaine & Nikolaidis's (2023). pyribs has it too, but cannot restore its own.
+        """
+        cells, floor = self.cells(batch).tolist(), self.task.floor
+        before = np.array([self._thresholds.get(cell, floor) for cell in cells])
+        risers: dict[int, list[int]] = {}  # For each cell, the rows that beat its threshold.
+        for row in np.flatnonzero(batch.objectives > before).tolist():
+            risers.setdefault(cells[row], []).append(row)
+        objectives = batch.objectives.tolist()
+        for cell, rows in sorted(risers.items()):
+            kept = (1 - self._learning_rate) ** len(rows)
+            mean = batch.objectives[rows].sum() / len(rows) if rows[1:] else objectives[rows[0]]
+            self._thresholds[cell] = float(kept * before[rows[0]] + (1 - kept) * mean)
         return np.asarray(batch.objectives - before)

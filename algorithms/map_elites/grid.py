@@ -49,12 +49,17 @@ class CellArchive:
         before = np.where(is_new, 0, np.append(self._objectives, 0)[rows])
         status = np.where(is_new, NEW_CELL, objectives > before)
         if len(entrants := status.nonzero()[0]):
-            all_cells = np.append(self._cells, cells[entrants])
-            scores = np.append(self._objectives, objectives[entrants])
-            order = np.lexsort((-scores, all_cells))
-            best = order[np.diff(all_cells[order], prepend=-1) > 0]
-            self._cells, self._objectives = all_cells[best], scores[best]
-            self._ids = np.append(self._ids, ids[entrants])[best]
+            order = entrants[np.lexsort((-objectives[entrants], cells[entrants]))]
+            best = order[np.diff(cells[order], prepend=-1) > 0]
+            better, new = best[~is_new[best]], best[is_new[best]]
+            self._ids[rows[better]], self._objectives[rows[better]] = (
+                ids[better],
+                objectives[better],
+            )
+            if len(new):
+                self._cells = np.insert(self._cells, rows[new], cells[new])
+                self._ids = np.insert(self._ids, rows[new], ids[new])
+                self._objectives = np.insert(self._objectives, rows[new], objectives[new])
         return {"status": status, "value": objectives - before}
 
     def data(self, field: str) -> NDArray[Any]:

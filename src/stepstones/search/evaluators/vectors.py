@@ -35,7 +35,8 @@ class VectorEvaluator(Evaluator):
         self, encoding: Encoding[Any], genomes: Sequence[Any], seeds: NDArray[np.int64]
     ) -> Played:
         vectors = vectors_of(encoding, genomes)
-        calls = [self._score(vectors.copy(), seed) for seed in seeds.tolist()]
+        calls = [self._score(vectors.copy(), seed) for seed in seeds[:-1].tolist()]
+        calls.append(self._score(vectors, int(seeds[-1])))
         returns, successes, ticks, measures, cautions = zip(*calls, strict=True)
         return Played(
             np.stack(returns, axis=1),
