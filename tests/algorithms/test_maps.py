@@ -20,6 +20,7 @@ def test_each_cell_keeps_its_best_ever(searched):
     rng, best = np.random.default_rng(0), {}
     for first in range(0, 600, 20):
         rows = np.column_stack([rng.integers(50, size=20), rng.uniform(-0.1, 1.1, (20, 2))])
+        grid.on_generation_start()
         grid.add(batch_of(first, rows))
         for number, (objective, *behaviour) in enumerate(rows, start=first):
             x, y = (min(max(int(5 * value), 0), 4) for value in behaviour)
