@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MASK_KEYS = ("action_mask", "legal_action_mask")  # In an observation or an info.
 _FREE = 2  # In the mask of a MultiBinary, where 0 and 1 fix an entry.
 _EVERY_ROW = slice(None)
+_SINGLE = np.dtype(np.float32)
 _MISFITS = (ValueError, TypeError, LookupError)  # What NumPy raises for a value of the wrong form.
 
 
@@ -75,7 +76,7 @@ class PlainPiece:
             return [self._container(row) for row in rows]
         if not (self.shape or self.choices):  # Such a value is an array without dimensions.
             return [batch[row, ...] for row in range(len(batch))]
-        return [batch[0]] if len(batch) == 1 else list(batch)
+        return list(map(batch.__getitem__, range(len(batch))))  # An array iterates more slowly.
 
     def inputs(self, batch: Any, rows: NDArray[np.intp] | slice | None) -> NDArray[Any]:
         """Return (rows, size) inputs for some rows of a batch; with `rows=None`, for one value."""
@@ -96,7 +97,8 @@ class PlainPiece:
         if self._is_unscaled:
             return values
         centre, half_width = self.scaling
-        return np.asarray((values - centre) / half_width)
+        scaled: NDArray[Any] = (values if self._is_centred else values - centre) / half_width
+        return scaled
 
     def actions(self, outputs: NDArray[Any]) -> Any:
         """Return the batch of actions that (rows, size) outputs stand for."""
@@ -112,7 +114,8 @@ class PlainPiece:
             values = outputs > 0
         else:
             values = self._box_values(outputs)
-        values = values.astype(self.dtype or values.dtype, copy=False)
+        if self.dtype and values.dtype is not self._dtype:
+            values = values.astype(self._dtype)
         return values if values.shape[1:] == self.shape else values.reshape(-1, *self.shape)
 
     def outputs(self, batch: Any) -> NDArray[Any]:
@@ -189,13 +192,21 @@ class PlainPiece:
         return ((self.start, self.choices),) if self.choices else self.ranges
 
     @cached_property
+    def _is_centred(self) -> bool:
+        return not any(self.centre)
+
+    @cached_property
     def _is_unscaled(self) -> bool:
-        return not any(self.centre) and set(self.half_width) == {1}
+        return self._is_centred and set(self.half_width) == {1}
+
+    @cached_property
+    def _dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.dtype or "f")
 
     @cached_property
     def _is_whole(self) -> bool:
         """Whether the actions are whole numbers."""
-        return np.dtype(self.dtype or "f").kind != "f"
+        return self._dtype.kind != "f"
 
     @cached_property
     def _spans_plus_minus_one(self) -> bool:
@@ -267,7 +278,9 @@ class PlainInterface:
         first = self.observation[0]
         if first.key is None:
             inputs = first._inputs_of_each(observations)
-            return inputs.astype(np.float32, casting="same_kind", copy=False)
+            return (
+                inputs if inputs.dtype is _SINGLE else inputs.astype(_SINGLE, casting="same_kind")
+            )
         columns = [
             piece._inputs_of_each([each[piece.key] for each in observations])
             for piece in self.observation

@@ -114,13 +114,12 @@ class GymRunner(Runner):
         self._each_step = [name for name in names if settings.reduce.get(name, "last") != "last"]
         self._last_step = [name for name in names if name not in self._each_step]
         self._reads_each_step = bool(self._each_step) or settings.succeeds_at_any_step
-        self._is_team, first = settings.sample().is_team, task.interface.observation[0]
+        self._is_team = settings.sample().is_team
         self._copy_mask = _team_masks if self._is_team else _mask
-        self._copy: Callable[[Any], Any] = returned.copied
-        if self._is_team:
-            self._copy = tuple  # It has copied its observations itself.
-        elif first.key is None and first.shape:
-            self._copy = np.array
+        # A team has copied its observations itself, and a list of numbers is best read at once.
+        first = task.interface.observation[0]
+        copy: Any = np.array if first.key is None and first.shape else returned.copied
+        self._copy = tuple if self._is_team else copy
 
     def play(self, policy: Policy, owners: NDArray[np.intp], seeds: NDArray[np.int64]) -> Played:
         count, actor = len(owners), Actor(policy, self._task.interface)
@@ -214,7 +213,7 @@ class GymRunner(Runner):
     def _step(self, live: list[_Episode], actions: list[Any]) -> bool:
         """Step each episode, and return whether any ended. This loop sets the pace."""
         copy, copy_mask, reads_each_step = self._copy, self._copy_mask, self._reads_each_step
-        ended = False
+        ended, array = False, np.ndarray
         for episode, action in zip(live, actions):  # noqa: B905  (a keyword slows the call)
             episode.steps += 1
             try:
@@ -224,10 +223,12 @@ class GymRunner(Runner):
                 raise
             try:
                 observation, reward, terminated, truncated, info = result
-                episode.observation = copy(observation)
+                episode.observation = (
+                    observation.copy() if type(observation) is array else copy(observation)
+                )
                 episode.mask = copy_mask(info) if info else None
                 episode.total += (
-                    reward if isinstance(reward, float) else returned.number(reward, "a reward")
+                    reward if type(reward) is float else returned.number(reward, "a reward")
                 )
                 if reads_each_step:
                     self._read_step(episode, info)
@@ -243,7 +244,7 @@ class GymRunner(Runner):
         """Return each agent's info."""
         infos = info["agents"] if self._is_team else (info,)
         for each in infos:
-            if not isinstance(each, Mapping):
+            if type(each) is not dict and not isinstance(each, Mapping):
                 raise UserError(f"an info must be a dict, not {each!r:.80}")
         return infos
 
