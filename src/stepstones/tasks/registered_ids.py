@@ -2,7 +2,6 @@
 
 import functools
 import os
-import pickle
 import uuid
 import warnings
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import Any
 
 import gymnasium
 import pettingzoo
-from joblib.externals.loky.backend.reduction import dumps
+from joblib.externals.loky.backend.reduction import dumps, loads
 
 _IMPORT = uuid.uuid4().hex  # With the process id, it tells this process from any other.
 
@@ -59,7 +58,7 @@ def _register(
     for registry, sealed in zip(_registries(), specs, strict=True):
         for name, spec in sealed.items():
             try:
-                registry[name] = pickle.loads(spec)
+                registry[name] = loads(spec)
             except Exception:
                 registry.pop(name, None)
                 is_complete = False
