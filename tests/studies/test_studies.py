@@ -116,14 +116,25 @@ def test_changed_claims_go_by_seeds_that_nobody_had_seen():
     tables = Ledger(STORED / "keepaway").tables()
     runs = tables["runs"].set_index(["variant", "seed"])["best_objective"].unstack()
     runs_with_maps = figures.with_map_figures(tables["runs"], tables["elites"])
-    section = figures._verdicts(runs_with_maps, tables["measures"], ["K8", "K10"])
+    section = figures._verdicts(
+        runs_with_maps, tables["measures"], ["K3", "K7", "K8", "K10", "K11"]
+    )
     rows = section.items[-1].frame.set_index("comparison")
     row = rows.loc["logged best, os v ons"]
     for column, seeds in (("effect (95 %)", slice(10, None)), ("effect on all seeds", slice(None))):
         first, second = (runs.loc[name, seeds].dropna().to_numpy() for name in ("os", "ons"))
         wins = first[:, None] > second
         assert float(row[column].split()[0]) == pytest.approx(wins.mean(), abs=0.0051)
-    assert set(rows["claim"]) == {"K8", "K10"}
+    assert set(rows["claim"]) == {"K8", "K10", "K11"}
+
+    verdicts = section.items[0].frame.set_index("claim")
+    assert verdicts["verdict"][["K3", "K7"]].tolist() == ["a description"] * 2
+    assert verdicts["verdict"]["K11*"] == "replicated, but OS beats NS too, with no map"
+    medians = runs.median(axis=1)
+    assert f"os {medians['os']:.1f} to {medians['me_os']:.1f} s" in verdicts["evidence"]["K3"]
+    page = (STORED / "breytenbach.md").read_text("utf-8")
+    for claim, row in verdicts.iterrows():
+        assert f"| {claim} | {' | '.join(row.iloc[:3])} |" in page
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def _outcomes(comparisons: Sequence[Comparison]) -> list[str]:
 
 
 def _needs(comparisons: Sequence[Comparison]) -> list[float]:
-    """The runs that would decide each counted comparison; 0 for one that is decided."""
+    """Return the runs that would decide each counted comparison; 0 for one that is decided."""
     counted = [comparison for comparison in comparisons if comparison.expected]
     return [
         runs_to_decide(comparison, len(counted)) if result == UNDECIDED else 0
@@ -88,6 +88,7 @@ class Claim:
         majorities: Further parts.
         ours: For a claim that only describes the paper's own results, ours to set beside them.
         is_changed: Whether its rule was set or changed after some results had been seen.
+        caveat: What a reader must know with the verdict, as a phrase that follows it.
     """
 
     name: str
@@ -96,13 +97,14 @@ class Claim:
     majorities: Sequence[Majority] = ()
     ours: str | None = None
     is_changed: bool = False
+    caveat: str | None = None
 
     def outcomes(self) -> list[str]:
-        """That of each part."""
+        """Return `FOR`, `AGAINST` or `UNDECIDED` for each part of the claim."""
         return _outcomes(self.comparisons) + [majority.outcome() for majority in self.majorities]
 
     def verdict(self, departure: str | None = None) -> str:
-        """`departure` names how our method is not the paper's, as in "with another NEAT"."""
+        """Return the verdict. `departure` is how our method differs, as in "with another NEAT"."""
         parts = set(self.outcomes())
         if self.ours is not None:
             return DESCRIPTION
@@ -111,7 +113,7 @@ class Claim:
         return REPLICATED if parts == {FOR} else UNDECIDED
 
     def evidence(self) -> str:
-        """Our own figures, or a count of the parts and what it would take to decide them."""
+        """Return our own figures, or a count of the parts and what it would take to decide them."""
         if self.ours is not None:
             return f"Ours: {self.ours}"
         parts = self.outcomes()
@@ -124,7 +126,7 @@ class Claim:
         return ", ".join(counts) or "no runs"
 
     def families(self) -> list[Sequence[Comparison]]:
-        """Its comparisons, in the sets that are corrected together."""
+        """Return its comparisons, in the sets that are corrected together."""
         majorities = [majority.comparisons for majority in self.majorities]
         return [family for family in (*majorities, self.comparisons) if family]
 
@@ -132,7 +134,7 @@ class Claim:
 def claims_section(
     claims: Sequence[Claim], departure: str | None = None, pooled: Sequence[Claim] = ()
 ) -> Section:
-    """The verdicts, and the comparisons behind them. A claim that has none is undecided.
+    """Return a section with the verdicts and their comparisons. A claim with none is undecided.
 
     Args:
         claims: The claims.
@@ -147,7 +149,7 @@ def claims_section(
             {
                 "claim": claim.name + "*" * claim.is_changed,
                 "the paper says": claim.says,
-                "verdict": claim.verdict(departure),
+                "verdict": ", ".join(filter(None, (claim.verdict(departure), claim.caveat))),
                 "evidence": claim.evidence(),
                 "on all seeds": whole and whole.verdict(departure),
             }

@@ -8,14 +8,12 @@ import itertools
 
 import pandas as pd
 
-from stepstones.studies.breytenbach.treatments import THIRDS
 from stepstones.studies.claims import Claim
 from stepstones.studies.comparisons import Comparison, Expectation, between, paired
 
 # Its Tables 3 and 8.
 HOLD_TIME_RANGE = (9.6, 22.8)
 NORMALISED_BEST = {"me_ons": 1.0, "me_os": 1.0, "os": 0.94, "ons": 0.77, "ns": 0.73, "me_ns": 0.68}
-WEAK_CORRELATION = 0.2  # Ours: what "does not matter" is taken to mean.
 
 Pair = tuple[str, str, Expectation]
 # A figure as the thesis has it, and as it is without the luck: each a column and its label.
@@ -56,18 +54,23 @@ def _descriptions(runs: pd.DataFrame) -> list[Claim]:
     ]
 
 
-def _best_third(measures: pd.DataFrame, name: str, expected: Expectation) -> list[Comparison]:
-    """A best range anywhere, which in the middle a rank correlation would miss."""
-    thirds = measures[measures["measure"] == name].dropna()
-    best = max(THIRDS, key=lambda third: thirds[third].median())
-    return [
-        paired(f"hold time, {best} v {other} {name}", thirds[best], thirds[other], expected)
-        for other in THIRDS
-        if other != best and len(thirds)
-    ]
+def _map_effects(runs: pd.DataFrame) -> Claim:
+    """K3. The thesis's own p-values are 0.62 to 0.97, so it claims no effect."""
+    figures = []
+    for column, label in _HOLD_TIME:
+        medians = runs.groupby("variant")[column].median()
+        changes = [
+            f"{name} {medians[name]:.1f} to {medians[f'me_{name}']:.1f} s"
+            for name in ("os", "ons", "ns")
+            if name in medians and f"me_{name}" in medians
+        ]
+        figures.append(f"{', '.join(changes)}, {label}")
+    says = "The map helps OS and ONS and harms NS, though not significantly"
+    return Claim("K3", says, ours=f"the map takes the median of {'; '.join(figures)}")
 
 
-def _measure_claims(measures: pd.DataFrame) -> list[Claim]:
+def _passes_matter_most(measures: pd.DataFrame) -> Claim:
+    """K6, by the strength of each measure's rank correlation with hold time."""
     strengths = measures.pivot(index="job", columns="measure", values="spearman").abs()
     counts: dict[str, Expectation] = {"passes": "higher"}
     counts |= dict.fromkeys(["ball_touches", "passes_per_second", "ball_touches_per_second"])
@@ -76,26 +79,46 @@ def _measure_claims(measures: pd.DataFrame) -> list[Claim]:
         for count, expected in counts.items()
         for other in ("dispersion", "ball_distance")
     ]
-    text = f"abs. ρ, ball_distance v {WEAK_CORRELATION}"
-    places = [
-        *_best_third(measures, "dispersion", "higher"),
-        paired(text, strengths["ball_distance"], WEAK_CORRELATION, "lower"),
-        *_best_third(measures, "ball_distance", None),
-    ]
-    says = "Dispersion has a best range, and the ball's distance from the centre is uncorrelated"
-    return [
-        Claim("K6", "The number of passes matters most to hold time", passes, is_changed=True),
-        Claim("K7", says, places, is_changed=True),
-    ]
+    return Claim("K6", "The number of passes matters most to hold time", passes, is_changed=True)
+
+
+def _best_ranges(measures: pd.DataFrame) -> Claim:
+    """K7. The thesis reads it from its maps, with no test."""
+    dispersion, ball = (measures[measures["measure"] == m] for m in ("dispersion", "ball_distance"))
+    falls = int((dispersion["spearman"] < 0).sum())
+    peaks = int((ball["middle"] > ball[["low", "high"]].max(axis=1)).sum())
+    return Claim(
+        "K7",
+        "Dispersion has a best range, and the ball's distance from the centre is uncorrelated",
+        ours=f"hold time falls with dispersion in {falls} of {len(dispersion)} runs; the ball's "
+        f"distance has a median ρ of {ball['spearman'].median():.2f}, and its middle third is best "
+        f"in {peaks}",
+    )
+
+
+def _illumination(runs: pd.DataFrame) -> Claim:
+    """K11. ME-OS differs from NS in its score as well as its map, so OS is the control."""
+    pairs: list[Pair] = [("me_os", "ns", "higher"), ("me_ns", "ns", None)]
+    pairs += [("os", "ns", None), ("me_os", "os", None)]
+    control = _variants(runs, (("high_cells", ""),), [("os", "ns", None)])
+    needs_no_map = any(comparison.low > 0.5 for comparison in control)
+    return Claim(
+        "K11",
+        "Illumination explores the high-performing space better than novelty",
+        _variants(runs, _map_figure("high_cells", "high cells"), pairs),
+        is_changed=True,
+        caveat="but OS beats NS too, with no map" if needs_no_map else None,
+    )
 
 
 def claims(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Claim]:
-    """`runs` also has each map figure, raw and with the suffix `_corrected`."""
+    """Return K1 to K11. `runs` also has each map figure, raw and with the suffix `_corrected`."""
 
     def changed(name: str, says: str, pairs: list[Pair], *figures: Figure) -> Claim:
         comparisons = [each for figure in figures for each in _variants(runs, figure, pairs)]
         return Claim(name, says, comparisons, is_changed=True)
 
+    measures = measures[measures["job"].isin(runs["job"])]
     coverage = _map_figure("coverage", "coverage")
     reliability = _map_figure("global_reliability", "reliability")
     only_me_ns: list[Pair] = [
@@ -105,12 +128,7 @@ def claims(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Claim]:
     ahead: list[Pair] = [("os", other, "higher") for other in ("ns", "ons", "me_ns")]
     return [
         *_descriptions(runs),
-        changed(
-            "K3",
-            "The map helps OS and ONS and harms NS, though not significantly",
-            [("me_os", "os", "higher"), ("me_ons", "ons", "higher"), ("me_ns", "ns", "lower")],
-            _HOLD_TIME,
-        ),
+        _map_effects(runs),
         changed("K4", "Only ME-NS differs: it is behind OS, ONS and ME-OS", only_me_ns, _HOLD_TIME),
         changed(
             "K5",
@@ -118,11 +136,13 @@ def claims(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Claim]:
             [(f"me_{name}", name, "same") for name in ("os", "ns", "ons")],
             *(coverage, reliability),
         ),
-        *_measure_claims(measures[measures["job"].isin(runs["job"])]),
+        _passes_matter_most(measures),
+        _best_ranges(measures),
         Claim(
             "K8",
             "At its best generation, ME-ONS's population is better than ME-OS's",
             _variants(runs, (("population_at_best", "mean"),), [("me_ons", "me_os", "higher")]),
+            caveat="and the thesis's own Figure 25 disagrees with its text",
         ),
         changed(
             "K9",
@@ -136,10 +156,5 @@ def claims(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Claim]:
             [("os", "ons", "higher"), ("ons", "ns", "higher")],
             _HOLD_TIME,
         ),
-        changed(
-            "K11",
-            "Illumination explores the high-performing space better than novelty",
-            [("me_os", "ns", "higher"), ("me_ns", "ns", None)],
-            _map_figure("high_cells", "high cells"),
-        ),
+        _illumination(runs),
     ]

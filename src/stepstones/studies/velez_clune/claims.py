@@ -53,8 +53,14 @@ def compare(
     ]
 
 
-def claims(networks: pd.DataFrame, generations: list[int]) -> list[Claim]:
-    """`networks` is from `by_network`, and `generations` are the sampled ones."""
+def claims(networks: pd.DataFrame, generations: list[int], *, radar: bool) -> list[Claim]:
+    """Return M1 to M6.
+
+    Args:
+        networks: From `by_network`.
+        generations: Those at which exploration was sampled.
+        radar: Whether the radar pointed at a goal meanwhile. M1 turns on that.
+    """
 
     def ahead(other: str, columns: Sequence[str]) -> list[Comparison]:
         return compare(
@@ -78,6 +84,9 @@ def claims(networks: pd.DataFrame, generations: list[int]) -> list[Claim]:
             "M1",
             "Before further evolution, Novelty covers more area than Naive and NCC",
             ahead("Naive", areas[:1]) + ahead("NCC", areas[:1]),
+            caveat="with the radar on goal L"
+            if radar
+            else "with a blank radar, which we chose with results in hand",
         ),
         Claim(
             "M2",

@@ -158,5 +158,7 @@ def sections(
         items.append(Plot("paper_adaptation", figure, caption))
     algorithm = no_goal.algorithm.name
     departure = "in our Large Maze" if algorithm == "rtneat" else f"with {algorithm}"
-    verdicts = claims_section(claims(networks, generations), departure)
+    verdicts = claims_section(
+        claims(networks, generations, radar=protocol.exploration_radar), departure
+    )
     return [verdicts, Section("The paper's figures", items)]
