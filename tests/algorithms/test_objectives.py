@@ -167,21 +167,21 @@ def test_under_noise_the_stored_front_is_of_fresh_episodes_and_survives_resuming
     assert list(map(tuple, points)) == plain_front(points)
     assert whole.summary["holdout_hypervolume"] == pareto.hypervolume(points, np.array([0, -60, 0]))
     env, encoding = stored_env(whole), whole.champion.encoding()
-    genomes = [whole.elite(front=row).genome_for(encoding) for row in front.index]
+    genomes = [whole.front_member(row).genome_for(encoding) for row in front.index]
     played = local_evaluator(env, env.task()).play(
         encoding, genomes, episode_seeds(0, "correction", 3)
     )
     assert_array_equal(played.returns.mean(axis=1), front["objective"])
     assert list(map(len, genomes)) == front["size"].tolist()
     with pytest.raises(ValueError, match=f"the front has the rows 0 to {len(front) - 1}, not -1"):
-        whole.elite(front=-1)
+        whole.front_member(-1)
 
     last, names = len(front) - 1, {"__name__": "exported"}
     assert cli("export", whole.folder, "--front", last, "--out", "last.py")[0] == 0
     exec((tmp_path / "last.py").read_text(), names)
     observations = np.random.default_rng(0).random((50, 13), np.float32)
     actions = [names["Policy"]()(observation) for observation in observations]
-    assert actions == whole.elite(front=last).player()(observations).tolist()
+    assert actions == whole.front_member(last).player()(observations).tolist()
     assert actions != whole.policy()(observations).tolist()
 
 
@@ -211,7 +211,7 @@ def test_a_sweep_hands_the_objectives_whole_to_every_instance_of_an_algorithm(tm
     for _ in range(2):  # The second call plays the stored run's probes.
         table = stepstones.sweep(**chosen, generations=1, callbacks=[lambda search: None])
     (folder,) = table["folder"]
-    assert stepstones.load(folder).elite(front=0).player()(np.zeros(10)).shape == (2,)
+    assert stepstones.load(folder).front_member(0).player()(np.zeros(10)).shape == (2,)
 
 
 def test_a_reference_that_no_genome_beats_gets_a_warning(tmp_path):

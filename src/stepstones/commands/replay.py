@@ -10,7 +10,7 @@ from stepstones.commands.evaluate import chosen_env
 from stepstones.envs.window import Window
 from stepstones.errors import UserError
 from stepstones.runs import files
-from stepstones.runs.stored import Run
+from stepstones.runs.stored import Run, chosen_genome
 from stepstones.sweeps.notices import compile_notice
 
 
@@ -19,8 +19,7 @@ def main(arguments: Namespace) -> int:
     if out and (out.suffix.lower() != ".gif" or out.is_dir()):
         raise UserError(f"--out must name a .gif file, not {arguments.out!r}")
     run = Run(arguments.folder)
-    cell, front = arguments.cell, arguments.front
-    genome = run.champion if cell is None and front is None else run.elite(cell, front=front)
+    genome = chosen_genome(run, arguments.cell, arguments.front)
     env = chosen_env(run, arguments)
     with compile_notice():
         episode = Replay(genome, env, arguments.seed)

@@ -14,7 +14,7 @@ from stepstones.contracts.spaces import Piece
 from stepstones.errors import UserError
 from stepstones.runs import exported, files
 from stepstones.runs.champion import Champion, read_champion
-from stepstones.runs.stored import Run
+from stepstones.runs.stored import Run, chosen_genome
 
 _OPENING = '''"""An evolved policy, exported by stepstones. It needs only NumPy.
 
@@ -69,7 +69,7 @@ def export(
     if path.exists() and not path.read_bytes().startswith(_OPENING.splitlines()[0].encode()):
         raise UserError(f"{path} exists, and is no earlier export. Choose another name")
     is_champion = cell is None and front is None
-    source = source_of(read_champion(run) if is_champion else Run(run).elite(cell, front=front))
+    source = source_of(read_champion(run) if is_champion else chosen_genome(Run(run), cell, front))
     path.parent.mkdir(parents=True, exist_ok=True)
     files.write(path, source)
     return path

@@ -197,26 +197,22 @@ class Run:
             raise UserError(f"{self.folder} has not finished; the command that began it goes on")
         return StoredHistory(self.folder, self.champion.population)
 
-    def elite(self, cell: int | None = None, *, front: int | None = None) -> Champion:
-        """Return a stored genome other than the champion. Its `player()` is a policy.
+    def elite(self, cell: int) -> Champion:
+        """Return the genome in a cell of `elites`. Its `player()` is a policy."""
+        cells = self._cells(cell)
+        return self._genome(ELITE_GENOMES, cells.index(cell), len(cells))
 
-        Args:
-            cell: A filled cell, from the `cell` column of `elites`.
-            front: Or else a row of `front`, from 0.
+    def front_member(self, row: int) -> Champion:
+        """Return the genome of a row of `front`, from 0. Its `player()` is a policy.
 
         Raises:
-            ValueError: if the run has no such genome, or unless just one of the two is given.
+            ValueError: if the run has no front, or that has no such row.
         """
-        if cell is not None and front is None:
-            cells = self._cells(cell)
-            return self._genome(ELITE_GENOMES, cells.index(cell), len(cells))
-        if cell is not None or front is None:
-            raise UserError("choose a genome either by its cell or by its row of the front")
         if self.front is None:
             raise UserError(f"{self.folder} has no front: a finished run with objectives= has one")
-        if front not in range(len(self.front)):
-            raise UserError(f"the front has the rows 0 to {len(self.front) - 1}, not {front!r}")
-        return self._genome(FRONT_GENOMES, int(front), len(self.front))
+        if row not in range(len(self.front)):
+            raise UserError(f"the front has the rows 0 to {len(self.front) - 1}, not {row!r}")
+        return self._genome(FRONT_GENOMES, int(row), len(self.front))
 
     def solution(self, cell: int | None = None, *, front: int | None = None) -> Floats:
         """Return a vector that a run on a `VectorProblem` found, by default its champion.
@@ -233,7 +229,7 @@ class Run:
         """
         if self.champion.task.bounds is None:
             raise UserError(f"the genomes of {self.folder} are no plain vectors; use policy()")
-        stored = self.champion if cell is front is None else self.elite(cell, front=front)
+        stored = chosen_genome(self, cell, front)
         encoding = stored.encoding()
         return np.asarray(vectors_of(encoding, [stored.genome_for(encoding)])[0])
 
@@ -293,6 +289,15 @@ class Run:
             if table.empty or not is_numeric or required.isna().any(axis=None):
                 raise ValueError("it is not a full table of numbers")
             return table
+
+
+def chosen_genome(run: Run, cell: int | None, front: int | None) -> Champion:
+    """Return the elite of a cell, or the member of a row of the front, or else the champion."""
+    if cell is not None and front is not None:
+        raise UserError("choose a genome either by its cell or by its row of the front")
+    if cell is not None:
+        return run.elite(cell)
+    return run.champion if front is None else run.front_member(front)
 
 
 def load(folder: str | os.PathLike[str]) -> Run:
