@@ -19,6 +19,7 @@ from stepstones.errors import UserError
 from stepstones.registry import registry
 
 MAX_RUNS = 10_000
+_QUOTES = ("'", '"')
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -41,11 +42,12 @@ def parse(parser: OverridesParser, argument: str, *, multirun: bool) -> Override
             f"{argument}: commas part the values of a sweep, which needs -m. For one number, write "
             f"{key}={value.replace(',', '')}"
         )
-    name, bare = key.lstrip("+"), value[:1] not in ("'", '"') and value != "null"
+    name, bare = key.lstrip("+"), value[:1] not in _QUOTES and value != "null"
     roots = ("output", "hydra.run.dir", "hydra.sweep.dir")
     if bare and equals and name in (*roots, *_file_keys()):
         several = multirun and name not in roots and not os.path.exists(value)  # noqa: PTH110
-        argument = f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
+        values = re.findall(r"\[.*?\](?=,|$)|[^,]+", value) if several else [value]
+        argument = f"{key}=" + ",".join(map(quoted if name in roots else _quoted_paths, values))
     elif bare and not value.isascii() and not set(value) & set("[{("):
         argument = f"{key}=" + ",".join(map(quoted, value.split(",")))
     try:
@@ -94,6 +96,14 @@ def _values(override: Override, multirun: bool) -> list[str]:
         return list(override.sweep_string_iterator())
     except HydraException as error:
         raise UserError(f"{override.input_line}: {error}") from None
+
+
+def _quoted_paths(value: str) -> str:
+    """Quote a path, or each path of a list such as `[a,b]`."""
+    if not (value.startswith("[") and value.endswith("]")) or os.path.exists(value):  # noqa: PTH110
+        return quoted(value)
+    paths = re.findall(r"""\s*('[^']*'|"[^"]*"|[^,]+)""", value[1:-1])
+    return f"[{','.join(path if path[0] in _QUOTES else quoted(path.strip()) for path in paths)}]"
 
 
 def _file_keys() -> list[str]:

@@ -167,7 +167,7 @@ class RunSettings(Settings):
         """The settings that make this run what it is. A file counts by its content alone."""
         identity = self.model_dump(mode="json", exclude={*NOT_IDENTITY, "init_from"})
         for name in self.env.file_settings:
-            del identity["env"][name]
+            identity["env"].pop(name, None)
         return identity
 
     @property
@@ -183,7 +183,7 @@ class RunSettings(Settings):
         stem = Path(self.output, *steps).expanduser() / f"seed{self.seed}"
         # Release 0.1.0 counted a file's path as it was typed. A folder that it made stays in use.
         typed = {name: getattr(self.env, name) for name in self.env.file_settings}
-        for name, path in ((name, path) for name, path in typed.items() if path):
+        for name, path in ((name, path) for name, path in typed.items() if isinstance(path, str)):
             whole = Path(path).expanduser().absolute()
             short = (
                 Path(path).as_posix()

@@ -3,6 +3,7 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,11 @@ class CompiledPolicy(Policy):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         self.inputs, self.outputs = inputs, outputs
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Build the controller anew, since its address holds only in the process that made it."""
+        vars(self).update(state)
+        self._controller = self._controller and self.controller(1)
 
     @abstractmethod
     def controller(self, width: int) -> Controller | None: ...

@@ -27,7 +27,7 @@ def finite(values: Any, shape: tuple[int, ...], author: str, what: str) -> NDArr
         )
     if array.shape != shape:
         raise UserError(f"{author} returned {what} of shape {array.shape}, not {shape}")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:  # For few numbers, `all` is slower.
         raise UserError(f"{author} returned {what} with NaN or infinity")
     return array
 
