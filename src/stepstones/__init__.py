@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from stepstones.runs.stored import Run, load
     from stepstones.studies.base import Protocol, Study
     from stepstones.tasks.problem import Problem
+    from stepstones.tasks.vectors import VectorProblem
 
 __version__ = "0.1.0"
 
@@ -73,6 +74,7 @@ __all__ = [
     "Study",
     "Task",
     "UserError",
+    "VectorProblem",
     "View",
     "envs",
     "export",
@@ -100,6 +102,7 @@ _MODULES = {
     "Problem": "tasks.problem",
     "Search": "runs.execution",
     "UserError": "errors",
+    "VectorProblem": "tasks.vectors",
     "load_policy": "runs.champion",
     "register": "config.objects",
 }

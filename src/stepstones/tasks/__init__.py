@@ -7,6 +7,7 @@ from stepstones.tasks.keepaway import KeepawaySettings
 from stepstones.tasks.keepaway_team import KeepawayTeamSettings
 from stepstones.tasks.maze import MazeSettings
 from stepstones.tasks.problem import ProblemSettings
+from stepstones.tasks.vectors import ArmSettings, SphereSettings, VectorSettings
 
 
 def register(registrar: Registrar) -> None:
@@ -17,3 +18,6 @@ def register(registrar: Registrar) -> None:
     registrar.environment("pettingzoo", PettingZooSettings)
     registrar.environment("envpool", EnvPoolSettings)
     registrar.environment("problem", ProblemSettings)
+    registrar.environment("vector", VectorSettings)
+    registrar.environment("sphere", SphereSettings)
+    registrar.environment("arm", ArmSettings)

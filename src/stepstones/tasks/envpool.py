@@ -72,7 +72,7 @@ class EnvPoolSettings(SteppedSettings):
             interface.model_copy(update={"mask_in_info": mask_in(info) is not None}),
             sizes={
                 name: measures.size_of(name, info[name][0])
-                for name in self.measures
+                for name in (*self.measures, *self.recorded)
                 if name in info
             },
             own_limit=None if limit == _NO_LIMIT else limit,

@@ -111,7 +111,7 @@ class GymSettings(SteppedSettings):
 
         It steps only until it has those. If the environment fails, the run will say how and where.
         """
-        wanted = {name for name in self.measures if measures.entry_of(name) is None}
+        wanted = {n for n in (*self.measures, *self.recorded) if measures.entry_of(n) is None}
         has_mask, values = False, dict[str, Any]()
         with contextlib.suppress(Exception):
             steps = itertools.islice(moments(env, player, seed=0), self.max_steps + 1)

@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -18,7 +18,8 @@ from pydantic import Field, PrivateAttr
 from stepstones.contracts import Environment, Interface, Policy, Task
 from stepstones.contracts.registrar import REGISTERED_ID, require_maker
 from stepstones.contracts.settings import merged, optional
-from stepstones.errors import UserError
+from stepstones.contracts.task import columns_of
+from stepstones.errors import UserError, unknown
 from stepstones.registry import Registry, registry
 from stepstones.tasks.measures import OBSERVATION, SUCCESS, Reduction, Successes, entry_of
 from stepstones.tasks.registered_ids import RegisteredIds
@@ -56,6 +57,7 @@ class OutsideSettings(Environment):
     steps_in_python: ClassVar[bool] = True
     ranges_optional: ClassVar[bool] = True
     max_slots: ClassVar[int] = 2048
+    measure_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "recorded")
     label_settings: ClassVar[tuple[str, ...]] = ("name", "id")
     own_settings: ClassVar[tuple[str, ...]] = ("id", "kwargs", "floor", "noisy", "success")
 
@@ -67,6 +69,8 @@ class OutsideSettings(Environment):
     """False if every seed plays alike. One episode is then enough, and nothing is tested again."""
     success: str | None = optional(None, min_length=1)
     """The key of the last `info` that says if an episode succeeded; by default `is_success`."""
+    recorded: tuple[str, ...] = optional(())
+    """Measures that are recorded, but are no axes. Those among `objectives` are added for you."""
 
     _sample: Sample | None = PrivateAttr(None)
     _registered: Callable[..., Any] | None = PrivateAttr(None)
@@ -119,17 +123,31 @@ class OutsideSettings(Environment):
     def presets(self) -> Mapping[str, Any]:
         return merged(super().presets(), {} if self.noisy else {"run": {"episodes": 1}})
 
+    def recording(self, names: Sequence[str]) -> Self:
+        wanted = [name for name in names if name not in (*self.measures, *self.recorded)]
+        if not wanted:
+            return self
+        trial = self.model_copy(update={"recorded": (*self.recorded, *wanted)})
+        given = {*trial.sample().sizes, OBSERVATION}
+        offered = [name for name in wanted if name in given or entry_of(name) is not None]
+        return trial.model_copy(update={"recorded": (*self.recorded, *dict.fromkeys(offered))})
+
     def default_axes(self) -> dict[str, dict[str, Any]]:
         """Any name is on offer."""
         sizes = self.sample().sizes
-        names = (*self.measures, *self.axes)
+        names = (*self.measures, *self.axes, *self.recorded)
         return {name: {"size": sizes[name]} if sizes.get(name) else {} for name in names}
 
     def task(self) -> Task:
-        axes, sample = self.task_axes(), self.sample()
+        axes, sample, offered = self.task_axes(), self.sample(), self.default_axes()
+        columns = [*axes]
+        for name in self.recorded:
+            if name not in offered:
+                raise UserError(unknown("measure", name, offered))
+            columns += columns_of(name, offered[name].get("size"))
         return Task(
             interface=sample.interface,
-            measures=tuple(axes),
+            measures=tuple(dict.fromkeys(columns)),
             axes=axes,
             floor=self.floor,
             noisy=self.noisy,
@@ -142,7 +160,7 @@ class SteppedSettings(OutsideSettings):
     """An outside environment whose episodes have steps."""
 
     preset_file: ClassVar[str] = "gym"
-    measure_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "reduce")
+    measure_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "recorded", "reduce")
 
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """More arguments for the environment."""
@@ -162,7 +180,7 @@ class SteppedSettings(OutsideSettings):
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
         """A bounded entry of the observation has its bounds as its range, unless it is summed."""
-        used = {*self.measures, self.success if self.succeeds_at_any_step else None}
+        used = {*self.measures, *self.recorded, self.success if self.succeeds_at_any_step else None}
         for name in self.reduce.keys() - used:
             raise UserError(f"env.reduce.{name} has no effect unless env.measures includes {name}")
         axes, sample = super().default_axes(), self.sample()

@@ -60,19 +60,12 @@ class Problem(Recipe):
         super().__init__(function, given | settings)
 
 
-class ProblemSettings(OutsideSettings):
-    """`env.kind=problem`."""
+class FunctionSettings(OutsideSettings):
+    """An environment that is a function, which returns an objective and perhaps measures."""
 
-    preset_file: ClassVar[str] = "problem"
     can_be_watched: ClassVar[bool] = False
     own_settings: ClassVar[tuple[str, ...]] = ("id", "floor", "noisy", "success", "target")
 
-    id: str
-    """"module:function", for a function as `stepstones.Problem` takes it."""
-    inputs: int = Field(ge=1, le=MAX_INPUTS)
-    """How many numbers the network takes."""
-    outputs: int = Field(ge=1, le=MAX_OUTPUTS)
-    """How many it gives."""
     target: float | None = None
     """The objective from which the problem counts as solved."""
 
@@ -85,6 +78,31 @@ class ProblemSettings(OutsideSettings):
             message = f"env.id={self.id} must be module:function: {describe(error)}"
             raise UserError(message) from error
         return function
+
+    def default_axes(self) -> dict[str, dict[str, Any]]:
+        return {name: {"size": n} if n else {} for name, n in self.sample().sizes.items()}
+
+    def completed(self, observation: str | None) -> Self:
+        chosen = self.measures if "measures" in self.model_fields_set else (*self.sample().sizes,)
+        return OutsideSettings.completed(self.model_copy(update={"measures": chosen}), observation)
+
+    def task(self) -> Task:
+        task = super().task()
+        solvable = task.solvable or self.target is not None
+        return task.model_copy(update={"solvable": solvable, "objective": "objective"})
+
+
+class ProblemSettings(FunctionSettings):
+    """`env.kind=problem`."""
+
+    preset_file: ClassVar[str] = "problem"
+
+    id: str
+    """"module:function", for a function as `stepstones.Problem` takes it."""
+    inputs: int = Field(ge=1, le=MAX_INPUTS)
+    """How many numbers the network takes."""
+    outputs: int = Field(ge=1, le=MAX_OUTPUTS)
+    """How many it gives."""
 
     def result(self, player: Player, seed: int) -> tuple[float, Mapping[str, Any]]:
         """Return the objective and the measures of one call. The next call may overwrite those."""
@@ -118,18 +136,6 @@ class ProblemSettings(OutsideSettings):
         names = (name for name in named if name not in (measures.SUCCESS, self.success))
         sizes = {name: measures.size_of(name, named[name]) for name in names}
         return Sample(inputs, interface, sizes=sizes, code=[self.function()])
-
-    def default_axes(self) -> dict[str, dict[str, Any]]:
-        return {name: {"size": n} if n else {} for name, n in self.sample().sizes.items()}
-
-    def completed(self, observation: str | None) -> Self:
-        chosen = self.measures if "measures" in self.model_fields_set else (*self.sample().sizes,)
-        return OutsideSettings.completed(self.model_copy(update={"measures": chosen}), observation)
-
-    def task(self) -> Task:
-        task = super().task()
-        solvable = task.solvable or self.target is not None
-        return task.model_copy(update={"solvable": solvable, "objective": "objective"})
 
     def runner(self, task: Task) -> Runner:
         return _ProblemRunner(self, task)

@@ -1,0 +1,2 @@
+# The sphere of 100 numbers, a standard quality-diversity benchmark.
+kind: sphere

@@ -1,0 +1,2 @@
+# Needs env.id=module:function, env.size= and env.bounds=[low,high].
+kind: vector
