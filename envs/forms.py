@@ -56,7 +56,7 @@ class SingleForm(Form):
         self._slots.close()
 
 
-class SlotEnv(SingleForm, gymnasium.Env[Any, Any]):  # type: ignore[misc]
+class SlotEnv(SingleForm, gymnasium.Env[Any, Any]):
     """A Gymnasium environment that plays the only slot of a simulation."""
 
     def __init__(self, slots: Slots) -> None:

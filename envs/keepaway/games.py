@@ -211,7 +211,8 @@ class Match(Games):
         if self.render_mode is None:
             raise ValueError("frames() needs render_mode to be 'rgb_array' or 'human', not None")
         self.require_start()
-        return self._replayed(*self._before, int(self.records["cycles"][0]))
+        record, orders = self._before
+        return self._replayed(record, orders, int(self.records["cycles"][0]))
 
     def _replayed(self, record: Any, orders: NDArray[np.int64], last_cycle: int) -> Iterator[Frame]:
         # A game's record holds its random stream too, so a copy plays the same cycles again.

@@ -100,7 +100,7 @@ class TeamGames(Games):
         """For an order of 0, play one cycle. Returns the seconds that each game has played."""
         seconds, sides = np.empty(self.count), (self.sides["keepers"], self.sides["takers"])
         given = self.records, orders, self._actions, sides, self.observations
-        arguments = *given, self._sums, self._passers, self.events, seconds
+        arguments: Any = *given, self._sums, self._passers, self.events, seconds
         if len(self._shares) == 1:
             advance_teams(0, self.count, *arguments)
             return seconds
