@@ -1,0 +1,6 @@
+"""A user's own task, from two plain functions to whole compiled episodes.
+
+`definition` has the public class and `settings` presents it to the search; neither loads numba.
+`freezing` finds all that the functions read, `program` compiles them, `episodes` has the loop that
+all tasks share, and `forms` the Gymnasium environments.
+"""
