@@ -1,3 +1,4 @@
+import copy
 import gc
 import json
 import os
@@ -13,8 +14,8 @@ from hypothesis import settings
 
 from stepstones.analysis.page import drawing
 from stepstones.commands.cli import main
-from stepstones.config.composer import Composer
-from stepstones.registry import registry
+from stepstones.config.composer import GROUPS, Composer
+from stepstones.registry import OURS, registry
 from stepstones.runs.preparation import new_loop, settings_from
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
@@ -47,6 +48,32 @@ def _registrations_end_with_the_test(monkeypatch):
     entries = registry().entries
     for kind, own in entries.items():
         monkeypatch.setitem(entries, kind, dict(own))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _hydra_composes_each_choice_of_our_files_once():
+    """Composing takes a tenth of a second, which is half of many a test."""
+    compose, composed = Composer.compose, {}
+    ours = {
+        f"{group}={name}"
+        for group in GROUPS
+        for name, entry in registry().options(group).items()
+        if entry.package == OURS
+    }
+
+    def compose_once(self, overrides, name=None):
+        if self.config_dir or not ours.issuperset(overrides):
+            return compose(self, overrides, name)
+        key = (name or self.config_name, *overrides)
+        if key not in composed:
+            composed[key] = compose(self, overrides, name)
+        config = copy.deepcopy(composed[key])
+        config.hydra.runtime.cwd = str(Path.cwd())
+        return config
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Composer, "compose", compose_once)
+        yield
 
 
 @pytest.fixture(scope="session")

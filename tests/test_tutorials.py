@@ -37,6 +37,7 @@ def test_comparing_methods(follow, tmp_path):
     assert (tmp_path / "runs" / "compared" / "report" / "index.html").exists()
 
 
+@pytest.mark.slow
 def test_your_own_problem_and_algorithm(follow):
     names = follow("your_own", "wave.png")
     best = names["runs"].groupby("algorithm")["holdout_objective"].max()
