@@ -7,14 +7,22 @@ import signal
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from types import FrameType
 from typing import TypeVar
 
 Work = TypeVar("Work")
+ProcessId = tuple[str, int]
 
+_INTERPRETER = uuid.uuid4().hex  # A forked process has the same, with another process id.
 _WATCHER = "parent watcher"  # The name of the thread of `exit_when_parent_dies`.
+
+
+def this_process() -> ProcessId:
+    """Return what tells this process from every other, on any machine."""
+    return _INTERPRETER, os.getpid()
 
 
 @contextlib.contextmanager

@@ -61,7 +61,7 @@ def test_a_report_follows_no_link(place, folder, cli):
     assert list(mine.parent.iterdir()) == [mine] and mine.read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", [".summary.json.partial", "run.log", ".lock", ".progress"])
+@pytest.mark.parametrize("name", [".summary.json.partial", "run.log", ".lock"])
 def test_a_run_follows_no_link(name, folder, cli):
     Path("mine").write_text("mine")
     (folder / name).unlink(missing_ok=True)

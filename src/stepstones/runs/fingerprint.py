@@ -100,7 +100,8 @@ def _members(value: Any) -> dict[str, Any]:
     if isinstance(value, MethodType):
         return {"func": value.__func__, "self": value.__self__}
     defined = value if isinstance(value, FunctionType | type) else type(value)
-    source, package = source_of(defined.__module__), defined.__module__.partition(".")[0]
+    module = defined.__module__ or _SCRIPTS[0]  # Code that `exec` made may have none.
+    source, package = source_of(module), module.partition(".")[0]
     if package in (*sys.stdlib_module_names, "stepstones") or (source and source.is_installed):
         return {}
     if isinstance(value, FunctionType):

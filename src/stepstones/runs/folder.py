@@ -28,7 +28,6 @@ from stepstones.search.front import Front
 from stepstones.search.loop import Loop
 
 CHECKPOINTS = ("checkpoint.npz", "checkpoint.previous.npz")
-PROGRESS = ".progress"
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # Ten times as fast, where it is built.
 LOCK_SECONDS = 2  # Enough for the workers of a sweep that was just killed to notice and leave.
 
@@ -206,11 +205,8 @@ class RunFolder:
                 f"another command is working in {self.path}; it was left alone"
             ) from None
         with lock:
-            try:
-                self._work = self._work_folder()
-                yield
-            finally:
-                (self.path / PROGRESS).unlink(missing_ok=True)
+            self._work = self._work_folder()
+            yield
 
     def plan(self) -> None:
         """Announce the run, so that a report can tell if it never starts."""

@@ -3,22 +3,18 @@
 import contextlib
 import dataclasses
 import importlib
-import os
-import pickle
 import sys
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any, Self
 
+from joblib.externals.loky.backend.reduction import dumps, loads
+
+from stepstones.processes import ProcessId, this_process
+
 _MOST_BYTES = 10_000_000  # Of one value. Larger ones are data that a module loads for itself.
-_INTERPRETER = uuid.uuid4().hex  # A forked process has the same, with another process id.
 
 Place = tuple[str, str, str]  # A module, a class in it or "", and a variable.
-
-
-def _this_process() -> tuple[str, int]:
-    return _INTERPRETER, os.getpid()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +22,7 @@ class ModuleValues:
     """Modules' variables and their classes' attributes, at one moment. Calling it sets them."""
 
     pickled: Mapping[Place, bytes] = dataclasses.field(default_factory=dict)
-    origin: tuple[str, int] = dataclasses.field(default_factory=_this_process)
+    origin: ProcessId = dataclasses.field(default_factory=this_process)
 
     @classmethod
     def of(cls, modules: Iterable[str]) -> Self:
@@ -35,7 +31,7 @@ class ModuleValues:
         for place, value in _variables(modules):
             with contextlib.suppress(Exception):
                 is_small = sys.getsizeof(value) <= _MOST_BYTES
-                if is_small and len(content := pickle.dumps(value)) <= _MOST_BYTES:
+                if is_small and len(content := bytes(dumps(value))) <= _MOST_BYTES:
                     found[place] = content
         return cls(found)
 
@@ -46,7 +42,7 @@ class ModuleValues:
 
     def __call__(self) -> None:
         """Set the values in this process, unless it is the one that they came from."""
-        if self.origin == _this_process():
+        if self.origin == this_process():
             return
         for (module, class_name, name), content in self.pickled.items():
             with contextlib.suppress(Exception):  # The probes show whether it mattered.
@@ -69,7 +65,7 @@ def _variables(modules: Iterable[str]) -> Iterator[tuple[Place, Any]]:
 
 def _assign(owner: Any, name: str, content: bytes) -> None:
     """A dict or a list is changed in place, since other objects may hold it too."""
-    present, value = vars(owner).get(name), pickle.loads(content)
+    present, value = vars(owner).get(name), loads(content)
     if type(present) is type(value) is dict:
         present.clear()
         present.update(value)

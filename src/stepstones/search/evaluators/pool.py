@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from stepstones.contracts import Encoding, Environment, Evaluator
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError, describe, located
-from stepstones.processes import children_ignore_sigint, retrying_alone, start_worker
+from stepstones.processes import children_ignore_sigint, retrying_alone, start_worker, this_process
 from stepstones.search.evaluators import worker
 from stepstones.search.evaluators.local import local_evaluator, mapped
 from stepstones.search.module_values import ModuleValues
@@ -266,7 +266,8 @@ class PooledEvaluator(Evaluator):
             for share in (waiting.pop(0) for _ in range(min(count, len(waiting)))):
                 genomes, seeds = call.episodes(share)
                 work = call.encoding.pack(genomes), seeds, call.probes, self._checks
-                order = worker.Order(self._token, self._sealed, *work, next(self._serials))
+                brief = self._token, self._sealed, this_process()
+                order = worker.Order(*brief, *work, next(self._serials))
                 futures[share] = self._executor().submit(worker.carry_out, order)
 
         try:
@@ -294,7 +295,6 @@ class PooledEvaluator(Evaluator):
         setups: list[worker.Setup] = [*self._brief.setups, self._values]
         self._sealed = dataclasses.replace(self._brief, setups=setups).sealed()
         self._token = uuid.uuid4().hex
-        worker.sent_from_here[os.getpid(), self._token] = self._brief
 
     def _executor(self) -> Executor:
         """loky's workers do not import the main script, which so needs no guard."""

@@ -1,18 +1,15 @@
 """What runs in a worker when a run's episodes are shared out."""
 
+import contextlib
 import dataclasses
-import io
-import os
-import pickle
 import threading
-import weakref
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from multiprocessing.util import Finalize
 from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
+from joblib.externals.loky.backend.reduction import dumps, loads
 from numpy.typing import NDArray
 
 from stepstones.contracts import Encoding, Environment, Evaluator, PartSettings, State, Task
@@ -20,6 +17,7 @@ from stepstones.contracts.registrar import Entry
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError, describe
 from stepstones.networks.stored import new_encoding
+from stepstones.processes import ProcessId, this_process
 from stepstones.search.evaluators.local import local_evaluator
 from stepstones.search.probes import Probes
 
@@ -35,7 +33,7 @@ class UnsendableError(UserError):
         super().__init__(cause if isinstance(cause, str) else template.format(describe(cause)))
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True)
 class Brief:
     """All that a process needs to play a run's genomes."""
 
@@ -50,7 +48,7 @@ class Brief:
     def sealed(self) -> bytes:
         """Return it as bytes, which any executor can send, though they hold a script's classes."""
         try:
-            return bytes(cloudpickle.dumps(self))
+            return bytes(dumps(self))
         except Exception as error:
             raise UnsendableError(error) from error
 
@@ -60,6 +58,7 @@ class Order(NamedTuple):
 
     token: str  # Stands for the brief. A worker keeps its environments while that stays the same.
     brief: bytes
+    sender: ProcessId
     genomes: State  # Packed.
     seeds: NDArray[np.int64]
     probes: Probes | None  # To be played once by each worker.
@@ -76,8 +75,6 @@ class _Station:
     check: int = -1  # The last `Order.check` that it has answered.
 
 
-# The briefs that were sent from this process, by its id and their tokens.
-sent_from_here = weakref.WeakValueDictionary[tuple[int, str], Brief]()
 # The stations of the last brief to be played here that no thread is using, by its token.
 _idle: dict[str, list[_Station]] = defaultdict(list)
 _lock = threading.Lock()
@@ -109,41 +106,42 @@ def release(token: str) -> None:
 
 def _new_station(order: Order) -> _Station:
     try:
-        if original := sent_from_here.get((os.getpid(), order.token)):
-            brief = _copy_for_a_thread(original)
+        if order.sender == this_process():  # This is a thread of an executor's.
+            with _classes_kept():
+                brief: Brief = loads(order.brief)
         else:
-            brief = pickle.loads(order.brief)
+            brief = loads(order.brief)
             for setup in brief.setups:
                 setup()
         settings = brief.algorithm_settings
-        encoding = new_encoding(
-            brief.algorithm, settings, brief.task, brief.population, **brief.front_settings
-        )
+        encoding = new_encoding(brief.algorithm, settings, brief.task, brief.population)
     except Exception as error:
         raise UnsendableError(error) from error
     Finalize(None, release, (order.token,), exitpriority=0)
     return _Station(local_evaluator(brief.env, brief.task), encoding)
 
 
-def _copy_for_a_thread(brief: Brief) -> Brief:
-    """Copy all but the classes.
+@contextlib.contextmanager
+def _classes_kept() -> Iterator[None]:
+    """Put back the members of a script's classes, if the block replaces them.
 
-    Unpickling a script's class in its own process would replace its methods with copies, which
-    no longer see the script's variables.
+    Unsealing such a class in its own process does. It would be left with copies of its methods,
+    which no longer see the script's variables.
     """
-    classes: dict[int, type] = {}
-
-    class Pickler(cloudpickle.Pickler):
-        def persistent_id(self, thing: Any) -> int | None:
-            if not isinstance(thing, type):
-                return None
-            classes[id(thing)] = thing
-            return id(thing)
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, key: int) -> type:
-            return classes[key]
-
-    Pickler(file := io.BytesIO()).dump(brief)
-    copied: Brief = Unpickler(io.BytesIO(file.getvalue())).load()
-    return copied
+    classes, seen = [object], {id(object)}
+    for known in classes:
+        subclasses = [each for each in type.__subclasses__(known) if id(each) not in seen]
+        classes += subclasses
+        seen.update(map(id, subclasses))
+    before = [
+        (each, dict(vars(each)))
+        for each in classes
+        if vars(each).get("__module__") == "__main__" or "<locals>" in each.__qualname__
+    ]
+    try:
+        yield
+    finally:
+        for each, members in before:
+            for name, member in members.items():
+                if vars(each).get(name) is not member:
+                    type.__setattr__(each, name, member)
