@@ -15,6 +15,7 @@ import neat
 from benchmarks.timing import Work, evolved
 
 _PACKAGES = {
+    "gymnax": ("gymnax==1.1.0", "evosax==0.3.2", "jax==0.10.2"),
     "kheperax": ("kheperax==0.2.0", "jax==0.10.2"),
     "vmas": ("vmas==1.5.2", "torch==2.13.0"),
 }
@@ -75,9 +76,9 @@ def neat_python(generations: int = 4) -> Work:
 
 @contextlib.contextmanager
 def peer(name: str, *arguments: object) -> Iterator[Work]:
-    """Kheperax or VMAS, in a process and a virtual environment of its own.
+    """gymnax, Kheperax or VMAS, in a process and a virtual environment of its own.
 
-    KHEPERAX_VENV and VMAS_VENV may name those.
+    GYMNAX_VENV, KHEPERAX_VENV and VMAS_VENV may name those.
     """
     folder = Path(os.environ.get(f"{name.upper()}_VENV", f".venv-{name}"))
     python = folder / "bin" / "python"

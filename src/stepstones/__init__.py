@@ -35,6 +35,8 @@ if TYPE_CHECKING:
         Task,
         View,
     )
+    from stepstones.contracts.player import Player
+    from stepstones.envs.compiled.controller import Played
     from stepstones.errors import UserError
     from stepstones.networks.mlp import MlpPolicy
     from stepstones.runs.champion import load_policy
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from stepstones.runs.stored import Run, load
     from stepstones.studies.base import Protocol, Study
     from stepstones.tasks.problem import Problem
+    from stepstones.tasks.simulation.definition import Simulation
     from stepstones.tasks.vectors import VectorProblem
 
 __version__ = "0.1.0"
@@ -62,6 +65,8 @@ __all__ = [
     "Interface",
     "MlpPolicy",
     "PartSettings",
+    "Played",
+    "Player",
     "Policy",
     "Portable",
     "Problem",
@@ -71,6 +76,7 @@ __all__ = [
     "Runner",
     "Scorer",
     "Search",
+    "Simulation",
     "Study",
     "Task",
     "UserError",
@@ -99,8 +105,11 @@ _MODULES = {
     **dict.fromkeys(("generations", "results"), "analysis.results"),
     "export": "runs.export",
     "MlpPolicy": "networks.mlp",
+    "Played": "envs.compiled.controller",
+    "Player": "contracts.player",
     "Problem": "tasks.problem",
     "Search": "runs.execution",
+    "Simulation": "tasks.simulation.definition",
     "UserError": "errors",
     "VectorProblem": "tasks.vectors",
     "load_policy": "runs.champion",

@@ -7,6 +7,7 @@ from stepstones.tasks.keepaway import KeepawaySettings
 from stepstones.tasks.keepaway_team import KeepawayTeamSettings
 from stepstones.tasks.maze import MazeSettings
 from stepstones.tasks.problem import ProblemSettings
+from stepstones.tasks.simulation.settings import SimulationSettings
 from stepstones.tasks.vectors import ArmSettings, SphereSettings, VectorSettings
 
 
@@ -21,3 +22,4 @@ def register(registrar: Registrar) -> None:
     registrar.environment("vector", VectorSettings)
     registrar.environment("sphere", SphereSettings)
     registrar.environment("arm", ArmSettings)
+    registrar.environment("simulation", SimulationSettings)

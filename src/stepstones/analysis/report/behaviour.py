@@ -134,7 +134,8 @@ def _animation(name: str, variant: str, record: Record, trust: bool) -> Item:
     )
     film = partial(Replay(champion, env, seed).film, _SECONDS, _FRAMES_A_SECOND)
     # Other people's code may draw otherwise next time, with the same settings.
-    is_ours = type(env).__module__.startswith("stepstones.") and not env.steps_in_python
+    is_ours = type(env).__module__.startswith("stepstones.")
+    is_ours = is_ours and not (env.steps_in_python or env.code())
     inputs = champion.digest, champion.algorithm, env.model_dump(mode="json"), seed
     return DeferredAnimation(name, film, caption, inputs if is_ours else None)
 

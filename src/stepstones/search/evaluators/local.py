@@ -1,5 +1,6 @@
 """Evaluators that play episodes in this process."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, runtime_checkable
@@ -15,6 +16,8 @@ from stepstones.search.evaluators.vectors import VectorEvaluator
 from stepstones.search.stepping import VectorRunner
 
 _PIECES_A_THREAD = 16  # Episodes differ in length; small pieces keep every thread busy.
+# Programs of many agents are often over so soon that starting threads would cost more.
+_SECONDS_FOR_THREADS = 0.01
 
 
 def task_of(env: Environment) -> Task:
@@ -107,6 +110,7 @@ class CompiledEvaluator(SteppedEvaluator):
         super().__init__(env, task, self._vectors)
         self._threads = threads
         self._is_compiled: bool | None = None  # It is unknown until a vector environment is made.
+        self._has_played = self._is_slow = False
 
     def _episodes(self, policy: Policy, genomes: int, seeds: NDArray[np.int64]) -> Played:
         simulation = self._vectors.vector(1)
@@ -120,9 +124,13 @@ class CompiledEvaluator(SteppedEvaluator):
     def _whole_episodes(
         self, simulation: PlaysControllers, controller: Controller, seeds: NDArray[np.int64]
     ) -> Played:
-        # Programs of many agents are over so soon that starting threads would cost more.
-        if self._threads == 1 or simulation.controller_width > 1:
-            return simulation.play(controller, seeds)
+        if self._threads == 1 or not (self._is_slow or simulation.controller_width == 1):
+            start = time.thread_time()
+            played = simulation.play(controller, seeds)
+            # The first batch is not judged, since it may have had to compile.
+            self._is_slow = self._has_played and time.thread_time() - start > _SECONDS_FOR_THREADS
+            self._has_played = True
+            return played
         count = min(len(controller.starts), self._threads * _PIECES_A_THREAD)
         pieces = [controller._replace(starts=s) for s in np.array_split(controller.starts, count)]
         with ThreadPoolExecutor(self._threads) as pool:
