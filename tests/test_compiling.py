@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import platform
 import subprocess
 import sys
 import time
@@ -147,9 +148,18 @@ def test_the_command_reaches_every_kernel():
     assert {name.rpartition(".")[0] for name in unreached} == {"stepstones.envs.keepaway.sarsa"}
 
 
+ANOTHER_PROCESSOR = """
+import llvmlite.binding as llvm
+llvm.get_host_cpu_name = lambda: "skylake"
+llvm.get_host_cpu_features = llvm.FeatureMap
+"""
+
+
 @pytest.mark.slow
 def test_a_cache_for_any_processor_serves_runs_reports_and_replays(tmp_path):
-    portable = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    processor = "x86-64-v3" if platform.machine() == "x86_64" else "generic"
+    portable = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
+    portable["NUMBA_CACHE_DIR"] = str(tmp_path / "cache")
 
     def command(line):
         arguments = [sys.executable, "-m", "stepstones", *line.split()]
@@ -158,6 +168,8 @@ def test_a_cache_for_any_processor_serves_runs_reports_and_replays(tmp_path):
 
     assert "Compiled " in command("compile maze_hard neat")
     entries = set(tmp_path.rglob("*.nbc"))
+    (tmp_path / "sitecustomize.py").write_text(ANOTHER_PROCESSOR)
+    portable["PYTHONPATH"] = str(tmp_path)
     command("run -m env=maze_medium variant=me_ns,gns population=20 generations=3")
     folder = stepstones.results(tmp_path / "runs")["folder"][0]
     command(f"replay {folder} --out champion.gif --seconds 1")

@@ -8,9 +8,11 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import gymnasium
 from joblib import cpu_count
 from pydantic import BaseModel
 
+import stepstones
 from stepstones.config.composer import GROUPS, Composer, nested, option_config
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts.settings import merged
@@ -101,7 +103,21 @@ def _config(composer: Composer, choice: Choice) -> dict[str, Any]:
             config[group] = {"name": name} | option_config(entry)
         else:
             config[group] = composer.config([f"{group}={name}"])[group]
+    if config["env"].get("kind") == "simulation":
+        config["env"].setdefault("id", f"{__name__}:_any_simulation")
     return merged(config, nested({key: choice[key] for key in choice.keys() - set(GROUPS)}))
+
+
+def _any_simulation() -> "stepstones.Simulation":
+    """Return a task that does nothing, to reach the kernels that all users' simulations share."""
+    return stepstones.Simulation(
+        lambda state, rng: None,
+        lambda state, action, rng: (0.0, True),
+        state_size=1,
+        observation_space=gymnasium.spaces.Box(-1, 1, (1,)),
+        action_space=gymnasium.spaces.Discrete(2),
+        max_steps=1,
+    )
 
 
 def _variants(algorithm: str) -> Iterator[Choice]:

@@ -92,6 +92,8 @@ def simulation(settings: RunSettings) -> None:
 def whole_algorithm(settings: RunSettings) -> None:
     """Call all of an algorithm that a run, a replay or a report may call."""
     loop = _searched(settings, settings.generations)
+    if loop.task.bounds is not None:  # Its genomes are plain vectors.
+        return
     algorithm, interface = loop.algorithm, loop.task.interface
     stored = algorithm.decode(algorithm.encode(loop.latest.genomes[0]))
     algorithm.diagram(stored)
