@@ -169,3 +169,18 @@ def test_each_row_has_a_memory_in_both_forms(evolve):
         together = [policy(each)[2] for each in rows]
         policy.reset()
         assert_array_equal([policy(each[2]) for each in rows], together)
+
+
+def test_rows_can_begin_anew_while_the_others_play_on(evolve):
+    problem = stepstones.Problem(lambda policy, seed: 0, 2, 1, noisy=False)
+    run, rng = evolve(problem, algorithm=REMEMBERS, generations=1), np.random.default_rng(0)
+    for policy in both_forms(run):
+        singles = [run.policy() for _ in range(4)]
+        for step in range(30):
+            rows, ended = rng.normal(size=(4, 2)), rng.random(4) < [0, 0.1, 0.5, 0.9]
+            assert_array_equal(
+                policy(rows), [each(row) for each, row in zip(singles, rows, strict=True)]
+            )
+            policy.reset(ended if step % 2 else np.flatnonzero(ended))
+            for index in np.flatnonzero(ended):
+                singles[index].reset()

@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from stepstones.envs.arguments import discrete_actions, episode_seeds, whole_number
 from stepstones.envs.compiled.controller import Controller, Played
+from stepstones.envs.keepaway.game.simulation import RESTART
 from stepstones.envs.keepaway.games import Games
 from stepstones.envs.keepaway.team import baselines
-from stepstones.envs.keepaway.team.layout import TEAMS
+from stepstones.envs.keepaway.team.layout import TEAMS, other_team
 from stepstones.envs.keepaway.team.measures import EVENTS, TEAM_MEASURES, team_measures_of
+from stepstones.envs.keepaway.team.opponent import Opponent, Policy, PolicyOpponent
 from stepstones.envs.keepaway.team.settings import TeamSettings
 from stepstones.envs.keepaway.team.simulation import (
     SCRIPTED,
@@ -53,6 +55,7 @@ class TeamGames(Games):
 
     Args:
         threads: How many may share the games of a step.
+        opponent: Plays the team that agents do not control. By default that is scripted.
 
     Attributes:
         players: For each team that agents control, its slice of all players.
@@ -66,6 +69,7 @@ class TeamGames(Games):
         count: int = 1,
         render_mode: str | None = None,
         threads: int = 1,
+        opponent: Opponent | Policy | None = None,
     ) -> None:
         super().__init__(settings.game, count, render_mode)
         self.team_settings = settings
@@ -74,10 +78,21 @@ class TeamGames(Games):
         self.players = {team: slices[team] for team in settings.teams}
         self.sides: dict[str, Side] = {}
         for team in TEAMS:
-            rows = count, settings.size(team) * (team in settings.teams)
+            rows = count, settings.size(team) * (team in settings.teams or opponent is not None)
             observations = np.zeros(rows + settings.observation_space(team).shape, np.float32)
             masks = np.zeros((*rows, settings.action_space(team).n), np.int8)
             self.sides[team] = Side(observations, masks)
+        self._opponent: Opponent | None = None
+        if opponent is not None:
+            if settings.control == "both":
+                raise ValueError('an opponent needs control="keepers" or "takers", not "both"')
+            other = other_team(settings.control)
+            self._other_side, self._other_players = self.sides[other], slices[other]
+            self._opponent = (
+                opponent
+                if isinstance(opponent, Opponent)
+                else PolicyOpponent(opponent, self._other_side)
+            )
         self.events = np.zeros((count, len(EVENTS), players), np.bool_)
         self._passers = np.zeros(count, np.int64)
         self._actions = np.full((count, players), SCRIPTED, np.int64)
@@ -96,8 +111,17 @@ class TeamGames(Games):
         )
         return observations, actions
 
+    def seed(self, slot: int, seed: int) -> None:
+        super().seed(slot, seed)
+        if self._opponent:
+            self._opponent.seed(slot, seed)
+
     def advance(self, orders: NDArray[np.int64], cycle_limit: int = 1) -> Any:
         """For an order of 0, play one cycle. Returns the seconds that each game has played."""
+        if self._opponent and (orders == 0).any():
+            self._actions[:, self._other_players] = self._opponent.actions(self._other_side)
+        if self._opponent and (restarts := orders == RESTART).any():
+            self._opponent.begin(restarts)
         seconds, sides = np.empty(self.count), (self.sides["keepers"], self.sides["takers"])
         given = self.records, orders, self._actions, sides, self.observations
         arguments: Any = *given, self._sums, self._passers, self.events, seconds

@@ -16,6 +16,7 @@ from stepstones.envs.forms import SingleForm
 from stepstones.envs.keepaway.games import METADATA
 from stepstones.envs.keepaway.team.games import SIGNS, TeamGames, require_keys
 from stepstones.envs.keepaway.team.measures import EVENTS
+from stepstones.envs.keepaway.team.opponent import Opponent, Policy
 from stepstones.envs.keepaway.team.settings import TeamSettings
 from stepstones.envs.keepaway.team.simulation import SCRIPTED
 
@@ -23,7 +24,12 @@ ByAgent = dict[str, Any]
 
 
 class TeamParallelEnv(SingleForm, ParallelEnv):
-    """Every controlled player acts in every cycle. `settings` are the fields of `TeamSettings`.
+    """Every controlled player acts in every cycle.
+
+    Args:
+        render_mode: None, "rgb_array" or "human".
+        opponent: A `policy(observations, info)` that plays the team that you do not control.
+        settings: The fields of `TeamSettings`.
 
     Attributes:
         settings: Its `TeamSettings`, whose `blocks` and `actions` name the parts of the spaces.
@@ -31,10 +37,16 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
 
     _slots: TeamGames
 
-    def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        *,
+        render_mode: str | None = None,
+        opponent: Opponent | Policy | None = None,
+        **settings: Any,
+    ) -> None:
         self.settings = game = TeamSettings(**settings)
         self.metadata = METADATA | {"name": "keepaway_team_v0", "is_parallelizable": True}
-        super().__init__(TeamGames(game, 1, render_mode))
+        super().__init__(TeamGames(game, 1, render_mode, opponent=opponent))
         # Each agent's team, and its number within that and among all players.
         self._places = {
             agent: (team, index, players.start + index)

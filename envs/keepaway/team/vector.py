@@ -12,6 +12,7 @@ from stepstones.envs.forms import SlotsVectorEnv, masked_info
 from stepstones.envs.keepaway.games import VECTOR_METADATA
 from stepstones.envs.keepaway.team.games import SIGNS, TeamGames
 from stepstones.envs.keepaway.team.measures import EVENTS
+from stepstones.envs.keepaway.team.opponent import Opponent, Policy
 from stepstones.envs.keepaway.team.settings import TeamSettings
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND
 from stepstones.envs.slots import Flags, Info
@@ -50,6 +51,7 @@ class TeamVectorEnv(SlotsVectorEnv):
         copy: If False, observations and masks are the environment's buffers. The next step or
             reset overwrites them, and you must not.
         threads: How many threads share the games of a step. The results are the same.
+        opponent: A `policy(observations, info)` that plays the team that you do not control.
         settings: The fields of `TeamSettings`.
 
     Attributes:
@@ -77,11 +79,12 @@ class TeamVectorEnv(SlotsVectorEnv):
         render_mode: str | None = None,
         copy: bool = True,
         threads: int = 1,
+        opponent: Opponent | Policy | None = None,
         **settings: Any,
     ) -> None:
         self.settings = TeamSettings(**settings)
         self._copies = one_of("copy", copy, (True, False))
-        games = TeamGames(self.settings, num_envs, render_mode, threads)
+        games = TeamGames(self.settings, num_envs, render_mode, threads, opponent)
         super().__init__(games, autoreset_mode, max_episode_steps)
         for team in games.players:
             box: Any = self.action_space[team]

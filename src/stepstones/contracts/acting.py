@@ -7,6 +7,7 @@ A *batch* is laid out as Gymnasium's vector environments do it: an array with a 
 or a dict or tuple of batches.
 """
 
+import copy
 import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -310,7 +311,7 @@ class Actor:
     Its methods raise a `MisfitError` for what does not fit those spaces.
     """
 
-    def __init__(self, policy: "Policy", interface: PlainInterface) -> None:
+    def __init__(self, policy: "Policy | Restartable", interface: PlainInterface) -> None:
         self._policy, self._interface, self._action = policy, interface, interface.action
         self._has_parts = interface.observation[0].key is not None
 
@@ -379,6 +380,42 @@ class Actor:
             if type(masks) is list:
                 misfit.row = _first_failure(self._action.masked, outputs, masks)[0]
             raise misfit from None
+
+
+class Restartable:
+    """A policy in which some slots can begin a new episode while the others play on.
+
+    A policy can clear only all its slots at once. So a slot that restarts moves to an unused slot
+    of a cleared copy, and a copy is dropped when its last slot has moved on.
+
+    Args:
+        policy: A policy that has been started with `owners`.
+        owners: (slots,), all the same genome.
+    """
+
+    def __init__(self, policy: "Policy", owners: NDArray[np.intp]) -> None:
+        self._policies, self._owners, self._unused = {0: policy}, owners, 0
+        self._homes, self._places = np.zeros(len(owners), np.intp), np.arange(len(owners))
+
+    def restart(self, slots: NDArray[np.intp]) -> None:
+        """Clear the memories of these slots."""
+        newest = max(self._policies)
+        if len(slots) > self._unused:
+            self._policies[newest + 1] = copy.deepcopy(self._policies[newest])
+            newest, self._unused = newest + 1, len(self._owners)
+            self._policies[newest].start(self._owners)
+        self._unused -= len(slots)
+        self._homes[slots], self._places[slots] = newest, self._unused + np.arange(len(slots))
+        self._policies = {home: self._policies[home] for home in set(self._homes.tolist())}
+
+    def act(self, inputs: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+        homes, places = self._homes[slots], self._places[slots]
+        outputs = [
+            policy.act(inputs[is_here], places[is_here])
+            for home, policy in sorted(self._policies.items())
+            if (is_here := homes == home).any()
+        ]
+        return np.concatenate(outputs)[homes.argsort(kind="stable").argsort()]
 
 
 def mask_in(source: Any) -> Any:

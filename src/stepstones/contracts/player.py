@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from stepstones.contracts.acting import Actor, mask_in
+from stepstones.contracts.acting import Actor, Restartable, mask_in
 from stepstones.contracts.interface import Interface
 
 if TYPE_CHECKING:
@@ -36,18 +36,31 @@ class Player:
         ```
     """
 
+    _restartable: Restartable | None
+
     def __init__(
         self, policy: "Policy", interface: Interface, agents: int = 1, genome: int = 0
     ) -> None:
-        self._policy, self._interface, self._actor = policy, interface, Actor(policy, interface)
+        self._policy, self._interface = policy, interface
         self._agents, self._genome = agents, genome
         self._needs_names = agents > 1 and self._remembers()
         self.reset()
 
-    def reset(self) -> None:
-        """Forget all earlier observations."""
-        self._slots: dict[Hashable, int] = {}
-        self._memories = 0
+    def reset(self, rows: Any = None) -> None:
+        """Forget all earlier observations.
+
+        Args:
+            rows: Do so only for some rows of a batch, such as those whose episodes have ended.
+                They are given as indices, or as a boolean for each row.
+        """
+        if rows is None:
+            self._slots: dict[Hashable, int] = {}
+            self._memories = 0
+        elif self._memories and len(rows) and len(slots := np.arange(self._memories)[rows]):
+            if self._restartable is None:
+                self._restartable = Restartable(self._policy, self._owners)
+                self._actor = Actor(self._restartable, self._interface)
+            self._restartable.restart(np.unique(slots))
 
     def __call__(self, observation: Any, info: Any = None, *, agent: Hashable = None) -> Any:
         """Choose an action.
@@ -98,8 +111,9 @@ class Player:
     def _start(self, memories: int) -> None:
         """Clear the memories after a reset, and whenever their number changes."""
         if memories != self._memories:
-            self._policy.start(np.full(memories, self._genome, np.intp))
-            self._memories = memories
+            self._memories, self._owners = memories, np.full(memories, self._genome, np.intp)
+            self._policy.start(self._owners)
+            self._actor, self._restartable = Actor(self._policy, self._interface), None
 
     def _lacks_masks(self) -> None:
         message = "this environment masks actions in its info: call policy(observation, info)"

@@ -23,6 +23,7 @@ _OPENING = '''"""An evolved policy, exported by stepstones. It needs only NumPy.
     action = policy(observation)
 """
 
+import copy
 import functools
 import math
 import warnings

@@ -4,11 +4,12 @@ import contextlib
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Self
 
 import gymnasium
 import pettingzoo
+from pydantic import PrivateAttr
 
 from stepstones.contracts import Interface, Runner, Task
 from stepstones.contracts.acting import mask_in
@@ -18,19 +19,56 @@ from stepstones.contracts.returned import copied
 from stepstones.contracts.settings import optional
 from stepstones.errors import UserError, describe, kind_of
 from stepstones.tasks import measures
+from stepstones.tasks.opponents import Mixture, OneOrMore, Weights
 from stepstones.tasks.outside import Idle, Sample, SteppedSettings
 from stepstones.tasks.teams import Team, agent_spaces
+
+RANDOM = "random"  # The fixed opponent in a PettingZoo game.
 
 AnyEnv = gymnasium.Env[Any, Any]
 
 
 class GymSettings(SteppedSettings):
-    """`env.kind=gym`."""
+    """`env.kind=gym`. Its `id` may also make a PettingZoo parallel environment."""
+
+    file_settings: ClassVar[Mapping[str, str]] = {"opponent": "opponent_text"}
+    own_settings: ClassVar[tuple[str, ...]] = (
+        *SteppedSettings.own_settings,
+        *("control", "opponent", "opponent_text", "opponent_weights"),
+    )
 
     id: str
     """What `gymnasium.make` takes, or "module:Class". From Python, also a class or function."""
     instances: int = optional(128, ge=1, le=10_000)
     """The most instances that a process holds, and steps side by side."""
+    control: str | None = optional(None, min_length=1)
+    """In a PettingZoo game, only the agents whose names start so evolve. By default all do."""
+    opponent: OneOrMore = optional(None)
+    """Who plays the others: `random`, a run folder or champion file, or a list to pick from."""
+    opponent_text: OneOrMore = optional(None)
+    """The content of `opponent`, filled in for you, so that a stored run needs no other file."""
+    opponent_weights: Weights = optional(())
+    """How often each of a list of opponents plays, in proportion. By default, evenly."""
+
+    _opponents: Any = PrivateAttr(None)
+
+    def completed(self, observation: str | None) -> Self:
+        given = [
+            key for key in ("opponent", "opponent_text", "opponent_weights") if getattr(self, key)
+        ]
+        if self.control is None:
+            for key in given:
+                raise UserError(f"env.{key} needs env.control, to say which agents evolve")
+            return super().completed(observation)
+        mixture = Mixture.of(self, RANDOM)
+        playing = {
+            text for text, weight in zip(mixture.texts, mixture.weights, strict=True) if weight
+        }
+        if not self.noisy and (RANDOM in playing or len(playing) > 1):
+            raise UserError(
+                "env.noisy=false needs one champion as env.opponent: others differ by seed"
+            )
+        return SteppedSettings.completed(self.model_copy(update=mixture.settings()), observation)
 
     def make(self, render_mode: str | None = None) -> AnyEnv:
         return gymnasium.wrappers.TimeLimit(self.instance(render_mode), self.max_steps)
@@ -46,7 +84,7 @@ class GymSettings(SteppedSettings):
         except Exception as error:
             raise UserError(f"cannot make env.id={self.id}: {describe(error)}") from error
         if isinstance(env, pettingzoo.ParallelEnv):
-            return Team(env)
+            return self._team(env)
         if isinstance(env, pettingzoo.AECEnv):
             raise _TurnBasedError.of(self.id)
         if not isinstance(env, gymnasium.Env):
@@ -54,6 +92,8 @@ class GymSettings(SteppedSettings):
                 f"env {self.option()} must be a gymnasium.Env or a pettingzoo.ParallelEnv, not "
                 f"{kind_of(env)}"
             )
+        if self.control is not None:
+            raise UserError(f"env.control needs a PettingZoo environment, and {self.id} is none")
         for space in ("observation_space", "action_space"):
             if not isinstance(getattr(env, space, None), gymnasium.Space):
                 raise UserError(f"env {self.option()} must have a Gymnasium space as its {space}")
@@ -97,6 +137,22 @@ class GymSettings(SteppedSettings):
         """The registry in which an id is looked up."""
         return gymnasium.registry
 
+    def _team(self, env: Any) -> Team:
+        """Return the agents that evolve. The opponents are read and checked only once."""
+        if self.control is None:
+            return Team(env)
+        from stepstones.tasks.other_side import Opponents, OtherSide
+
+        agents = list(env.possible_agents)
+        others = [agent for agent in agents if not str(agent).startswith(self.control)]
+        if len(others) in (0, len(agents)):
+            raise UserError(
+                f"env.control={self.control} must start the names of some, but not all, of the "
+                f"agents {agents}"
+            )
+        self._opponents = self._opponents or Opponents(Mixture.of(self, RANDOM), env, others)
+        return Team(env, OtherSide(self._opponents))
+
     def _spec(self) -> Any:
         return self.specs().get(self.id.rpartition(":")[2])
 
@@ -128,7 +184,7 @@ class GymSettings(SteppedSettings):
 
 
 class PettingZooSettings(GymSettings):
-    """`env.kind=pettingzoo`: a parallel environment whose agents share one policy."""
+    """`env.kind=pettingzoo`: a parallel environment whose evolving agents share one policy."""
 
     id: str
     """An id in PettingZoo's registry, "module:id", or a module that has `parallel_env`."""

@@ -1,8 +1,6 @@
 """Team play, for the search. A genome is the policy that all of one team's players share."""
 
-import json
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import gymnasium
@@ -10,16 +8,19 @@ import gymnasium
 from stepstones.contracts import Policy
 from stepstones.contracts.environment import AnyVectorEnv, Environment
 from stepstones.contracts.interface import ActionFeatures, Interface
+from stepstones.contracts.settings import optional
 from stepstones.contracts.task import Task
-from stepstones.errors import UserError, describe
 from stepstones.tasks.keepaway import TERMS, game_axes, pass_features
 from stepstones.tasks.keepaway_signals import of_team_player
+from stepstones.tasks.opponents import Mixture, OneOrMore, Weights
 from stepstones.tasks.teams import Team
 
 if TYPE_CHECKING:
     from stepstones.envs.keepaway.team.settings import TeamSettings
+    from stepstones.networks.stored import StoredGenome
+    from stepstones.tasks.one_team import MixedOpponent
 
-_MAX_OPPONENT_BYTES = 10_000_000
+SCRIPTED = "scripted"  # The fixed opponent.
 _MEASURES = {
     "keepers": ("passes", "dispersion", "open_teammates"),
     "takers": ("takers_chasing", "taker_distance", "taker_dispersion"),
@@ -57,10 +58,12 @@ class KeepawayTeamSettings(Environment):
     """The size of the other team."""
     control: Literal["keepers", "takers"] = "keepers"
     """The team that evolves."""
-    opponent: str | None = None
-    """A run folder or champion file that plays the other team. By default that is scripted."""
-    opponent_text: str | None = None
+    opponent: OneOrMore = None
+    """Who plays the other team: `scripted`, a run folder or champion file, or a list of those."""
+    opponent_text: OneOrMore = None
     """The content of `opponent`, filled in for you, so that a stored run needs no other file."""
+    opponent_weights: Weights = optional(())
+    """How often each of a list of opponents plays, in proportion. By default, evenly."""
     field_size: float = 20.0
     """The field's side in metres."""
     max_seconds: float = 450.0
@@ -69,11 +72,9 @@ class KeepawayTeamSettings(Environment):
     """False gives every player exact knowledge."""
 
     def completed(self, observation: str | None) -> Self:
-        update: dict[str, Any] = {}
+        update = Mixture.of(self, SCRIPTED).settings()
         if "measures" not in self.model_fields_set:
             update["measures"] = _MEASURES[self.control]
-        if self.opponent is not None and self.opponent_text is None:
-            update["opponent_text"] = _champion_text(self.opponent)
         settings = self.model_copy(update=update)
         settings._opponent()
         return Environment.completed(settings, observation)
@@ -116,15 +117,14 @@ class KeepawayTeamSettings(Environment):
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         from stepstones.envs.keepaway_team_v0 import parallel_env
-        from stepstones.tasks.one_team import OneTeam
 
-        env, opponent = parallel_env(render_mode=render_mode, **self._arguments()), self._opponent()
-        return Team(OneTeam(env, self.control, opponent) if opponent else env)
+        game = self._arguments()
+        return Team(parallel_env(render_mode=render_mode, opponent=self._opponent(), **game))
 
     def make_vector(self, num_envs: int) -> AnyVectorEnv:
         from stepstones.tasks.one_team import OneTeamVector
 
-        return OneTeamVector(num_envs, self._arguments(), self.control, self._opponent())
+        return OneTeamVector(num_envs, self._game(), self._opponent())
 
     def baselines(self, seed: int) -> dict[str, Callable[[Any], Any]]:
         from stepstones.envs.keepaway.team.baselines import random, scripted
@@ -134,8 +134,8 @@ class KeepawayTeamSettings(Environment):
         }
 
     def _arguments(self) -> dict[str, Any]:
-        game = self.model_dump(include={"keepers", "takers", "field_size", "max_seconds", "sight"})
-        return game | {"control": self.control if self.opponent_text is None else "both"}
+        keys = {"keepers", "takers", "control", "field_size", "max_seconds", "sight"}
+        return self.model_dump(include=keys)
 
     def _game(self) -> "TeamSettings":
         from stepstones.envs.keepaway.team.settings import TeamSettings
@@ -154,31 +154,19 @@ class KeepawayTeamSettings(Environment):
             objective="hold time (s)" if team == "keepers" else "minus hold time (s)",
         )
 
-    def _opponent(self) -> Policy | None:
-        from stepstones.envs.keepaway.team.layout import other_team
-        from stepstones.networks.stored import StoredGenome
-
-        if self.opponent_text is None:
+    def _opponent(self) -> "MixedOpponent | None":
+        """Return who plays the other team, with fresh memories; None if it is always scripted."""
+        if (mixture := Mixture.of(self, SCRIPTED)).is_fixed:
             return None
+        from stepstones.envs.keepaway.team.layout import other_team
+        from stepstones.tasks.one_team import MixedOpponent
+
         team = other_team(self.control)
-        task, path = self._task_of(team), Path(self.opponent or "env.opponent_text")
-        try:
-            stored = StoredGenome.from_content(path, json.loads(self.opponent_text))
+        task = self._task_of(team)
+
+        def policy_of(stored: "StoredGenome") -> Policy:
             encoding = stored.encoding(task)
             return encoding.policy([stored.genome_for(encoding)])
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise UserError(
-                f"env.opponent must be a champion of env=keepaway_team with env.control={team}: "
-                f"{describe(error)}"
-            ) from None
 
-
-def _champion_text(path: str) -> str:
-    file = Path(path).expanduser()
-    file = file / "champion.json" if file.is_dir() else file
-    if not file.is_file() or file.stat().st_size > _MAX_OPPONENT_BYTES:
-        raise UserError(
-            f"env.opponent must be a finished run's folder, or a champion file of at most "
-            f"{_MAX_OPPONENT_BYTES:,} bytes, and {file} is none"
-        )
-    return file.read_text("utf-8-sig", "replace").strip()
+        rule = f"a champion of env=keepaway_team with env.control={team}"
+        return MixedOpponent(mixture, mixture.built(policy_of, rule), task.interface)

@@ -1,90 +1,129 @@
-"""One team of a team game as the search steps it, with the other scripted or a stored policy."""
+"""One team of team Keep-away as the search plays it, against a mixture of opponents."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
-from pettingzoo.utils.wrappers import BaseParallelWrapper
 
-from stepstones.contracts import Policy
+from stepstones.contracts import Interface, Policy
+from stepstones.contracts.acting import Actor
 from stepstones.contracts.interface import MASK
 from stepstones.envs.compiled.controller import Controller, Played
 from stepstones.envs.keepaway.team.games import SIGNS, TeamGames
 from stepstones.envs.keepaway.team.layout import other_team
-from stepstones.envs.keepaway.team.multi_agent import TeamParallelEnv
+from stepstones.envs.keepaway.team.opponent import Opponent
+from stepstones.envs.keepaway.team.settings import TeamSettings
+from stepstones.envs.keepaway.team.simulation import SCRIPTED, Side
 from stepstones.envs.keepaway.team.vector import TeamVectorEnv
+from stepstones.envs.slots import Flags
+from stepstones.tasks.opponents import Mixture
 
 
-def _choices(policy: Policy, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[np.intp]:
-    """The most preferred of the allowed actions, for each player in (..., entries) observations."""
-    rows = observations.reshape(-1, observations.shape[-1])
-    preferences = np.reshape(policy.act(rows, np.arange(len(rows))), masks.shape)
-    return np.asarray(np.where(masks, preferences, -np.inf).argmax(axis=-1))
+class MixedOpponent(Opponent):
+    """Plays each game by the opponent that its seed picks. All games must begin together.
 
+    Args:
+        mixture: The opponents.
+        policies: Each one's policy, or None for the scripted team.
+        interface: The spaces of a player of that team.
+    """
 
-class OneTeam(BaseParallelWrapper):  # type: ignore[misc]
-    """A parallel environment of both teams, of which `opponent` plays all but `team`."""
+    def __init__(
+        self, mixture: Mixture, policies: Sequence[Policy | None], interface: Interface
+    ) -> None:
+        self.mixture, self.policies, self._interface = mixture, policies, interface
+        self._picks: dict[int, int] = {}
+        self._groups: list[tuple[Actor, NDArray[np.intp]]] | None = None
 
-    def __init__(self, env: TeamParallelEnv, team: str, opponent: Policy) -> None:
-        super().__init__(env)
-        self.possible_agents = env.settings.agents(team)
-        self._opponent, self._others = opponent, env.settings.agents(other_team(team))
+    def seed(self, game: int, seed: int) -> None:
+        self._picks[game] = self.mixture.pick(seed)
 
-    @property
-    def agents(self) -> list[str]:
-        return [agent for agent in self.env.agents if agent not in self._others]
+    def begin(self, games: Flags) -> None:
+        self._groups = None
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, ...]:
-        self._opponent.start(np.zeros(len(self._others), np.intp))
-        return self._for_team(self.env.reset(seed=seed, options=options))
+    def actions(self, side: Side) -> NDArray[np.int64]:
+        games, players, _ = side.masks.shape
+        observations, masks = (each.reshape(games * players, -1) for each in side)
+        if self._groups is None:
+            self._groups = self._started(games, players)
+        actions = np.full(games * players, SCRIPTED, np.int64)
+        for actor, rows in self._groups:
+            outputs = actor.outputs(np.arange(len(rows)), observations, {MASK: masks}, rows)
+            actions[rows] = self._interface.actions(outputs)
+        return actions.reshape(games, players)
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[Any, ...]:
-        return self._for_team(self.env.step({**actions, **self._replies}))
-
-    def _for_team(self, results: Sequence[dict[str, Any]]) -> tuple[Any, ...]:
-        views = np.stack([results[0][agent] for agent in self._others])
-        masks = np.stack([results[-1][agent][MASK] for agent in self._others])
-        self._replies = dict(zip(self._others, _choices(self._opponent, views, masks), strict=True))
-        return tuple({agent: each[agent] for agent in self.possible_agents} for each in results)
+    def _started(self, games: int, players: int) -> list[tuple[Actor, NDArray[np.intp]]]:
+        """Clear the memories, and return each champion that plays, with the rows of its players."""
+        unseeded, groups = self.mixture.pick(0), []
+        picks = np.repeat([self._picks.get(game, unseeded) for game in range(games)], players)
+        for index, policy in enumerate(self.policies):
+            if policy is not None and len(rows := np.flatnonzero(picks == index)):
+                policy.start(np.zeros(len(rows), np.intp))
+                groups.append((Actor(policy, self._interface), rows))
+        return groups
 
 
 class OneTeamVector(VectorEnv[Any, Any, Any]):
-    """What `Environment.make_vector` is to give: a row for each player of `team` in each game."""
+    """What `Environment.make_vector` is to give: a row for each controlled player in each game.
+
+    Args:
+        num_envs: How many games there are.
+        settings: The game, with one team under `control`.
+        opponent: Who plays the other team, or None if that is always scripted.
+    """
 
     def __init__(
-        self, num_envs: int, arguments: Mapping[str, Any], team: str, opponent: Policy | None
+        self, num_envs: int, settings: TeamSettings, opponent: MixedOpponent | None
     ) -> None:
-        self._envs = TeamVectorEnv(num_envs, autoreset_mode=AutoresetMode.DISABLED, **arguments)
-        self.num_envs, self._team, self._opponent = num_envs, team, opponent
-        self._replies: dict[str, Any] = {}
-        controller = opponent.controller(1) if opponent else None
-        self._fixed = {other_team(team): controller} if controller else {}
-        self.controller_width = 1 if controller or not opponent else None
+        self._envs = TeamVectorEnv(
+            num_envs,
+            autoreset_mode=AutoresetMode.DISABLED,
+            opponent=opponent,
+            **dataclasses.asdict(settings),
+        )
+        self.num_envs, self._team, self._opponent = num_envs, settings.control, opponent
+        policies = dict(enumerate(opponent.policies if opponent else ()))
+        self._controllers = {i: p.controller(1) for i, p in policies.items() if p is not None}
+        self.controller_width = None if None in self._controllers.values() else 1
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        if self._opponent:
-            players = self.num_envs * self._envs.settings.size(other_team(self._team))
-            self._opponent.start(np.zeros(players, np.intp))
-        return self._for_team(*self._envs.reset(seed=seed, options=options))
+        return self._rows(*self._envs.reset(seed=seed, options=options))
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        chosen = {self._team: np.reshape(actions, (self.num_envs, -1)), **self._replies}
+        chosen = {self._team: np.reshape(actions, (self.num_envs, -1))}
         observations, rewards, terminated, truncated, info = self._envs.step(chosen)
-        rows, info = self._for_team(observations, info)
+        rows, info = self._rows(observations, info)
         return rows, rewards[self._team][:, 0], terminated, truncated, info
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """See `stepstones.envs.compiled.controller`."""
-        played = TeamGames(self._envs.settings).play({self._team: controller} | self._fixed, seeds)
-        return played._replace(returns=SIGNS[self._team] * played.returns)
+        """Play whole episodes, as `stepstones.envs.compiled.controller` describes."""
+        opponent = self._opponent
+        picks = np.array([opponent.mixture.pick(seed) if opponent else 0 for seed in seeds])
+        pieces = [
+            self._against(pick, controller, seeds[picks == pick]) for pick in np.unique(picks)
+        ]
+        order = picks.argsort(kind="stable").argsort()
 
-    def _for_team(self, observations: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        masks, other = info[MASK], other_team(self._team)
-        if self._opponent:
-            self._replies = {other: _choices(self._opponent, observations[other], masks[other])}
-        rows, team_masks = (
-            x[self._team].reshape(-1, x[self._team].shape[-1]) for x in (observations, masks)
+        def by_seed(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+            return np.concatenate(arrays, axis=1).take(order, axis=1)
+
+        returns, successes, ticks, measures, _ = zip(*pieces, strict=True)
+        named = {name: by_seed([each[name] for each in measures]) for name in measures[0]}
+        return Played(
+            SIGNS[self._team] * by_seed(returns), by_seed(successes), by_seed(ticks), named
         )
-        return rows, info | {MASK: team_masks}
+
+    def _against(self, pick: int, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        settings, controllers = self._envs.settings, {self._team: controller}
+        if (other := self._controllers.get(pick)) is not None:
+            settings = dataclasses.replace(settings, control="both")
+            controllers[other_team(self._team)] = other
+        return TeamGames(settings).play(controllers, seeds)
+
+    def _rows(self, observations: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        by_game = observations[self._team], info[MASK][self._team]
+        rows, masks = (each.reshape(-1, each.shape[-1]) for each in by_game)
+        return rows, info | {MASK: masks}

@@ -1,13 +1,16 @@
 """A PettingZoo environment as a Gymnasium one."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 from gymnasium.spaces import Space, Tuple
 
 from stepstones.contracts import returned
 from stepstones.errors import UserError
+
+if TYPE_CHECKING:
+    from stepstones.tasks.other_side import OtherSide
 
 
 class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
@@ -19,20 +22,29 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     are not read. `info["first_played"]` says whether the first agent took part in the step.
 
     An episode ends when every agent has left, or has been terminated or truncated.
+
+    Args:
+        env: The parallel environment.
+        others: Plays some of its agents, which are then no part of the team.
     """
 
     is_team = True
 
-    def __init__(self, env: Any) -> None:
-        self.parallel_env = env
-        self._agents = list(env.possible_agents)
+    def __init__(self, env: Any, others: "OtherSide | None" = None) -> None:
+        self.parallel_env, self._others = env, others
+        self._agents = [a for a in env.possible_agents if not (others and a in others.agents)]
+        self._replies: dict[Any, Any] = {}  # The next actions of `others`.
         self.metadata = getattr(env, "metadata", {})
         self.render_mode = getattr(env, "render_mode", None)
         observations = [env.observation_space(agent) for agent in self._agents]
         actions = [env.action_space(agent) for agent in self._agents]
         for spaces in (observations, actions):
             if any(space != spaces[0] for space in spaces):
-                raise UserError(f"agents that share a policy need equal spaces, not {spaces}")
+                by_agent = dict(zip(self._agents, spaces, strict=True))
+                raise UserError(
+                    f"agents that share a policy need equal spaces, not {by_agent}. "
+                    "env.control=PREFIX evolves only those whose names start so"
+                )
         self.observation_space, self.action_space = Tuple(observations), Tuple(actions)
 
     def reset(
@@ -40,17 +52,22 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         result = self.parallel_env.reset(seed=seed, options=options)
         observations, infos = _by_agent(result, "reset", "observations", "infos")
+        if self._others:
+            self._others.begin(int(self.np_random.integers(2**63)) if seed is None else seed)
         # An agent that has not joined yet needs some observation in the tuple.
-        first = returned.copied(next(iter(observations.values()), None))
-        self._observations = dict.fromkeys(self._agents, first)
-        self._infos: dict[Any, Any] = {agent: {} for agent in self._agents}
+        first = next((observations[agent] for agent in self._agents if agent in observations), None)
+        self._observations = dict.fromkeys(self._agents, returned.copied(first))
+        self._infos: dict[Any, Any] = {agent: {} for agent in self.parallel_env.possible_agents}
         self._finished: set[Any] = set()  # Agents that are done, and still listed in `agents`.
         return self._observe(observations, infos)
 
     def step(
         self, action: Sequence[Any]
     ) -> tuple[tuple[Any, ...], float, bool, bool, dict[str, Any]]:
-        env, chosen = self.parallel_env, dict(zip(self._agents, action, strict=True))
+        env, chosen = (
+            self.parallel_env,
+            dict(zip(self._agents, action, strict=True)) | self._replies,
+        )
         actions = {agent: chosen[agent] for agent in env.agents}
         first_played = self._agents[0] in actions.keys() - self._finished
         observations, rewards, terminations, truncations, infos = _by_agent(
@@ -69,6 +86,8 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
         truncated = over and any(truncations.values())
         observation, info = self._observe(observations, infos)
         info["first_played"] = first_played
+        if self._others:
+            rewards = {agent: rewards[agent] for agent in self._agents if agent in rewards}
         for reward in rewards.values():
             returned.number(reward, "a reward")
         reward = sum(rewards.values()) / len(self._agents)
@@ -88,6 +107,11 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
         staying = set(playing) - self._finished
         for agent, info in infos.items():  # That of an agent who leaves early is read much later.
             self._infos[agent] = returned.copied(info) if staying and agent not in staying else info
+        if self._others:
+            asked = [a for a in self._others.agents if a in observations or a in playing]
+            self._replies = self._others.actions(
+                {a: self._observations[a] for a in asked}, self._infos
+            )
         present = [i for i, agent in enumerate(agents) if agent in observations or agent in playing]
         info = {"agents": tuple(self._infos[agent] for agent in agents), "present": present}
         return tuple(self._observations[agent] for agent in agents), info
