@@ -49,6 +49,7 @@ class PolicyOpponent(Opponent):
                 f"stepstones.load_policy(RUN) returns, not {policy!r:.80}"
             )
         games, self._players, self._choices = side.masks.shape
+        self._entries = side.observations.shape[-1]
         self._has_memory = callable(getattr(policy, "reset", None))
         self._resets_rows = (
             self._has_memory and "rows" in inspect.signature(policy.reset).parameters
@@ -69,13 +70,15 @@ class PolicyOpponent(Opponent):
                     policy.reset()
 
     def actions(self, side: Side) -> NDArray[np.int64]:
-        shape, chosen = (len(self._policies), -1), []
-        observations, masks = (each.reshape(*shape, each.shape[-1]).copy() for each in side)
+        chosen = []
+        # Each policy gets the rows of its games: all of them, or one.
+        observations: Any = side.observations.reshape(len(self._policies), -1, self._entries).copy()
+        masks: Any = side.masks.reshape(len(self._policies), -1, self._choices).copy()
         for policy, rows, mask in zip(self._policies, observations, masks, strict=True):
             try:
                 actions = policy(rows, {"action_mask": mask})
             except ValueError as error:
                 raise ValueError(f"the opponent cannot play the other team: {error}") from error
             name = "the opponent's actions"
-            chosen.append(discrete_actions(name, actions, (len(rows),), self._choices))
+            chosen.append(discrete_actions(name, actions, mask.shape[:1], self._choices))
         return np.concatenate(chosen).reshape(-1, self._players)

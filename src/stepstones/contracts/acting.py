@@ -420,7 +420,7 @@ class Restartable:
 
 def mask_in(source: Any) -> Any:
     """Return the action mask in an observation or an info, or None if it has none."""
-    if type(source) is dict or isinstance(source, Mapping):
+    if type(source) is dict or (source is not None and isinstance(source, Mapping)):
         for key in MASK_KEYS:
             if key in source and source[key] is not None:
                 return source[key]

@@ -22,7 +22,7 @@ def copied(value: Any) -> Any:
         return value.copy()
     if isinstance(value, _IMMUTABLE):
         return value
-    if isinstance(value, Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return {key: copied(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(map(copied, value))

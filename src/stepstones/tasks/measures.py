@@ -17,6 +17,7 @@ Reduction: TypeAlias = Literal["last", "mean", "sum", "min", "max"]
 OBSERVATION = "observation"  # The measure that is the whole observation, unless info has that key.
 SUCCESS = "is_success"
 _OTHER_NAMES_OF_SUCCESS = ("success", "succeeded", "solved", "is_solved")
+_FLOATS = (float, np.float32)
 _OBSERVATION_ENTRY = re.compile(r"observation_(\d+)")
 # Each reduction's operation, and the number that it starts from.
 _FOLDS: dict[str, tuple[np.ufunc, float]] = {
@@ -43,6 +44,8 @@ def offered(info: Mapping[str, Any]) -> Mapping[str, Any]:
 def read(name: str, space: spaces.Space[Any], observation: Any, info: Mapping[str, Any]) -> Any:
     """Return a measure's value at one step, or None if the info lacks it."""
     if (entry := entry_of(name)) is not None:
+        if type(space) is spaces.Box:
+            return np.asarray(observation, space.dtype).item(entry)
         return np.asarray(spaces.flatten(space, observation))[entry]
     value = offered(info).get(name)
     return spaces.flatten(space, observation) if value is None and name == OBSERVATION else value
@@ -80,6 +83,12 @@ class Tally:
     def add(self, name: str, episodes: int | NDArray[Any], values: Any) -> None:
         """Take a measure's value at one step of an episode, or its values in an array of them."""
         totals, fold = self._values[name], self._folds[name][0]
+        self.steps[name][episodes] += 1
+        if (
+            isinstance(values, _FLOATS) and totals.shape[1] == 1
+        ):  # The usual case, in half the time.
+            totals[episodes, 0] = fold(totals[episodes, 0], values) if fold else values
+            return
         numbers = returned.numbers(values, f"the measure {name}")
         numbers = numbers.reshape(-1 if isinstance(episodes, int) else (len(episodes), -1))
         if numbers.shape[-1] != totals.shape[1]:
@@ -88,7 +97,6 @@ class Tally:
                 f"{numbers.shape[-1]}, but it must always have as many"
             )
         totals[episodes] = fold(totals[episodes], numbers) if fold else numbers
-        self.steps[name][episodes] += 1
 
     def results(self) -> dict[str, NDArray[np.float64]]:
         """Return each measure, as (episodes,) or (episodes, size)."""

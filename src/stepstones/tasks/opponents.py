@@ -113,12 +113,11 @@ class Mixture:
 
         members: list[Built | None] = []
         for name, text in zip(self.names, self.texts, strict=True):
+            if text == self.fixed:
+                members.append(None)
+                continue
             try:
-                is_fixed = text == self.fixed
-                stored = (
-                    None if is_fixed else StoredGenome.from_content(Path(name), json.loads(text))
-                )
-                members.append(stored and build(stored))
+                members.append(build(StoredGenome.from_content(Path(name), json.loads(text))))
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 cause = describe(error)
                 cause = cause if name in cause else f"{name}: {cause}"

@@ -80,7 +80,10 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
             "infos",
         )
         for what, ends in (("a termination", terminations), ("a truncation", truncations)):
-            self._finished.update(agent for agent, end in ends.items() if returned.flag(end, what))
+            if any(ends.values()):
+                self._finished.update(
+                    a for a, end in ends.items() if end and returned.flag(end, what)
+                )
         self._finished.intersection_update(env.agents)
         over = self._finished.issuperset(env.agents)
         truncated = over and any(truncations.values())
@@ -89,7 +92,8 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
         if self._others:
             rewards = {agent: rewards[agent] for agent in self._agents if agent in rewards}
         for reward in rewards.values():
-            returned.number(reward, "a reward")
+            if type(reward) is not float:
+                returned.number(reward, "a reward")
         reward = sum(rewards.values()) / len(self._agents)
         return observation, reward, over and not truncated, truncated, info
 
@@ -128,6 +132,6 @@ def agent_spaces(env: gymnasium.Env[Any, Any]) -> tuple[Space[Any], Space[Any], 
 def _by_agent(result: Any, method: str, *names: str) -> Sequence[Mapping[Any, Any]]:
     """Return what a method of the environment returned, which must be a dict for each name."""
     is_whole = isinstance(result, tuple | list) and len(result) == len(names)
-    if not (is_whole and all(isinstance(each, Mapping) for each in result)):
+    if not (is_whole and all(type(each) is dict or isinstance(each, Mapping) for each in result)):
         raise UserError(f"{method} must return ({', '.join(names)}), each a dict by agent")
     return result  # type: ignore[no-any-return]
