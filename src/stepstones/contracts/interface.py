@@ -67,7 +67,7 @@ class Interface(Settings, PlainInterface):
         return self.checked()
 
     def checked(self) -> Self:
-        """The interface itself, or a ValueError if it is too large or at odds with itself."""
+        """Return the interface, or raise a ValueError if it is too large or at odds with itself."""
         if not (0 < self.inputs <= MAX_INPUTS and 0 < self.outputs <= MAX_OUTPUTS):
             raise ValueError(
                 f"a policy may have 1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS:,} outputs, "

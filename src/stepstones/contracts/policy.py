@@ -43,7 +43,7 @@ class Policy(ABC):
         """
 
     def controller(self, width: int) -> "Controller | None":
-        """The same policy as compiled code, which our simulations call without Python.
+        """Return the same policy as compiled code, which our simulations call without Python.
 
         Args:
             width: How many genomes each of the controller's programs is to drive at once.
@@ -54,5 +54,5 @@ class Policy(ABC):
         return None
 
     def portable(self) -> Portable | None:
-        """Its first genome as plain NumPy code, for `stepstones export`; by default None."""
+        """Return its first genome as plain NumPy code for `stepstones export`, or else None."""
         return None

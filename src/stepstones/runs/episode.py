@@ -25,12 +25,12 @@ class Episode:
         self.objective, self.ended = 0.0, False
 
     def path(self) -> NDArray[np.float64]:
-        """(steps + 1, 2): the `position` that the environment reports at each step."""
+        """Return the (steps + 1, 2) `position` that the environment reports at each step."""
         with contextlib.closing(self._settings.make()) as env:
             return np.array([info["position"] for _, info in self.steps(env)])
 
     def steps(self, env: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
-        """The observation and `info` of the reset, and then of each step."""
+        """Yield the observation and `info` of the reset, and then of each step."""
         self.objective = 0.0
         for observation, reward, ended, info in moments(env, self._player, self._seed):
             self.objective, self.ended = self.objective + reward, ended

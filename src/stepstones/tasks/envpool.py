@@ -28,7 +28,7 @@ class EnvPoolSettings(SteppedSettings):
     """A task in `envpool.list_all_envs()`, such as Hopper-v5."""
 
     def pool(self, seeds: NDArray[np.int64], **options: Any) -> Any:
-        """An environment for each seed. EnvPool takes seeds only as it makes them, in 32 bits."""
+        """Make an environment for each seed. EnvPool takes seeds only then, and in 32 bits."""
         try:
             import envpool
         except ImportError:

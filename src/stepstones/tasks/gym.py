@@ -74,7 +74,7 @@ class GymSettings(SteppedSettings):
         return gymnasium.wrappers.TimeLimit(self.instance(render_mode), self.max_steps)
 
     def instance(self, render_mode: str | None = None) -> AnyEnv:
-        """The environment without our limit on steps; a PettingZoo one as a `Team`."""
+        """Return the environment without our limit on steps; a PettingZoo one as a `Team`."""
         arguments = self.kwargs | ({"render_mode": render_mode} if render_mode else {})
         registered = self.registered()
         try:
@@ -105,7 +105,7 @@ class GymSettings(SteppedSettings):
         return GymRunner(self, task, self.instance, self.instances)
 
     def frames(self, env: AnyEnv) -> Iterator[Any] | None:
-        """Other people's `frames` may be anything."""
+        """Return the frames only of an environment of ours. Others' `frames` may be anything."""
         is_ours = type(env.unwrapped).__module__.startswith("stepstones.")
         return super().frames(env) if is_ours else None
 
@@ -134,7 +134,7 @@ class GymSettings(SteppedSettings):
 
     @staticmethod
     def specs() -> dict[str, Any]:
-        """The registry in which an id is looked up."""
+        """Return the registry in which an id is looked up."""
         return gymnasium.registry
 
     def _team(self, env: Any) -> Team:
@@ -163,7 +163,7 @@ class GymSettings(SteppedSettings):
         return functools.partial(gymnasium.make, name, disable_env_checker=True)
 
     def _glimpse(self, env: AnyEnv, player: Player) -> tuple[bool, dict[str, Any]]:
-        """Whether infos have a mask, and a value of each measure that they give.
+        """Return whether infos have a mask, and a value of each measure that they give.
 
         It steps only until it has those. If the environment fails, the run will say how and where.
         """
@@ -230,7 +230,7 @@ def _is_registered(kind: str, name: str) -> bool:
 
 
 def _layers(env: Any) -> Iterator[Any]:
-    """An environment's wrappers from the outside in, and then the environment."""
+    """Yield an environment's wrappers from the outside in, and then the environment."""
     yield env
     for name in ("env", "aec_env", "parallel_env"):
         inner = vars(env).get(name)

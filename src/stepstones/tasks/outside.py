@@ -52,7 +52,7 @@ class Idle(Policy):
 
 
 class OutsideSettings(Environment):
-    """Its spaces and measures are learnt from a sample, which is taken once."""
+    """An environment that is other people's code. A sample, taken once, shows its spaces."""
 
     steps_in_python: ClassVar[bool] = True
     ranges_optional: ClassVar[bool] = True
@@ -103,7 +103,7 @@ class OutsideSettings(Environment):
         return self.id.partition(":")[0] if names_module else None
 
     def imported(self) -> ModuleType | None:
-        """The module that `id` names, which may lie in the working folder."""
+        """Import the module that `id` names, which may lie in the working folder."""
         if (module := self.imports()) is None:
             return None
         if module not in sys.modules and find_spec(module.partition(".")[0]) is None:
@@ -114,7 +114,7 @@ class OutsideSettings(Environment):
         return self.sample().code
 
     def process_setup(self) -> Callable[[], object] | None:
-        """Its code may call `gymnasium.make` with any id, also one that a script registered."""
+        """Send the registered ids along, since its code may ask for one that a script added."""
         return RegisteredIds(self.take_sample)
 
     def successes(self) -> Successes:
@@ -133,7 +133,7 @@ class OutsideSettings(Environment):
         return trial.model_copy(update={"recorded": (*self.recorded, *dict.fromkeys(offered))})
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Any name is on offer."""
+        """Offer every measure that the settings name, since any key of an info may be one."""
         sizes = self.sample().sizes
         names = (*self.measures, *self.axes, *self.recorded)
         return {name: {"size": sizes[name]} if sizes.get(name) else {} for name in names}
@@ -175,11 +175,11 @@ class SteppedSettings(OutsideSettings):
         return self.success is not None and self.reduce.get(self.success) == "max"
 
     def risks(self) -> list[str]:
-        """Other people's environments can be told through their arguments to open anything."""
+        """Count `kwargs` as a risk, since they can tell an environment to open anything."""
         return super().risks() + [f"pass {self.kwargs} to the environment"] * bool(self.kwargs)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """A bounded entry of the observation has its bounds as its range, unless it is summed."""
+        """Give each bounded entry of the observation its bounds as a range, unless summed."""
         used = {*self.measures, *self.recorded, self.success if self.succeeds_at_any_step else None}
         for name in self.reduce.keys() - used:
             raise UserError(f"env.reduce.{name} has no effect unless env.measures includes {name}")
@@ -199,7 +199,7 @@ class SteppedSettings(OutsideSettings):
         return axes
 
     def cautions(self, *, was_cut: bool) -> tuple[str, ...]:
-        """A warning if our default limit on steps, which nobody chose, ends episodes early."""
+        """Return a warning if our default limit on steps, which nobody chose, ends episodes early."""
         own_limit = self.sample().own_limit
         if "max_steps" in self.model_fields_set or not (
             was_cut or (own_limit or 0) > self.max_steps

@@ -12,6 +12,8 @@ from stepstones.errors import UserError
 if TYPE_CHECKING:
     from stepstones.tasks.other_side import OtherSide
 
+_STEP_RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
+
 
 class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     """A parallel environment as one agent, whose reward is the mean of the team's.
@@ -51,7 +53,7 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         result = self.parallel_env.reset(seed=seed, options=options)
-        observations, infos = _by_agent(result, "reset", "observations", "infos")
+        observations, infos = _by_agent(result, "reset", ("observations", "infos"))
         if self._others:
             self._others.begin(int(self.np_random.integers(2**63)) if seed is None else seed)
         # An agent that has not joined yet needs some observation in the tuple.
@@ -64,26 +66,16 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
     def step(
         self, action: Sequence[Any]
     ) -> tuple[tuple[Any, ...], float, bool, bool, dict[str, Any]]:
-        env, chosen = (
-            self.parallel_env,
-            dict(zip(self._agents, action, strict=True)) | self._replies,
-        )
+        env = self.parallel_env
+        chosen = dict(zip(self._agents, action, strict=True)) | self._replies
         actions = {agent: chosen[agent] for agent in env.agents}
         first_played = self._agents[0] in actions.keys() - self._finished
-        observations, rewards, terminations, truncations, infos = _by_agent(
-            env.step(actions),
-            "step",
-            "observations",
-            "rewards",
-            "terminations",
-            "truncations",
-            "infos",
-        )
+        result = _by_agent(env.step(actions), "step", _STEP_RESULTS)
+        observations, rewards, terminations, truncations, infos = result
         for what, ends in (("a termination", terminations), ("a truncation", truncations)):
-            if any(ends.values()):
-                self._finished.update(
-                    a for a, end in ends.items() if end and returned.flag(end, what)
-                )
+            for agent, end in ends.items():
+                if end and returned.flag(end, what):
+                    self._finished.add(agent)
         self._finished.intersection_update(env.agents)
         over = self._finished.issuperset(env.agents)
         truncated = over and any(truncations.values())
@@ -113,9 +105,8 @@ class Team(gymnasium.Env[tuple[Any, ...], Sequence[Any]]):
             self._infos[agent] = returned.copied(info) if staying and agent not in staying else info
         if self._others:
             asked = [a for a in self._others.agents if a in observations or a in playing]
-            self._replies = self._others.actions(
-                {a: self._observations[a] for a in asked}, self._infos
-            )
+            views = {agent: self._observations[agent] for agent in asked}
+            self._replies = self._others.actions(views, self._infos)
         present = [i for i, agent in enumerate(agents) if agent in observations or agent in playing]
         info = {"agents": tuple(self._infos[agent] for agent in agents), "present": present}
         return tuple(self._observations[agent] for agent in agents), info
@@ -129,7 +120,7 @@ def agent_spaces(env: gymnasium.Env[Any, Any]) -> tuple[Space[Any], Space[Any], 
     return observations, actions, 1
 
 
-def _by_agent(result: Any, method: str, *names: str) -> Sequence[Mapping[Any, Any]]:
+def _by_agent(result: Any, method: str, names: Sequence[str]) -> Sequence[Mapping[Any, Any]]:
     """Return what a method of the environment returned, which must be a dict for each name."""
     is_whole = isinstance(result, tuple | list) and len(result) == len(names)
     if not (is_whole and all(type(each) is dict or isinstance(each, Mapping) for each in result)):
