@@ -28,6 +28,7 @@ CASES = {
     "layered": MAZE | {"algorithm": {"name": "hyperneat", "layers": [3]} | GROWING},
     "birds_eye": GAME | {"algorithm": {"name": "hyperneat"} | GROWING},
     "weights": MAZE | {"algorithm": {"name": "ga", "layers": [5, 3]}},
+    "remembering": MAZE | {"algorithm": {"name": "ga", "layers": [4], "recurrent": True}},
     "shared": GAME | {"algorithm": "cma_es_shared"},
 }
 # Plays the exported file where stepstones, and all else but NumPy, cannot be imported.

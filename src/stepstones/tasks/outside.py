@@ -199,7 +199,7 @@ class SteppedSettings(OutsideSettings):
         return axes
 
     def cautions(self, *, was_cut: bool) -> tuple[str, ...]:
-        """Return a warning if our default limit on steps, which nobody chose, ends episodes early."""
+        """Return a warning if our default limit on steps, which nobody chose, cuts episodes."""
         own_limit = self.sample().own_limit
         if "max_steps" in self.model_fields_set or not (
             was_cut or (own_limit or 0) > self.max_steps
