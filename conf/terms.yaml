@@ -1,7 +1,7 @@
 # How a report explains its words. An environment explains its own task and measures.
 always:
   variant: A set of runs that differ only in their seed. Its name says what sets it apart.
-  genome: What the search varies. It stands for a network, which chooses the actions.
+  genome: What the search varies. It stands for a network that chooses the actions, or is a plain vector.
   evaluation: One genome's episodes in one generation. Budgets are counted in evaluations.
   return: The sum of an episode's rewards.
   objective: A genome's mean return in an evaluation. Higher is better.
@@ -28,6 +28,9 @@ variant:
   me_ns: MAP-Elites with novelty search. Part of each generation is bred from the map's elites.
   me_ons: MAP-Elites with a mix of the objective and novelty. Part is bred from the map's elites.
   me_robust: MAP-Elites that evaluates its elites again, so that luck does not keep them there.
+  nsga2: NSGA-II, which breeds from the best Pareto fronts, and within one from the least crowded.
+  pareto_ns: The same, over the objective and novelty.
+  mome: Multi-objective MAP-Elites, which breeds from a Pareto front in each of the map's cells.
   random: A control, which breeds from genomes chosen by chance.
 algorithm:
   neat: NEAT, which evolves a network's links and nodes as well as its weights.
@@ -46,6 +49,8 @@ columns:
   best_score: The highest score that selection used in a generation, such as a novelty.
   mean_score: The mean of the scores that selection used in a generation.
   genome_size: The mean number of genes or weights in a genome.
+  front_size: The number of genomes on the run's Pareto front, which no other beats in all objectives.
+  hypervolume: The volume between the reference and the Pareto front as the search saw it.
   map_cells: The number of the map's cells that are filled.
   map_coverage: The share of the map's cells that are filled.
   map_best: The highest objective in the map.

@@ -37,7 +37,7 @@ VARIANT_COLOURS: dict[str, str] = conf_values("colours")
 # Black, and colours from Paul Tol's schemes that no built-in variant has.
 _OTHER_COLOURS = (
     *("#004488", "#ddaa33", "#bb5566", "#228833", "#66ccee"),
-    *("#000000", "#aa4499", "#ee99aa", "#661100", "#999933"),
+    *("#000000", "#997700", "#ee99aa", "#6699cc", "#994455"),
 )
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)), (0, (2, 2)))
 _MARKERS = "os^Dv<>"  # One more than the dashes, so that 42 lines differ.

@@ -13,6 +13,7 @@ from stepstones.analysis.report import (
     ancestors,
     answer,
     behaviour,
+    fronts,
     maps,
     progress,
     provenance,
@@ -100,35 +101,23 @@ class Tree:
         """Return the sections. `place` says where a command on a run is to be given."""
         viewed = [each for each in self.comparisons if each.view is not None]
         view_suffixes = dict(zip(viewed, suffixes([each.name for each in viewed]), strict=True))
-        measured = {each: user_metrics.measure(each, self._metrics) for each in self.comparisons}
-        all_scores = {
-            each: [*answer.standard_scores(each), *(metric.score for metric in measured[each])]
+        leads = len(self.comparisons) <= _MOST_LEADING
+        findings = {
+            each: _Findings(each, self._metrics, view_suffixes.get(each), leads=leads, trust=trust)
             for each in self.comparisons
         }
-        leads = len(self.comparisons) <= _MOST_LEADING
-
-        def main_figures(each: Comparison) -> list[Item]:
-            return [
-                *(behaviour.end_points(each, view_suffixes[each], trust) if each in viewed else []),
-                answer.boxes(each, held_out=True),
-                progress.leading_figure(each),
-                *scores.against_settings(each, all_scores[each]),
-            ]
-
-        def results(each: Comparison) -> list[Item]:
-            return [
-                *answer.items(each, trust=trust),
-                *(main_figures(each) if leads else []),
-                *user_metrics.items(each, measured[each]),
-            ]
-
-        lead = [*self._cautions(), *scores.against_environments(all_scores), *self._each(results)]
+        results = [
+            *self._cautions(),
+            *scores.against_environments({c: found.scores for c, found in findings.items()}),
+            *self._each(lambda each: findings[each].results()),
+            *terms.items(self.comparisons),
+        ]
         sections = [
-            Section("Results", lead + terms.items(self.comparisons)),
+            Section("Results", results),
             Section("Tests", self._each(significance.items), "Which differences are significant."),
             Section(
                 "Progress",
-                self._each(lambda c: [*([] if leads else main_figures(c)), *progress.items(c)]),
+                self._each(lambda each: findings[each].progress()),
                 "How the searches went, and all that they logged.",
             ),
             Section(
@@ -167,6 +156,64 @@ class Tree:
             items = items_of(comparison)
             found += [Heading(comparison.name), *items] if items and comparison.suffix else items
         return found
+
+
+class _Findings:
+    """What the page says of one comparison in its first section, and what it puts off until later.
+
+    Args:
+        comparison: The runs.
+        metrics: The user's, which are taken of each run at once.
+        view_suffix: What ends the name of the picture on the environment's view, if it has one.
+        leads: Whether the main figures go with the results, and not with the other curves.
+        trust: As for `Tree.sections`.
+    """
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        metrics: user_metrics.Metrics,
+        view_suffix: str | None,
+        *,
+        leads: bool,
+        trust: bool,
+    ) -> None:
+        self._comparison, self._view_suffix = comparison, view_suffix
+        self._leads, self._trust = leads, trust
+        self._measured = user_metrics.measure(comparison, metrics)
+        self._fronts = fronts.fronts_of(comparison)
+        is_alone = not comparison.suffix
+        self.scores = [
+            *answer.standard_scores(comparison),
+            *(metric.score for metric in self._measured),
+            # A reference that we chose differs between environments, and so would the volumes.
+            *(f.score for f in self._fronts if f.score and (f.given_reference or is_alone)),
+        ]
+
+    def results(self) -> list[Item]:
+        taken = {metric.tested_as.lower() for metric in self._measured}
+        return [
+            *answer.items(self._comparison, trust=self._trust),
+            *(item for each in self._fronts for item in fronts.items(each, taken)),
+            *(self._main_figures() if self._leads else []),
+            *user_metrics.items(self._comparison, self._measured),
+        ]
+
+    def progress(self) -> list[Item]:
+        return [
+            *([] if self._leads else self._main_figures()),
+            *progress.items(self._comparison),
+            *(item for each in self._fronts for item in fronts.curves(each)),
+        ]
+
+    def _main_figures(self) -> list[Item]:
+        comparison, suffix = self._comparison, self._view_suffix
+        return [
+            *([] if suffix is None else behaviour.end_points(comparison, suffix, self._trust)),
+            answer.boxes(comparison, held_out=True),
+            progress.leading_figure(comparison),
+            *scores.against_settings(comparison, self.scores),
+        ]
 
 
 def run_sections(root: Path, *, trust: bool = False) -> list[Section]:

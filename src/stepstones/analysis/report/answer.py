@@ -30,7 +30,7 @@ def items(comparison: Comparison, *, trust: bool) -> list[Item]:
     defined = ", the sum of an episode's rewards" if objective == "return" else ""
     caption = (
         f"Medians over runs of the {objective}{defined}. The held-out score is that of a run's "
-        "champion on fresh episodes, with a 95 % interval if there are six runs or more. The "
+        "champion in a fresh test, with a 95 % interval if there are six runs or more. The "
         "search score is the best that the search saw"
         f"{', luck included' if comparison.task.noisy else ''}."
     )

@@ -70,6 +70,8 @@ def items(grid: Grid, place: str) -> list[Item]:
 
 def command_for(record: Record) -> tuple[str, str]:
     """Return the text before and after a cell's number in the command that gives its elite."""
+    if record.task.bounds is not None:
+        return f"stepstones.load({f'./{record.folder}'!r}).solution(cell=", ")"
     verb = "replay" if record.env_type.can_be_watched else "export"
     return f"stepstones {verb} {shlex.quote(f'./{record.folder}')} --cell ", ""
 

@@ -76,7 +76,7 @@ def measure(comparison: Comparison, metrics: Metrics) -> list[Measured]:
             for reason, folders in failed.items()
         ]
         if failures:
-            warnings.warn(" ".join(failures[:_MOST_RUNS_NAMED]), stacklevel=5)
+            warnings.warn(" ".join(failures[:_MOST_RUNS_NAMED]), stacklevel=6)
         meaning = ""
         if isinstance(metric, str):
             described = terms.descriptions(comparison).get(metric, "")

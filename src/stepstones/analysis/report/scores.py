@@ -37,12 +37,17 @@ class Score:
 
     @classmethod
     def of(
-        cls, comparison: Comparison, values: Mapping[str, float], name: str, *words: str
+        cls,
+        comparison: Comparison,
+        values: Mapping[str, float],
+        name: str,
+        label: str,
+        meaning: str = "",
     ) -> "Score":
-        """Return the score with these values by folder. `words` are its label and meaning."""
+        """Return the score with these values by folder. A run without one is left out."""
         runs = comparison.runs[["variant", "seed", "folder"]]
         runs = runs.assign(value=runs["folder"].map(values).astype(float)).dropna(subset="value")
-        return cls(name, words[0], runs, *words[1:])
+        return cls(name, label, runs, meaning)
 
 
 def medians(runs: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -52,8 +57,8 @@ def medians(runs: pd.DataFrame, column: str) -> pd.DataFrame:
     return table
 
 
-def items(comparison: Comparison, score: Score, tested_as: str) -> list[Item]:
-    """Return a score's verdict, table, box plot and tests. The last are `tests_{tested_as}`."""
+def items(comparison: Comparison, score: Score, tested_as: str, *figures: Item) -> list[Item]:
+    """Return a score's verdict, table, `figures`, box plot, and tests in `tests_{tested_as}`."""
     runs, name = score.runs, f"{score.name}{comparison.suffix}"
     found: list[Item] = [
         Table(
@@ -62,6 +67,7 @@ def items(comparison: Comparison, score: Score, tested_as: str) -> list[Item]:
             f"{score.label}: medians over runs, with a 95 % interval if there are six runs or "
             f"more. {score.meaning}".strip(),
         ),
+        *figures,
         DeferredPlot(
             name,
             partial(plots.box_plot, runs, "value", label=score.label, palette=comparison.palette),
@@ -80,7 +86,9 @@ def items(comparison: Comparison, score: Score, tested_as: str) -> list[Item]:
     )
     if tests.empty:
         return found[:-1]
-    said = f"{score.label}, {significance.level(comparison, runs)}: {significance.verdict(tests)}."
+    said = (
+        f"By {score.label}, {significance.level(comparison, runs)}: {significance.verdict(tests)}."
+    )
     return [said, *map(Caution, significance.too_few_seeds(comparison, runs)), *found]
 
 

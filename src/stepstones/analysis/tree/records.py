@@ -141,6 +141,12 @@ def _check_tables(run: stored.Run, task: Task) -> None:
         _check_numbers(generations[required])  # What a callback logs may have gaps.
         if not (np.diff(generations["evaluations"]) > 0).all():
             raise ValueError("its evaluations do not rise")
+    if run.front is not None:
+        with files.reading(run.folder / stored.FRONT):
+            require_columns(
+                run.front, *(name.removeprefix("-") for name in run.config["objectives"])
+            )
+            _check_numbers(run.front)
     for name, elites in ((stored.ELITES, run.elites), (stored.CORRECTED, run.corrected_elites)):
         if elites is not None:
             with files.reading(run.folder / name):
