@@ -42,9 +42,13 @@ _TEXT_WIDTH, _GAP = 343.0, 6.0  # The page's, and that between two columns.
 _WIDEST_COLUMNS = (math.inf, 280, 220, 160, 110, 75)  # Tried in turn, until the table fits.
 _MOST_LINES = 40  # In one float.
 _MOST_CHARACTERS = 400  # In one cell.
-_WIDTHS = (
-    dict.fromkeys(" ijlft.,:;'!()[]-I", 3.4)
-    | dict.fromkeys("0123456789abcdeghknopqrsuvxyz/_$", 4.8)
+_WIDTHS = (  # Those of Computer Modern at 8 points, rounded up.
+    dict.fromkeys("il.,:;'![]", 2.4)
+    | dict.fromkeys(" jf-", 2.9)
+    | dict.fromkeys("rst()I", 3.4)
+    | dict.fromkeys("cez", 3.8)
+    | dict.fromkeys("0123456789ago/_$–", 4.3)
+    | dict.fromkeys("bdhknpquvxy", 4.8)
     | dict.fromkeys("ABCDEFGHJKLNOPQRSTUVXYZw=+−±×<>&", 6.7)
 )
 _WIDEST_CHARACTER = 8.8
