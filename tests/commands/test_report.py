@@ -398,6 +398,7 @@ def test_a_metric_gets_a_table_and_tests_whatever_its_name(add, tmp_path):
         (lambda: 1 / 0, "ZeroDivisionError"),
         (lambda: np.nan, "it returned NaN"),
         (lambda: None, "it returned None"),
+        (lambda: 1e308, "it returned 1e"),
         (lambda: "3", "it returned '3'"),
         (lambda: np.ones(2), "it returned an instance of ndarray"),
     ],
@@ -462,7 +463,15 @@ def test_a_deleted_run_is_counted_as_left_out(add, tmp_path, seeds, command, mis
     assert [problem[:2] for problem in problems] == [(f"{s}-*", "missing") for s in missing]
 
 
-def test_a_run_that_failed_is_not_also_missing(add, tmp_path):
+def test_an_environment_without_the_baseline_says_so(add, tmp_path):
+    add("os"), add("ns"), add("ns", config={"env": {"max_steps": 30}})
+    said = words(all_items(tmp_path, baseline="os"))
+    assert "max_steps=30 has no variant os, so all its pairs are tested" in said
+
+
+def test_neither_a_failed_run_nor_the_rest_of_one_runs_sweep_is_missing(add, tmp_path):
+    assert not Tree(add("me_os", 7, command="stepstones run -m seed=7,8")).problems
+    shutil.rmtree(tmp_path / "seed7-00")
     add("os", 0), add("os", 1), add("ns", 0), add("ns", 1, status="failed")
     assert [problem.problem for problem in Tree(tmp_path).problems] == ["failed"]
 

@@ -189,16 +189,19 @@ def solved_by_budget(
     return figure
 
 
-def against_a_number(table: pd.DataFrame, *, setting: str, label: str) -> Figure:
+def against_a_number(
+    table: pd.DataFrame, *, setting: str, label: str, palette: Palette | None = None
+) -> Figure:
     """Draw each series' medians against a swept number, with their intervals and a dot per run.
 
     Args:
         table: A row per run, with its `series`, its `number` and its `value`.
         setting: What the number is.
         label: What the value is.
+        palette: Colours by series.
     """
     groups = _in_order(dict(iter(table.groupby("series", sort=False))))
-    figure, panel, looks = _line_plot(None, groups, None)
+    figure, panel, looks = _line_plot(None, groups, palette)
     numbers = np.unique(table["number"])
     is_log = numbers[0] > 0 and numbers[-1] >= _WIDEST_LINEAR_RANGE * numbers[0]
     places = np.log10(numbers) if is_log else numbers

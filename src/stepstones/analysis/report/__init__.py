@@ -146,6 +146,12 @@ class Tree:
         return [
             *([Caution(self.left_out)] if self.problems else []),
             *(Caution(without_folder(doubt, self.root)) for doubt in doubts),
+            *(
+                Caution(f"{each.name} has no variant {baseline}, so all its pairs are tested.")
+                for baseline in {each.baseline for each in self.comparisons} - {None}
+                for each in self.comparisons
+                if each.baseline is None
+            ),
             *([] if self.comparisons else ["No run here has finished with its files whole."]),
         ]
 

@@ -1,10 +1,12 @@
 """The user's own metrics: a function of a run, or the last value of a logged column."""
 
+import math
 import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ Metrics = Mapping[str, Callable[[Run], float] | str]
 MOST_METRICS = 50
 _TAKEN_NAMES = ("score", "solve_rate", "evaluations")  # Every report has `tests_` of these.
 _MOST_RUNS_NAMED = 20
+_LARGEST = 1e100  # As for a run's own scores. Infinity is allowed, and ranks beyond all else.
 
 
 class Measured(NamedTuple):
@@ -104,11 +107,16 @@ def _last_value(column: str, run: Run) -> Any:
 
 def _number(value: Any) -> float:
     """Return what a metric gave as a float, or raise a ValueError that says what it was."""
-    if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
+    number = (
+        value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
+    )
+    if not isinstance(number, Real):
         raise UserError(f"it returned {kind_of(value)}, and not one number")
-    if np.isnan(value):
+    if math.isnan(number):
         raise UserError("it returned NaN")
-    return float(value)
+    if _LARGEST < abs(float(number)) < math.inf:
+        raise UserError(f"it returned {float(number):g}, and at most ±{_LARGEST:g} can be drawn")
+    return float(number)
 
 
 def _file_names(names: Iterable[str]) -> list[str]:

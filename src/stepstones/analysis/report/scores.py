@@ -12,6 +12,7 @@ import pandas as pd
 from stepstones.analysis import plots, statistics
 from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
 from stepstones.analysis.report import significance
+from stepstones.analysis.style import Palette
 from stepstones.analysis.tables import HIGH, LOW
 from stepstones.analysis.tree.comparisons import Comparison, Settings, partition, suffixes
 
@@ -112,12 +113,15 @@ def against_environments(scores: Mapping[Comparison, Sequence[Score]]) -> list[I
                 for label in comparison.variants
             ],
             ending,
+            family[0].palette,
         )
     ]
 
 
 def _against_numbers(
-    groups: Sequence[tuple[Settings, str, Sequence[Score]]], suffix: str
+    groups: Sequence[tuple[Settings, str, Sequence[Score]]],
+    suffix: str,
+    palette: Palette | None = None,
 ) -> list[Item]:
     """Plot groups of runs, each given by what sets it apart, its label, and scores that have it."""
     found: list[Item] = []
@@ -142,7 +146,13 @@ def _against_numbers(
                 found.append(
                     DeferredPlot(
                         f"against_{setting}_{score.name}{suffix}",
-                        partial(plots.against_a_number, table, setting=key, label=score.label),
+                        partial(
+                            plots.against_a_number,
+                            table,
+                            setting=key,
+                            label=score.label,
+                            palette=palette,
+                        ),
                         f"The {score.label} against {key}. Lines join the medians, and each small "
                         "dot is a run. A bar is a median's 95 % interval, which needs six runs.",
                     )

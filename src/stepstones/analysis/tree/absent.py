@@ -26,7 +26,8 @@ def absent_runs(comparisons: Sequence[Comparison], problems: Sequence[Problem]) 
             if not expected:
                 expected = _gaps(seeds).union(*(others for others in every if others & seeds))
                 reason = "the other runs lead one to expect"
-            for seed in sorted(expected - seeds):
+            is_whole_tree = records[0].folder == "."  # The user asked for this one run.
+            for seed in () if is_whole_tree else sorted(expected - seeds):
                 folder, is_exact = _folder_of(seed, records[0])
                 if not any(
                     path.name == folder.name if is_exact else path.name.startswith(folder.name[:-1])

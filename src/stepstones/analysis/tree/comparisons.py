@@ -131,7 +131,7 @@ def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Probl
 def relabelled(
     comparisons: Sequence[Comparison], labels: Mapping[str, str], baseline: str | None
 ) -> list[Comparison]:
-    """Return the comparisons under the user's names. Colours and files' names stay as they were.
+    """Return the comparisons under the user's names. Colours and the order stay as they were.
 
     Args:
         comparisons: As `comparisons` gives them.
