@@ -27,6 +27,8 @@ class ArchiveMap(EliteMap[Own]):
 
     report_terms: ClassVar = {
         "map_outside": "How many of a generation's behaviours lay outside the map's ranges.",
+        "map_solutions": "The number of genomes on the Pareto fronts of all the map's cells.",
+        "moqd_score": "The multi-objective QD-score: the sum of the cells' hypervolumes.",
     }
     outside = 0  # In the last generation, which may come in several batches.
 

@@ -24,8 +24,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # It loads `stats` on first use, which most drawing processes never come to.
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, stats
 
 from stepstones.errors import unknown
 
@@ -101,7 +101,7 @@ def median_interval(values: ArrayLike, *, seed: int = 0) -> tuple[float, float, 
         least 95 %, whatever the distribution. With under six runs those are -inf and inf.
     """
     sample = _sample(values)
-    rank = int(stats.binom.ppf(ALPHA / 2, len(sample), 0.5))
+    rank = int(scipy.stats.binom.ppf(ALPHA / 2, len(sample), 0.5))
     low, high = (sample[rank - 1], sample[-rank]) if rank else (-math.inf, math.inf)
     return float(np.median(sample)), float(low), float(high)
 
@@ -147,7 +147,7 @@ def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
     ranks = _doubled_ranks(counts)[places]
     exact = _rank_sum_chances(tuple(counts.tolist()), len(one))
     if exact is None:
-        return float(stats.mannwhitneyu(ranks[: len(one)], ranks[len(one) :]).pvalue)
+        return float(scipy.stats.mannwhitneyu(ranks[: len(one)], ranks[len(one) :]).pvalue)
     least, chances = exact
     seen = ranks[: len(one)].sum() - least
     tail = min(chances[: seen + 1].sum(), chances[seen:].sum())
@@ -213,7 +213,7 @@ def pairwise_tests(
 def fisher(first: ArrayLike, second: ArrayLike) -> float:
     """Return the two-sided p of Fisher's exact test, from a truth value per run."""
     counts = [[np.sum(s != 0), np.sum(s == 0)] for s in (_sample(first), _sample(second))]
-    return min(1.0, float(stats.fisher_exact(counts).pvalue))
+    return min(1.0, float(scipy.stats.fisher_exact(counts).pvalue))
 
 
 def fisher_tests(
@@ -324,13 +324,13 @@ def _rank_sum_chances(counts: tuple[int, ...], drawn: int) -> tuple[int, Floats]
     for offset in offsets:
         up, down = max(offset, 0), max(-offset, 0)
         ways[1:, up : width - down] += ways[:-1, down : width - up]
-    chances = stats.hypergeom.pmf(np.arange(most + 1), sum(counts), len(offsets), drawn)
+    chances = scipy.stats.hypergeom.pmf(np.arange(most + 1), sum(counts), len(offsets), drawn)
     return int(drawn * ranks[commonest] - below), (chances / ways.sum(axis=1)) @ ways
 
 
 def _score_bound(effect: float, first_runs: int, second_runs: int) -> float:
     """Return the low end of Newcombe's (2006) interval of A12, on Hanley and McNeil's variance."""
-    z, others = stats.norm.isf(ALPHA / 2), (first_runs + second_runs) / 2 - 1
+    z, others = scipy.stats.norm.isf(ALPHA / 2), (first_runs + second_runs) / 2 - 1
 
     def excess(true: float) -> float:
         spread = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
@@ -338,7 +338,7 @@ def _score_bound(effect: float, first_runs: int, second_runs: int) -> float:
         return float(effect - true - z * math.sqrt(variance))
 
     # At an effect of 1 the estimate itself is a root too, so the search stops short of it.
-    return float(optimize.brentq(excess, 0, effect * (1 - 1e-9))) if effect else 0.0
+    return float(scipy.optimize.brentq(excess, 0, effect * (1 - 1e-9))) if effect else 0.0
 
 
 def _corrected(rows: Sequence[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:

@@ -4,6 +4,7 @@ The LaTeX fits an A4 `article`, and needs no package but booktabs. Nothing is ty
 widths are upper estimates, in points at the size of a footnote.
 """
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
@@ -157,6 +158,7 @@ def _cut(text: str) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}..."
 
 
+@functools.lru_cache(maxsize=4096)
 def _width(text: str) -> float:
     return sum(_WIDTHS.get(character, _WIDEST_CHARACTER) for character in text)
 
@@ -225,6 +227,7 @@ def _row(row: Sequence[Cell]) -> str:
     return " & ".join(typeset) + " \\\\"
 
 
+@functools.lru_cache(maxsize=4096)
 def _escaped(text: str, width: float) -> str:
     """Return text as LaTeX, in which a word that is wider than `width` may be broken anywhere."""
     words = (
