@@ -70,6 +70,12 @@ class BestOfEachCell(ArchiveMap[Own]):
     With the setting `front_size` it also keeps a Pareto front, and parents come from those.
     """
 
+    report_terms: ClassVar = {
+        **ArchiveMap.report_terms,
+        "map_solutions": "The number of genomes on the Pareto fronts of all the map's cells.",
+        "moqd_score": "The sum of the hypervolumes of the cells' fronts, as the search saw them.",
+    }
+
     def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
         self._learning_rate: float = getattr(settings, "learning_rate", 1.0)
