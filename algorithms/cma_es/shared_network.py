@@ -1,10 +1,11 @@
 """One small network for each kind of action, which scores every action of that kind."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from stepstones.algorithms.cma_es import SharedSettings, plain
+from stepstones.algorithms.cma_es import SharedSettings
 from stepstones.algorithms.weights.encoding import Vector
 from stepstones.compiled import Controller, address_of, lanes
 from stepstones.contracts import Diagram, Floats, Interface, Policy, Portable, Task
@@ -56,6 +57,31 @@ def _controller(
         at += 3 + actions * (features + 1)
 
 
+# The same network in plain NumPy, whose source an export copies.
+class Scores:
+    """One small network for each kind of action scores every action of that kind.
+
+    `actions` has each one's kind and the indices of its features. `networks` has, for each kind,
+    the weights and bias of a linear function and of each tanh node, and then the nodes' weights.
+    """
+
+    def __init__(self, actions: Any, networks: Any, centre: float, scale: float) -> None:
+        self.actions, self.networks, self.centre, self.scale = actions, networks, centre, scale
+
+    def __call__(self, inputs: Any) -> Any:
+        scores = np.zeros(len(self.actions), np.float32)
+        values = ((np.asarray(inputs, float) - self.centre) * self.scale).astype(np.float32)
+        for kind, (first, last) in self.networks.items():
+            actions = [index for index, action in enumerate(self.actions) if action[0] == kind]
+            features = values[np.array([self.actions[index][1] for index in actions])]
+            *weights, sums = np.transpose(first)[..., None]  # Each is (1 + nodes, 1).
+            for feature, column in zip(features.T, weights, strict=True):
+                sums = Float32.multiply_add(feature, column, sums)
+            nodes = Float32.tanh(sums[1:], 1) * np.array(last, np.float32)[:, None]
+            scores[actions] = sum(nodes, sums[0])
+        return scores
+
+
 class SharedPolicy(CompiledPolicy):
     """Runs the genomes of `SharedNetwork`."""
 
@@ -67,8 +93,8 @@ class SharedPolicy(CompiledPolicy):
             described = enumerate(interface.action_features)
             rows = [(action, *each.inputs) for action, each in described if each.kind == kind]
             for start in range(0, len(rows), WIDTH):
-                own = rows[start : start + WIDTH]
-                blocks.append(np.append([len(own), features, first], own))
+                block = rows[start : start + WIDTH]
+                blocks.append(np.append([len(block), features, first], block))
             first += weight_count(features, hidden)
         self._code = np.concatenate([[self.outputs, hidden, len(blocks)], *blocks]).astype(np.int32)
         self._memory_size = max(kinds_of(interface).values()) * WIDTH
@@ -84,9 +110,9 @@ class SharedPolicy(CompiledPolicy):
         networks = _networks(self._weights[0], kinds_of(self._interface), self._hidden)
         arguments = {
             "actions": [(each.kind, each.inputs) for each in self._interface.action_features],
-            "networks": {kind: [part.tolist() for part in own] for kind, own in networks.items()},
+            "networks": {kind: [part.tolist() for part in net] for kind, net in networks.items()},
         }
-        return Portable((Float32, plain.Scores), arguments | {"centre": CENTRE, "scale": SCALE})
+        return Portable((Float32, Scores), arguments | {"centre": CENTRE, "scale": SCALE})
 
 
 def _networks(
@@ -94,7 +120,7 @@ def _networks(
 ) -> dict[str, tuple[Floats, Floats]]:
     """For each kind: (1 + hidden, features + 1) weights and biases, and (hidden,) weights."""
     stops = np.cumsum([weight_count(size, hidden) for size in kinds.values()])
-    parts = (np.split(own, [len(own) - hidden]) for own in np.split(genome, stops[:-1]))
+    parts = (np.split(net, [len(net) - hidden]) for net in np.split(genome, stops[:-1]))
     return {
         kind: (first.reshape(hidden + 1, -1), last)
         for kind, (first, last) in zip(kinds, parts, strict=True)

@@ -14,11 +14,11 @@ A program holds up to 16 networks, one to a lane, with a slot for each neuron th
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stepstones.algorithms.rtneat import plain
 from stepstones.algorithms.rtneat.genes import (
     ENABLED,
     SOURCE,
@@ -69,10 +69,10 @@ class SweptPolicy(CompiledPolicy):
 
     def portable(self) -> Portable:
         _, code, numbers, *_ = self.controller(1)
-        inputs, slots, own = len(self._entries), int(code[_SLOTS_AT]), numbers[::WIDTH]
+        inputs, slots, lane = len(self._entries), int(code[_SLOTS_AT]), numbers[::WIDTH]
         weights, firsts = np.zeros((slots, 1 + inputs + slots)), []
         first_output = int(code[_FIRST_OUTPUT_AT])
-        code, rest = code[_HEADER_SIZE + inputs :], own[2:]
+        code, rest = code[_HEADER_SIZE + inputs :], lane[2:]
         for row in weights:
             end = 1 + code[0]
             firsts.append(float(rest[0]))
@@ -81,10 +81,10 @@ class SweptPolicy(CompiledPolicy):
             "weights": weights.tolist(),
             "entries": self._entries.tolist(),
             "firsts": firsts,
-            "sweeps": own[:2].astype(int).tolist(),
+            "sweeps": lane[:2].astype(int).tolist(),
             "outputs": list(range(first_output, first_output + self.outputs)),
         }
-        return Portable((Float32, plain.Sweeps), arguments)
+        return Portable((Float32, Sweeps), arguments)
 
 
 @helper
@@ -236,3 +236,30 @@ def swept_controller(
             output[index] = memory[at] * np.float32(2) - np.float32(1)
         else:
             lanes.store(output, index * WIDTH, lanes.load(memory, at) * 2.0 - 1.0)
+
+
+# The same network in plain NumPy, whose source an export copies.
+class Sweeps:
+    """Sigmoid neurons that are all updated at once, in one or more sweeps a step.
+
+    `weights` has a row for each neuron, over the bias, the inputs and the neurons. `entries` says
+    where each input is in the observation, or -1 for one that reads 0. A neuron stays 0 until the
+    sweep in `firsts`. `sweeps` are those of an episode's first step, and of each later one.
+    """
+
+    def __init__(self, weights: Any, entries: Any, firsts: Any, sweeps: Any, outputs: Any) -> None:
+        self.weights, self.firsts = np.array(weights), np.array(firsts)
+        self.entries, self.sweeps, self.outputs = entries, sweeps, outputs
+        self.values, self.done = np.zeros(len(firsts), np.float32), 0
+
+    def __call__(self, observation: Any) -> Any:
+        inputs = np.append(1.0, np.append(observation, 0.0)[self.entries])
+        for _ in range(self.sweeps[self.done > 0]):
+            self.done += 1
+            totals, before = np.float32(0), self.values
+            for value, weights in zip(np.append(inputs, before), self.weights.T, strict=True):
+                totals = Float32.multiply_add(value, weights, totals)
+            self.values = (self.done >= self.firsts) * Float32.sigmoid(totals, 4.924273)
+            if np.array_equal(self.values, before):  # Further sweeps would change nothing either.
+                break
+        return 2 * self.values[self.outputs] - 1

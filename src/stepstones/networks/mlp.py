@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,38 +15,13 @@ from stepstones.networks.policy import CompiledPolicy
 __all__ = ["MlpPolicy"]
 
 WIDTH = lanes.WIDTH
-_WIDTH_AT, _LAYERS_AT, _ROOM_AT, _SIZES_AT = range(4)  # In a program's code.
+_WIDTH_AT, _LAYERS_AT, _SPARE_AT, _SIZES_AT = range(4)  # In a program's code. No spare is 0.
 
 
 @inlined
 def tanh(total: lanes.Lanes, gain: float) -> lanes.Lanes:
     """tanh(gain × total), in each lane."""
     return lanes.multiply_add(1.0 / (1.0 + functions.exp(total * (-2.0 * gain))), 2.0, -1.0)
-
-
-@inlined
-def _layer(
-    numbers: lanes.Buffer,
-    memory: lanes.Buffer,
-    shape: tuple[int, int, int],
-    places: tuple[Any, Any, Any],
-) -> None:
-    """Compute one layer. The lanes are 16 networks or, at width 1, 16 of its nodes.
-
-    `shape` is (width, sources, nodes). `places` say where its weights are in `numbers`, and where
-    in `memory` it reads and writes. numbers[0] is the gain.
-    """
-    (width, sources, nodes), (at, read, written) = shape, places
-    row = nodes * width
-    for node in range(0, row, WIDTH):
-        total = lanes.load(numbers, at + sources * row + node)
-        for source in range(sources):
-            if width == 1:
-                value = lanes.spread(memory[read + source])
-            else:
-                value = lanes.load(memory, read + source * WIDTH)
-            total = lanes.multiply_add(value, lanes.load(numbers, at + source * row + node), total)
-        lanes.store(memory, written + node, tanh(total, numbers[0]))
 
 
 def _controller(
@@ -57,40 +31,32 @@ def _controller(
     observation: lanes.Buffer,
     output: lanes.Buffer,
 ) -> None:
-    """Run a feed-forward network. The two halves of the memory take turns to hold a layer."""
-    width, layers, room = code[_WIDTH_AT], code[_LAYERS_AT], np.int64(code[_ROOM_AT])
-    for index in range(code[_SIZES_AT] * width):
-        memory[index] = observation[index]
-    at, read = np.int64(1), np.int64(0)
-    for layer in range(layers):
-        sources, nodes = code[_SIZES_AT + layer], code[_SIZES_AT + layer + 1]
-        _layer(numbers, memory, (width, sources, nodes), (at, read, room - read))
-        at, read = at + (sources + 1) * nodes * width, room - read
-    for index in range(code[_SIZES_AT + layers] * width):
-        output[index] = memory[read + index]
+    """Run one step. The lanes are 16 networks or, at width 1, 16 nodes of a layer.
 
-
-def _recurrent_controller(
-    code: lanes.Buffer,
-    numbers: lanes.Buffer,
-    memory: lanes.Buffer,
-    observation: lanes.Buffer,
-    output: lanes.Buffer,
-) -> None:
-    """Run a recurrent network. The memory holds the inputs and each layer, end to end.
-
-    So a layer's sources and its own last values lie side by side. New values wait at `room`.
+    numbers[0] is the gain. The memory holds the inputs and each layer end to end, so a recurrent
+    layer's last values follow its other sources. Its new ones wait at `spare` until all are known.
     """
-    width, layers, room = code[_WIDTH_AT], code[_LAYERS_AT], np.int64(code[_ROOM_AT])
+    width, layers, spare = code[_WIDTH_AT], code[_LAYERS_AT], np.int64(code[_SPARE_AT])
     for index in range(code[_SIZES_AT] * width):
         memory[index] = observation[index]
     at, read = np.int64(1), np.int64(0)
     for layer in range(layers):
-        sources, nodes = code[_SIZES_AT + layer], code[_SIZES_AT + layer + 1]
-        _layer(numbers, memory, (width, sources + nodes, nodes), (at, read, room))
-        at, read = at + (sources + nodes + 1) * nodes * width, read + sources * width
-        for index in range(nodes * width):
-            memory[read + index] = memory[room + index]
+        before, nodes = code[_SIZES_AT + layer], code[_SIZES_AT + layer + 1]
+        sources, row, place = before + (nodes if spare else 0), nodes * width, read + before * width
+        for node in range(0, row, WIDTH):
+            total = lanes.load(numbers, at + sources * row + node)
+            for source in range(sources):
+                if width == 1:
+                    value = lanes.spread(memory[read + source])
+                else:
+                    value = lanes.load(memory, read + source * WIDTH)
+                total = lanes.multiply_add(
+                    value, lanes.load(numbers, at + source * row + node), total
+                )
+            lanes.store(memory, (spare if spare else place) + node, tanh(total, numbers[0]))
+        for index in range(row if spare else 0):
+            memory[place + index] = memory[spare + index]
+        at, read = at + (sources + 1) * row, place
     for index in range(code[_SIZES_AT + layers] * width):
         output[index] = memory[read + index]
 
@@ -155,11 +121,11 @@ class MlpPolicy(CompiledPolicy):
         numbers = np.zeros((programs, 1 + count * width + WIDTH), np.float32)
         numbers[:, 0] = self._gain
         numbers[:, 1:-WIDTH] = weights.reshape(programs, width, -1).mT.reshape(programs, -1)
-        room = (sum if self._recurrent else max)(self._sizes) * width + WIDTH
-        code = np.array([width, len(self._sizes) - 1, room, *self._sizes], np.int32)
+        room = sum(self._sizes) * width + WIDTH
+        spare = room if self._recurrent else 0
+        code = np.array([width, len(self._sizes) - 1, spare, *self._sizes], np.int32)
         starts = np.outer(np.arange(programs), [0, numbers.shape[1]])
-        function = _recurrent_controller if self._recurrent else _controller
-        return Controller(address_of(function), code, numbers.ravel(), starts, 2 * room)
+        return Controller(address_of(_controller), code, numbers.ravel(), starts, room + spare)
 
     def portable(self) -> Portable:
         sizes, weights = list(map(int, self._sizes)), self._weights[0].tolist()
