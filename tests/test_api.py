@@ -83,6 +83,14 @@ def test_tensorboard_gets_each_generation_once(cli):
     assert np.ravel(values) == pytest.approx(stepstones.load(folder).generations["best_objective"])
 
 
+def test_tensorboard_gets_what_a_later_callback_logs():
+    callbacks = ["tensorboard", lambda search: search.log(mine=1)]
+    folder = stepstones.run(population=4, generations=3, callbacks=callbacks).folder
+    (file,) = (folder / "tensorboard").iterdir()
+    events = EventFileLoader(str(file)).Load()
+    assert [e.step for e in events for v in e.summary.value if v.tag == "mine"] == [4, 8, 12]
+
+
 def test_a_sweep_takes_lists_and_leaves_dicts_alone():
     stepstones.run(seed=9, **SMALL)
     swept = {"seed": range(2), "algorithm.add_node": np.array([0.1, 0.2]), **IN_PLACE}

@@ -18,7 +18,8 @@ class TensorBoard:
             ) from None
         self._writer_type = Writer
         self._writer: Any = None
-        self._written = 0
+        self._history: list[dict[str, float]] = []
+        self._last_row, self._written = 0, {"evaluations"}  # The columns done of that row.
 
     def __call__(self, search: Any) -> None:
         if self._writer is None:
@@ -27,15 +28,21 @@ class TensorBoard:
             for earlier in folder.glob("events.out.tfevents.*"):
                 earlier.unlink()
             self._writer = self._writer_type(str(folder))
-        for row in search.history[self._written :]:
-            for name, value in row.items():
-                if name != "evaluations":
-                    self._writer.add_scalar(name, value, step=row["evaluations"])
-        self._written = search.generation
+        self._history = search.history
+        self._write_new_values()
 
     def close(self) -> None:
         if self._writer is not None:
+            self._write_new_values()
             self._writer.close()
+
+    def _write_new_values(self) -> None:
+        """The last row is looked at again next time, since a later callback may log into it."""
+        for row in self._history[self._last_row :]:
+            for name in (name for name in row if name not in self._written):
+                self._writer.add_scalar(name, row[name], step=row["evaluations"])
+            self._written = set(row) if row is self._history[-1] else {"evaluations"}
+        self._last_row = len(self._history) - 1
 
 
 def register(registrar: Registrar) -> None:
