@@ -30,6 +30,7 @@ plugins:
             separate_signature: true
             members_order: __all__
             filters: public
+            inherited_members: [inputs, outputs, size, scaling, flatten, flatten_each, actions, masked, stack, unstack]
 not_in_nav: |
   /docs/studies/*/*.md
 nav:
