@@ -73,7 +73,7 @@ def test_the_qd_score_never_falls(toy, evolve):
     assert run.generations["qd_score"].is_monotonic_increasing and run.elites["objective"].min() < 0
 
 
-def test_our_default_limit_on_steps_is_named_if_it_cuts(toy, evolve, monkeypatch):
+def test_our_default_limit_on_steps_is_named_if_it_cuts(toy, evolve, searched, monkeypatch):
     monkeypatch.setitem(
         gym.registry,
         "Long-v0",
@@ -81,9 +81,10 @@ def test_our_default_limit_on_steps_is_named_if_it_cuts(toy, evolve, monkeypatch
     )
     with pytest.warns(UserWarning, match="own limit is 27,000. Set env.max_steps"):
         evolve({"id": "Long-v0"})
-    with pytest.warns(UserWarning, match="cut at 10,000 steps. Set env.max_steps"):
-        endless = {"id": toy(length=np.inf, observe=lambda self: np.zeros(2)), "noisy": False}
-        assert evolve(endless, population=2, generations=1).summary["ticks"] == 20_000
+    search = searched(0, env=toy(length=np.inf, observe=lambda self: np.zeros(2)), population=2)
+    genomes = searched(1, env=toy(), population=2).latest.genomes[:1]
+    played = search.evaluator.play(search.algorithm, genomes, np.arange(1))
+    assert played.ticks == 10_000 and "cut at 10,000 steps. Set env.max_steps" in played.cautions[0]
     with warnings.catch_warnings(action="error"):
         assert evolve({"id": "Long-v0", "max_steps": 3}).summary["ticks"] == 3 * 12 * 3
 
