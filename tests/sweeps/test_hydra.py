@@ -52,6 +52,21 @@ def test_interpolation_sees_resolved_settings(cli):
     assert planned(cli, "~variant.map")[0]["variant"]["map"] is None
 
 
+def test_composing_again_sees_an_edited_file_a_new_registration_and_the_working_folder(
+    cli, monkeypatch
+):
+    Path("conf/variant").mkdir(parents=True)
+    for share in (0.25, 0.5):
+        Path("conf/variant/mine.yaml").write_text(f"inherits: me_os\nmap_share: {share}")
+        assert planned(cli, "-cd", "conf", "variant=mine")[0]["variant"]["map_share"] == share
+        stepstones.register(lambda r, s=share: r.variant("kept", inherits="me_os", map_share=s))
+        (run,) = planned(cli, "variant=kept", "output='${hydra:runtime.cwd}'")
+        assert run["variant"]["map_share"] == share
+    monkeypatch.chdir("conf")
+    (run,) = planned(cli, "variant=kept", "output='${hydra:runtime.cwd}'")
+    assert run["output"] == str(Path.cwd())
+
+
 def test_a_sweep_has_one_now(cli):
     runs = planned(cli, "-m", "output=runs/${now:%S-%f}", "population=10,20,30")
     assert len(runs) == 3 and len({run["output"] for run in runs}) == 1
@@ -108,14 +123,17 @@ def state():
 def main(config):
     before = state()
     run = stepstones.run(population=config.size, generations=2)
-    stepstones.sweep(seed=[1, 2], population=8, generations=2, jobs=1)
+    stepstones.sweep(seed=[1, 2], population=8, generations=2, jobs=1, callbacks=CALLBACKS)
     print(run.summary["evaluations"], state() == before)
 
 main()
 """
 
 
-def test_a_host_applications_hydra_is_left_alone(tmp_path):
-    (tmp_path / "host.py").write_text(HOST)
+@pytest.mark.parametrize(  # A callback keeps the sweep in the host's process.
+    "callbacks", ["[lambda search: None]", pytest.param("[]", marks=pytest.mark.slow)]
+)
+def test_a_host_applications_hydra_is_left_alone(callbacks, tmp_path):
+    (tmp_path / "host.py").write_text(HOST.replace("CALLBACKS", callbacks))
     done = subprocess.run([sys.executable, "host.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.endswith("16 True\n"), done.stderr

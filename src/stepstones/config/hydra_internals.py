@@ -4,10 +4,11 @@ import contextlib
 import copy
 import dataclasses
 import datetime
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from hydra import version
 from hydra._internal.callbacks import Callbacks
@@ -29,6 +30,8 @@ from stepstones.config import hydra_keys, user_files
 __all__ = ["Callbacks", "OwnHydra", "error_of", "launching_with", "new_loader"]
 
 _lock = threading.RLock()
+_FIXED = ("hydra", "main", "schema")  # The providers of Hydra's configs, ours, and stored ones.
+_CHOICE = re.compile(r"\+?(env|algorithm|variant|study|hydra/launcher)=(\w+)")
 
 
 class FileConfigSource(file_config_source.FileConfigSource):
@@ -54,6 +57,10 @@ class StructuredConfigSource(structured_config_source.StructuredConfigSource):
     So a sweeper that minimises once all is composed was told to by the user, and can be refused.
     """
 
+    def __deepcopy__(self, memo: object) -> "StructuredConfigSource":
+        """Hydra copies its sources at each step, which would copy every stored config too."""
+        return self
+
     def load_config(self, config_path: str) -> ConfigResult:
         result = super().load_config(config_path)  # A copy of what is stored.
         if config_path.startswith("hydra/sweeper/"):
@@ -61,6 +68,31 @@ class StructuredConfigSource(structured_config_source.StructuredConfigSource):
                 if OmegaConf.select(result.config, key) is not None:
                     OmegaConf.update(result.config, key, value)
         return result
+
+
+class _CachingLoader(ConfigLoaderImpl):
+    """Composes each choice of options once in a process. It serves only where no file can change.
+
+    Composing takes longer than a small run does.
+    """
+
+    _composed: ClassVar[dict[str, DictConfig]] = {}
+
+    def load_configuration(
+        self, config_name: str | None, overrides: list[str], *arguments: Any, **options: Any
+    ) -> DictConfig:
+        choices = [_CHOICE.fullmatch(override) for override in overrides]
+        if not all(choices):
+            return super().load_configuration(config_name, overrides, *arguments, **options)
+        stored = ConfigStore.instance().repo  # What a plugin or a script has registered.
+        nodes = [stored.get(each[1], {}).get(f"{each[2]}.yaml") for each in filter(None, choices)]
+        key = repr((config_name, overrides, nodes, arguments, options))
+        if key not in self._composed:
+            config = super().load_configuration(config_name, overrides, *arguments, **options)
+            self._composed[key] = config
+        config = copy.deepcopy(self._composed[key])
+        config.hydra.runtime.cwd = str(Path.cwd())
+        return config
 
 
 class OwnHydra:
@@ -112,11 +144,12 @@ class OwnHydra:
 
 
 def new_loader(config_dir: Path | None) -> ConfigLoader:
-    """One that looks in the user's folder, and then in ours."""
+    """Return a loader that looks in the user's folder, and then in ours."""
     search_path = create_config_search_path("pkg://stepstones.conf")
     if config_dir is not None:
         search_path.prepend("command-line", f"file://{config_dir.absolute()}", "main")
-    return ConfigLoaderImpl(search_path)
+    has_only_our_files = all(each.provider in _FIXED for each in search_path.get_path())
+    return (_CachingLoader if has_only_our_files else ConfigLoaderImpl)(search_path)
 
 
 @contextlib.contextmanager
@@ -133,5 +166,5 @@ def launching_with(launcher: object) -> Iterator[None]:
 
 
 def error_of(result: JobReturn) -> Any:
-    """What a failed job raised. Its `return_value` would print a line of Hydra's, and raise it."""
+    """Return what a failed job raised. Its `return_value` would print a line, and raise it."""
     return result._return_value

@@ -18,7 +18,7 @@ _SCALES = ("quick", "paper")
 def build(
     composer: Composer, name: str, chosen: Mapping[str, Any], command: str | None = None
 ) -> Study[Any]:
-    """Its settings are its common keys, then its scale's, then those chosen.
+    """Return the study of this name. Its settings are its common keys, its scale's, then `chosen`.
 
     The first two come from `study/NAME.yaml`, whose `kind` is a registered study, or without such a
     file from the registration itself.

@@ -15,7 +15,7 @@ from stepstones.studies.base import Study
 
 
 def sections_of(study: Study[Any]) -> list[Section]:
-    """All that the study's tables alone say."""
+    """Return the sections that are drawn from the study's tables alone."""
     tables, record = study.ledger.tables(), study.record()
     if not tables:
         raise UserError(f"{study.ledger.tables_folder} has no results yet")
@@ -30,7 +30,7 @@ def sections_of(study: Study[Any]) -> list[Section]:
 
 
 def write(study: Study[Any]) -> Path:
-    """The study's own sections and then, if it has run folders, the ordinary report on them."""
+    """Write the study's sections, and then the ordinary report on any runs. Returns the page."""
     sections, runs = sections_of(study), files.inside(study.folder, "runs")
     sections += run_sections(runs) if study.reports_runs and find_runs(runs) else []
     return write_page(files.inside(study.folder, "report"), study.title, sections)

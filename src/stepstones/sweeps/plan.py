@@ -39,7 +39,7 @@ class Planner:
         self._checked: set[str] = set()
 
     def settings(self, config: dict[str, Any]) -> RunSettings:
-        """Raises a UserError if the parts or callbacks refuse each other or the task."""
+        """Return a config's settings. Raises a UserError if the parts do not fit together."""
         resolved = functools.partial(
             settings_from, envs=self._envs, registry=self._composer.registry
         )
@@ -57,18 +57,18 @@ class Planner:
 
 
 def plan_one(composer: Composer, values: Mapping[str, Any]) -> RunSettings:
-    """The checked settings of one run, from the arguments of `stepstones.run`."""
+    """Return the checked settings of one run, from the arguments of `stepstones.run`."""
     return Planner(composer).settings(composer.config_from_python(values))
 
 
 def plan(composer: Composer, jobs: Sequence[Sequence[str]]) -> list[Planned]:
-    """The distinct runs of a command line, from each one's overrides."""
+    """Return the distinct runs of a command line, from each one's overrides."""
     planner = Planner(composer)
-    return _distinct(Planned(planner.settings(composer.config(own)), own) for own in jobs)
+    return _distinct(Planned(planner.settings(composer.config(job)), job) for job in jobs)
 
 
 def plan_from_python(composer: Composer, values: Mapping[str, Any]) -> list[Planned]:
-    """The distinct runs that the arguments of `stepstones.sweep` ask for."""
+    """Return the distinct runs that the arguments of `stepstones.sweep` ask for."""
     choices: dict[str, Any] = {}
     for key, value in values.items():
         is_swept = isinstance(value, list | range | np.ndarray) and key not in _NEVER_SWEPT
@@ -85,7 +85,7 @@ def plan_from_python(composer: Composer, values: Mapping[str, Any]) -> list[Plan
 
 
 def prepared(runs: Sequence[RunSettings]) -> list[RunFolder]:
-    """The runs' folders, once all are checked and those that are to restart are set aside."""
+    """Check the runs' folders, set aside those that are to restart, and return them all."""
     folders = [RunFolder(run.model_copy(update={"restart": False})) for run in runs]
     for run, folder in zip(runs, folders, strict=True):
         if not run.restart:
@@ -97,7 +97,7 @@ def prepared(runs: Sequence[RunSettings]) -> list[RunFolder]:
 
 
 def _distinct(runs: Iterable[Planned]) -> list[Planned]:
-    """Seed by seed, so that an unfinished sweep is still balanced."""
+    """Return one run for each folder, seed by seed, so that an unfinished sweep is balanced."""
 
     def reach(run: Planned) -> tuple[float, float]:
         return run.settings.generations, run.settings.ticks or math.inf

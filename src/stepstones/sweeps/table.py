@@ -17,20 +17,20 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def summary_table(runs: Sequence[RunSettings]) -> str:
-    """A row per setting, with medians over its finished seeds. Unsolved runs rank last."""
+    """Return a row per setting, with medians over its finished seeds. Unsolved runs rank last."""
     groups: dict[Any, list[RunSettings]] = {}
     for run in runs:
         groups.setdefault((run.folder.parent, run.digest), []).append(run)
     settings = {key: _settings(group[0]) for key, group in groups.items()}
     values: dict[Any, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for (parent, _), own in settings.items():
-        for key, value in own.items():
+    for (parent, _), chosen in settings.items():
+        for key, value in chosen.items():
             values[parent][key][value] += 1
     sizes, rows = Counter(parent for parent, _ in groups), []
     for (parent, digest), (first, *others) in groups.items():
         # What sets it apart from the others that have its env, algorithm and variant.
-        own = settings[parent, digest]
-        apart = [f"{k}={v}" for k, v in own.items() if values[parent][k][v] < sizes[parent]]
+        chosen = settings[parent, digest]
+        apart = [f"{k}={v}" for k, v in chosen.items() if values[parent][k][v] < sizes[parent]]
         rows.append(
             {
                 "env": first.env.name,
@@ -48,7 +48,7 @@ def summary_table(runs: Sequence[RunSettings]) -> str:
 
 
 def _settings(run: RunSettings) -> dict[str, str]:
-    """Those that make a run what it is, with each file's path in place of its content."""
+    """Return the settings that identify a run, with each file's path in place of its content."""
     contents = (f"env.{content}" for content in run.env.file_settings.values())
     hidden = {*NOT_IDENTITY, "seed", "init_digest", *contents}
     every = flattened(run.model_dump(mode="json"))
