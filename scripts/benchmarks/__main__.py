@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import earlier, generations, outside, processes, rates
+from benchmarks import earlier, generations, outside, processes, rates, simulations
 
 PARTS = {
     "rates": rates.table,
@@ -23,6 +23,9 @@ PARTS = {
     "outside": outside.table,
     "envpool": outside.envpool_table,
     "neat-python": outside.against_neat_python,
+    "simulation": simulations.against_gym,
+    "gymnax": simulations.against_gymnax,
+    "growth": simulations.growth,
     "avx2": processes.avx2,
 }
 ON_TWO_CORES = ("first", "cores", "outside", "neat-python")
