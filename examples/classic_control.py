@@ -102,7 +102,7 @@ def pendulum_reset(state, rng):
 
 
 def pendulum_step(state, action, rng):
-    angle, spin = state
+    angle, spin = state[0], state[1]
     cost = ((angle + pi) % (2 * pi) - pi) ** 2 + 0.1 * spin**2 + 0.001 * action[0] ** 2
     state[1] = min(max(spin + 0.05 * (15 * sin(angle) + 3 * action[0]), -8.0), 8.0)
     state[0] = angle + 0.05 * state[1]

@@ -101,8 +101,11 @@ def against_gymnax(repeats: int) -> Iterator[str]:
 
 
 def growth(repeats: int) -> Iterator[str]:
-    """Five generations on the pendulum, whose episodes all run to the limit."""
-    usual = _simulation("Pendulum-v1")
+    """Five generations on the pendulum, whose episodes all run to the limit, in a state of 100."""
+    pendulum = _simulation("Pendulum-v1")
+    usual = dataclasses.replace(
+        pendulum, reset=lambda state, rng: pendulum.reset(state[:2], rng), state_size=100
+    )
     cases = {
         "Population": (usual, 1500),
         "Steps": (dataclasses.replace(usual, max_steps=10 * usual.max_steps), 150),

@@ -2,5 +2,5 @@
 
 `definition` has the public class and `settings` presents it to the search; neither loads numba.
 `freezing` finds all that the functions read, `program` compiles them, `episodes` has the loop that
-all tasks share, and `forms` the Gymnasium environments.
+all tasks share, `stream` the random numbers of a step, and `forms` the Gymnasium environments.
 """

@@ -205,10 +205,8 @@ class SimulationSlots(Slots):
         if not program.address:
             raise UserError("a simulation with compiled=False can only be stepped")
         buffers, start = episodes.new_buffers(WIDTH, *self._sizes), np.empty(simulation.state_size)
-        programs, together = (
-            len(controller.starts),
-            _STEPS_A_CALL // simulation.max_steps // WIDTH or 1,
-        )
+        programs = len(controller.starts)
+        together = max(1, _STEPS_A_CALL // (simulation.max_steps * WIDTH))
         results = np.empty((len(seeds), programs * WIDTH, 2 + len(self._measured)))
         for seed, rows in zip(seeds.tolist(), results, strict=True):
             fill_state(simulation, start, np.random.default_rng(seed), episode_name(seed))
