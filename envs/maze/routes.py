@@ -1,4 +1,7 @@
-"""Shortest paths through a maze, on a grid."""
+"""Paths through a maze: the shortest ones, on a grid, and how well a population's explore it.
+
+The two measures of exploration are those of Velez & Clune (2014), section 3.3.
+"""
 
 import math
 
@@ -57,3 +60,18 @@ class Routes:
     def _cell(self, points: ArrayLike) -> NDArray[np.intp]:
         indices = ((np.asarray(points) - self._origin) // CELL).astype(np.intp)
         return np.asarray(np.ravel_multi_index(np.moveaxis(indices, -1, 0), self._shape, "clip"))
+
+
+def area_covered(maze: Maze, paths: NDArray[np.floating]) -> float:
+    """Return the share of the maze's unit cells that (robots, steps, 2) paths touch."""
+    low, high = maze.bounds
+    shape = np.ceil(high - low).astype(np.intp)
+    cells = np.clip(np.ceil(paths - low).astype(np.intp) - 1, 0, shape - 1)
+    touched = np.zeros(shape, np.bool_)
+    touched[cells[..., 0], cells[..., 1]] = True
+    return float(touched.mean())
+
+
+def distance_traveled(routes: Routes, paths: NDArray[np.floating]) -> float:
+    """Return the mean shortest path from the start to the ends of (robots, steps, 2) paths."""
+    return float(routes.lengths(paths[:, -1]).mean())

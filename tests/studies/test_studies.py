@@ -14,8 +14,7 @@ import pytest
 import stepstones
 from stepstones.config.composer import Composer
 from stepstones.envs.maze.catalogue import find_maze
-from stepstones.envs.maze.exploration import area_covered, distance_traveled
-from stepstones.envs.maze.routes import Routes
+from stepstones.envs.maze.routes import Routes, area_covered, distance_traveled
 from stepstones.studies import report
 from stepstones.studies.breytenbach import figures
 from stepstones.studies.choice import build

@@ -9,7 +9,7 @@ import pandas as pd
 from stepstones.analysis.statistics import ALPHA
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.catalogue import find_maze
-from stepstones.envs.maze.exploration import area_covered
+from stepstones.envs.maze.routes import area_covered
 from stepstones.studies.comparisons import between, effect_text, median_text
 from stepstones.studies.velez_clune import stocks, transfer_tests
 from stepstones.studies.velez_clune.claims import GOALS, compare

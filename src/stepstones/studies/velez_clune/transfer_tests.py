@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.envs.maze.exploration import area_covered, distance_traveled
-from stepstones.envs.maze.routes import Routes
+from stepstones.envs.maze.routes import Routes, area_covered, distance_traveled
 from stepstones.search.loop import Loop
 from stepstones.studies.base import Study
 from stepstones.studies.velez_clune.stocks import Network, genome_of
