@@ -39,12 +39,14 @@ nav:
       - Reinforcement learning: docs/tutorials/reinforcement_learning.md
       - Comparing search methods: docs/tutorials/comparing_methods.md
       - Your own problem and algorithm: docs/tutorials/your_own.md
+      - Your own task, at compiled speed: docs/tutorials/double_pole.md
   - Environments:
       - docs/keepaway.md
       - docs/robocup.md
       - docs/team.md
       - docs/mazes.md
       - docs/environments.md
+      - docs/simulations.md
       - docs/problems.md
   - Methods:
       - docs/methods.md
