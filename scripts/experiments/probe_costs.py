@@ -25,7 +25,7 @@ ENVS = {
     "Pendulum-v1": {"name": "gym", "id": "Pendulum-v1"},
     "LunarLander-v3": {"name": "gym", "id": "LunarLander-v3"},
     "Hopper-v5": {"name": "gym", "id": "Hopper-v5"},
-    "simple_spread": {"name": "pettingzoo", "id": "mpe2.simple_spread_v3"},
+    "simple_spread": {"name": "pettingzoo", "id": "mpe2.simple_spread_v4"},
 }
 
 

@@ -265,9 +265,16 @@ class PooledEvaluator(Evaluator):
         def hand_out(count: int) -> None:
             for share in (waiting.pop(0) for _ in range(min(count, len(waiting)))):
                 genomes, seeds = call.episodes(share)
-                work = call.encoding.pack(genomes), seeds, call.probes, self._checks
-                brief = self._token, self._sealed, this_process()
-                order = worker.Order(*brief, *work, next(self._serials))
+                order = worker.Order(
+                    token=self._token,
+                    brief=self._sealed,
+                    sender=this_process(),
+                    genomes=call.encoding.pack(genomes),
+                    seeds=seeds,
+                    probes=call.probes,
+                    check=self._checks,
+                    serial=next(self._serials),
+                )
                 futures[share] = self._executor().submit(worker.carry_out, order)
 
         try:
