@@ -56,10 +56,11 @@ def test_under_noise_the_held_out_fronts_are_drawn_and_compared(noisy):
     volumes = runs.assign(value=[area(front, 0, 3) for front in fronts.values()])
     medians = tables["hypervolume"].frame.set_index("variant")["median"]
     assert medians.to_dict() == pytest.approx(volumes.groupby("label")["value"].median().to_dict())
-    assert tables["hypervolume"].caption.startswith("held-out hypervolume")
+    assert tables["hypervolume"].caption.startswith("Medians over runs of the held-out hypervolume")
     assert (medians.to_numpy() != tables["metric_hypervolume"].frame["median"]).all()
     assert tables["tests_front_hypervolume"].frame["second"].tolist() == ["os"]
 
+    assert items[0].startswith("A front") and items[1].startswith("By held-out hypervolume")
     (ax,) = plots["fronts"].figure.axes
     median_run = volumes.query("label == 'nsga2'").sort_values("value")["folder"].iloc[1]
     assert ax.lines[-1].get_xydata().tolist() == fronts[median_run].to_numpy().tolist()

@@ -50,6 +50,7 @@ from stepstones.analysis.style import (
 __all__ = ["add_legend", "box_plot", "box_plots", "curves", "solved_by_budget"]
 
 _CHARACTERS_AN_INCH = 11  # Of the names under a box plot; with more, the boxes lie down.
+_UNJOINED = {"linestyle": "", "fillstyle": "none"}
 _LEGEND_CHARACTERS = 56  # In a line of a legend above a plot that is a column wide.
 _WIDEST_LINEAR_RANGE = 30  # Swept numbers that span a greater factor get a log scale.
 
@@ -247,15 +248,16 @@ def fronts(
         panels = [panel]
     else:
         figure, panels = new_panels(len(pairs), (1.9, 1.9), 2)
-        looks = {n: look | {"linestyle": ""} for n, look in lines_for([*points], palette).items()}
+        looks = {n: look | _UNJOINED for n, look in lines_for([*points], palette).items()}
         figure.legend(**_legend(figure, looks), loc="outside upper center")
     for panel, (x, y) in zip(panels, pairs, strict=True):
         for name, (chosen, *others) in points.items():
             look = looks[name]
             for front in others:
-                panel.plot(*front[:, [x, y]].T, ".", color=look["color"], alpha=0.25, ms=4, mew=0)
+                faint = look | {"markersize": 2.5, "fillstyle": "full", "alpha": 0.4, "mew": 0}
+                panel.plot(*front[:, [x, y]].T, **faint)
             look["markersize"] = 5 if len(chosen) <= 40 else 3.5
-            panel.plot(*chosen[:, [x, y]].T, zorder=3, mfc="none", **look)
+            panel.plot(*chosen[:, [x, y]].T, zorder=3, **look)
         width, size = (30, 10) if len(pairs) == 1 else (22, 8)
         panel.set_xlabel(plain(labels[x], width + 10), fontsize=size)
         panel.set_ylabel(plain(labels[y], width), fontsize=size)
@@ -284,9 +286,7 @@ def _line_plot(
     """Return a figure, its axes with a legend, and each group's look. A new legend goes on top."""
     looks = lines_for(list(groups), palette)
     if not joined:
-        looks = {
-            name: look | {"linestyle": "", "fillstyle": "none"} for name, look in looks.items()
-        }
+        looks = {name: look | _UNJOINED for name, look in looks.items()}
     figure, panel = figure_and_axes(ax)
     title = plain(group) if all(map(_is_number, looks)) else None
     if ax is None:

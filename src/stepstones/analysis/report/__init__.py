@@ -195,19 +195,26 @@ class _Findings:
             # A reference that we chose differs between environments, and so would the volumes.
             *(f.score for f in self._fronts if f.score and (f.given_reference or is_alone)),
         ]
+        # If every run kept a front, the fronts are the answer, and the one objective comes second.
+        self._fronts_lead = sum(len(f.members) for f in self._fronts) == len(comparison.runs)
 
     def results(self) -> list[Item]:
-        taken = {metric.tested_as.lower() for metric in self._measured}
+        """Return the items for the first section."""
+        comparison, taken = self._comparison, {each.tested_as.lower() for each in self._measured}
+        table = answer.items(comparison, trust=self._trust)
+        of_fronts = [item for each in self._fronts for item in fronts.items(each, taken)]
         return [
-            *answer.items(self._comparison, trust=self._trust),
-            *(item for each in self._fronts for item in fronts.items(each, taken)),
-            *(self._main_figures() if self._leads else []),
-            *user_metrics.items(self._comparison, self._measured),
+            *(of_fronts + table if self._fronts_lead else table + of_fronts),
+            *(self._main_figures() if self._leads and not self._fronts_lead else []),
+            *(scores.against_settings(comparison, self.scores) if self._leads else []),
+            *user_metrics.items(comparison, self._measured),
         ]
 
     def progress(self) -> list[Item]:
+        """Return the items for the section on progress, with any figures that were put off."""
         return [
-            *([] if self._leads else self._main_figures()),
+            *([] if self._leads and not self._fronts_lead else self._main_figures()),
+            *([] if self._leads else scores.against_settings(self._comparison, self.scores)),
             *progress.items(self._comparison),
             *(item for each in self._fronts for item in fronts.curves(each)),
         ]
@@ -218,7 +225,6 @@ class _Findings:
             *([] if suffix is None else behaviour.end_points(comparison, suffix, self._trust)),
             answer.boxes(comparison, held_out=True),
             progress.leading_figure(comparison),
-            *scores.against_settings(comparison, self.scores),
         ]
 
 

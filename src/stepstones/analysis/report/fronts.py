@@ -151,8 +151,8 @@ def _picture(fronts: Fronts) -> Item:
         points[members[0][0]] = [fronts.values[folder] for folder in ranked]
     kind = "held-out front, from fresh episodes" if task.noisy else "front"
     caption = (
-        f"Each variant's {kind}. Open marks are {'its median' if volumes else 'one'} run"
-        f"{' by hypervolume' * bool(volumes)}, and faint dots its other runs."
+        f"Each variant's {kind}. Large marks are {'its median' if volumes else 'one'} run"
+        f"{' by hypervolume' * bool(volumes)}, and small ones its other runs."
     )
     if len(fronts.objectives) > MOST_MEASURES:
         caption += f" The first {MOST_MEASURES} objectives are drawn."

@@ -65,23 +65,23 @@ def items(comparison: Comparison, score: Score, tested_as: str, *figures: Item) 
         Table(
             name,
             medians(runs, "value"),
-            f"{score.label}: medians over runs, with a 95 % interval if there are six runs or "
-            f"more. {score.meaning}".strip(),
+            f"Medians over runs of the {score.label}, with a 95 % interval if there are six runs "
+            f"or more. {score.meaning}".strip(),
         ),
         *figures,
         DeferredPlot(
             name,
             partial(plots.box_plot, runs, "value", label=score.label, palette=comparison.palette),
-            f"{score.label}. {BOXES}",
+            f"The {score.label}. {BOXES}",
         ),
-        Table(f"runs_{name}", runs, f"{score.label}: each run.", folded=True),
+        Table(f"runs_{name}", runs, f"The {score.label} of each run.", folded=True),
     ]
     tests = significance.rank_tests(comparison, runs, "value", intervals=True)
     found.append(
         Table(
             f"tests_{tested_as}{comparison.suffix}",
             tests.rename(columns=significance.HEADERS),
-            f"{score.label}: two-sided Mann-Whitney tests. {significance.COLUMNS}",
+            f"Two-sided Mann-Whitney tests of the {score.label}. {significance.COLUMNS}",
             folded=True,
         )
     )
