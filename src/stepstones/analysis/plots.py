@@ -50,7 +50,7 @@ from stepstones.analysis.style import (
 __all__ = ["add_legend", "box_plot", "box_plots", "curves", "solved_by_budget"]
 
 _CHARACTERS_AN_INCH = 11  # Of the names under a box plot; with more, the boxes lie down.
-_UNJOINED = {"linestyle": "", "fillstyle": "none"}
+_UNJOINED: dict[str, Any] = {"linestyle": "", "fillstyle": "none"}
 _LEGEND_CHARACTERS = 56  # In a line of a legend above a plot that is a column wide.
 _WIDEST_LINEAR_RANGE = 30  # Swept numbers that span a greater factor get a log scale.
 
@@ -254,7 +254,12 @@ def fronts(
         for name, (chosen, *others) in points.items():
             look = looks[name]
             for front in others:
-                faint = look | {"markersize": 2.5, "fillstyle": "full", "alpha": 0.4, "mew": 0}
+                faint: dict[str, Any] = look | {
+                    "markersize": 2.5,
+                    "fillstyle": "full",
+                    "alpha": 0.4,
+                    "mew": 0,
+                }
                 panel.plot(*front[:, [x, y]].T, **faint)
             look["markersize"] = 5 if len(chosen) <= 40 else 3.5
             panel.plot(*chosen[:, [x, y]].T, zorder=3, **look)
