@@ -284,3 +284,8 @@ def test_both_measures_of_exploration_by_hand():
 def test_a_wrong_study_is_refused_before_any_work(arguments, message, cli, tmp_path):
     code, _, error = cli("study", *arguments.split())
     assert code == 1 and message in error and not list(tmp_path.iterdir())
+
+
+def test_a_study_refuses_to_restart(cli):
+    code, _, error = cli("study", "maze_deception", "run.restart=true")
+    assert code == 1 and "choose another output" in error

@@ -267,6 +267,10 @@ class Study(ABC, Generic[Own]):
         layers = (nested(with_groups_as_dicts(each)) for each in (self.protocol.run, chosen))
         output = {"output": str(files.inside(self.folder, "runs"))}
         settings = plan_one(self._composer, merged(*layers, output))
+        if settings.restart:
+            raise UserError(
+                "a study cannot restart its runs. To begin afresh, choose another output"
+            )
         if (key := check_key(settings)) is not None:
             self._foreign[key] = settings
         return settings
