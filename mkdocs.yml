@@ -51,6 +51,7 @@ nav:
   - Methods:
       - docs/methods.md
       - docs/variants.md
+      - docs/vectors.md
       - docs/behaviours.md
       - docs/robust.md
       - docs/algorithms/neat.md

@@ -35,6 +35,12 @@ def test_the_other_examples(tmp_path, monkeypatch):
     assert example_in("docs/robocup.md", tmp_path, monkeypatch)["outcome"] in ("out", "taken")
 
 
+def test_the_examples_of_vectors_and_objectives(tmp_path, monkeypatch):
+    names = example_in("docs/vectors.md", tmp_path, monkeypatch)
+    assert abs(names["best"]).max() < 0.01
+    assert names["run"].summary["holdout_hypervolume"] > 0.86
+
+
 def test_the_examples_of_a_problem_and_a_team(tmp_path, monkeypatch):
     network = example_in("docs/problems.md", tmp_path, monkeypatch)["network"]
     assert network([0, 1]) > 0 > network([1, 1])

@@ -109,8 +109,9 @@ def sweep(
         config_dir: As for `run`.
         settings: As for `run`, but a list, a range or an array is swept. A dict holds plain
             values, so `env={"id": "Acrobot-v1", "measures": [...]}` is one environment, while the
-            dotted key `**{"algorithm.add_node": [0.01, 0.1]}` is swept. `callbacks` is never
-            swept; unless `jobs` is 1, each process calls its own copy of them.
+            dotted key `**{"algorithm.add_node": [0.01, 0.1]}` is swept. `objectives`,
+            `reference` and `callbacks` are never swept. Unless `jobs` is 1, each process calls its
+            own copy of the callbacks.
 
     Returns:
         A row for each of the sweep's runs, as `results` gives it. If some failed, the others are
