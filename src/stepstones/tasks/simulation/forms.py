@@ -26,7 +26,7 @@ from stepstones.envs.splitmix import INCREMENT
 from stepstones.envs.window import Frame
 from stepstones.errors import UserError, kind_of
 from stepstones.tasks.simulation import episodes
-from stepstones.tasks.simulation.definition import Simulation, interface_of
+from stepstones.tasks.simulation.description import Description, interface_of
 from stepstones.tasks.simulation.episodes import (
     PHASE,
     RETURN,
@@ -48,7 +48,7 @@ class SimulationSlots(Slots):
 
     title = "Simulation"
 
-    def __init__(self, simulation: Simulation, count: int, render_mode: str | None) -> None:
+    def __init__(self, simulation: Description, count: int, render_mode: str | None) -> None:
         if render_mode is not None and simulation.draw is None:
             raise UserError("this simulation has no pictures: give it a function draw=")
         self.frames_per_second = simulation.render_fps
@@ -244,7 +244,7 @@ class SimulationEnv(SlotEnv):
 
     _slots: SimulationSlots
 
-    def __init__(self, simulation: Simulation, render_mode: str | None = None) -> None:
+    def __init__(self, simulation: Description, render_mode: str | None = None) -> None:
         slots = SimulationSlots(simulation, 1, render_mode)
         self.metadata = slots.metadata
         super().__init__(slots)
@@ -262,7 +262,7 @@ class SimulationVectorEnv(SlotsVectorEnv):
 
     def __init__(
         self,
-        simulation: Simulation,
+        simulation: Description,
         num_envs: int,
         autoreset_mode: AutoresetMode | str,
         render_mode: str | None = None,
@@ -277,7 +277,7 @@ class SimulationVectorEnv(SlotsVectorEnv):
         return self._slots.play(controller, seeds)
 
 
-def _translation(simulation: Simulation) -> Translation:
+def _translation(simulation: Description) -> Translation:
     """Return the numbers with which the simulation's `Interface` scales inputs and actions."""
     interface = interface_of(simulation)
     action = interface.action

@@ -26,7 +26,7 @@ from stepstones.envs.compiled.jit import inlined
 from stepstones.envs.splitmix import mixed
 from stepstones.errors import UserError, describe, kind_of
 from stepstones.tasks.simulation import episodes
-from stepstones.tasks.simulation.definition import Simulation
+from stepstones.tasks.simulation.description import Description
 from stepstones.tasks.simulation.episodes import (
     IDLE,
     IN_OBSERVE,
@@ -76,7 +76,7 @@ class Program:
         address: That of the compiled function, for `episodes`; or 0 if there is none.
     """
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Description) -> None:
         self._simulation, self.address = simulation, 0
         self._snapshot = Snapshot(_lazily_compiled)
         functions = simulation.step, simulation.observe or _first_entries
@@ -136,13 +136,13 @@ class Program:
         return _failure(function, place, error, advice)
 
 
-def sizes_of(simulation: Simulation) -> Sizes:
+def sizes_of(simulation: Description) -> Sizes:
     """Return how many numbers a state, an action and an observation have."""
     actions, observations = simulation.action_space.shape, simulation.observation_space.shape
     return int(simulation.state_size), math.prod(actions or ()), math.prod(observations)
 
 
-def fill_state(simulation: Simulation, state: Any, rng: np.random.Generator, episode: str) -> None:
+def fill_state(simulation: Description, state: Any, rng: np.random.Generator, episode: str) -> None:
     """Have the user's `reset` fill a state. `episode` is from `episode_name`, for an error."""
     state.fill(0.0)
     try:

@@ -16,7 +16,8 @@ from stepstones.contracts.settings import merged
 from stepstones.contracts.task import columns_of
 from stepstones.errors import UserError, describe, kind_of
 from stepstones.tasks.outside import OutsideSettings, Sample
-from stepstones.tasks.simulation.definition import MAX_STEPS, Simulation, interface_of
+from stepstones.tasks.simulation.definition import Simulation
+from stepstones.tasks.simulation.description import MAX_STEPS, interface_of
 
 _OVERRIDES = ("max_steps", "floor", "noisy", "target")  # Settings that a simulation also has.
 _REPEATS = 8  # Of one reset, to see that its seed fixes it.
