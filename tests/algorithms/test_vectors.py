@@ -231,3 +231,12 @@ def test_an_objective_need_not_be_an_axis(env, searched):
     assert_allclose(-energies, gains**2 / 3, rtol=1e-5)
     with pytest.raises(ValueError, match="unknown objective 'enrgy'"):
         searched(0, objectives=["objective", "-energy", "enrgy"], **chosen)
+
+
+def test_a_function_may_have_the_name_of_one_of_our_environments(settings_for):
+    def sphere(x, seed):
+        return -(x**2).sum(axis=1)
+
+    mine = settings_for(env=VectorProblem(sphere, 3, (0, 1)), algorithm="ga").env
+    assert (mine.name, mine.function()) == ("my_sphere", sphere)
+    assert settings_for(env="sphere", algorithm="ga").env.kind == "sphere"

@@ -15,7 +15,7 @@ from stepstones.contracts.registrar import (
 )
 from stepstones.contracts.settings import merged
 from stepstones.errors import UserError, kind_of
-from stepstones.registry import THIS_PROCESS, Registry, registry
+from stepstones.registry import OURS, THIS_PROCESS, Registry, registry
 
 # The config option to start from, and the settings to lay over it. The option "" is the group's
 # default, and None is no option at all.
@@ -83,7 +83,11 @@ class Objects:
         known = self._registry.entries[kind].values()
         entry = next((each for each in known if each.target is thing or each.target == path), None)
         if entry is None:
-            name = stem = _label(thing)
+            stem = _label(thing)
+            namesake = self._registry.entries[kind].get(stem)
+            if kind == "env" and namesake and namesake.package == OURS:
+                stem = f"my_{stem}"  # A user's `sphere` is not ours, and must not hide it.
+            name = stem
             while (kind, name) in self._taken:
                 name = f"{stem}_{sum(taken.startswith(stem) for _, taken in self._taken) + 1}"
             registrar = Registrar(THIS_PROCESS)
