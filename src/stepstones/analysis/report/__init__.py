@@ -23,7 +23,7 @@ from stepstones.analysis.report import (
 )
 from stepstones.analysis.report import metrics as user_metrics
 from stepstones.analysis.tree.absent import absent_runs
-from stepstones.analysis.tree.comparisons import Comparison, comparisons, relabelled, suffixes
+from stepstones.analysis.tree.comparisons import EnvRuns, comparisons, relabelled, suffixes
 from stepstones.analysis.tree.records import read_records, without_folder
 from stepstones.runs import files
 
@@ -155,7 +155,7 @@ class Tree:
             *([] if self.comparisons else ["No run here has finished with its files whole."]),
         ]
 
-    def _each(self, items_of: Callable[[Comparison], list[Item]]) -> list[Item]:
+    def _each(self, items_of: Callable[[EnvRuns], list[Item]]) -> list[Item]:
         """Return each comparison's items, under its name if there are several."""
         found: list[Item] = []
         for comparison in self.comparisons:
@@ -177,7 +177,7 @@ class _Findings:
 
     def __init__(
         self,
-        comparison: Comparison,
+        comparison: EnvRuns,
         metrics: user_metrics.Metrics,
         view_suffix: str | None,
         *,

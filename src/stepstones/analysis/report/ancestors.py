@@ -6,7 +6,7 @@ import pandas as pd
 
 from stepstones.analysis import lineage
 from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.analysis.tree.records import Record, without_folder
 from stepstones.errors import UserError
 from stepstones.runs.history import NoLineageError
@@ -16,7 +16,7 @@ _MOST_MEASURES = 4  # Beside each of them.
 _SUBJECT = "The ancestors of each variant's best champion"
 
 
-def items(comparison: Comparison) -> list[Item]:
+def items(comparison: EnvRuns) -> list[Item]:
     """Return a table on all champions' ancestors, and pictures and a list of the best ones'."""
     lines: dict[Record, pd.DataFrame] = {}
     rows, lacking, notes = [], {}, list[Item]()
@@ -52,7 +52,7 @@ def items(comparison: Comparison) -> list[Item]:
     ]
 
 
-def _pictures(comparison: Comparison, lines: dict[str, pd.DataFrame]) -> list[Item]:
+def _pictures(comparison: EnvRuns, lines: dict[str, pd.DataFrame]) -> list[Item]:
     palette, view, runs = comparison.palette, comparison.view, {}
     for name, line in lines.items():
         run = comparison.best[name].run
@@ -76,7 +76,7 @@ def _pictures(comparison: Comparison, lines: dict[str, pd.DataFrame]) -> list[It
     return [DeferredPlot(f"ancestor_paths{comparison.suffix}", draw, caption), ranks]
 
 
-def _listing(comparison: Comparison, lines: dict[str, pd.DataFrame]) -> Table:
+def _listing(comparison: EnvRuns, lines: dict[str, pd.DataFrame]) -> Table:
     columns = ["generation", "objective", "objective_rank"]
     taken = {"variant", "seed", *columns}
     columns += [a for a in comparison.task.axes if a in _kept_by_all(lines) - taken][

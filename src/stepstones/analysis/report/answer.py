@@ -12,7 +12,7 @@ from stepstones.analysis import plots, statistics
 from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
 from stepstones.analysis.report import scores, significance
 from stepstones.analysis.tables import HIGH, LOW, cell_text
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.errors import UserError, noted
 from stepstones.runs.retest import baseline_scores, stored_env
 
@@ -20,7 +20,7 @@ SCORE, TO_SOLVE = "held-out score", "evaluations to solve"
 _MOST_RIVALS_NAMED = 5
 
 
-def items(comparison: Comparison, *, trust: bool) -> list[Item]:
+def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
     """Return the headline, what might qualify it, and the table of results."""
     table, objective = _variants(comparison), comparison.task.objective
     headline = [
@@ -56,7 +56,7 @@ def items(comparison: Comparison, *, trust: bool) -> list[Item]:
     return [" ".join(headline), *map(Caution, cautions), results]
 
 
-def standard_scores(comparison: Comparison) -> list[scores.Score]:
+def standard_scores(comparison: EnvRuns) -> list[scores.Score]:
     """Return the held-out score, and the other columns of the results that say something more."""
     runs = comparison.runs.set_index("folder")
     columns = {"holdout_objective": ("score", _axis_label(comparison, held_out=True))}
@@ -70,7 +70,7 @@ def standard_scores(comparison: Comparison) -> list[scores.Score]:
     ]
 
 
-def boxes(comparison: Comparison, *, held_out: bool) -> Item:
+def boxes(comparison: EnvRuns, *, held_out: bool) -> Item:
     """Return the box plot of the held-out scores, or that of the search scores on its scale."""
     name, column, caption = (
         ("holdout_scores", "holdout_objective", "Held-out scores.")
@@ -89,11 +89,11 @@ def boxes(comparison: Comparison, *, held_out: bool) -> Item:
     return DeferredPlot(f"{name}{comparison.suffix}", draw, f"{caption} {scores.BOXES}")
 
 
-def _axis_label(comparison: Comparison, *, held_out: bool) -> str:
+def _axis_label(comparison: EnvRuns, *, held_out: bool) -> str:
     return f"{'held-out' if held_out else 'best seen'} {comparison.task.objective}"
 
 
-def _variants(comparison: Comparison) -> pd.DataFrame:
+def _variants(comparison: EnvRuns) -> pd.DataFrame:
     runs = comparison.runs
     table = scores.medians(runs, "holdout_objective").rename(columns={"median": SCORE})
     groups = runs.groupby("variant", sort=False)
@@ -106,7 +106,7 @@ def _variants(comparison: Comparison) -> pd.DataFrame:
     return table
 
 
-def _headline(comparison: Comparison, table: pd.DataFrame) -> str:
+def _headline(comparison: EnvRuns, table: pd.DataFrame) -> str:
     runs, baseline = comparison.runs, comparison.baseline
     tested = "After" if baseline is None else f"Against {baseline} alone, and after"
     if comparison.solvable and table["solved"].any():
@@ -149,7 +149,7 @@ def _with_interval(row: Any) -> str:
     return score if np.isnan(row[LOW]) else f"{score} (95 % from {low} to {high})"
 
 
-def _baselines(comparison: Comparison, trust: bool) -> pd.DataFrame:
+def _baselines(comparison: EnvRuns, trust: bool) -> pd.DataFrame:
     env = None
     with contextlib.suppress(UserError):  # The section on behaviour says why it is not played.
         env = stored_env(comparison.first.run, trust=trust)

@@ -13,7 +13,7 @@ from stepstones.analysis.pictures import networks, views
 from stepstones.analysis.pictures.replay import Replay
 from stepstones.analysis.report import terms
 from stepstones.analysis.tables import cell_text
-from stepstones.analysis.tree.comparisons import MOST_PANELS, Comparison, suffixes
+from stepstones.analysis.tree.comparisons import MOST_PANELS, EnvRuns, suffixes
 from stepstones.analysis.tree.records import Record
 from stepstones.contracts import Diagram
 from stepstones.errors import UserError, noted
@@ -38,7 +38,7 @@ class _Failures(dict[str, str]):
         return [Caution(f"{folder} cannot be shown: {why}") for folder, why in self.items()]
 
 
-def items(comparison: Comparison, *, trust: bool) -> list[Item]:
+def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
     """Return an animation and a diagram of each variant's best champion."""
     failures, animations, diagrams = _Failures(), list[Item](), dict[str, Diagram]()
     meanings = terms.descriptions(comparison)
@@ -65,7 +65,7 @@ def items(comparison: Comparison, *, trust: bool) -> list[Item]:
     return [" ".join(about).strip(), *animations, *pictures, *failures.cautions()]
 
 
-def end_points(comparison: Comparison, suffix: str, trust: bool) -> list[Item]:
+def end_points(comparison: EnvRuns, suffix: str, trust: bool) -> list[Item]:
     """Return the picture of where the agents went, on the environment's view."""
     view, failures, agents = comparison.view, _Failures(), {}
     assert view is not None
@@ -94,7 +94,7 @@ def end_points(comparison: Comparison, suffix: str, trust: bool) -> list[Item]:
 
 
 def _networks(
-    comparison: Comparison, diagrams: Mapping[str, Diagram], meanings: Mapping[str, str]
+    comparison: EnvRuns, diagrams: Mapping[str, Diagram], meanings: Mapping[str, str]
 ) -> list[Item]:
     """Return the diagrams, any patterns of weights, and what their inputs and outputs are."""
     suffix, palette = comparison.suffix, comparison.palette

@@ -12,7 +12,7 @@ from stepstones.analysis.map_plots import MOST_MEASURES
 from stepstones.analysis.page import Caution, DeferredPlot, Item
 from stepstones.analysis.report import progress, scores
 from stepstones.analysis.statistics import Floats
-from stepstones.analysis.tree.comparisons import Comparison, partition
+from stepstones.analysis.tree.comparisons import EnvRuns, partition
 from stepstones.analysis.tree.records import Record
 from stepstones.config.run_settings import MAX_HYPERVOLUME_OBJECTIVES
 
@@ -29,7 +29,7 @@ class Fronts:
         number: What ends their files' names, if the comparison has other such runs too.
     """
 
-    comparison: Comparison
+    comparison: EnvRuns
     members: list[tuple[str, Record]]
     number: str
 
@@ -82,7 +82,7 @@ class Fronts:
         return scores.Score.of(self.comparison, volumes, name, label, meaning.strip())
 
 
-def fronts_of(comparison: Comparison) -> list[Fronts]:
+def fronts_of(comparison: EnvRuns) -> list[Fronts]:
     """Group the runs that kept a front by their objectives and reference, in whichever order."""
 
     def key(member: tuple[str, Record]) -> frozenset[tuple[str, float | None]]:

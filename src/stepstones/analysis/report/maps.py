@@ -9,7 +9,7 @@ from stepstones.analysis.maps import FIGURES, rank_correlations
 from stepstones.analysis.page import Caution, DeferredPlot, Heading, Item, Table
 from stepstones.analysis.report import map_pictures, progress, scores, significance, terms
 from stepstones.analysis.tables import cell_text
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.analysis.tree.grids import MOST_AXES, Grid, grids_of
 
 # Coverage of the grid ranks runs just as coverage does.
@@ -18,7 +18,7 @@ _CURVES = {"qd_score": FIGURES["qd_score"], "map_coverage": FIGURES["grid_covera
 _MOST_CORRELATED = 12  # Measures; a vector one may have thousands of entries.
 
 
-def items(comparison: Comparison, place: str) -> list[Item]:
+def items(comparison: EnvRuns, place: str) -> list[Item]:
     """Return all that is said of a comparison's maps. `place` says where to give a command."""
     grids, found = grids_of(comparison), list[Item]()
     for grid in grids:

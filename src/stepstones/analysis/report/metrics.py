@@ -13,7 +13,7 @@ import numpy as np
 
 from stepstones.analysis.page import Caution, Heading, Item
 from stepstones.analysis.report import scores, terms
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.analysis.tree.records import without_folder
 from stepstones.errors import UserError, describe, kind_of, unknown
 from stepstones.runs.stored import Run
@@ -40,7 +40,7 @@ class Measured(NamedTuple):
     failures: list[str]
 
 
-def check(metrics: Metrics, comparisons: Sequence[Comparison]) -> None:
+def check(metrics: Metrics, comparisons: Sequence[EnvRuns]) -> None:
     """Raise a ValueError unless each metric has a name, and is a function or a logged column."""
     if not isinstance(metrics, Mapping):
         raise UserError(f'metrics must be a dict such as {{"size": function}}, not {metrics!r}')
@@ -61,7 +61,7 @@ def check(metrics: Metrics, comparisons: Sequence[Comparison]) -> None:
             )
 
 
-def measure(comparison: Comparison, metrics: Metrics) -> list[Measured]:
+def measure(comparison: EnvRuns, metrics: Metrics) -> list[Measured]:
     """Take each metric of each run. A run that gives no number is named in a warning."""
     found = []
     for (name, metric), file_name in zip(metrics.items(), _file_names(metrics), strict=True):
@@ -89,7 +89,7 @@ def measure(comparison: Comparison, metrics: Metrics) -> list[Measured]:
     return found
 
 
-def items(comparison: Comparison, metrics: Sequence[Measured]) -> list[Item]:
+def items(comparison: EnvRuns, metrics: Sequence[Measured]) -> list[Item]:
     """Return each metric's verdict, table, plot and tests, under its name."""
     found: list[Item] = []
     for tested_as, score, failures in metrics:

@@ -9,7 +9,7 @@ import pandas as pd
 from stepstones.analysis import plots
 from stepstones.analysis.page import DeferredPlot, Item
 from stepstones.analysis.report import answer, terms
-from stepstones.analysis.tree.comparisons import Comparison, partition, suffixes
+from stepstones.analysis.tree.comparisons import EnvRuns, partition, suffixes
 from stepstones.analysis.tree.records import Record
 from stepstones.contracts.elite_map import STANDARD_COLUMNS
 
@@ -26,12 +26,12 @@ _FIGURE_NAMES = (
 )
 
 
-def leading_figure(comparison: Comparison) -> Item:
+def leading_figure(comparison: EnvRuns) -> Item:
     """Return the one curve that best shows how the searches went."""
     return _solved(comparison) if _is_solved(comparison) else _best_so_far(comparison)
 
 
-def items(comparison: Comparison) -> list[Item]:
+def items(comparison: EnvRuns) -> list[Item]:
     """Return the other curves: of the objective, and of each column that was logged."""
     runs, objective = comparison.runs, comparison.task.objective
     log, described = aligned_logs(comparison.members), terms.descriptions(comparison)
@@ -67,7 +67,7 @@ def items(comparison: Comparison) -> list[Item]:
 
 
 def curve(
-    comparison: Comparison, log: pd.DataFrame, column: str, name: str, label: str, caption: str
+    comparison: EnvRuns, log: pd.DataFrame, column: str, name: str, label: str, caption: str
 ) -> Item:
     """Return the plot of one column of `aligned_logs` against the evaluations."""
     rows = pd.DataFrame({key: log[key] for key in ("variant", "evaluations")})
@@ -93,11 +93,11 @@ def aligned_logs(members: Sequence[tuple[str, Record]]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _is_solved(comparison: Comparison) -> bool:
+def _is_solved(comparison: EnvRuns) -> bool:
     return bool(np.isfinite(comparison.runs["solved_at"]).any())
 
 
-def _solved(comparison: Comparison) -> Item:
+def _solved(comparison: EnvRuns) -> Item:
     runs = comparison.runs
     draw = partial(
         plots.solved_by_budget,
@@ -109,7 +109,7 @@ def _solved(comparison: Comparison) -> Item:
     return DeferredPlot(f"solved_by_budget{comparison.suffix}", draw, caption)
 
 
-def _best_so_far(comparison: Comparison) -> Item:
+def _best_so_far(comparison: EnvRuns) -> Item:
     log = aligned_logs(comparison.members)
     log["best_objective"] = log.groupby("run")["best_objective"].cummax()
     luck = ", luck included" if comparison.task.noisy else ""

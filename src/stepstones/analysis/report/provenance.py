@@ -7,13 +7,13 @@ import pandas as pd
 
 from stepstones.analysis.page import Caution, Item, Table
 from stepstones.analysis.report.answer import SCORE, TO_SOLVE
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.analysis.tree.records import Problem
 
 _HEADERS = {"holdout_objective": SCORE, "best_objective": "search score", "solved_at": TO_SOLVE}
 
 
-def tree_items(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -> list[Item]:
+def tree_items(comparisons: Sequence[EnvRuns], problems: Sequence[Problem]) -> list[Item]:
     """Return the runs that were left out, and the others' commands and versions."""
     found: list[Item] = ["Every run finished, and none is damaged."]
     if problems:
@@ -34,7 +34,7 @@ def tree_items(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -
     ]
 
 
-def items(comparison: Comparison) -> list[Item]:
+def items(comparison: EnvRuns) -> list[Item]:
     """Return the settings that differ, those that all share, and a row per run."""
     found: list[Item] = []
     records = [record for _, record in comparison.members]

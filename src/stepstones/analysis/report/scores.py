@@ -14,7 +14,7 @@ from stepstones.analysis.page import Caution, DeferredPlot, Item, Table
 from stepstones.analysis.report import significance
 from stepstones.analysis.style import Palette
 from stepstones.analysis.tables import HIGH, LOW
-from stepstones.analysis.tree.comparisons import Comparison, Settings, partition, suffixes
+from stepstones.analysis.tree.comparisons import EnvRuns, Settings, partition, suffixes
 
 BOXES = "A box has the quartiles, the median and the range, and a dot for each run."
 _NAMES = ("env.name", "algorithm.name", "variant.name")
@@ -39,7 +39,7 @@ class Score:
     @classmethod
     def of(
         cls,
-        comparison: Comparison,
+        comparison: EnvRuns,
         values: Mapping[str, float],
         name: str,
         label: str,
@@ -58,7 +58,7 @@ def medians(runs: pd.DataFrame, column: str) -> pd.DataFrame:
     return table
 
 
-def items(comparison: Comparison, score: Score, tested_as: str, *figures: Item) -> list[Item]:
+def items(comparison: EnvRuns, score: Score, tested_as: str, *figures: Item) -> list[Item]:
     """Return a score's verdict, table, `figures`, box plot, and tests in `tests_{tested_as}`."""
     runs, name = score.runs, f"{score.name}{comparison.suffix}"
     found: list[Item] = [
@@ -93,13 +93,13 @@ def items(comparison: Comparison, score: Score, tested_as: str, *figures: Item) 
     return [said, *map(Caution, significance.too_few_seeds(comparison, runs)), *found]
 
 
-def against_settings(comparison: Comparison, scores: Sequence[Score]) -> list[Item]:
+def against_settings(comparison: EnvRuns, scores: Sequence[Score]) -> list[Item]:
     """Return a plot of each score against each number that sets the comparison's variants apart."""
     groups = [(comparison.variant_settings[label], label, scores) for label in comparison.variants]
     return _against_numbers(groups, comparison.suffix)
 
 
-def against_environments(scores: Mapping[Comparison, Sequence[Score]]) -> list[Item]:
+def against_environments(scores: Mapping[EnvRuns, Sequence[Score]]) -> list[Item]:
     """Return a plot of each score against each number that sets environments apart."""
     families = partition(scores, lambda comparison: comparison.env_settings["env.name"])
     endings = suffixes([family[0].env_settings["env.name"] for family in families])

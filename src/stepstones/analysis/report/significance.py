@@ -9,7 +9,7 @@ import pandas as pd
 from stepstones.analysis import statistics
 from stepstones.analysis.page import Caution, Item, Table
 from stepstones.analysis.tables import HIGH, LOW
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 
 _MOST_PAIRS_NAMED = 21
 HEADERS = {
@@ -26,7 +26,7 @@ COLUMNS = (
 )
 
 
-def items(comparison: Comparison) -> list[Item]:
+def items(comparison: EnvRuns) -> list[Item]:
     """Return the tests of the held-out scores, solve rates and evaluations to solve."""
     runs, suffix = comparison.runs, comparison.suffix
     normality = Table(
@@ -63,21 +63,21 @@ def items(comparison: Comparison) -> list[Item]:
 
 
 def rank_tests(
-    comparison: Comparison, runs: pd.DataFrame, column: str, *, intervals: bool = False
+    comparison: EnvRuns, runs: pd.DataFrame, column: str, *, intervals: bool = False
 ) -> pd.DataFrame:
     """Test a column of some of a comparison's runs: against its baseline, or else in all pairs."""
     baseline = _baseline_among(comparison, runs)
     return statistics.pairwise_tests(runs, column, intervals=intervals, baseline=baseline)
 
 
-def level(comparison: Comparison, runs: pd.DataFrame) -> str:
+def level(comparison: EnvRuns, runs: pd.DataFrame) -> str:
     """Return the words that say what `rank_tests` tests, and what counts as a difference."""
     baseline = _baseline_among(comparison, runs)
     against = "" if baseline is None else f"against {baseline} alone and "
     return f"{against}at p < {statistics.ALPHA} after Holm's correction"
 
 
-def too_few_seeds(comparison: Comparison, runs: pd.DataFrame) -> list[str]:
+def too_few_seeds(comparison: EnvRuns, runs: pd.DataFrame) -> list[str]:
     """Return a sentence if the variants of these runs could not differ, whatever their values."""
     sizes, baseline = runs["variant"].value_counts(), _baseline_among(comparison, runs)
     pairs = [pair for pair in itertools.combinations(sizes.index, 2) if baseline in (None, *pair)]
@@ -121,5 +121,5 @@ def beaten(tests: pd.DataFrame, *, lower_wins: bool = False) -> dict[str, list[s
     return dict(losers)
 
 
-def _baseline_among(comparison: Comparison, runs: pd.DataFrame) -> str | None:
+def _baseline_among(comparison: EnvRuns, runs: pd.DataFrame) -> str | None:
     return comparison.baseline if comparison.baseline in set(runs["variant"]) else None

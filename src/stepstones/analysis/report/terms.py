@@ -7,7 +7,7 @@ import pandas as pd
 
 from stepstones.analysis.page import Item, Table
 from stepstones.analysis.style import conf_values
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.analysis.tree.records import Record
 from stepstones.contracts.registrar import VARIANT_PARTS
 from stepstones.errors import UserError
@@ -17,7 +17,7 @@ from stepstones.runs.retest import stored_env
 _KNOWN: dict[str, dict[str, str]] = conf_values("terms")
 
 
-def items(comparisons: Sequence[Comparison]) -> list[Item]:
+def items(comparisons: Sequence[EnvRuns]) -> list[Item]:
     """Return one table: the tasks, the methods that were run, and then the words of any search."""
     terms: dict[str, str] = {}
     firsts = [records[0] for each in comparisons for records in each.variants.values()]
@@ -48,7 +48,7 @@ def of_measures(record: Record) -> dict[str, str]:
     return {name: text for name, text in of_environment(record).items() if name in measures}
 
 
-def descriptions(comparison: Comparison) -> dict[str, str]:
+def descriptions(comparison: EnvRuns) -> dict[str, str]:
     """Return a sentence for each logged column, and each name in a diagram, that has one."""
     return (
         _KNOWN["columns"]
@@ -57,7 +57,7 @@ def descriptions(comparison: Comparison) -> dict[str, str]:
     )
 
 
-def of_parts(comparison: Comparison, *attributes: str) -> dict[str, str]:
+def of_parts(comparison: EnvRuns, *attributes: str) -> dict[str, str]:
     """Return what the runs' parts, and the classes that they extend, have in these attributes."""
     found: dict[str, str] = {}
     keys = {"algorithm": "algorithm.name"} | {k: f"variant.{k}.name" for k in VARIANT_PARTS}

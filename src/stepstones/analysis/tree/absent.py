@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from stepstones.analysis.tree.comparisons import Comparison
+from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.analysis.tree.records import Problem, Record
 
 _SEEDS = re.compile(r"(?<![\w.])seed=(?:range\((?P<range>[\d, ]+)\)|(?P<list>\d+(?:,\d+)+))")
@@ -12,7 +12,7 @@ _RUN_FOLDER = re.compile(r"seed\d+(-[0-9a-f]{10})")
 _MOST_SEEDS = 10_000  # Of a sweep.
 
 
-def absent_runs(comparisons: Sequence[Comparison], problems: Sequence[Problem]) -> list[Problem]:
+def absent_runs(comparisons: Sequence[EnvRuns], problems: Sequence[Problem]) -> list[Problem]:
     """Return a problem for each seed that a variant lacks, unless one of `problems` is that run.
 
     A variant's seeds are those that its command swept. Without such a command, they are those of

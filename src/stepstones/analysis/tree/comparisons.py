@@ -33,7 +33,7 @@ Settings = Mapping[str, str]
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class EnvRuns:
     """The runs of one environment.
 
     Attributes:
@@ -108,7 +108,7 @@ class Comparison:
         }
 
 
-def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Problem]]:
+def comparisons(records: Sequence[Record]) -> tuple[list[EnvRuns], list[Problem]]:
     """Return a comparison per environment, and the runs left out because they repeat another."""
     repeats: list[Problem] = []
     by_env = partition(records, lambda record: frozenset(_environment(record).items()))
@@ -123,14 +123,14 @@ def comparisons(records: Sequence[Record]) -> tuple[list[Comparison], list[Probl
     palette = colours([label for groups, _ in variants for label in groups])
     parts = zip(envs.items(), suffixes(list(envs)), variants, strict=True)
     return [
-        Comparison(name, suffix, groups, palette, env_settings, variant_settings)
+        EnvRuns(name, suffix, groups, palette, env_settings, variant_settings)
         for (name, env_settings), suffix, (groups, variant_settings) in parts
     ], repeats
 
 
 def relabelled(
-    comparisons: Sequence[Comparison], labels: Mapping[str, str], baseline: str | None
-) -> list[Comparison]:
+    comparisons: Sequence[EnvRuns], labels: Mapping[str, str], baseline: str | None
+) -> list[EnvRuns]:
     """Return the comparisons under the user's names. Colours and the order stay as they were.
 
     Args:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from stepstones.analysis.maps import map_figures
-from stepstones.analysis.tree.comparisons import Comparison, partition
+from stepstones.analysis.tree.comparisons import EnvRuns, partition
 from stepstones.analysis.tree.records import Record
 from stepstones.contracts.task import Task
 
@@ -21,7 +21,7 @@ _CELLS_IN_ALL, _MOST_CELLS = 400, 20  # Of that grid, if no run brings one; the 
 class Grid:
     """The runs of a comparison whose maps are compared on the same cells."""
 
-    comparison: Comparison
+    comparison: EnvRuns
     members: list[tuple[str, Record]]  # With their variants.
     shape: list[int]
     suffix: str
@@ -92,7 +92,7 @@ def cells_of(behaviours: ArrayLike, shape: list[int]) -> "np.ndarray":
     return np.asarray(np.ravel_multi_index(tuple(places.T), shape, mode="clip"))
 
 
-def grids_of(comparison: Comparison) -> list[Grid]:
+def grids_of(comparison: EnvRuns) -> list[Grid]:
     """Group the maps by their grid. One that is no grid joins the coarsest over the same axes."""
     mapped = [
         (variant, record)
