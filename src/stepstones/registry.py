@@ -12,6 +12,10 @@ from stepstones.errors import UserError, unknown
 ENTRY_POINT_GROUP = "stepstones.plugins"
 OURS = "stepstones"
 THIS_PROCESS = "(this process)"  # In place of a package, for what a script or notebook registers.
+# Our names that a release left free. A plugin or a script that has taken one of them keeps it.
+YIELDING = frozenset(
+    {"arm", "league", "mome", "nsga2", "pareto_ns", "simulation", "sphere", "vector"}
+)
 
 
 class Registry:
@@ -31,18 +35,20 @@ class Registry:
             return
         for (kind, name), entry in registrar.entries.items():
             first = self.entries[kind].setdefault(name, entry)
-            if first is not entry:
+            if first.package == OURS and name in YIELDING:
+                self.entries[kind][name] = entry
+            elif first is not entry:
                 self.problems.append(
                     f"plugin {plugin} of {package} registers the {kind} {name!r}, which "
                     f"{first.package} already has; the one of {first.package} is used"
                 )
 
     def put(self, entries: Iterable[Entry]) -> None:
-        """Add a script's entries, all or none. They replace any of the same names but ours."""
+        """Add a script's entries, all or none. They replace namesakes, but for our older ones."""
         entries = list(entries)
         for entry in entries:
             before = self.entries[entry.kind].get(entry.name)
-            if before and before.package == OURS:
+            if before and before.package == OURS and entry.name not in YIELDING:
                 raise UserError(
                     f"stepstones already has the {entry.kind} {entry.name!r}; choose another name"
                 )

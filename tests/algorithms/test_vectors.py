@@ -238,5 +238,5 @@ def test_a_function_may_have_the_name_of_one_of_our_environments(settings_for):
         return -(x**2).sum(axis=1)
 
     mine = settings_for(env=VectorProblem(sphere, 3, (0, 1)), algorithm="ga").env
-    assert (mine.name, mine.function()) == ("my_sphere", sphere)
+    assert (mine.name, mine.function()) == ("sphere", sphere)
     assert settings_for(env="sphere", algorithm="ga").env.kind == "sphere"

@@ -27,7 +27,7 @@ from stepstones.config.objects import Objects
 from stepstones.contracts.registrar import VARIANT_PARTS, Entry
 from stepstones.contracts.settings import merged
 from stepstones.errors import UserError, unknown
-from stepstones.registry import OURS, registry
+from stepstones.registry import OURS, YIELDING, registry
 
 GROUPS = ("env", "algorithm", "variant")
 _PLAIN = re.compile(r"\+\+([A-Za-z_]\w*(\.[A-Za-z_]\w*)*)=")
@@ -98,7 +98,13 @@ class Composer:
         self.registry = registry().copy()
         entries = {group: self.registry.options(group) for group in GROUPS}
         files = {g: [n for n, e in own.items() if e.package == OURS] for g, own in entries.items()}
-        self.hydra = OwnHydra(self.started, files)
+        hidden = [
+            f"{group}/{name}"
+            for group in ("env", "variant", "study")
+            for name, entry in self.registry.entries[group].items()
+            if name in YIELDING and entry.package != OURS
+        ]
+        self.hydra = OwnHydra(self.started, files, hidden)
         with self._composing():
             for group, own in entries.items():
                 for name, entry in own.items():

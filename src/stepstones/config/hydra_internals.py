@@ -6,7 +6,7 @@ import dataclasses
 import datetime
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins import file_config_source, structured_config_source
+from hydra._internal.core_plugins import importlib_resources_config_source as package_source
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
@@ -21,7 +22,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, setup_globals
-from hydra.plugins.config_source import ConfigResult
+from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
@@ -70,6 +71,17 @@ class StructuredConfigSource(structured_config_source.StructuredConfigSource):
         return result
 
 
+def _package_source_without(hidden: Collection[str]) -> type[ConfigSource]:
+    """Return the source of packages' files, blind to those of ours at these paths."""
+
+    class ImportlibResourcesConfigSource(package_source.ImportlibResourcesConfigSource):
+        def is_config(self, config_path: str) -> bool:
+            is_hidden = self.provider == "main" and config_path.removesuffix(".yaml") in hidden
+            return not is_hidden and super().is_config(config_path)
+
+    return ImportlibResourcesConfigSource
+
+
 class _CachingLoader(ConfigLoaderImpl):
     """Composes each choice of options once in a process. It serves only where no file can change.
 
@@ -102,9 +114,12 @@ class OwnHydra:
         started: What `${now:...}` stands for.
         ours: Per config group, the options that have files of ours. What a host has stored under
             those names, or outside any group, is not seen.
+        hidden: Files of ours whose names something registered has taken, such as "env/arm".
     """
 
-    def __init__(self, started: datetime.datetime, ours: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self, started: datetime.datetime, ours: Mapping[str, list[str]], hidden: Collection[str]
+    ) -> None:
         with _lock:
             plugins, stored = Plugins.instance(), ConfigStore.instance().repo
             sources = copy.copy(SourcesRegistry.instance())
@@ -112,6 +127,8 @@ class OwnHydra:
                 "file": FileConfigSource,
                 "structured": StructuredConfigSource,
             }
+            if hidden:
+                sources.types["pkg"] = _package_source_without(hidden)
             self._state = (
                 {Plugins: plugins, SourcesRegistry: sources},
                 dict(BaseContainer._resolvers),

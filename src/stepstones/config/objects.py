@@ -1,5 +1,6 @@
 """Gives names to the classes and functions in Python's arguments, since settings hold only text."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from stepstones.contracts.registrar import (
 )
 from stepstones.contracts.settings import merged
 from stepstones.errors import UserError, kind_of
-from stepstones.registry import OURS, THIS_PROCESS, Registry, registry
+from stepstones.registry import OURS, THIS_PROCESS, YIELDING, Registry, registry
 
 # The config option to start from, and the settings to lay over it. The option "" is the group's
 # default, and None is no option at all.
@@ -85,14 +86,17 @@ class Objects:
         if entry is None:
             stem = _label(thing)
             namesake = self._registry.entries[kind].get(stem)
-            if kind == "env" and namesake and namesake.package == OURS:
-                stem = f"my_{stem}"  # A user's `sphere` is not ours, and must not hide it.
+            if kind == "env" and namesake and namesake.package == OURS and stem not in YIELDING:
+                stem = f"my_{stem}"
             name = stem
             while (kind, name) in self._taken:
                 name = f"{stem}_{sum(taken.startswith(stem) for _, taken in self._taken) + 1}"
             registrar = Registrar(THIS_PROCESS)
             getattr(registrar, kind)(name, thing)
             entry = registrar.entries[kind, name]
+            if kind == "env" and namesake and name in YIELDING:
+                # The id "@sphere" is now the user's function, and `env=sphere` stays what it was.
+                entry = dataclasses.replace(entry, config=namesake.config)
         if entry.package == THIS_PROCESS:
             self._registry.put([entry])
             registry().put([entry])
