@@ -10,6 +10,7 @@ _STUDIES = {
     "keepaway_select": "breytenbach.protocol:KeepawaySelect",
     "keepaway_transfer": "breytenbach.larger_teams:KeepawayTransfer",
     "robocup": "taylor_whiteson_stone.protocol:RoboCup",
+    "league": "league.protocol:League",
 }
 
 

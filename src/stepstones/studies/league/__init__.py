@@ -1,0 +1,1 @@
+"""A league: the two sides of a game, evolved in turn against each other."""
