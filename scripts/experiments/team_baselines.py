@@ -1,10 +1,12 @@
 """The baselines and the picture of docs/team.md. Prints Markdown.
 
 `fixed` and `evolution` each write their rows to docs/tables/, and `mappo` does so by running
-examples/mappo_team.py, which needs TorchRL. `show` draws and sums up the rows that are there.
+examples/mappo_team.py, which needs Torch. `show` draws and sums up the rows that are there.
+`ship` makes the baseline `league` of the last champions of the first league in `--league`.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -21,10 +23,11 @@ from stepstones.envs import keepaway_team_v0
 from stepstones.envs.keepaway.team.baselines import BASELINES
 from stepstones.envs.keepaway.team.layout import TEAMS
 from stepstones.studies.comparisons import median_text
+from stepstones.studies.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 TEST_EPISODES, TEST_SEED = 1000, 10**6  # As in the MAPPO example.
-MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 6_000_000, "takers": 1_000_000}, range(1)
+MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(3)
 EVOLUTION_CYCLES, EVOLUTION_SEEDS = (250_000, 1_000_000, 2_000_000, 4_000_000), range(6)
 
 Rows = Iterator[dict[str, Any]]
@@ -33,7 +36,7 @@ Rows = Iterator[dict[str, Any]]
 def hold_times(
     team: str, policy: Callable[[Any], Any], episodes: int, seed: int, **game: Any
 ) -> Any:
-    """(episodes,): seconds."""
+    """Return the seconds of each episode in which `policy` plays `team`."""
     games = keepaway_team_v0.vector_env(episodes, control=team, autoreset_mode="Disabled", **game)
     (observations, _), seconds, over = games.reset(seed=seed), np.zeros(episodes), np.array(False)
     while not over.all():
@@ -55,7 +58,9 @@ def best_constant_actions(team: str) -> list[int]:
             [*actions[:player], n, *actions[player + 1 :]]
             for n in range(settings.action_space(team).n)
         ]
-        means = [hold_times(team, repeating(own), 50, 0, max_seconds=20).mean() for own in options]
+        means = [
+            hold_times(team, repeating(each), 50, 0, max_seconds=20).mean() for each in options
+        ]
         actions = options[np.argmax(means) if team == "keepers" else np.argmin(means)]
     return actions
 
@@ -63,7 +68,8 @@ def best_constant_actions(team: str) -> list[int]:
 def fixed(output: Path) -> Rows:
     settings = keepaway_team_v0.parallel_env().settings
     for team in TEAMS:
-        policies = {name: make(settings, team, 0) for name, make in BASELINES.items()}
+        names = "scripted", "random", "still"  # The league's figures are in its own tables.
+        policies = {name: BASELINES[name](settings, team, 0) for name in names}
         for name, policy in (
             policies | {"constant": repeating(best_constant_actions(team))}
         ).items():
@@ -88,9 +94,9 @@ def evolution(output: Path) -> Rows:
                     jobs=1,
                     **chosen,
                 )
-                own = {"team": team, "seed": seed, "cycles": ticks}
+                labels = {"team": team, "seed": seed, "cycles": ticks}
                 figures = run.summary["seconds"], abs(run.summary["holdout_objective"])
-                yield own | dict(zip(("cpu_seconds", "hold_time"), figures, strict=True))
+                yield labels | dict(zip(("cpu_seconds", "hold_time"), figures, strict=True))
 
 
 def mappo(output: Path) -> Rows:
@@ -103,6 +109,17 @@ def mappo(output: Path) -> Rows:
                 command = [sys.executable, ROOT / "examples" / "mappo_team.py", *options]
                 kept.write_bytes(subprocess.check_output(command))
             yield from pd.read_csv(kept).assign(team=team, seed=seed).to_dict("records")
+
+
+def ship(league: Path) -> None:
+    runs, stored = Ledger(league).tables()["runs"].query("league == 0 and not is_exploiter"), {}
+    for team, rows in runs.groupby("side"):
+        folder = league / rows.sort_values("round")["folder"].iloc[-1]
+        portable = stepstones.load(folder).champion.policy().portable()
+        assert portable is not None
+        stored[team] = portable.arguments
+    text = json.dumps(stored, separators=(",", ":"))
+    (ROOT / "envs" / "keepaway" / "team" / "league.json").write_text(f"{text}\n", "utf-8")
 
 
 def show() -> None:
@@ -119,6 +136,8 @@ def show() -> None:
         ax.axhline(scripted, color=style.MUTED, linestyle="--", label="Scripted")
         for (name, file), colour in zip(curves.items(), ("#0072b2", "#d55e00"), strict=True):
             rows = pd.read_csv(TABLES / file).query("team == @team")
+            if rows.empty:
+                continue
             times = rows.groupby(rows["cycles"] / 1e6)["hold_time"]
             ax.plot(times.median(), "o-", color=colour, markersize=3, label=name)
             ax.fill_between(times.min().index, times.min(), times.max(), color=colour, alpha=0.2)
@@ -137,12 +156,15 @@ def show() -> None:
 def main() -> None:
     parts = {part.__name__: part for part in (fixed, evolution, mappo)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=[*parts, "show"])
+    parser.add_argument("parts", nargs="+", choices=[*parts, "ship", "show"])
     parser.add_argument("--output", type=Path, default=Path("runs/team_baselines"))
+    parser.add_argument("--league", type=Path, default=Path("runs/league_paper"))
     arguments = parser.parse_args()
     for name in arguments.parts:
         if name == "show":
             show()
+        elif name == "ship":
+            ship(arguments.league)
         else:
             table = pd.DataFrame(parts[name](arguments.output)).round(2)
             table.to_csv(TABLES / f"team_{name}.csv", index=False, lineterminator="\n")

@@ -2,7 +2,8 @@
 
 Each function here makes a policy for one team, from an environment's `settings`, the team's name,
 and a `seed` for any choice that it makes by chance. The policy takes observations of shape
-(..., entries), and returns actions of shape (...). It goes by the observation alone.
+(..., entries), and returns actions of shape (...). It goes by the observation alone, and ignores
+an `info` after it, so it can also be an environment's `opponent`.
 
 Example:
     ```python
@@ -22,12 +23,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from stepstones.envs.keepaway.baselines import hand_coded
 from stepstones.envs.keepaway.players.positioning import CENTRE_SPOT, SPOT_COUNT
-from stepstones.envs.keepaway.team import layout
+from stepstones.envs.keepaway.team import layout, league_networks
 from stepstones.envs.keepaway.team.settings import TeamSettings
 
-__all__ = ["BASELINES", "Policy", "random", "scripted", "still"]
+__all__ = ["BASELINES", "Policy", "league", "random", "scripted", "still"]
 
-Policy = Callable[[ArrayLike], Any]
+Policy = Callable[..., Any]
 Rows = NDArray[Any]
 
 
@@ -40,7 +41,7 @@ def _policy(
     """From a keeper's free choice on the ball, and anybody's off it, each for (rows, entries)."""
     (size,), chase = settings.observation_space(team).shape, settings.actions(team)["chase"].start
 
-    def policy(observations: ArrayLike) -> Any:
+    def policy(observations: ArrayLike, info: object = None) -> Any:
         given = np.asarray(observations)
         if given.shape[-1:] != (size,):
             raise ValueError(
@@ -99,8 +100,28 @@ def still(settings: TeamSettings, team: str, seed: int | None = None) -> Policy:
     return _policy(settings, team, hold, hold)
 
 
+def league(settings: TeamSettings, team: str, seed: int | None = None) -> Policy:
+    """Play as the last champion of a league, which was evolved at 3 v 2 on the 20 m field.
+
+    Raises:
+        ValueError: for teams of other sizes.
+    """
+    if (settings.keepers, settings.takers) != league_networks.SIZES:
+        raise ValueError(
+            f"the league's teams play 3 v 2, not {settings.keepers} v {settings.takers}"
+        )
+    chase, count = settings.actions(team)["chase"].start, int(settings.action_space(team).n)
+    return _policy(
+        settings,
+        team,
+        lambda rows: league_networks.best_actions(team, rows, range(chase)),
+        lambda rows: league_networks.best_actions(team, rows, range(chase, count)),
+    )
+
+
 BASELINES: dict[str, Callable[[TeamSettings, str, int | None], Policy]] = {
     "scripted": scripted,
     "random": random,
     "still": still,
+    "league": league,
 }
