@@ -1,136 +1,196 @@
-"""MAPPO (Yu et al. 2022) for one team against the scripted other. Needs `pip install torchrl`.
+"""MAPPO (Yu et al. 2022) for one team against the scripted other. Needs `pip install torch`.
 
-The players share one actor, which sees a player's own observation. The critic sees the true state.
-Prints a CSV row of held-out hold time at each of ten points along the training.
+The players share one actor, which sees a player's own observation. The critic sees the true state
+and that player's features. Prints a CSV row of held-out hold time at five points of the training.
+
+The recipe is the paper's: normalised values, inputs and advantages, a clipped Huber loss for the
+critic, clipped gradients, orthogonal weights, and its batches, epochs and rates for the particle
+environments. These are the departures:
+
+- The networks have no memory, as in the paper's MLP variant, and their activation is ReLU.
+- One small network scores each of the 25 open points, as under `cma_es_shared`. A player chooses
+  whether to run, and then where. The critic does not see the points.
+- A truncated episode's return is bootstrapped from its last state.
 """
 
 import argparse
 import time
+from typing import Any
 
 import numpy as np
 import torch
-from tensordict.nn import TensorDictModule
-from torch import nn
-from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor
-from torchrl.objectives import ClipPPOLoss
-from torchrl_team import KeepawayTeam
+from torch import Tensor, nn
 
 from stepstones.envs import keepaway_team_v0
 from stepstones.envs.keepaway.team.settings import TeamSettings
 
-GAMES, CYCLES, EPOCHS, MINIBATCHES = 512, 32, 1, 16  # Of one update.
-LEARNING_RATE, DISCOUNT, TRACE_DECAY, ENTROPY = 3e-3, 0.98, 0.9, 0.003
-TEST_EPISODES, TEST_SEED = 1000, 10**6
+GAMES, CYCLES, EPOCHS = 128, 25, 10  # Of one update. Each epoch is one step on the whole batch.
+LEARNING_RATE, DISCOUNT, TRACE_DECAY, ENTROPY = 7e-4, 0.99, 0.95, 0.01
+CLIP, HUBER_DELTA, GRADIENT_NORM, WIDTH = 0.2, 10.0, 10.0, 64
+TESTS, TEST_SEED = 5, 10**6
+EARLY_TEST_EPISODES, LAST_TEST_EPISODES = 200, 1000
+
+
+def linear(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
+    """Return a layer with orthogonal weights and no bias at first."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.orthogonal_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def perceptron(inputs: int, outputs: int, gain: float) -> nn.Sequential:
+    """Return the paper's network: two hidden layers, with them and its inputs normalised."""
+    layers: list[nn.Module] = [nn.LayerNorm(inputs)]
+    for size in (inputs, WIDTH):
+        layers += [linear(size, WIDTH), nn.ReLU(inplace=True), nn.LayerNorm(WIDTH)]
+    return nn.Sequential(*layers, linear(WIDTH, outputs, gain))
 
 
 class Actor(nn.Module):
-    """Scores each action. All 25 runs go through one network, each with its own point's column."""
+    """The policy that a team's players share."""
 
     def __init__(self, settings: TeamSettings, team: str) -> None:
         super().__init__()
-        self.blocks, actions = settings.blocks(team), settings.actions(team)
-        self.runs = actions["run"]
-        others = settings.action_space(team).n - 25
-        self.points = MLP(8, 1, num_cells=[16], activation_class=nn.ReLU)
-        entries = settings.observation_space(team).shape[0] - 8 * 25
-        self.others = MLP(entries, int(others), num_cells=[64], activation_class=nn.ReLU)
-
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        points, inputs = self.blocks["points"], 4 * observations - 1
-        runs = 3 * self.points(inputs[..., points].unflatten(-1, (8, 25)).mT)[..., 0]
-        others = self.others(
-            torch.cat([inputs[..., : points.start], inputs[..., points.stop :]], -1)
+        self.point_entries, self.runs = (
+            settings.blocks(team)["points"],
+            settings.actions(team)["run"],
         )
-        # The runs together weigh as much as one other action.
-        runs = runs.log_softmax(-1)
-        return torch.cat([others[..., : self.runs.start], runs, others[..., self.runs.start :]], -1)
+        self.feature_count = settings.observation_space(team).shape[0] - 8 * 25
+        self.points = nn.Sequential(linear(8, 16), nn.ReLU(inplace=True), linear(16, 1, 0.01))
+        self.skills = perceptron(self.feature_count, int(settings.action_space(team).n) - 25, 0.01)
+
+    def inputs(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """Split observations into points (..., 25, 8) and other features, and add the masks."""
+        rows, at = torch.from_numpy(observations), self.point_entries
+        points = 4 * rows[..., at].unflatten(-1, (8, 25)).mT.contiguous() - 1
+        features = torch.cat([rows[..., : at.start], rows[..., at.stop :]], -1)
+        return points, features, torch.from_numpy(masks == 0)
+
+    def forward(self, points: Tensor, features: Tensor, forbidden: Tensor) -> Tensor:
+        """Return each action's log-probability. The runs together weigh as one skill of score 0."""
+        runs, skills = self.points(points)[..., 0].log_softmax(-1), self.skills(features)
+        before, after = skills[..., : self.runs.start], skills[..., self.runs.start :]
+        return torch.cat([before, runs, after], -1).masked_fill(forbidden, -1e9).log_softmax(-1)
 
 
-class Critic(nn.Module):
-    """One value of the state, which each player gets."""
+def sample(log_probabilities: Tensor, generator: np.random.Generator) -> Tensor:
+    """Draw an action for each row, by adding Gumbel noise. Training and testing both act so."""
+    noise = torch.from_numpy(generator.gumbel(size=log_probabilities.shape))
+    return (log_probabilities + noise).argmax(-1)
 
-    def __init__(self, entries: int, agents: int) -> None:
-        super().__init__()
-        self.network, self.agents = (
-            MLP(entries, 1, num_cells=[128, 128], activation_class=nn.ReLU),
-            agents,
+
+class Mappo:
+    """A team's actor and critic, and the games that they learn from."""
+
+    def __init__(self, team: str, seed: int) -> None:
+        torch.manual_seed(seed)
+        self.team, self.generator = team, np.random.default_rng(seed)
+        self.games = keepaway_team_v0.vector_env(GAMES, control=team, autoreset_mode="Disabled")
+        self.actor = Actor(self.games.settings, team)
+        states = self.games.single_state_space.shape[0]
+        self.critic = perceptron(states + self.actor.feature_count, 1, 1.0)
+        weights = [*self.actor.parameters(), *self.critic.parameters()]
+        self.optimiser = torch.optim.Adam(weights, LEARNING_RATE, eps=1e-5)
+        # The count, sum and sum of squares of all returns so far, by which values are normalised.
+        self.moments = np.zeros(3)
+        self.mean, self.deviation = 0.0, 1.0
+        self.seen = self.look(*self.games.reset(seed=seed * GAMES))
+
+    def look(self, observations: Any, info: Any) -> tuple[Tensor, ...]:
+        """Return the actor's three inputs, and then the critic's, each (games, agents, ...)."""
+        inputs = self.actor.inputs(observations[self.team], info["action_mask"][self.team])
+        states = torch.from_numpy(self.games.state())[:, None].expand(*inputs[1].shape[:2], -1)
+        return *inputs, torch.cat([states, inputs[1]], -1)
+
+    def values(self) -> Tensor:
+        """Return the critic's present estimates in seconds: (games, agents)."""
+        return self.critic(self.seen[-1])[..., 0] * self.deviation + self.mean
+
+    @torch.no_grad()
+    def collect(self) -> list[Tensor]:
+        """Play `CYCLES` cycles of each game, and return what `update` needs for each player."""
+        steps, errors, going_on = [], [], []
+        values = self.values()
+        for _ in range(CYCLES):
+            chances = self.actor(*self.seen[:3])
+            actions = sample(chances, self.generator)[..., None]
+            steps.append((*self.seen, actions, chances.gather(-1, actions)[..., 0], values))
+            observations, rewards, lost, cut, info = self.games.step(
+                {self.team: actions[..., 0].numpy()}
+            )
+            self.seen = self.look(observations, info)
+            future = DISCOUNT * self.values() * torch.from_numpy(~lost)[:, None]
+            errors.append(torch.from_numpy(rewards[self.team]).float() + future - values)
+            going_on.append(torch.from_numpy(~(lost | cut))[:, None])
+            if (lost | cut).any():
+                self.seen = self.look(*self.games.reset(options={"reset_mask": lost | cut}))
+            values = self.values()
+        advantages = torch.stack(errors)
+        for cycle in reversed(range(CYCLES - 1)):
+            advantages[cycle] += DISCOUNT * TRACE_DECAY * going_on[cycle] * advantages[cycle + 1]
+        columns = [*map(torch.stack, zip(*steps, strict=True)), advantages]
+        return [column.flatten(0, 2) for column in columns]
+
+    def update(self) -> None:
+        """Collect a batch, and take `EPOCHS` steps of PPO on it."""
+        *inputs, views, actions, old_chances, old_values, advantages = self.collect()
+        returns, old_values = old_values + advantages, (old_values - self.mean) / self.deviation
+        self.moments += [len(returns), returns.sum().item(), returns.square().sum().item()]
+        _, self.mean, square = (self.moments / self.moments[0]).tolist()
+        self.deviation = max(square - self.mean**2, 1e-2) ** 0.5
+        targets = (returns - self.mean) / self.deviation
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-5)
+        huber = nn.HuberLoss(reduction="none", delta=HUBER_DELTA)
+        for _ in range(EPOCHS):
+            chances, values = self.actor(*inputs), self.critic(views)[:, 0]
+            ratios = (chances.gather(-1, actions)[:, 0] - old_chances).exp()
+            gains = torch.min(ratios * advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * advantages)
+            entropy = -(chances.softmax(-1) * chances).sum(-1)
+            clipped = old_values + (values - old_values).clamp(-CLIP, CLIP)
+            misses = torch.max(huber(values, targets), huber(clipped, targets))
+            self.optimiser.zero_grad()
+            (misses - gains - ENTROPY * entropy).mean().backward()
+            for network in (self.actor, self.critic):
+                nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_NORM)
+            self.optimiser.step()
+
+    @torch.no_grad()
+    def hold_time(self, episodes: int) -> float:
+        """Return the mean seconds of fresh episodes, with actions drawn as in training."""
+        team, generator = self.team, np.random.default_rng(TEST_SEED)
+        games = keepaway_team_v0.vector_env(
+            episodes, control=team, autoreset_mode="Disabled", copy=False
         )
-
-    def forward(self, states: torch.Tensor) -> torch.Tensor:
-        return self.network(3 * states).unsqueeze(-2).expand(*states.shape[:-1], self.agents, 1)
-
-
-@torch.no_grad()
-def hold_time(actor: Actor, team: str) -> float:
-    """The mean seconds of fresh episodes, in which each player takes its likeliest action."""
-    games = keepaway_team_v0.vector_env(TEST_EPISODES, control=team, autoreset_mode="Disabled")
-    observations, info = games.reset(seed=TEST_SEED)
-    seconds, playing = 0.0, np.ones(TEST_EPISODES, bool)
-    while playing.any():
-        scores = actor(torch.from_numpy(observations[team][playing])).numpy()
+        observations, info = games.reset(seed=TEST_SEED)
+        seconds, playing = 0.0, np.ones(episodes, bool)
         actions = np.zeros(observations[team].shape[:2], np.int64)
-        actions[playing] = np.where(info["action_mask"][team][playing], scores, -np.inf).argmax(-1)
-        observations, rewards, terminated, truncated, info = games.step({team: actions})
-        seconds, playing = seconds + abs(rewards[team][:, 0].sum()), ~(terminated | truncated)
-    return seconds / TEST_EPISODES
+        while playing.any():
+            seen = observations[team][playing], info["action_mask"][team][playing]
+            actions[playing] = sample(self.actor(*self.actor.inputs(*seen)), generator).numpy()
+            observations, rewards, terminated, truncated, info = games.step({team: actions})
+            seconds, playing = seconds + abs(rewards[team][:, 0].sum()), ~(terminated | truncated)
+        return seconds / episodes
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--team", choices=["keepers", "takers"], default="keepers")
     parser.add_argument("--cycles", type=int, default=4_000_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    team, updates = arguments.team, max(10, arguments.cycles // (GAMES * CYCLES))
+    updates = max(1, arguments.cycles // (TESTS * GAMES * CYCLES))  # Between two tests.
     torch.set_num_threads(1)
-    torch.distributions.Distribution.set_default_validate_args(False)
-    torch.manual_seed(arguments.seed)
-
-    env = KeepawayTeam(GAMES, control=team)
-    env.set_seed(arguments.seed * GAMES)
-    actor = Actor(env.games.settings, team)
-    policy = ProbabilisticActor(
-        TensorDictModule(actor, [(team, "observation")], [(team, "logits")]),
-        in_keys={"logits": (team, "logits"), "mask": (team, "action_mask")},
-        out_keys=[(team, "action")],
-        distribution_class=MaskedCategorical,
-        default_interaction_type="random",
-        return_log_prob=True,
-    )
-    critic = Critic(env.games.single_state_space.shape[0], len(env.group_map[team]))
-    value = TensorDictModule(critic, ["state"], [(team, "value")])
-    loss = ClipPPOLoss(policy, value, entropy_coeff=ENTROPY, functional=False)
-    names = ("action", "reward", "value", "done", "terminated", "advantage", "value_target")
-    loss.set_keys(**{name: (team, name) for name in names})
-    loss.make_value_estimator(gamma=DISCOUNT, lmbda=TRACE_DECAY)
-    optimiser = torch.optim.Adam(loss.parameters(), LEARNING_RATE)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.05, updates)
+    learner, spent = Mappo(arguments.team, arguments.seed), 0.0
 
     print("cycles,cpu_seconds,hold_time")
-    now, spent = env.reset(), 0.0
-    for update in range(1, updates + 1):
-        start, steps = time.process_time(), []
-        with torch.no_grad():
-            for _ in range(CYCLES):
-                step, now = env.step_and_maybe_reset(policy(now))
-                steps.append(step.exclude(("next", team, "observation"), (team, "logits")))
-            batch = torch.stack(steps, 1)
-            for flag in ("done", "terminated"):
-                reward = batch["next", team, "reward"]
-                batch["next", team, flag] = batch["next", flag].unsqueeze(-1).expand_as(reward)
-            batch = loss.value_estimator(batch).exclude("next").reshape(-1)
-            batch[team, "advantage"] -= batch[team, "advantage"].mean()
-            batch[team, "advantage"] /= batch[team, "advantage"].std()
-        for _ in range(EPOCHS):
-            for chosen in torch.randperm(len(batch)).chunk(MINIBATCHES):
-                parts = loss(batch[chosen])
-                optimiser.zero_grad()
-                (parts["loss_objective"] + parts["loss_critic"] + parts["loss_entropy"]).backward()
-                optimiser.step()
-        schedule.step()
+    for test in range(1, TESTS + 1):
+        start = time.process_time()
+        for _ in range(updates):
+            learner.update()
         spent += time.process_time() - start
-        if update * 10 // updates > (update - 1) * 10 // updates:
-            print(f"{update * GAMES * CYCLES},{spent:.0f},{hold_time(actor, team):.2f}", flush=True)
+        held = learner.hold_time(LAST_TEST_EPISODES if test == TESTS else EARLY_TEST_EPISODES)
+        print(f"{test * updates * GAMES * CYCLES},{spent:.0f},{held:.2f}", flush=True)
 
 
 if __name__ == "__main__":

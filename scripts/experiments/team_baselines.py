@@ -27,7 +27,7 @@ from stepstones.studies.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 TEST_EPISODES, TEST_SEED = 1000, 10**6  # As in the MAPPO example.
-MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(3)
+MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(1)
 EVOLUTION_CYCLES, EVOLUTION_SEEDS = (250_000, 1_000_000, 2_000_000, 4_000_000), range(6)
 
 Rows = Iterator[dict[str, Any]]
