@@ -75,6 +75,7 @@ nav:
       - docs/studies/taylor_whiteson_stone.md
       - docs/studies/other_mazes.md
       - docs/studies/larger_teams.md
+      - docs/studies/league.md
   - Reference:
       - docs/reference/api.md
       - docs/reference/settings.md
