@@ -72,7 +72,7 @@ def main() -> None:
             run(generations=size + 1, **shared)
             with share_in_checks(shares):
                 run(seed=1, executor=threads, **shared)
-        print("", name, *shares, "", sep=" | ", flush=True)
+        print("|", " | ".join([name, *shares]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -237,3 +237,16 @@ def test_an_exit_is_no_success(run):
 
     with pytest.raises(ValueError, match=r"called sys\.exit\(None\)"):
         run(quits)
+
+
+def test_workers_that_come_to_disagree_are_left_from_then_on(run, tmp_path):
+    def drifting(policy, seed):
+        is_here = threading.current_thread() is threading.main_thread()
+        return (is_here and (tmp_path / "later").exists()) + 0.01 * output(policy)
+
+    def advance(search):
+        (tmp_path / "later").touch()
+
+    with ThreadPoolExecutor(2) as executor, pytest.warns(UserWarning, match="uses one core"):
+        stored = run(drifting, callbacks=[advance], executor=executor, jobs=2)
+    assert stored.generations["mean_objective"].round().tolist() == [0, 1, 1]

@@ -43,7 +43,12 @@ class Probes:
 
     def played(self, evaluator: Evaluator, encoding: Encoding[Any]) -> Self:
         """Play the episodes, and return the same probes with the results of now."""
-        played = evaluator.play(encoding, encoding.unpack(self.genomes), self.seeds)
+        return self.with_results(
+            evaluator.play(encoding, encoding.unpack(self.genomes), self.seeds)
+        )
+
+    def with_results(self, played: Played) -> Self:
+        """Return the same probes, with these results of their episodes."""
         return dataclasses.replace(self, results=_quantities(played))
 
     def difference(self, other: Self, before: str = "then", after: str = "now") -> str | None:

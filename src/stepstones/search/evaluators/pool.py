@@ -83,9 +83,9 @@ class _WorkerDiedError(UserError):
 class PooledEvaluator(Evaluator):
     """Has workers play the episodes. Each keeps its environments between generations.
 
-    No result depends on who plays it. To make sure, workers play probes that this process plays
-    too: at the start, and after each `expect_changes`. If the results differ, the workers are sent
-    the variables of the user's modules. If they still differ, this process plays alone.
+    No result depends on who plays it. To make sure, this process plays a few episodes that workers
+    play too: at the start, and after each `expect_changes`. If the results differ, the workers are
+    sent the variables of the user's modules. If they still differ, this process plays alone.
 
     Args:
         brief: What the workers need to know.
@@ -119,6 +119,7 @@ class PooledEvaluator(Evaluator):
         self._token, self._sealed = "", b""  # The brief as workers know it, once it has been sent.
         self._before_changes: tuple[bytes, ModuleValues] | None = None
         self._checks, self._needs_check = 0, modules is not None
+        self._samples_agree = True
         self._serials = itertools.count()
 
     def play(
@@ -211,9 +212,14 @@ class PooledEvaluator(Evaluator):
     def _play_and_compare(self, call: _Call, shares: list[_Share]) -> str | None:
         """Play the shares and some probes on workers. Returns how those differ from ours."""
         count = _LATER_PROBES if self._checks else _FIRST_PROBES
-        call.probes = probes = Probes.chosen(call.encoding, call.genomes, call.seeds, count)
-        call.answers, self._checks = [], self._checks + 1
+        probes = Probes.chosen(call.encoding, call.genomes, call.seeds, count)
         try:
+            if self._checks and self._samples_agree:
+                self._play_on_workers(call, shares)
+                if self._sample_agrees(call):
+                    return None
+                self._samples_agree = False  # Perhaps only since a smaller batch rounds otherwise.
+            call.probes, call.answers, self._checks = probes, [], self._checks + 1
             self._play_on_workers(call, shares)
         except (worker.UnsendableError, _WorkerDiedError, BrokenExecutor):
             raise
@@ -226,6 +232,12 @@ class PooledEvaluator(Evaluator):
             self._modules = None  # It does not repeat itself even here, which the run warns of.
             return None
         return difference
+
+    def _sample_agrees(self, call: _Call) -> bool:
+        """Play two of the workers' own episodes here, which is cheaper than probes for all."""
+        sample = Probes(call.encoding.pack([call.genomes[0], call.genomes[-1]]), call.seeds[:1])
+        theirs = sample.with_results(mapped(call.played(), lambda values: values[[0, -1], :1]))
+        return theirs.difference(sample.played(self.local, call.encoding)) is None
 
     def _play_on_workers(self, call: _Call, shares: Sequence[_Share]) -> None:
         """If one of our workers dies, try again, and find the episode that kills it."""
