@@ -27,7 +27,7 @@ from stepstones.studies.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 TEST_EPISODES, TEST_SEED = 1000, 10**6  # As in the MAPPO example.
-MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(1)
+MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(2)
 EVOLUTION_CYCLES, EVOLUTION_SEEDS = (250_000, 1_000_000, 2_000_000, 4_000_000), range(6)
 
 Rows = Iterator[dict[str, Any]]
@@ -146,7 +146,7 @@ def show() -> None:
             cells[team][name] = median_text(last["hold_time"]) if len(last) > 5 else listed
             cells[team][f"{name}: CPU seconds a run"] = f"{last['cpu_seconds'].median():.0f}"
         better = "longer" if team == "keepers" else "shorter"
-        ax.set(xlabel="millions of cycles", ylabel="hold time (s)", ylim=(0, 25))
+        ax.set(xlabel="millions of cycles", xscale="log", ylabel="hold time (s)", ylim=(0, 25))
         ax.set_title(f"Learning {team}: {better} is better", fontsize=11)
     panels[0, 0].legend(frameon=False, loc="lower right")
     figure.savefig(ROOT / "docs" / "images" / "team_learning.png", dpi=110)
