@@ -27,7 +27,7 @@ from stepstones.studies.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 TEST_EPISODES, TEST_SEED = 1000, 10**6  # As in the MAPPO example.
-MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(2)
+MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(3)
 EVOLUTION_CYCLES, EVOLUTION_SEEDS = (250_000, 1_000_000, 2_000_000, 4_000_000), range(6)
 
 Rows = Iterator[dict[str, Any]]
@@ -125,7 +125,7 @@ def ship(league: Path) -> None:
 def show() -> None:
     fixed_rows = pd.read_csv(TABLES / "team_fixed.csv").set_index(["team", "policy"])
     curves = {"MAPPO": "team_mappo.csv", "Evolution": "team_evolution.csv"}
-    figure, panels = style.new_figure(1, 2, figsize=(8, 3.3))
+    figure, panels = style.new_figure(1, 2, figsize=(8, 3.3), sharex=True)
     cells: dict[str, dict[str, str]] = {}
     for team, ax in zip(TEAMS, panels.flat, strict=True):
         cells[team] = {
