@@ -166,9 +166,9 @@ def play(
     """
     controller, translation = Controller(*controller_fields), Translation(*translation_fields)
     ledger, states, actions, observations, streams = buffers
-    inputs = np.empty((translation.inputs.shape[1], WIDTH), np.float32)
-    outputs = np.empty((translation.outputs.shape[1], WIDTH), np.float32)
-    memory = np.empty(controller.memory_size, np.float32)
+    inputs = np.zeros((translation.inputs.shape[1], WIDTH), np.float32)
+    outputs = np.zeros((translation.outputs.shape[1], WIDTH), np.float32)
+    memory = np.zeros(controller.memory_size, np.float32)
     for program in range(len(controller.starts)):
         for entry in range(len(memory)):
             memory[entry] = 0.0
