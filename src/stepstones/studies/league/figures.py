@@ -1,7 +1,5 @@
 """A league's part of the report, from the table "matches"."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -10,10 +8,8 @@ from scipy import stats
 from stepstones.analysis import style
 from stepstones.analysis.page import Caution, Item, Plot, Section, Table
 from stepstones.analysis.tables import cell_text
+from stepstones.studies.league.settings import LeagueProtocol
 from stepstones.studies.ledger import Tables
-
-if TYPE_CHECKING:
-    from stepstones.studies.league.protocol import LeagueProtocol
 
 _SWAPPED = {"round": "opponent", "is_exploiter": "opponent_is_exploiter"}
 _MOST_LABELLED = 9  # Teams a side, in a heat map with a number in each cell.
@@ -71,7 +67,7 @@ def _strengths(matches: pd.DataFrame, fixed: str) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _summary(strengths: pd.DataFrame, protocol: "LeagueProtocol", fixed: str) -> pd.DataFrame:
+def _summary(strengths: pd.DataFrame, protocol: LeagueProtocol, fixed: str) -> pd.DataFrame:
     columns, rows = [name for name in strengths if str(name).startswith("against")], []
     for side in protocol.sides:
         for number in sorted({0, 1, protocol.rounds}):
@@ -125,7 +121,7 @@ def _progress(strengths: pd.DataFrame, side: str, fixed: str, unit: str) -> Figu
 
 
 def sections(
-    tables: Tables, protocol: "LeagueProtocol", fixed: str, *, is_keepaway: bool
+    tables: Tables, protocol: LeagueProtocol, fixed: str, *, is_keepaway: bool
 ) -> list[Section]:
     """Return the sections on those leagues whose matches have all been played.
 

@@ -4,9 +4,7 @@ import functools
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepstones.config.composer import nested, with_groups_as_dicts
 from stepstones.config.run_settings import RunSettings
@@ -14,37 +12,21 @@ from stepstones.contracts import Environment
 from stepstones.contracts.settings import flattened
 from stepstones.errors import UserError
 from stepstones.runs.stored import Run
-from stepstones.studies.base import Protocol, Stages, Study
+from stepstones.studies.base import Stages, Study
 from stepstones.studies.league import matches
+from stepstones.studies.league.settings import LeagueProtocol
 from stepstones.studies.ledger import Tables
 from stepstones.sweeps.job import Job, Rows
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
-_KEEPAWAY, _KEEPAWAY_SIDES = "keepaway_team", ("takers", "keepers")
+_KEEPAWAY = "keepaway_team"
 _SET_BY_THE_LEAGUE = (
     *("seed", "init_from", "output", "env.control"),
     *("env.opponent", "env.opponent_text", "env.opponent_weights"),
 )
 _RUN_SEEDS = 1000  # Of one league. Each of its runs has another, and so meets other episodes.
-
-
-class LeagueProtocol(Protocol):
-    """The settings of `stepstones study league`."""
-
-    sizes: ClassVar[frozenset[str]] = frozenset({"seeds", "rounds"})
-
-    seeds: int = Field(ge=1, le=1000)
-    """How many independent leagues there are."""
-    rounds: int = Field(ge=1, le=100)
-    """In a round, each side has one run."""
-    sides: tuple[str, str] = _KEEPAWAY_SIDES
-    """Each side's `env.control`, in the order of their turns."""
-    against: Literal["all", "latest"] = "all"
-    """A run meets the fixed policy and all the other side's champions, or only the latest one."""
-    match_episodes: int = Field(ge=2, le=100_000)
-    """Fresh episodes for each pair of teams in the cross-play."""
 
 
 class Team(NamedTuple):
