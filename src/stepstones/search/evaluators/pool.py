@@ -304,7 +304,9 @@ class PooledEvaluator(Evaluator):
                 call.results[share], answer = future.result()
                 call.answers += [answer] if answer else []
         except BaseException:
-            for future in futures.values():
+            # Never those of our own pool. loky fails on a cancelled future as it kills its workers,
+            # which then live on and keep this process from exiting.
+            for future in futures.values() if self._given is not None else ():
                 future.cancel()
             self._stop_workers(kill=True)
             raise
