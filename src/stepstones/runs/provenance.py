@@ -12,21 +12,14 @@ from stepstones.contracts.registrar import Entry
 from stepstones.registry import OURS, THIS_PROCESS, registry
 from stepstones.runs.fingerprint import Mark, fingerprint
 from stepstones.search.evaluators.worker import Setup
-from stepstones.search.module_values import ModuleValues
 
 _LIBRARIES = ("stepstones", "numpy", "scipy", "numba", "gymnasium", "neat-python", "ribs")
 
 
-def setups_for(settings: RunSettings, *, with_module_values: bool = False) -> list[Setup]:
-    """Return what another process must call before it can play a run's episodes or step it.
-
-    `with_module_values` also hands over the variables of the user's modules as they are now. That
-    is for a process whose probes have differed, since it overwrites what that process has set.
-    """
+def setups_for(settings: RunSettings) -> list[Setup]:
+    """Return what another process must call before it can play a run's episodes or step it."""
     entries = [entry for entry in settings.entries if entry.package == THIS_PROCESS]
     setups = [functools.partial(put_entries, entries), settings.env.process_setup()]
-    if with_module_values:
-        setups.append(ModuleValues.of(code_marks(settings)))
     return [setup for setup in setups if setup]
 
 
