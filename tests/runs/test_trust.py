@@ -16,6 +16,7 @@ import pytest
 import stepstones
 from stepstones import Problem
 from stepstones.runs import provenance
+from stepstones.search.seeds import episode_seeds
 
 FEW = {"candidates": 2, "selection_episodes": 2, "test_episodes": 3}
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -250,3 +251,16 @@ def test_workers_that_come_to_disagree_are_left_from_then_on(run, tmp_path):
     with ThreadPoolExecutor(2) as executor, pytest.warns(UserWarning, match="uses one core"):
         stored = run(drifting, callbacks=[advance], executor=executor, jobs=2)
     assert stored.generations["mean_objective"].round().tolist() == [0, 1, 1]
+
+
+def test_workers_that_differ_on_one_seed_alone_are_not_used(run):
+    second_seed = episode_seeds(0, "search", 2)[1]
+
+    def partly(policy, seed):
+        is_here = threading.current_thread() is threading.main_thread()
+        return 2.0 * (is_here and seed == second_seed) + 0.01 * output(policy)
+
+    chosen = {"episodes": 2, "generations": 1, "jobs": 2}
+    with ThreadPoolExecutor(2) as executor, pytest.warns(UserWarning, match="uses one core"):
+        stored = run(Problem(partly, 1, 1), executor=executor, **chosen)
+    assert stored.generations["mean_objective"].round().tolist() == [1]

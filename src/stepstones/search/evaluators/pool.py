@@ -28,7 +28,7 @@ from stepstones.search.probes import Probes
 _SHARES_A_WORKER = 2  # More would balance better, and leave fewer episodes to step side by side.
 _FEWEST_EPISODES_SHARED = 4
 _FEWEST_EPISODES_PLAYED_MEANWHILE = 64  # By this process, while its workers start.
-_FIRST_PROBES, _LATER_PROBES = 4, 2  # Episodes.
+_PROBES = 4  # Episodes.
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
@@ -191,7 +191,8 @@ class PooledEvaluator(Evaluator):
                 self._play_on_workers(call, shares)
                 return None
             if difference := self._play_and_compare(call, shares):
-                call.results = dict(played_here)
+                # The very probes that differed must now agree. A smaller sample might miss them.
+                call.results, self._samples_agree = dict(played_here), False
                 self._values, self._sealed = ModuleValues.of(self._modules or ()), b""
                 difference = self._play_and_compare(call, shares)
         except worker.UnsendableError as error:
@@ -211,8 +212,7 @@ class PooledEvaluator(Evaluator):
 
     def _play_and_compare(self, call: _Call, shares: list[_Share]) -> str | None:
         """Play the shares and some probes on workers. Returns how those differ from ours."""
-        count = _LATER_PROBES if self._checks else _FIRST_PROBES
-        probes = Probes.chosen(call.encoding, call.genomes, call.seeds, count)
+        probes = Probes.chosen(call.encoding, call.genomes, call.seeds, _PROBES)
         try:
             if self._checks and self._samples_agree:
                 self._play_on_workers(call, shares)
