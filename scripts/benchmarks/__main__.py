@@ -15,7 +15,7 @@ PARTS = {
     "kheperax": rates.against_kheperax,
     "vmas": rates.against_vmas,
     "earlier": earlier.table,
-    "first": earlier.first_result,
+    "first": processes.first_result,
     "generation": generations.table,
     "start": processes.start_up,
     "scaling": processes.scaling,
@@ -35,13 +35,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; or all")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--commit", help=f"for `earlier` and `first`; by default {earlier.RELEASE}")
+    parser.add_argument("--commit", help=f"for `earlier`; by default {earlier.RELEASE}")
     arguments = parser.parse_args()
     if arguments.commit:
-        if not {"earlier", "first"} & set(arguments.parts or PARTS):
-            parser.error("--commit goes with the parts `earlier` and `first`")
-        for name in ("earlier", "first"):
-            PARTS[name] = partial(PARTS[name], commit=arguments.commit)
+        if "earlier" not in (arguments.parts or PARTS):
+            parser.error("--commit goes with the part `earlier`")
+        PARTS["earlier"] = partial(earlier.table, commit=arguments.commit)
     if arguments.repeats < 1 or set(arguments.parts) - set(PARTS):
         parser.error(f"give 1 or more repeats, and parts among {', '.join(PARTS)}")
 

@@ -82,19 +82,6 @@ def _report(afresh: bool, **own: str) -> Finished:
     return command(f"report {runs}", **own)
 
 
-def first_result(repeats: int, commit: str = RELEASE) -> Iterator[str]:
-    """Time whole commands of three generations, each with an empty cache."""
-
-    def cold(search: str, **variables: str) -> Finished:
-        with tempfile.TemporaryDirectory() as cache:
-            return command(f"{search} generations=3 {UNTESTED}", NUMBA_CACHE_DIR=cache, **variables)
-
-    yield header("Seconds", f"At {commit}", "Now", "Times as fast", "Peak MB, then and now")
-    with checked_out(commit) as then:
-        for name, search in {"Maze": MAZE, "Keep-away": KEEPAWAY}.items():
-            yield from _rows([then, {}], partial(cold, search), repeats, {name: _WHOLE})
-
-
 def table(repeats: int, commit: str = RELEASE) -> Iterator[str]:
     yield header("Seconds", f"At {commit}", "Now", "Times as fast", "Peak MB, then and now")
     searches = {"Maze": MAZE, "Keep-away": f"{KEEPAWAY} generations=40"}

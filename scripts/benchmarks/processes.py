@@ -61,6 +61,18 @@ def start_up(repeats: int) -> Iterator[str]:
         yield row(name, spread([command(arguments).saved_after for _ in range(1 + repeats)][1:]))
 
 
+def first_result(repeats: int) -> Iterator[str]:
+    """Time whole commands of three generations, each with an empty cache of kernels."""
+
+    def cold(search: str) -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            return command(f"{search} generations=3 {UNTESTED}", NUMBA_CACHE_DIR=cache).seconds
+
+    yield header("First result, with nothing compiled", "Seconds")
+    for name, search in {"Maze": MAZE, "Keep-away": KEEPAWAY}.items():
+        yield row(name, spread([cold(search) for _ in range(repeats)]))
+
+
 def scaling(repeats: int) -> Iterator[str]:
     cases = {
         "Population 250, 200 generations": "generations=200",
@@ -88,8 +100,8 @@ def scaling(repeats: int) -> Iterator[str]:
 
 def two_cores(repeats: int) -> Iterator[str]:
     cases = {
-        "A sweep of 8 maze runs of 900 generations": f"{MAZE} -m seed=range(8) generations=900",
-        "A Keep-away run of population 600": f"{KEEPAWAY} population=600 generations=50",
+        "A sweep of 8 maze runs of 600 generations": f"{MAZE} -m seed=range(8) generations=600",
+        "A Keep-away run of population 600": f"{KEEPAWAY} population=600 generations=30",
     }
     yield header("Command", "Seconds, 1 core", "2 cores", "Ratio", "Same bytes")
     for name, arguments in cases.items():

@@ -45,7 +45,7 @@ def redraw(folder: Path) -> None:
                     path.write_text(opening + guide + markdown(item), "utf-8")
             elif isinstance(item, Plot) and f"({folder.name}/{item.name}.png)" in text:
                 path = folder / f"{item.name}.png"
-                item.figure.savefig(path, dpi=100)
+                item.figure.savefig(path, dpi=200)
                 Image.open(path).convert("RGB").quantize().save(path, optimize=True)
         page.write_text(text, "utf-8")
 
