@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import stepstones
 from stepstones.contracts.player import Player, moments
 from stepstones.envs import keepaway_team_v0
+from stepstones.envs.keepaway.team import baselines
 from stepstones.search.stepping import VectorRunner
 from stepstones.tasks.opponents import Mixture
 
@@ -138,6 +139,58 @@ def test_the_scripted_opponent_by_name_is_the_default_run(keepers, settings_for)
 
     assert folder(None) == folder("scripted") == folder(["scripted"]) != folder(keepers.folder)
     assert folder(keepers.folder) == folder([keepers.folder])
+
+
+@pytest.mark.parametrize(("control", "other"), [("keepers", "takers"), ("takers", "keepers")])
+def test_league_by_name_is_the_shipped_team_alone_and_in_a_mixture(control, other, searched):
+    small, seeds = {"algorithm": "cma_es_shared", "population": 4, "episodes": 1}, np.arange(8)
+    search = searched(1, env=env_of(control, opponent="league"), **small)
+    mixed = searched(0, env=env_of(control, opponent=["scripted", "league"]), **small)
+    scripted = searched(0, env=env_of(control), **small)
+    champion = search.latest.genomes[:1]
+    by_name, in_mixture, by_default = (
+        each.evaluator.play(search.algorithm, champion, seeds).measures["distance_travelled"][0]
+        for each in (search, mixed, scripted)
+    )
+    shipped = baselines.league(keepaway_team_v0.parallel_env().settings, other)
+    env = keepaway_team_v0.parallel_env(control=control, max_seconds=8, opponent=shipped)
+    player = Player(search.algorithm.policy(champion), search.task.interface, search.task.agents)
+    for seed in seeds:
+        observations, infos = env.reset(seed=int(seed))
+        while env.agents:
+            observations, *_, infos = env.step(player(observations, infos))
+        expected = infos[env.possible_agents[0]]["measures"]["distance_travelled"]
+        assert by_name[seed] == pytest.approx(expected)
+    picks = [Mixture.of(mixed.settings.env, "scripted").pick(seed) for seed in seeds]
+    assert set(picks) == {0, 1} and (by_name != by_default).all()
+    assert_array_equal(in_mixture, np.where(picks, by_name, by_default))
+
+
+def test_league_is_refused_at_other_sizes(cli, tmp_path):
+    larger = "env.keepers=4", "env.takers=3"
+    for opponent in ("league", "[scripted,league]"):
+        code, _, errors = cli("run", "env=keepaway_team", f"env.opponent={opponent}", *larger)
+        assert code and "do not play 4 v 3" in errors and not (tmp_path / "runs").exists()
+    run = stepstones.run(env=env_of("takers", opponent="league"), output="runs", **SMALL)
+    assert cli("evaluate", run.folder, "--episodes", 2)[0] == 0
+    code, _, errors = cli("evaluate", run.folder, *larger)
+    assert code and "do not play 4 v 3" in errors
+
+
+def test_a_run_folder_called_league_keeps_its_meaning(keepers, settings_for, tmp_path, monkeypatch):
+    def env(opponent, **more):
+        return settings_for(env=env_of("takers", opponent=opponent, **more)).env
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "league").mkdir()
+    assert env("league").opponent_text == "league"  # A folder with no champion hides nothing.
+    shutil.copy(keepers.folder / "champion.json", tmp_path / "league")
+    text = env(keepers.folder).opponent_text
+    assert env("league").opponent_text == text
+    shutil.rmtree(tmp_path / "league")
+    assert env("league", opponent_text=text, keepers=4, takers=3).opponent_text == text
+    with pytest.raises(ValueError, match="or scripted or league; and league is none"):
+        env("./league")
 
 
 GAME = {"control": "takers", "max_seconds": 3}

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from stepstones.networks.stored import StoredGenome
     from stepstones.tasks.one_team import MixedOpponent
 
-SCRIPTED = "scripted"  # The fixed opponent.
+SCRIPTED = "scripted"  # The default opponent.
+LEAGUE = "league"  # The evolved teams that are shipped with the environment.
 _MEASURES = {
     "keepers": ("passes", "dispersion", "open_teammates"),
     "takers": ("takers_chasing", "taker_distance", "taker_dispersion"),
@@ -59,7 +60,7 @@ class KeepawayTeamSettings(Environment):
     control: Literal["keepers", "takers"] = "keepers"
     """The team that evolves."""
     opponent: OneOrMore = None
-    """Who plays the other team: `scripted`, a run folder or champion file, or a list of those."""
+    """The other team: `scripted`, `league`, a run folder or champion file, or a list of those."""
     opponent_text: OneOrMore = None
     """The content of `opponent`, filled in for you, so that a stored run needs no other file."""
     opponent_weights: Weights = optional(())
@@ -72,7 +73,7 @@ class KeepawayTeamSettings(Environment):
     """False gives every player exact knowledge."""
 
     def completed(self, observation: str | None) -> Self:
-        update = Mixture.of(self, SCRIPTED).settings()
+        update = Mixture.of(self, SCRIPTED, [LEAGUE]).settings()
         if "measures" not in self.model_fields_set:
             update["measures"] = _MEASURES[self.control]
         settings = self.model_copy(update=update)
@@ -156,17 +157,20 @@ class KeepawayTeamSettings(Environment):
 
     def _opponent(self) -> "MixedOpponent | None":
         """Return who plays the other team, with fresh memories; None if it is always scripted."""
-        if (mixture := Mixture.of(self, SCRIPTED)).is_fixed:
+        if (mixture := Mixture.of(self, SCRIPTED, [LEAGUE])).is_fixed:
             return None
         from stepstones.envs.keepaway.team.layout import other_team
+        from stepstones.tasks.league_teams import league_champion
         from stepstones.tasks.one_team import MixedOpponent
 
         team = other_team(self.control)
-        task = self._task_of(team)
+        task, shipped = self._task_of(team), {}
+        if LEAGUE in mixture.texts:
+            shipped[LEAGUE] = league_champion(self._game(), team, task)
 
         def policy_of(stored: "StoredGenome") -> Policy:
             encoding = stored.encoding(task)
             return encoding.policy([stored.genome_for(encoding)])
 
         rule = f"a champion of env=keepaway_team with env.control={team}"
-        return MixedOpponent(mixture, mixture.built(policy_of, rule), task.interface)
+        return MixedOpponent(mixture, mixture.built(policy_of, rule, shipped), task.interface)

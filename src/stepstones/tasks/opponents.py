@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, Self, TypeVar
 
@@ -67,10 +67,18 @@ class Mixture:
     weights: tuple[float, ...]
 
     @classmethod
-    def of(cls, settings: OpponentSettings, fixed: str) -> Self:
-        """Read the settings. Files are opened only if `opponent_text` is not filled in yet."""
-        names = _listed(settings.opponent)
-        texts = _listed(settings.opponent_text) or tuple(_read(name, fixed) for name in names)
+    def of(cls, settings: OpponentSettings, fixed: str, shipped: Sequence[str] = ()) -> Self:
+        """Return the mixture that an environment's settings describe.
+
+        Files are opened only if `opponent_text` is not filled in yet.
+
+        Args:
+            settings: The environment's settings.
+            fixed: The name of its fixed policy.
+            shipped: The names of champions that come with the environment.
+        """
+        names, built_in = _listed(settings.opponent), (fixed, *shipped)
+        texts = _listed(settings.opponent_text) or tuple(_read(name, built_in) for name in names)
         texts = texts or (fixed,)
         weights = settings.opponent_weights or (1.0,) * len(texts)
         if len(weights) != len(texts) or not any(weights):
@@ -103,11 +111,21 @@ class Mixture:
         totals = list(itertools.accumulate(self.weights))
         return bisect.bisect_right(totals, share * totals[-1])
 
-    def built(self, build: Callable[["StoredGenome"], Built], rule: str) -> list[Built | None]:
-        """Return what `build` makes of each champion, and None for the fixed policy.
+    def built(
+        self,
+        build: Callable[["StoredGenome"], Built],
+        rule: str,
+        shipped: Mapping[str, "StoredGenome"] | None = None,
+    ) -> list[Built | None]:
+        """Return an entry for each opponent: `build(champion)`, or None for the fixed policy.
+
+        Args:
+            build: Turns a champion into what the caller needs, such as a policy.
+            rule: What an opponent must be, in words for the error message.
+            shipped: The genome of each shipped champion in the mixture, by name.
 
         Raises:
-            UserError: if a text is no champion, or `build` refuses it. `rule` says what it must be.
+            UserError: if a text is not a champion's file, or `build` refuses the champion.
         """
         from stepstones.networks.stored import StoredGenome
 
@@ -115,6 +133,9 @@ class Mixture:
         for name, text in zip(self.names, self.texts, strict=True):
             if text == self.fixed:
                 members.append(None)
+                continue
+            if shipped and text in shipped:
+                members.append(build(shipped[text]))
                 continue
             try:
                 members.append(build(StoredGenome.from_content(Path(name), json.loads(text))))
@@ -129,15 +150,18 @@ def _listed(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else value or ()
 
 
-def _read(name: str, fixed: str) -> str:
-    """Return the content of a champion's file, or the name of the fixed policy."""
+def _read(name: str, built_in: Sequence[str]) -> str:
+    """Return the content of a champion's file, or `name` itself if that is a built-in opponent.
+
+    A champion at the path `name` wins, as it did in 0.1.0, which had no built-in names.
+    """
     file = Path(name).expanduser()
     file = file / "champion.json" if file.is_dir() else file
-    if name == fixed and not file.is_file():
-        return fixed
+    if name in built_in and not file.is_file():
+        return name
     if not file.is_file() or file.stat().st_size > _MAX_BYTES:
         raise UserError(
             f"env.opponent must be a finished run's folder, a champion file of at most "
-            f"{_MAX_BYTES:,} bytes, or {fixed}; and {file} is none"
+            f"{_MAX_BYTES:,} bytes, or {' or '.join(built_in)}; and {file} is none"
         )
     return file.read_text("utf-8-sig", "replace").strip()
