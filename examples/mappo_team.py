@@ -27,6 +27,7 @@ from stepstones.envs.keepaway.team.settings import TeamSettings
 GAMES, CYCLES, EPOCHS = 128, 25, 10  # Of one update. Each epoch is one step on the whole batch.
 LEARNING_RATE, DISCOUNT, TRACE_DECAY, ENTROPY = 7e-4, 0.99, 0.95, 0.01
 CLIP, HUBER_DELTA, GRADIENT_NORM, WIDTH = 0.2, 10.0, 10.0, 64
+PIECE = 1200  # Samples whose gradient is taken at once. Small pieces stay in the processor's cache.
 TESTS, TEST_SEED = 5, 10**6
 EARLY_TEST_EPISODES, LAST_TEST_EPISODES = 200, 1000
 
@@ -43,7 +44,7 @@ def perceptron(inputs: int, outputs: int, gain: float) -> nn.Sequential:
     """Return the paper's network: two hidden layers, with them and its inputs normalised."""
     layers: list[nn.Module] = [nn.LayerNorm(inputs)]
     for size in (inputs, WIDTH):
-        layers += [linear(size, WIDTH), nn.ReLU(inplace=True), nn.LayerNorm(WIDTH)]
+        layers += [linear(size, WIDTH), nn.ReLU(), nn.LayerNorm(WIDTH)]
     return nn.Sequential(*layers, linear(WIDTH, outputs, gain))
 
 
@@ -57,19 +58,23 @@ class Actor(nn.Module):
             settings.actions(team)["run"],
         )
         self.feature_count = settings.observation_space(team).shape[0] - 8 * 25
-        self.points = nn.Sequential(linear(8, 16), nn.ReLU(inplace=True), linear(16, 1, 0.01))
+        self.point_layer, self.point_score = linear(8, 16), linear(16, 1, 0.01)
         self.skills = perceptron(self.feature_count, int(settings.action_space(team).n) - 25, 0.01)
 
     def inputs(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
-        """Split observations into points (..., 25, 8) and other features, and add the masks."""
+        """Split observations into points (..., 8, 25) and other features, and add the masks."""
         rows, at = torch.from_numpy(observations), self.point_entries
-        points = 4 * rows[..., at].unflatten(-1, (8, 25)).mT.contiguous() - 1
+        points = 4 * rows[..., at].unflatten(-1, (8, 25)) - 1
         features = torch.cat([rows[..., : at.start], rows[..., at.stop :]], -1)
         return points, features, torch.from_numpy(masks == 0)
 
     def forward(self, points: Tensor, features: Tensor, forbidden: Tensor) -> Tensor:
         """Return each action's log-probability. The runs together weigh as one skill of score 0."""
-        runs, skills = self.points(points)[..., 0].log_softmax(-1), self.skills(features)
+        # With a column for each point, these narrow layers are several times as fast as with a row.
+        columns, layer = points.movedim(-2, 0).flatten(1), self.point_layer
+        hidden = torch.addmm(layer.bias[:, None], layer.weight, columns).relu_()
+        runs = (self.point_score.weight @ hidden).view(*features.shape[:-1], 25).log_softmax(-1)
+        skills = self.skills(features)
         before, after = skills[..., : self.runs.start], skills[..., self.runs.start :]
         return torch.cat([before, runs, after], -1).masked_fill(forbidden, -1e9).log_softmax(-1)
 
@@ -141,19 +146,27 @@ class Mappo:
         self.deviation = max(square - self.mean**2, 1e-2) ** 0.5
         targets = (returns - self.mean) / self.deviation
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-5)
-        huber = nn.HuberLoss(reduction="none", delta=HUBER_DELTA)
+        batch = *inputs, views, actions, old_chances, old_values, advantages, targets
+        pieces = list(zip(*(column.split(PIECE) for column in batch), strict=True))
         for _ in range(EPOCHS):
-            chances, values = self.actor(*inputs), self.critic(views)[:, 0]
-            ratios = (chances.gather(-1, actions)[:, 0] - old_chances).exp()
-            gains = torch.min(ratios * advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * advantages)
-            entropy = -(chances.softmax(-1) * chances).sum(-1)
-            clipped = old_values + (values - old_values).clamp(-CLIP, CLIP)
-            misses = torch.max(huber(values, targets), huber(clipped, targets))
             self.optimiser.zero_grad()
-            (misses - gains - ENTROPY * entropy).mean().backward()
+            for piece in pieces:
+                (self.losses(*piece).sum() / len(targets)).backward()
             for network in (self.actor, self.critic):
                 nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_NORM)
             self.optimiser.step()
+
+    def losses(self, *piece: Tensor) -> Tensor:
+        """Return PPO's loss for each sample in a piece of the batch."""
+        *inputs, views, actions, old_chances, old_values, advantages, targets = piece
+        chances, values = self.actor(*inputs), self.critic(views)[:, 0]
+        ratios = (chances.gather(-1, actions)[:, 0] - old_chances).exp()
+        gains = torch.min(ratios * advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * advantages)
+        entropy = -(chances.softmax(-1) * chances).sum(-1)
+        huber = nn.HuberLoss(reduction="none", delta=HUBER_DELTA)
+        clipped = old_values + (values - old_values).clamp(-CLIP, CLIP)
+        misses = torch.max(huber(values, targets), huber(clipped, targets))
+        return misses - gains - ENTROPY * entropy
 
     @torch.no_grad()
     def hold_time(self, episodes: int) -> float:
