@@ -80,6 +80,7 @@ nav:
       - docs/reference/api.md
       - docs/reference/settings.md
       - docs/reference/glossary.md
+      - docs/upgrading.md
       - docs/performance.md
       - docs/architecture.md
       - CONTRIBUTING.md

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from stepstones.tasks.simulation.definition import Simulation
     from stepstones.tasks.vectors import VectorProblem
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ActionFeatures",
