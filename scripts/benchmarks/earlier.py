@@ -1,4 +1,4 @@
-"""The working tree against an earlier commit, as whole commands in this environment."""
+"""Times whole commands in the working tree against the same at an earlier commit."""
 
 import compileall
 import contextlib
@@ -24,7 +24,7 @@ Variables = dict[str, str]
 
 @contextlib.contextmanager
 def checked_out(commit: str) -> Iterator[Variables]:
-    """Environment variables under which Python imports that commit, with its own plugins."""
+    """Yield environment variables under which Python imports that commit and its plugins."""
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", commit])
         with tarfile.open(fileobj=io.BytesIO(archive)) as tree:
@@ -52,8 +52,8 @@ def _searching(finished: Finished) -> float:
 def _rows(
     sides: list[Variables], work: Callable[..., Finished], repeats: int, figures: dict[str, Figure]
 ) -> Iterator[str]:
-    """The two sides take turns."""
-    pairs = [[work(**own) for own in sides] for _ in range(repeats)]
+    """Yield table rows of timings, for which the two versions take turns."""
+    pairs = [[work(**variables) for variables in sides] for _ in range(repeats)]
     memory = " and ".join(str(round(each.megabytes)) for each in pairs[0])
     for name, figure in figures.items():
         old, new = ([figure(pair[side]) for pair in pairs] for side in (0, 1))
@@ -62,24 +62,24 @@ def _rows(
 
 
 def _search(sides: list[Variables], name: str, search: str, repeats: int) -> Iterator[str]:
-    """The sides' caches must be empty."""
+    """Time a search in both versions. Their kernel caches must be empty at first."""
     start = partial(command, f"{search} generations=1 {UNTESTED}")
     yield from _rows(sides, start, 1, {f"{name}: first generation, nothing compiled": _UNTIL_SAVED})
-    for own in sides:
-        command(f"{search} generations=2 {UNTESTED}", **own)  # The second compiles breeding.
+    for variables in sides:
+        command(f"{search} generations=2 {UNTESTED}", **variables)  # The second compiles breeding.
     yield from _rows(sides, start, repeats, {f"{name}: first generation, compiled": _UNTIL_SAVED})
     figures = {f"{name}: whole command": _WHOLE, f"{name}: its generations alone": _searching}
     yield from _rows(sides, partial(command, search), repeats, figures)
 
 
-def _report(afresh: bool, **own: str) -> Finished:
-    runs = Path(own["NUMBA_CACHE_DIR"], "demo")
+def _report(afresh: bool, **variables: str) -> Finished:
+    runs = Path(variables["NUMBA_CACHE_DIR"], "demo")
     if not runs.exists():
-        command(f"{DEMO} output={runs}", **own)
-        command(f"report {runs}", **own)  # It compiles what replays need.
+        command(f"{DEMO} output={runs}", **variables)
+        command(f"report {runs}", **variables)  # It compiles what replays need.
     if afresh:
         shutil.rmtree(runs / "report")
-    return command(f"report {runs}", **own)
+    return command(f"report {runs}", **variables)
 
 
 def table(repeats: int, commit: str = RELEASE) -> Iterator[str]:
@@ -89,7 +89,7 @@ def table(repeats: int, commit: str = RELEASE) -> Iterator[str]:
         for name, search in searches.items():
             with tempfile.TemporaryDirectory() as caches:
                 sides = [
-                    own | {"NUMBA_CACHE_DIR": f"{caches}/{n}"} for n, own in enumerate([then, {}])
+                    variables | {"NUMBA_CACHE_DIR": f"{caches}/{n}"} for n, variables in enumerate([then, {}])
                 ]
                 yield from _search(sides, name, search, repeats)
                 if name == "Maze":

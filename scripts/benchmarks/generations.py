@@ -36,7 +36,7 @@ def _stand_still(code: Any, numbers: Any, memory: Any, observation: Any, output:
 
 
 def _maze_alone(search: Loop) -> Callable[[], object]:
-    """A maze's kernels have no branches, so a robot costs the same whatever it does."""
+    """Time the maze with no networks. It has no branches, so any actions cost the same."""
     starts = np.zeros((-(-len(search.latest) // 16), 2), np.int64)
     nothing = np.zeros(1, np.int32), np.zeros(1, np.float32)
     controller = Controller(address_of(_stand_still), *nothing, starts, 1)
@@ -45,7 +45,7 @@ def _maze_alone(search: Loop) -> Callable[[], object]:
 
 
 def _keepaway_alone(search: Loop) -> Callable[[], object]:
-    """The last generation's very episodes, with no network and no bird's-eye view."""
+    """Time the last generation's episodes from recorded actions, with no network or view."""
     settings, genomes = search.settings, search.latest.genomes
     seeds = episode_seeds(settings.seed, "search", settings.episodes, search.generation - 1)
     policy, chosen = search.algorithm.policy(genomes), defaultdict(list)
@@ -89,7 +89,7 @@ def _clocked(spent: Counter, part: str, owner: Any, *methods: str) -> None:
 
 
 def _measure(start: Loop, settings: Any, alone_for: Any, samples: int) -> dict[str, float]:
-    """Mean seconds in each part of the generations that follow `start`."""
+    """Return the mean seconds in each part of the generations that follow `start`."""
     search, spent = new_loop(settings), Counter()
     search.restore(start.state())
     search.step()

@@ -44,7 +44,7 @@ def _cores(count: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _search(env: dict[str, Any], jobs: int) -> Iterator[Any]:
-    """A default NEAT run, with its files, after its first generation."""
+    """Yield a default NEAT run, which writes its files, after its first generation."""
     holdout = {"test_episodes": 2, "selection_episodes": 1}
     with (
         tempfile.TemporaryDirectory() as output,
@@ -76,7 +76,7 @@ class _Recorder(gym.Wrapper):
 
 
 def _recorded(name: str) -> list[list[tuple[int, list[Any]]]]:
-    """For each timed generation, each episode's seed and actions."""
+    """Return the seed and actions of each episode of each timed generation."""
     episodes: list[tuple[int, list[Any]]] = []
     search, generations = evolved(1, env=lambda: _Recorder(name, episodes)), []
     for _ in range(TIMED):
@@ -94,7 +94,7 @@ def _repeat(env: Any, episodes: list[tuple[int, list[Any]]]) -> None:
 
 
 def table(repeats: int) -> Iterator[str]:
-    """The three take turns generation by generation, so that all meet the same machine."""
+    """Time the bare environment and the search on one and two cores, taking turns."""
     _install("box2d", "mujoco", "imageio")
     yield header(
         "Environment", "Bare steps a second", "Search over bare", "Two cores over one", "Same bytes"
@@ -119,7 +119,7 @@ def table(repeats: int) -> Iterator[str]:
 
 
 def _bare_pool(name: str) -> Work:
-    """One pool of a generation's size, made once, on one thread, with random actions."""
+    """Return work that steps one EnvPool of a generation's size, on one thread, at random."""
     import envpool
 
     pool, rng = (
@@ -157,7 +157,7 @@ def _own_env(name: str) -> Any:
 
 
 def _play(name: str, seeds: list[int], genome: Any, config: Any) -> tuple[float, int]:
-    """What a user of neat-python writes: a genome's mean return, here with its steps."""
+    """Return a genome's mean return and its steps, computed as a user of neat-python would."""
     env, network = _own_env(name), neat.nn.FeedForwardNetwork.create(genome, config)
     total, steps, space = 0.0, 0, _own_env(name).action_space
     for seed in seeds:
@@ -171,7 +171,7 @@ def _play(name: str, seeds: list[int], genome: Any, config: Any) -> tuple[float,
 
 
 def _neat_python(name: str) -> float:
-    """Steps a second after the first generation, from our founders and with our rates."""
+    """Return neat-python's steps a second, from our first genomes and with our mutation rates."""
     ours = evolved(1, env={"id": name}, algorithm="neat_stock").algorithm.population
     config = SimpleNamespace(
         genome_type=neat.DefaultGenome, genome_config=ours.config.genome_config

@@ -1,4 +1,4 @@
-"""The baselines."""
+"""The other libraries' work, against which ours is timed."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ _PACKAGES = {
 
 
 def steps(name: str, count: int = 50_000) -> Work:
-    """Random steps through `gym.make`, resets included."""
+    """Return work that takes random steps through `gym.make`, including resets."""
     env = gym.make(name)
     env.action_space.seed(0)
     actions = [env.action_space.sample() for _ in range(count)]
@@ -40,9 +40,10 @@ def steps(name: str, count: int = 50_000) -> Work:
 
 
 def neat_python(generations: int = 4) -> Work:
-    """Its own genomes, breeding, species and networks, with 400 activations and no simulator.
+    """Return work in which neat-python breeds genomes and activates each network 400 times.
 
-    The population is one that our Hard Maze settings have bred for 100 generations.
+    There is no simulator. The population is one that our Hard Maze settings have bred for 100
+    generations.
     """
     bred = evolved(100, env="maze_hard", variant="ns", algorithm={"classes": "compiled"})
     ours = evolved(0, env="maze_hard", algorithm="neat_stock").algorithm.population.config
@@ -76,9 +77,9 @@ def neat_python(generations: int = 4) -> Work:
 
 @contextlib.contextmanager
 def peer(name: str, *arguments: object) -> Iterator[Work]:
-    """gymnax, Kheperax or VMAS, in a process and a virtual environment of its own.
+    """Yield work for gymnax, Kheperax or VMAS, each in its own process and virtual environment.
 
-    GYMNAX_VENV, KHEPERAX_VENV and VMAS_VENV may name those.
+    GYMNAX_VENV, KHEPERAX_VENV and VMAS_VENV may name the folders of those environments.
     """
     folder = Path(os.environ.get(f"{name.upper()}_VENV", f".venv-{name}"))
     python = folder / "bin" / "python"

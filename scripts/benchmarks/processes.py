@@ -115,7 +115,7 @@ def two_cores(repeats: int) -> Iterator[str]:
 
 
 def avx2(repeats: int) -> Iterator[str]:
-    """The rates again, with our code compiled for a processor of 2013."""
+    """Measure the rates again, with our code compiled for a processor without AVX-512."""
     with tempfile.TemporaryDirectory() as cache:
         limits = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2, "NUMBA_CACHE_DIR": cache}
         again = [sys.executable, "-m", "benchmarks", "rates", "kheperax", f"--repeats={repeats}"]

@@ -28,7 +28,7 @@ def novelty_search(algorithm: str = "neat") -> Work:
 
 
 def maze_episodes(batches: int = 100) -> Work:
-    """Networks after 400 generations, packed anew for each batch. No robot ends early."""
+    """Return work that packs and plays networks of generation 400, with no early ends."""
     search = evolved(400, env={"name": "maze_hard", "goal": None}, variant="ns")
     genomes, seeds = search.latest.genomes, np.zeros(1, np.int64)
     return lambda: sum(
@@ -69,7 +69,10 @@ def against_kheperax(repeats: int) -> Iterator[str]:
 
 
 def team_steps(games: int, steps: int = 100) -> Work:
-    """Everybody is controlled and chooses as scripted. Choosing is timed too, as are resets."""
+    """Return work in which every player is controlled, by the scripted actions.
+
+    Choosing those actions is timed too, and so are resets.
+    """
     env = keepaway_team_v0.vector_env(games, control="both")
     env.reset(seed=0)
 

@@ -30,7 +30,7 @@ print(time.perf_counter() - start)
 
 
 class _Timed(NamedTuple):
-    """One default run."""
+    """The timings of one default run."""
 
     generations: int
     steps: int  # Of its generations.
@@ -55,13 +55,13 @@ def _run(env: Any, **chosen: Any) -> _Timed:
 
 
 def _seconds_to_compile(task: str) -> float:
-    """In a new process, so with importing numba and preparing its compiler."""
+    """Time a compile in a new process, including the import and start-up of numba."""
     command = [sys.executable, "-c", _COMPILING, str(EXAMPLE), TASKS[task]]
     return float(subprocess.check_output(command))
 
 
 def _rate_as_gym(task: str) -> float:
-    """Steps a second in generations 5 to 8 of the same search. All 30 would take minutes."""
+    """Return the steps a second under `env=gym`, in generations 5 to 8 of the same search."""
     holdout = {"candidates": 1, "test_episodes": 2, "selection_episodes": 1}
     with (
         tempfile.TemporaryDirectory() as output,
@@ -74,7 +74,10 @@ def _rate_as_gym(task: str) -> float:
 
 
 def against_gym(repeats: int) -> Iterator[str]:
-    """The last column charges our steps with the whole call, and those of `env=gym` with none."""
+    """Time each task as a `Simulation` and as `env=gym`.
+
+    The last column counts the start-up and final tests of the first, and not of the second.
+    """
     columns = "Steps a second", "With env=gym", "Ratio", "Ratio, with start and tests"
     yield header("Task", "Compiling (s)", *columns)
     for task in TASKS:
@@ -88,7 +91,7 @@ def against_gym(repeats: int) -> Iterator[str]:
 
 
 def against_gymnax(repeats: int) -> Iterator[str]:
-    """Ours is the mean generation of a default run. gymnax plays finished episodes to the limit."""
+    """Time our mean generation against gymnax's, which plays ended episodes to the limit."""
     yield header("Task", "A generation (ms)", "With gymnax and evosax", "Ratio")
     for task in TASKS:
         simulation, pairs = _simulation(task), []
@@ -101,7 +104,7 @@ def against_gymnax(repeats: int) -> Iterator[str]:
 
 
 def growth(repeats: int) -> Iterator[str]:
-    """Five generations on the pendulum, whose episodes all run to the limit, in a state of 100."""
+    """Time five generations of the pendulum, with a state of 100 numbers, at growing sizes."""
     pendulum = _simulation("Pendulum-v1")
     usual = dataclasses.replace(
         pendulum, reset=lambda state, rng: pendulum.reset(state[:2], rng), state_size=100

@@ -37,7 +37,7 @@ def rate(work: Work) -> float:
 
 
 def spread(values: Sequence[float]) -> str:
-    """The median, with the least and the greatest."""
+    """Return the median as text, with the least and the greatest value in brackets."""
     figures = map(cell_text, (statistics.median(values), min(values), max(values)))
     return ("{} ({}–{})" if len(values) > 1 else "{}").format(*figures)
 
@@ -51,7 +51,10 @@ def header(*cells: str) -> str:
 
 
 def compared(name: str, ours: Work, baseline: str, theirs: Work, repeats: int) -> str:
-    """A row of rates. After a warm-up the two take turns, so that both meet the same machine."""
+    """Return a table row of two rates and their ratio.
+
+    After a warm-up the two take turns, so that a change in the machine's speed affects both.
+    """
     pairs = [(rate(ours), rate(theirs)) for _ in range(1 + repeats)][1:]
     own, other = zip(*pairs, strict=True)
     return row(name, spread(own), baseline, spread(other), spread([a / b for a, b in pairs]))

@@ -33,7 +33,7 @@ ODD_VALUES = (b"null", b"-1", b"1e999", b"99999999999999999999", b'"x"', b"[]", 
 
 
 class OvertimeError(BaseException):
-    """Not an `Exception`, so that nothing under test can swallow it."""
+    """Raised when a check runs too long. It is no `Exception`, so tested code cannot catch it."""
 
 
 def _flipped(content: bytes, rng: random.Random) -> bytes:

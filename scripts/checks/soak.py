@@ -47,7 +47,7 @@ def _finish(command: str, output: Path) -> None:
 
 
 def _results(output: Path) -> dict[Path, bytes]:
-    """Every result but a study's CPU times."""
+    """Return the contents of every result, leaving out a study's CPU times."""
     patterns = ("*.csv", "champion.json", "elite_genomes.npz")
     paths = (path for pattern in patterns for path in output.rglob(pattern))
     found = {p.relative_to(output): p.read_bytes() for p in paths if "report" not in p.parts}
@@ -66,7 +66,7 @@ def _survivors(session: int) -> list[str]:
 
 
 def _kill(process: subprocess.Popen, chosen: signal.Signals) -> None:
-    """Ctrl-C reaches the whole group; the others, as from `kill`, only the command itself."""
+    """Send Ctrl-C to the whole process group, or another signal to the command alone."""
     (os.killpg if chosen == signal.SIGINT else os.kill)(process.pid, chosen)
     deadline = time.monotonic() + LEAVING_SECONDS
     while alive := _survivors(process.pid):
@@ -100,7 +100,7 @@ def soak(name: str, kills: int, scratch: Path, rng: random.Random) -> None:
 
 
 def fill(disk: Path, scratch: Path) -> None:
-    """Leave a run more and more room, until it finishes."""
+    """Run on a nearly full disk, and free more and more space until the run finishes."""
     command, output, ballast = COMMANDS["Keep-away run"], disk / "runs", disk / "ballast"
     _finish(command, scratch)
     ballast.write_bytes(bytes(shutil.disk_usage(disk).free))

@@ -1,4 +1,4 @@
-"""Simulate how often our tests cry wolf and our intervals hold the truth. Prints a table."""
+"""Simulate our tests' false positives and our intervals' coverage, and print a table."""
 
 import argparse
 from collections.abc import Callable

@@ -27,7 +27,7 @@ from stepstones.studies.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 TEST_EPISODES, TEST_SEED = 1000, 10**6  # As in the MAPPO example.
-MAPPO_CYCLES, MAPPO_SEEDS = {"keepers": 320_000}, range(3)
+MAPPO_CYCLES, MAPPO_SEEDS = dict.fromkeys(TEAMS, 1_008_000), range(3)
 EVOLUTION_CYCLES, EVOLUTION_SEEDS = (250_000, 1_000_000, 2_000_000, 4_000_000), range(6)
 
 Rows = Iterator[dict[str, Any]]
@@ -50,7 +50,7 @@ def repeating(actions: list[int]) -> Callable[[Any], Any]:
 
 
 def best_constant_actions(team: str) -> list[int]:
-    """Each player's one action, chosen in turn by trying them all on episodes of their own."""
+    """Return one action for each player, found by trying each player's actions in turn."""
     settings = keepaway_team_v0.parallel_env().settings
     actions = [settings.actions(team)["chase"].start] * settings.size(team)
     for player in 2 * list(range(len(actions))):

@@ -1,4 +1,4 @@
-"""A league's part of the report, from the table "matches"."""
+"""Draws a league's tables and figures from the table "matches"."""
 
 import numpy as np
 import pandas as pd
@@ -68,6 +68,7 @@ def _strengths(matches: pd.DataFrame, fixed: str) -> pd.DataFrame:
 
 
 def _summary(strengths: pd.DataFrame, protocol: LeagueProtocol, fixed: str) -> pd.DataFrame:
+    """Return the strengths of each side's fixed, first and last teams, over all leagues."""
     columns, rows = [name for name in strengths if str(name).startswith("against")], []
     for side in protocol.sides:
         for number in sorted({0, 1, protocol.rounds}):
@@ -90,6 +91,7 @@ def _cross_play(matches: pd.DataFrame, side: str, fixed: str) -> pd.DataFrame:
 
 
 def _heat_map(matches: pd.DataFrame, side: str, other: str, fixed: str, unit: str) -> Figure:
+    """Draw the mean result of each of a side's teams against each of the other side's."""
     champions = matches[~matches["is_exploiter"] & ~matches["opponent_is_exploiter"]]
     means = champions.pivot_table("shown", "round", "opponent").to_numpy()
     figure, ax = style.figure_and_axes(None, 3.2)
@@ -106,6 +108,7 @@ def _heat_map(matches: pd.DataFrame, side: str, other: str, fixed: str, unit: st
 
 
 def _progress(strengths: pd.DataFrame, side: str, fixed: str, unit: str) -> Figure:
+    """Draw how a side's teams do against each kind of opponent, round by round."""
     figure, ax = style.figure_and_axes(None, 3.2)
     columns = [f"against {fixed}", "against champions", "against its worst"]
     for name, look in style.lines_for(columns, None).items():
@@ -126,8 +129,8 @@ def sections(
     """Return the sections on those leagues whose matches have all been played.
 
     Args:
-        tables: The study's.
-        protocol: Its settings. Leagues and rounds beyond its sizes are left out.
+        tables: The study's tables.
+        protocol: The study's settings. Leagues and rounds beyond its sizes are left out.
         fixed: The name of the game's fixed policy.
         is_keepaway: Whether only the keepers' scores are stored. Both sides then show hold times.
     """

@@ -17,10 +17,10 @@ from stepstones.sweeps.job import Rows
 
 
 class Match(NamedTuple):
-    """One team against one opponent.
+    """A match to be played: one team against one opponent.
 
     Attributes:
-        labels: The first columns of its row.
+        labels: The first columns of the match's row.
         champion: The run folder of the team that is scored, or None for the fixed policy.
         env: The game, with that team's side under `control` and the other as `opponent`.
     """
@@ -31,7 +31,7 @@ class Match(NamedTuple):
 
 
 class _FixedPolicy(Policy):
-    """Plays by `choose`, or without it by uniformly random outputs, as `env.opponent=random`."""
+    """A policy that acts by the function `choose`, or at random if that is None."""
 
     def __init__(
         self, choose: Callable[[Any], Any] | None, interface: Interface, seed: int
@@ -45,6 +45,7 @@ class _FixedPolicy(Policy):
 
 
 def _fixed_score(name: str, env: Environment, episodes: int, seed: int) -> holdout.Score:
+    """Return the score of the game's fixed policy over fresh episodes."""
     task = task_of(env)
     policy = _FixedPolicy(env.baselines(seed).get(name), task.interface, seed)
     with contextlib.closing(local_evaluator(env, task)) as evaluator:
@@ -54,13 +55,16 @@ def _fixed_score(name: str, env: Environment, episodes: int, seed: int) -> holdo
 
 
 def play(matches: Sequence[Match], fixed: str, episodes: int, seed: int) -> Rows:
-    """Return a row for each match, with the team's mean return and its standard error.
+    """Play some matches.
 
     Args:
-        matches: What to play.
+        matches: The matches to play.
         fixed: The name of the game's fixed policy.
-        episodes: Of each match. No run has played them.
+        episodes: How many episodes each match has. No run has played them.
         seed: Picks the episodes, as in `stepstones evaluate --seed`.
+
+    Returns:
+        The table "matches", with each scored team's mean return and its standard error.
     """
     rows = []
     for labels, champion, env in matches:

@@ -1,4 +1,4 @@
-"""The runs and matches of a league, stage by stage."""
+"""The study `league`, which plans the runs and matches of each stage."""
 
 import functools
 import itertools
@@ -26,17 +26,17 @@ _SET_BY_THE_LEAGUE = (
     *("seed", "init_from", "output", "env.control"),
     *("env.opponent", "env.opponent_text", "env.opponent_weights"),
 )
-_RUN_SEEDS = 1000  # Of one league. Each of its runs has another, and so meets other episodes.
+_RUN_SEEDS = 1000  # Seeds set aside for one league, so that each run meets other episodes.
 
 
 class Team(NamedTuple):
-    """The champion of one run, or in round 0 the fixed policy.
+    """One team of a league: the champion of a run, or in round 0 the game's fixed policy.
 
     Attributes:
         league: The seed of its league.
         side: 0 for the side that has the first turn, or 1.
-        round: That of its run. For an exploiter, that of the champion which it exploits.
-        is_exploiter: Whether it was evolved against that champion alone, outside the league.
+        round: The round in which it was evolved. An exploiter has the round of its target.
+        is_exploiter: Whether it was evolved against one champion alone, outside the league.
     """
 
     league: int
@@ -46,12 +46,13 @@ class Team(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The key of its run's job."""
+        """The key of the job that evolves this team."""
         role = "exploiter" if self.is_exploiter else "champion"
         return f"{role}-{self.league:03}-{self.round:03}-{self.side}"
 
 
-def _folder_row(output: Path, run: Run) -> Rows:
+def folder_row(output: Path, run: Run) -> Rows:
+    """Return the column "folder" of a run's row: its path within the study's `output`."""
     return {"runs": [{"folder": run.folder.resolve().relative_to(output).as_posix()}]}
 
 
@@ -83,6 +84,7 @@ class League(Study[LeagueProtocol]):
 
     @property
     def _env_name(self) -> str:
+        """The env of every run: the user's choice, or `pettingzoo` for an id, or Keep-away."""
         default = "pettingzoo" if "env.id" in self._chosen else _KEEPAWAY
         return str(self._chosen.get("env.name", default))
 
@@ -115,6 +117,10 @@ class League(Study[LeagueProtocol]):
             ) from None
 
     def _settings(self, side: int, opponents: list[str], start: Path | None = None) -> RunSettings:
+        """Return the settings of a run in which `side` plays a mixture of `opponents`.
+
+        `start` is the run whose champion it begins from, or None to begin afresh.
+        """
         default = "cma_es_shared" if self._is_keepaway else "cma_es"
         env = {"name": self._env_name, "control": self.protocol.sides[side], "opponent": opponents}
         return self.run_settings(
@@ -141,6 +147,7 @@ class League(Study[LeagueProtocol]):
         return [self._run_job(team, tables) for team in teams if team.key not in finished]
 
     def _run_job(self, team: Team, tables: Tables) -> Job:
+        """Return the job that evolves a team, given the finished runs in `tables`."""
         league, side, number, is_exploiter = team
         latest = number if is_exploiter or side else number - 1
         first = latest if is_exploiter or self.protocol.against == "latest" else 0
@@ -153,7 +160,7 @@ class League(Study[LeagueProtocol]):
             self._settings(side, opponents, start),
             league * _RUN_SEEDS + 4 * number + 2 * is_exploiter + side,
             labels | {"is_exploiter": is_exploiter},
-            functools.partial(_folder_row, self.folder.resolve()),
+            functools.partial(folder_row, self.folder.resolve()),
         )
 
     def _match_jobs(self, league: int) -> list[Job]:

@@ -17,10 +17,10 @@ class LeagueProtocol(Protocol):
     seeds: int = Field(ge=1, le=1000)
     """How many independent leagues there are."""
     rounds: int = Field(ge=1, le=100)
-    """In a round, each side has one run."""
+    """How many rounds each league has. In a round, each side has one run."""
     sides: tuple[str, str] = KEEPAWAY_SIDES
     """Each side's `env.control`, in the order of their turns."""
     against: Literal["all", "latest"] = "all"
-    """A run meets the fixed policy and all the other side's champions, or only the latest one."""
+    """Whom a run plays: the fixed policy and `all` the other side's champions, or its `latest`."""
     match_episodes: int = Field(ge=2, le=100_000)
-    """Fresh episodes for each pair of teams in the cross-play."""
+    """How many fresh episodes each pair of teams plays in the cross-play."""
