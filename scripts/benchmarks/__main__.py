@@ -19,6 +19,7 @@ PARTS = {
     "generation": generations.table,
     "start": processes.start_up,
     "scaling": processes.scaling,
+    "teams": rates.team_sizes,
     "cores": processes.two_cores,
     "outside": outside.table,
     "envpool": outside.envpool_table,

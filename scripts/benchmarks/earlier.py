@@ -89,7 +89,8 @@ def table(repeats: int, commit: str = RELEASE) -> Iterator[str]:
         for name, search in searches.items():
             with tempfile.TemporaryDirectory() as caches:
                 sides = [
-                    variables | {"NUMBA_CACHE_DIR": f"{caches}/{n}"} for n, variables in enumerate([then, {}])
+                    variables | {"NUMBA_CACHE_DIR": f"{caches}/{n}"}
+                    for n, variables in enumerate([then, {}])
                 ]
                 yield from _search(sides, name, search, repeats)
                 if name == "Maze":

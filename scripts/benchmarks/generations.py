@@ -36,7 +36,7 @@ def _stand_still(code: Any, numbers: Any, memory: Any, observation: Any, output:
 
 
 def _maze_alone(search: Loop) -> Callable[[], object]:
-    """Time the maze with no networks. It has no branches, so any actions cost the same."""
+    """Return work that plays the maze with no networks. Any actions cost the same there."""
     starts = np.zeros((-(-len(search.latest) // 16), 2), np.int64)
     nothing = np.zeros(1, np.int32), np.zeros(1, np.float32)
     controller = Controller(address_of(_stand_still), *nothing, starts, 1)
@@ -45,7 +45,7 @@ def _maze_alone(search: Loop) -> Callable[[], object]:
 
 
 def _keepaway_alone(search: Loop) -> Callable[[], object]:
-    """Time the last generation's episodes from recorded actions, with no network or view."""
+    """Return work that replays the last generation's episodes, with no network or view."""
     settings, genomes = search.settings, search.latest.genomes
     seeds = episode_seeds(settings.seed, "search", settings.episodes, search.generation - 1)
     policy, chosen = search.algorithm.policy(genomes), defaultdict(list)
@@ -109,7 +109,7 @@ def _measure(start: Loop, settings: Any, alone_for: Any, samples: int) -> dict[s
     with tempfile.TemporaryDirectory() as output:
         folder = RunFolder(settings.model_copy(update={"output": output}))
         folder.path.mkdir(parents=True)
-        checkpoint = seconds(lambda: folder.write_checkpoint(search, {"search": search.state()}))
+        checkpoint = seconds(lambda: folder.write_checkpoint({"search": search.state()}))
     spent["writing"] = total * checkpoint / settings.checkpoint_seconds
     return {part: spent[part] / samples for part in PARTS}
 

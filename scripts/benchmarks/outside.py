@@ -25,7 +25,7 @@ import stepstones
 from benchmarks.timing import Work, evolved, header, rate, row, seconds, spread
 
 TASKS = ("Pendulum-v1", "LunarLander-v3", "Hopper-v5")
-TIMED = 5  # Generations, after the first, which holds the start-up.
+TIMED = 2  # Generations, after the first, which holds the start-up.
 
 
 def _install(*packages: str) -> None:
@@ -101,7 +101,11 @@ def table(repeats: int) -> Iterator[str]:
     )
     for name in TASKS:
         generations, env = _recorded(name), gym.make(name, disable_env_checker=True)
-        steps, figures, tables = sum(len(a) for own in generations for _, a in own), [], set()
+        steps, figures, tables = (
+            sum(len(a) for episodes in generations for _, a in episodes),
+            [],
+            set(),
+        )
         for _ in range(repeats):
             bare = one = two = 0.0
             with _search({"id": name}, 1) as alone, _search({"id": name}, 2) as shared:

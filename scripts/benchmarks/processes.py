@@ -81,7 +81,9 @@ def scaling(repeats: int) -> Iterator[str]:
         "Larger archive and map": "generations=200 variant.scorer.threshold=0.0058 "
         "variant.map.cells=93",
     }
-    found = [[command(f"{MAZE} {own}") for own in cases.values()] for _ in range(repeats)]
+    found = [
+        [command(f"{MAZE} {arguments}") for arguments in cases.values()] for _ in range(repeats)
+    ]
 
     def cost(finished: Finished) -> float:
         return 1e6 * finished.runs[0].summary["seconds"] / finished.runs[0].summary["evaluations"]

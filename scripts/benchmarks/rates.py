@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks import peers
-from benchmarks.timing import Work, compared, evolved, header, settings_for
+from benchmarks.timing import Work, compared, evolved, header, rate, row, settings_for, spread
 from stepstones.envs import keepaway_team_v0
 from stepstones.envs.keepaway.baselines import BASELINES
 from stepstones.runs.execution import execute
@@ -60,6 +60,22 @@ def table(repeats: int) -> Iterator[str]:
         yield compared(f"Keep-away cycles, `{rules}`", cycles, "CartPole steps", cart_pole, repeats)
     maze = peers.steps("stepstones/MazeHard-v0")
     yield compared("Maze steps, `gym.make`", maze, "CartPole steps", cart_pole, repeats)
+
+
+def team_sizes(repeats: int) -> Iterator[str]:
+    """Time a cycle of Keep-away at several sizes: 128 games on a 30 m field, with random actions."""
+    yield header("Teams", "µs a cycle")
+    for keepers in (2, 3, 6, 11):
+        game = {"keepers": keepers, "takers": keepers if keepers == 11 else keepers - 1}
+        envs = gym.make_vec("stepstones/Keepaway-3v2-v0", 128, field_size=30, **game)
+        actions = np.random.default_rng(0).integers(keepers, size=(200, 128))
+
+        def work(envs: gym.vector.VectorEnv = envs, actions: np.ndarray = actions) -> float:
+            envs.reset(seed=0)
+            return 10 * sum(envs.step(each)[1].sum() for each in actions)
+
+        costs = [1e6 / rate(work) for _ in range(1 + repeats)][1:]
+        yield row("{keepers} v {takers}".format(**game), spread(costs))
 
 
 def against_kheperax(repeats: int) -> Iterator[str]:

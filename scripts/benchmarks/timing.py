@@ -56,5 +56,5 @@ def compared(name: str, ours: Work, baseline: str, theirs: Work, repeats: int) -
     After a warm-up the two take turns, so that a change in the machine's speed affects both.
     """
     pairs = [(rate(ours), rate(theirs)) for _ in range(1 + repeats)][1:]
-    own, other = zip(*pairs, strict=True)
-    return row(name, spread(own), baseline, spread(other), spread([a / b for a, b in pairs]))
+    our_rates, other = zip(*pairs, strict=True)
+    return row(name, spread(our_rates), baseline, spread(other), spread([a / b for a, b in pairs]))

@@ -147,7 +147,9 @@ def last_keepers(played: pd.DataFrame) -> pd.DataFrame:
         "Exploiter": played[exploiters],
         "Worst of all": played,
     }
-    return pd.DataFrame({name: rows.groupby("league")["score"].min() for name, rows in kinds.items()})
+    return pd.DataFrame(
+        {name: rows.groupby("league")["score"].min() for name, rows in kinds.items()}
+    )
 
 
 def show() -> None:
