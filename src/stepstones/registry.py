@@ -1,4 +1,4 @@
-"""Finds registered things by name. It knows none itself: ours come from entry points too."""
+"""The registry, which finds parts by name. All entries, ours too, come from entry points."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -11,22 +11,32 @@ from stepstones.errors import UserError, unknown
 
 ENTRY_POINT_GROUP = "stepstones.plugins"
 OURS = "stepstones"
-THIS_PROCESS = "(this process)"  # In place of a package, for what a script or notebook registers.
-# Our names that a release left free. A plugin or a script that has taken one of them keeps it.
+THIS_PROCESS = "(this process)"  # The package of entries that a script or a notebook registers.
+# Names of ours that an earlier release did not use. If a plugin or a script registers one of them,
+# its entry replaces ours, so that it keeps working.
 YIELDING = frozenset(
     {"arm", "league", "mome", "nsga2", "pareto_ns", "simulation", "sphere", "vector"}
+    | {"os_as_coded", "ns_as_coded", "ons_as_coded", "novelty_as_coded", "map_as_coded"}
+    | {"me_os_as_coded", "me_ns_as_coded", "me_ons_as_coded", "keepaway_as_coded"}
+    | {"keepaway_variants", "keepaway_variants_5v4", "keepaway_variants_6v5"}
+    | {"keepaway_descriptors", "keepaway_long"}
 )
 
 
 class Registry:
-    """Everything that is registered, and what went wrong with the rest."""
+    """A table of registered parts, envs, variants, callbacks and studies.
+
+    Attributes:
+        entries: The entries by kind, and then by name.
+        problems: A message for each plugin that failed to load, and for each clash of names.
+    """
 
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         self.problems: list[str] = []
 
     def add(self, plugin: str, package: str, register: Callable[[Registrar], None]) -> None:
-        """Run a plugin's entry point. If it fails, it leaves only a line in `problems`."""
+        """Call a plugin's entry point and add its entries. If it fails, add only to `problems`."""
         registrar = Registrar(package)
         try:
             register(registrar)
@@ -44,7 +54,12 @@ class Registry:
                 )
 
     def put(self, entries: Iterable[Entry]) -> None:
-        """Add a script's entries, all or none. They replace namesakes, but for our older ones."""
+        """Add a script's entries, which replace any of the same kind and name.
+
+        Raises:
+            UserError: if an entry breaks its contract, or has a name of ours that is not in
+                `YIELDING`. No entry is added then.
+        """
         entries = list(entries)
         for entry in entries:
             before = self.entries[entry.kind].get(entry.name)
@@ -65,7 +80,10 @@ class Registry:
         return copied
 
     def options(self, group: str) -> dict[str, Entry]:
-        """What `group=` may name. A kind of environment that no env is of is an env itself."""
+        """Return the entries that `group=NAME` may choose, by name.
+
+        The options of `env` include each kind of environment that no registered env uses.
+        """
         options = dict(self.entries.get(group, {}))
         if group == "env":
             used = {entry.config.get("kind") for entry in options.values()}
@@ -75,17 +93,18 @@ class Registry:
         return options
 
     def of_this_process(self) -> list[Entry]:
-        """The entries that another process would not find for itself."""
-        every = (entry for own in self.entries.values() for entry in own.values())
+        """Return the entries that a script registered, which other processes do not have."""
+        every = (entry for by_name in self.entries.values() for entry in by_name.values())
         return [entry for entry in every if entry.package == THIS_PROCESS]
 
     def find(self, kind: str, name: Any) -> Entry:
+        """Return the entry of this kind and name, or raise a UserError that lists the names."""
         if not isinstance(name, str) or name not in self.entries[kind]:
             raise UserError("\n".join([unknown(kind, name, self.entries[kind]), *self.problems]))
         return self.entries[kind][name]
 
     def require_stored(self, kind: str, name: Any) -> Entry:
-        """As `find`, for a name in a run's folder: the error says how to supply what is missing."""
+        """Return the entry that a stored run names. The UserError says how to register it."""
         try:
             return self.find(kind, name)
         except UserError as error:
@@ -97,13 +116,13 @@ class Registry:
 
 @functools.cache
 def registry() -> Registry:
-    """This process's registry: our own plugins first, then other packages' by name."""
+    """Return this process's registry. It loads our plugins first, then others by package name."""
     found = Registry()
     points = [(p.dist.name if p.dist else "?", p) for p in entry_points(group=ENTRY_POINT_GROUP)]
     for package, point in sorted(points, key=lambda pair: (pair[0] != OURS, pair[0])):
-        found.add(point.name, package, functools.partial(_enter, point))
+        found.add(point.name, package, functools.partial(_call_entry_point, point))
     return found
 
 
-def _enter(point: Any, registrar: Registrar) -> None:
+def _call_entry_point(point: Any, registrar: Registrar) -> None:
     point.load()(registrar)

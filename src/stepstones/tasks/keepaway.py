@@ -1,4 +1,4 @@
-"""Keep-away, for the search."""
+"""The `Environment` for Keep-away, in which a policy chooses for the keeper on the ball."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self
@@ -12,7 +12,7 @@ from stepstones.contracts.settings import optional
 from stepstones.contracts.task import Task
 from stepstones.tasks import keepaway_signals
 
-_ID = "stepstones/Keepaway-3v2-v0"  # Its arguments make it any of the others.
+_ID = "stepstones/Keepaway-3v2-v0"  # Other team sizes and rules are arguments to this id.
 TERMS = {
     "task": "Keepers pass a ball among themselves in a square, and takers try to win it. The "
     "hold time is how long the keepers have it.",
@@ -50,7 +50,7 @@ def game_axes(
     """Return each measure's default range, which we chose to cover random and evolved play."""
     cycles = max_seconds * 10
     spread = side * (0.25 + 1.5 / max(keepers, 3))  # More keepers stand closer together.
-    below = 0.2 if rules == "robocup" else 0.1  # So do RoboCup's when they pass well.
+    below = 0.2 if rules == "robocup" else 0.1  # RoboCup's good keepers stand closer too.
     return {
         "passes": {"low": 0, "high": cycles / 10, "log": True},
         "ball_touches": {"low": 0, "high": cycles, "log": True},
@@ -67,27 +67,27 @@ def game_axes(
 
 
 class KeepawaySettings(Environment):
-    """`env.kind=keepaway`."""
+    """The settings of `env.kind=keepaway`, a game whose objective is the hold time in seconds."""
 
     preset_file: ClassVar[str] = "keepaway"
     sensing_settings: ClassVar[tuple[str, ...]] = ("observation",)
 
     measures: tuple[str, ...] = ("passes", "ball_distance", "dispersion")
-    """By default the thesis's three."""
+    """The measures that novelty and the map use. The default is the thesis's three."""
     keepers: int = 3
-    """The size of the team that has the ball."""
+    """The number of keepers, who try to keep the ball."""
     takers: int = 2
-    """The size of the other team."""
+    """The number of takers, who try to win it."""
     rules: Literal["thesis", "strict", "robocup"] = "thesis"
-    """Those of Breytenbach's thesis, a harder form of them, or the RoboCup benchmark's."""
+    """The rules: those of Breytenbach's thesis, a harder form of them, or RoboCup's."""
     observation: Literal["features", "bev"] | None = None
-    """By default, the one that the algorithm asks for."""
+    """State variables (`features`) or a bird's-eye view (`bev`). By default, the algorithm's."""
     field_size: float = 20.0
     """The field's side in metres."""
     max_seconds: float = 450.0
-    """When an episode is cut short."""
+    """The game time, in seconds, after which an episode is cut short."""
     sight: bool | None = optional(None)
-    """False gives RoboCup rules the exact knowledge that the others have."""
+    """Under RoboCup rules, false replaces the players' limited sight by exact knowledge."""
 
     def completed(self, observation: str | None) -> Self:
         chosen = self.observation or ("bev" if observation == "bev" else "features")

@@ -1,7 +1,7 @@
 """Names and descriptions of a Keep-away network's inputs and outputs, for reports.
 
-Each function returns two dicts from a short name to a sentence, in the order of the observation's
-entries and of the actions.
+`of_holder` and `of_team_player` each return two dicts from a short name to a sentence: one in the
+order of the observation's entries, and one in the order of the actions.
 """
 
 from typing import TYPE_CHECKING

@@ -1,7 +1,7 @@
 """The claims of Breytenbach (2024), each as the thesis states it.
 
-The thesis goes by the best hold time that a run logged, and by raw maps. So those count, and the
-held-out hold time and the corrected maps are shown beside them.
+The thesis uses the best hold time that a run logged, and raw maps, so the verdicts use those too.
+Held-out hold times and corrected maps are shown beside them, and do not count.
 """
 
 import itertools
@@ -11,12 +11,12 @@ import pandas as pd
 from stepstones.studies.claims import Claim
 from stepstones.studies.comparisons import Comparison, Expectation, between, paired
 
-# Its Tables 3 and 8.
+# From the thesis's Tables 3 and 8.
 HOLD_TIME_RANGE = (9.6, 22.8)
 NORMALISED_BEST = {"me_ons": 1.0, "me_os": 1.0, "os": 0.94, "ons": 0.77, "ns": 0.73, "me_ns": 0.68}
 
 Pair = tuple[str, str, Expectation]
-# A figure as the thesis has it, and as it is without the luck: each a column and its label.
+# A column and its label for a figure as the thesis computes it, and then for its re-tested form.
 Figure = tuple[tuple[str, str], ...]
 
 _HOLD_TIME = ("best_objective", "logged best"), ("holdout_objective", "held out")
@@ -27,6 +27,7 @@ def _map_figure(column: str, label: str) -> Figure:
 
 
 def _variants(runs: pd.DataFrame, figure: Figure, pairs: list[Pair]) -> list[Comparison]:
+    """Compare pairs of variants in each form of a figure that `runs` has. The first form counts."""
     of = dict(list(runs.groupby("variant")))
     return [
         between(
@@ -36,11 +37,12 @@ def _variants(runs: pd.DataFrame, figure: Figure, pairs: list[Pair]) -> list[Com
         )
         for is_added, (column, label) in enumerate(figure)
         for one, other, expected in pairs
-        if one in of and other in of
+        if one in of and other in of and column in runs
     ]
 
 
 def _descriptions(runs: pd.DataFrame) -> list[Claim]:
+    """Return K1 and K2, which describe the thesis's range of hold times and its ranking."""
     ranges, orders = [], []
     for column, label in _HOLD_TIME:
         best = runs.groupby("variant")[column].max().sort_values(ascending=False)
@@ -55,7 +57,7 @@ def _descriptions(runs: pd.DataFrame) -> list[Claim]:
 
 
 def _map_effects(runs: pd.DataFrame) -> Claim:
-    """K3. The thesis's own p-values are 0.62 to 0.97, so it claims no effect."""
+    """Return K3 as a description, since the thesis's p-values for it are 0.62 to 0.97."""
     figures = []
     for column, label in _HOLD_TIME:
         medians = runs.groupby("variant")[column].median()
@@ -70,7 +72,7 @@ def _map_effects(runs: pd.DataFrame) -> Claim:
 
 
 def _passes_matter_most(measures: pd.DataFrame) -> Claim:
-    """K6, by the strength of each measure's rank correlation with hold time."""
+    """Return K6, which compares the strengths of the measures' correlations with hold time."""
     strengths = measures.pivot(index="job", columns="measure", values="spearman").abs()
     counts: dict[str, Expectation] = {"passes": "higher"}
     counts |= dict.fromkeys(["ball_touches", "passes_per_second", "ball_touches_per_second"])
@@ -83,7 +85,7 @@ def _passes_matter_most(measures: pd.DataFrame) -> Claim:
 
 
 def _best_ranges(measures: pd.DataFrame) -> Claim:
-    """K7. The thesis reads it from its maps, with no test."""
+    """Return K7 as a description, since the thesis reads it from its maps with no test."""
     dispersion, ball = (measures[measures["measure"] == m] for m in ("dispersion", "ball_distance"))
     falls = int((dispersion["spearman"] < 0).sum())
     peaks = int((ball["middle"] > ball[["low", "high"]].max(axis=1)).sum())
@@ -97,7 +99,7 @@ def _best_ranges(measures: pd.DataFrame) -> Claim:
 
 
 def _illumination(runs: pd.DataFrame) -> Claim:
-    """K11. ME-OS differs from NS in its score as well as its map, so OS is the control."""
+    """Return K11. OS is added as a control, since ME-OS differs from NS in its score too."""
     pairs: list[Pair] = [("me_os", "ns", "higher"), ("me_ns", "ns", None)]
     pairs += [("os", "ns", None), ("me_os", "os", None)]
     control = _variants(runs, (("high_cells", ""),), [("os", "ns", None)])
@@ -112,7 +114,7 @@ def _illumination(runs: pd.DataFrame) -> Claim:
 
 
 def claims(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Claim]:
-    """Return K1 to K11. `runs` also has each map figure, raw and with the suffix `_corrected`."""
+    """Return the claims K1 to K11, from the tables `measures` and `runs` with its map figures."""
 
     def changed(name: str, says: str, pairs: list[Pair], *figures: Figure) -> Claim:
         comparisons = [each for figure in figures for each in _variants(runs, figure, pairs)]

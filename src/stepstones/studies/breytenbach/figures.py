@@ -1,4 +1,4 @@
-"""The thesis's tables and figures, from our runs."""
+"""The reports of `keepaway` and `keepaway_select`: the thesis's tables and figures, on our runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from stepstones.analysis.style import colours, new_figure
 from stepstones.config.run_settings import RunSettings
 from stepstones.studies.base import Study
 from stepstones.studies.breytenbach import claims as keepaway_claims
-from stepstones.studies.breytenbach.treatments import VARIANTS
+from stepstones.studies.breytenbach.treatments import THIRDS, VARIANTS
 from stepstones.studies.claims import Claim, claims_section
 from stepstones.studies.comparisons import between, median_text
 from stepstones.studies.ledger import Tables
@@ -27,24 +27,25 @@ PUBLISHED_SELECT = {
 CHOSEN_SELECT = {"os": 30, "ns": 10, "ons": 50}
 DEPARTURE = "with our HyperNEAT"
 SEEN_SEEDS = 10  # The rules of most claims were set after the runs of seeds 0 to 9 had been seen.
-_HIGH = 0.75
+_HIGH = 0.75  # The quantile of all elites' hold times above which a cell counts as high.
 
 
 def in_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Rows in the thesis's order of variants."""
+    """Return the table with its rows in the thesis's order of variants."""
     places = {name: place for place, name in enumerate(VARIANTS)}
     return table.sort_values("variant", key=lambda names: names.map(places), kind="stable")
 
 
 def with_map_figures(runs: pd.DataFrame, elites: pd.DataFrame) -> pd.DataFrame:
-    """Each run's map figures, raw and with the suffix `_corrected`. Hold times count from 0.
+    """Return `runs` with a column for each map figure, in which hold times count from 0.
 
-    Its `high_cells` are those whose elite is among the best quarter of all runs' elites.
+    The figures of corrected maps have the suffix `_corrected`. The column `high_cells` counts the
+    cells whose elite is among the best quarter of all runs' elites.
     """
-    for corrected, own in elites.groupby("corrected"):
-        figures = map_figures(own.rename(columns={"job": "run"}), floor=0).set_index("run")
-        is_high = own["objective"] > own["objective"].quantile(_HIGH)
-        figures["high_cells"] = is_high.groupby(own["job"]).sum()
+    for corrected, maps in elites.groupby("corrected"):
+        figures = map_figures(maps.rename(columns={"job": "run"}), floor=0).set_index("run")
+        is_high = maps["objective"] > maps["objective"].quantile(_HIGH)
+        figures["high_cells"] = is_high.groupby(maps["job"]).sum()
         runs = runs.join(figures.add_suffix("_corrected" if corrected else ""), on="job")
     return runs
 
@@ -53,23 +54,23 @@ def _scores(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "variant": variant,
-            "runs": len(own),
-            "held-out hold time (s)": median_text(own["holdout_objective"]),
-            "search score (s)": own["best_objective"].median(),
-            "search over held-out": (own["best_objective"] / own["holdout_objective"]).median(),
-            "best held-out, normalised": own["holdout_objective"].max()
+            "runs": len(group),
+            "held-out hold time (s)": median_text(group["holdout_objective"]),
+            "search score (s)": group["best_objective"].median(),
+            "search over held-out": (group["best_objective"] / group["holdout_objective"]).median(),
+            "best held-out, normalised": group["holdout_objective"].max()
             / runs["holdout_objective"].max(),
-            "best search score, normalised": own["best_objective"].max()
+            "best search score, normalised": group["best_objective"].max()
             / runs["best_objective"].max(),
             "thesis": keepaway_claims.NORMALISED_BEST.get(str(variant)),
-            "population at its best (s)": own["population_at_best"].median(),
+            "population at its best (s)": group["population_at_best"].median(),
         }
-        for variant, own in runs.groupby("variant", sort=False)
+        for variant, group in runs.groupby("variant", sort=False)
     )
 
 
 def map_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """Medians per variant, raw beside corrected."""
+    """Return each variant's median map figures, raw and corrected."""
     names = ("filled_cells", "high_cells", "coverage", "global_reliability", "qd_score")
     columns = {
         f"{name}{suffix}": f"{name.replace('_', ' ')}, {kind}"
@@ -80,6 +81,21 @@ def map_table(runs: pd.DataFrame) -> pd.DataFrame:
     table = groups[list(columns)].median().rename(columns=columns)
     table["outside the axes (%)"] = 100 * groups["outside_map"].sum() / groups["evaluations"].sum()
     return table.reset_index()
+
+
+def measure_table(measures: pd.DataFrame) -> Table:
+    """Return a table of how each measure goes with hold time, as medians over runs."""
+    correlations = pd.DataFrame(
+        {"measure": name, "Spearman's ρ with hold time": median_text(rows["spearman"])}
+        | {f"{third} third (s)": rows[third].median() for third in THIRDS}
+        for name, rows in measures.groupby("measure", sort=False)
+    )
+    return Table(
+        "paper_measures",
+        correlations,
+        "Within each run's corrected map, a measure's rank correlation with hold time, and the "
+        "mean hold time of each third of the elites by that measure. Medians over runs.",
+    )
 
 
 def _score_plots(runs: pd.DataFrame, curves: pd.DataFrame) -> list[Item]:
@@ -104,15 +120,16 @@ def _score_plots(runs: pd.DataFrame, curves: pd.DataFrame) -> list[Item]:
     ]
 
 
-def _map_plots(elites: pd.DataFrame, settings: RunSettings) -> list[Item]:
+def map_plots_of(elites: pd.DataFrame, settings: RunSettings) -> list[Item]:
+    """Return heat maps and surfaces of each variant's best elites, raw and corrected."""
     search, items = Study.search(settings, 0), list[Item]()
     assert search.map is not None and search.map.shape is not None
     limits = 0.0, float(elites["objective"].max())
-    for corrected, own in elites.groupby("corrected"):
+    for corrected, maps in elites.groupby("corrected"):
         kind = "corrected" if corrected else "raw"
         for name, figures in (("heat_maps", "21 and 33 to 35"), ("surfaces", "20 and 23")):
             figure = getattr(map_plots, name)(
-                own,
+                maps,
                 search.task.axes,
                 search.map.shape,
                 label="hold time (s)",
@@ -125,8 +142,10 @@ def _map_plots(elites: pd.DataFrame, settings: RunSettings) -> list[Item]:
 
 
 def _verdicts(runs: pd.DataFrame, measures: pd.DataFrame, chosen: Sequence[str]) -> Section:
-    def claims_on(own: pd.DataFrame) -> list[Claim]:
-        return [c for c in keepaway_claims.claims(own, measures) if not chosen or c.name in chosen]
+    """Return the verdicts. Claims whose rules changed are judged on unseen seeds, if any ran."""
+
+    def claims_on(chosen_runs: pd.DataFrame) -> list[Claim]:
+        return [c for c in keepaway_claims.claims(chosen_runs, measures) if not chosen or c.name in chosen]
 
     pooled, unseen = claims_on(runs), runs[runs["seed"] >= SEEN_SEEDS]
     if set(unseen["variant"]) != set(runs["variant"]):
@@ -136,17 +155,18 @@ def _verdicts(runs: pd.DataFrame, measures: pd.DataFrame, chosen: Sequence[str])
 
 
 def sections(tables: Tables, settings: RunSettings, chosen: Sequence[str] = ()) -> list[Section]:
-    """`settings` are one run's. `chosen` names the claims to judge; by default all."""
+    """Return the verdicts, and the thesis's tables and figures, for the study `keepaway`.
+
+    Args:
+        tables: The study's tables.
+        settings: The settings of any one of its runs, which give the map's axes.
+        chosen: The names of the claims to judge. By default, all are judged.
+    """
     runs = in_order(with_map_figures(tables["runs"], tables["elites"]))
     curves, elites = (
         in_order(tables[name].merge(runs[["job", "variant"]])) for name in ("curves", "elites")
     )
     measures = tables["measures"]
-    correlations = pd.DataFrame(
-        {"measure": name, "Spearman's ρ with hold time": median_text(own["spearman"])}
-        | {f"{third} third (s)": own[third].median() for third in ("low", "middle", "high")}
-        for name, own in measures.groupby("measure", sort=False)
-    )
     tests = [
         Table(
             f"paper_tests_{column}",
@@ -168,25 +188,21 @@ def sections(tables: Tables, settings: RunSettings, chosen: Sequence[str] = ()) 
         ),
         *_score_plots(runs, curves),
         Table("paper_maps", map_table(runs), "The maps: medians over runs."),
-        Table(
-            "paper_measures",
-            correlations,
-            "Within each run's corrected map, a measure's rank correlation with hold time, and the "
-            "mean hold time of each third of the elites by that measure. Medians over runs.",
-        ),
-        *_map_plots(elites, settings),
+        measure_table(measures),
+        *map_plots_of(elites, settings),
         *tests,
     ]
     return [_verdicts(runs, measures, chosen), Section("The thesis's tables and figures", items)]
 
 
 def select_sections(tables: Tables) -> list[Section]:
+    """Return the verdicts and the counterpart of the thesis's Table 4, for `keepaway_select`."""
     runs = in_order(tables["runs"].sort_values("percent"))
     rows, claims = [], []
     figure, panels = new_figure(1, runs["variant"].nunique(), sharey=True)
-    for ax, (name, own) in zip(panels.flat, runs.groupby("variant", sort=False), strict=True):
+    for ax, (name, variant_runs) in zip(panels.flat, runs.groupby("variant", sort=False), strict=True):
         variant = str(name)
-        at: dict[Any, pd.DataFrame] = dict(list(own.groupby("percent")))
+        at: dict[Any, pd.DataFrame] = dict(list(variant_runs.groupby("percent")))
         published = dict(zip(SELECT_PERCENTAGES, PUBLISHED_SELECT.get(variant, ()), strict=False))
         rows += [
             {
@@ -201,7 +217,7 @@ def select_sections(tables: Tables) -> list[Section]:
         ]
         palette = dict.fromkeys(at, colours([variant])[variant])
         label = "held-out hold time (s)"
-        plots.box_plot(own, "holdout_objective", "percent", label=label, ax=ax, palette=palette)
+        plots.box_plot(variant_runs, "holdout_objective", "percent", label=label, ax=ax, palette=palette)
         ax.set(title=variant, xlabel="select percentage")
         if (chosen := CHOSEN_SELECT.get(variant, -1)) in at:
             comparisons = [

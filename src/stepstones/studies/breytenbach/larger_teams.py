@@ -1,4 +1,4 @@
-"""Does a champion of a small game of Keep-away give a larger game a head start?"""
+"""The study `keepaway_transfer`: whether a small game's champion helps a larger game's search."""
 
 import functools
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ import pandas as pd
 from pydantic import Field
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.errors import UserError
 from stepstones.runs import files
 from stepstones.runs.retest import baseline_scores, retest
 from stepstones.runs.stored import ELITE_GENOMES, Run
 from stepstones.studies.base import Stages, Study
-from stepstones.studies.breytenbach.protocol import KeepawayProtocol, relation_rows
+from stepstones.studies.breytenbach.protocol import KeepawayProtocol
+from stepstones.studies.breytenbach.rows import maps_of, population_size, relation_rows
 from stepstones.studies.breytenbach.treatments import FRESH, SOURCE, TRANSFERRED
 from stepstones.studies.ledger import Tables
 from stepstones.sweeps.job import Job, Rows
@@ -25,20 +25,20 @@ if TYPE_CHECKING:
 
 class TeamsProtocol(KeepawayProtocol):
     source: str
+    """The env of the small game."""
     targets: tuple[str, ...] = Field(min_length=1)
+    """The envs of the larger games."""
     variant: str
-    """For the small game and the larger ones."""
+    """The variant that is run in the small game and in the larger ones."""
     compared: tuple[str, ...] = ()
-    """Further variants for the small game, to compare CPPNs with."""
+    """Further variants that are run in the small game only, to compare the sizes of CPPNs."""
     cycles: int = Field(ge=1)
-    """For the source run, and again for the run that starts from it. A fresh run gets both."""
+    """The cycles that a source run and a transferred run each get. A fresh run gets twice that."""
 
 
 def extract(run: Run) -> Rows:
-    """The sizes of a run's CPPNs, and how they and the further measures go with hold time."""
-    raw, elites = run.elites, run.corrected_elites
-    if raw is None or elites is None:
-        raise UserError("this study needs each run's map")
+    """Return rows on a run's CPPN sizes, and on how size and three measures go with hold time."""
+    raw, elites = maps_of(run)
     algorithm = run.champion.encoding()
     genomes = algorithm.unpack(files.read_state(run.folder / ELITE_GENOMES)["genomes"])
     sizes = dict(zip(raw["genome_id"], map(algorithm.size, genomes), strict=True))
@@ -46,13 +46,13 @@ def extract(run: Run) -> Rows:
     measures = measures.join(elites[["distance_travelled", "pass_length", "pass_opening"]])
     measures["distance_travelled_per_second"] = elites["distance_travelled"] / elites["objective"]
     return {
-        "runs": [{"population_size": round(float(run.generations["genome_size"].iloc[-1]), 2)}],
+        "runs": [population_size(run)],
         "measures": relation_rows(measures, elites["objective"]),
     }
 
 
 def extract_source(targets: Sequence[RunSettings], run: Run) -> Rows:
-    """Also the champion itself, and how it does in each larger game as it is."""
+    """Return the rows of `extract`, the champion, and its hold time unchanged in each target."""
     scores = {
         each.env.name: retest(
             run.champion, each.env, each.holdout.test_episodes, run.summary["seed"]
@@ -77,6 +77,8 @@ def baseline_rows(settings: RunSettings) -> Rows:
 
 
 class KeepawayTransfer(Study[TeamsProtocol]):
+    """A study that starts searches in larger games from a small game's champions, and afresh."""
+
     title = "From 3 v 2 to larger teams"
     reports_runs = False  # Each transferred run has another champion, and would be a group of one.
 

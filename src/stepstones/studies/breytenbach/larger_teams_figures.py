@@ -1,4 +1,4 @@
-"""What `keepaway_transfer` found."""
+"""The report of `keepaway_transfer`: head starts, CPPN sizes and further measures."""
 
 import itertools
 
@@ -16,7 +16,7 @@ PALETTE = {UNCHANGED: "#999933", TRANSFERRED: "#882255", FRESH: "#332288"}
 
 
 def _hold_times(tables: Tables) -> pd.DataFrame:
-    """A row per champion and larger game: `env`, `variant`, `start` and `hold_time`."""
+    """Return a row per champion and larger game: `env`, `variant`, `start` and `hold_time`."""
     runs = tables["runs"]
     unchanged = tables["unchanged"].merge(runs[["job", "variant"]]).assign(start=UNCHANGED)
     evolved = runs[runs["start"] != SOURCE].rename(columns={"holdout_objective": "hold_time"})
@@ -30,8 +30,8 @@ def _head_start(tables: Tables) -> Section:
     evolved = hold_times.loc[hold_times["start"] != UNCHANGED, "variant"]
     figure, panels = new_figure(1, len(baselines))
     panel_of = dict(zip(baselines.index, panels.flat, strict=True))
-    for (env, variant), own in hold_times.groupby(["env", "variant"]):
-        of = {start: group["hold_time"] for start, group in own.groupby("start", sort=False)}
+    for (env, variant), group in hold_times.groupby(["env", "variant"]):
+        of = {start: group["hold_time"] for start, group in group.groupby("start", sort=False)}
         fixed = baselines.loc[str(env)]
         rows.append(
             {
@@ -47,7 +47,7 @@ def _head_start(tables: Tables) -> Section:
             comparisons.append(between(text, of[TRANSFERRED], of[FRESH], None))
         if variant in evolved.values:
             ax = panel_of[env]
-            plots.box_plot(own, "hold_time", "start", label="held out (s)", ax=ax, palette=PALETTE)
+            plots.box_plot(group, "hold_time", "start", label="held out (s)", ax=ax, palette=PALETTE)
             ax.axvline(fixed["random"], color=MUTED, ls=":")
             ax.set_title(plain(f"{env}, {variant}"))
     section = Section(
@@ -73,9 +73,9 @@ def _sizes_and_measures(tables: Tables) -> Section:
     runs = tables["runs"]
     sizes = [
         between(f"{env}, {label}: {one} v {other}", first[column], second[column], None)
-        for env, own in runs[runs["start"] != TRANSFERRED].groupby("env")
+        for env, game_runs in runs[runs["start"] != TRANSFERRED].groupby("env")
         for column, label in (("champion_size", "champion"), ("population_size", "population"))
-        for (one, first), (other, second) in itertools.combinations(own.groupby("variant"), 2)
+        for (one, first), (other, second) in itertools.combinations(game_runs.groupby("variant"), 2)
     ]
     measures = tables["measures"].merge(runs[["job", "env", "start"]])
     by_game = measures[measures["start"] != TRANSFERRED].groupby(["measure", "env"])["spearman"]
@@ -97,6 +97,7 @@ def _sizes_and_measures(tables: Tables) -> Section:
 
 
 def sections(tables: Tables) -> list[Section]:
+    """Return the study's sections, or a caution if its first stage is not finished."""
     if "baselines" not in tables or set(tables["unchanged"]["env"]) - set(
         tables["baselines"]["env"]
     ):

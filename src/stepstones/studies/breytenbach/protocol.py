@@ -1,17 +1,15 @@
-"""Breytenbach (2024): six variants of HyperNEAT on Keep-away, and its select percentages."""
+"""The studies `keepaway` and `keepaway_select`, which follow the text of Breytenbach (2024)."""
 
-import warnings
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
-import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from stepstones.contracts.settings import optional
-from stepstones.errors import UserError
 from stepstones.runs.stored import Run
 from stepstones.studies.base import Protocol, Stages, Study
-from stepstones.studies.breytenbach.treatments import THIRDS, VARIANTS
+from stepstones.studies.breytenbach.rows import maps_of, measure_rows, peak_columns, records
+from stepstones.studies.breytenbach.treatments import VARIANTS
 from stepstones.studies.ledger import Tables
 from stepstones.sweeps.job import Rows
 
@@ -19,53 +17,22 @@ if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [{str(k): v for k, v in row.items()} for row in table.round(2).to_dict("records")]
-
-
-def relation_rows(measures: pd.DataFrame, hold_times: "pd.Series[float]") -> list[dict[str, Any]]:
-    """Per measure: its rank correlation with hold time, and the mean hold time in each third."""
-    rows = []
-    for name, values in measures.items():
-        with warnings.catch_warnings(action="ignore"):  # A constant measure has no correlation.
-            correlation = np.nan_to_num(values.corr(hold_times, method="spearman"))
-        ordered = hold_times.to_numpy()[np.argsort(values.to_numpy(), kind="stable")]
-        means = [
-            round(float(third.mean()), 2) if len(third) else None
-            for third in np.array_split(ordered, 3)
-        ]
-        rows.append(
-            {"measure": name, "spearman": round(float(correlation), 3)}
-            | dict(zip(THIRDS, means, strict=True))
-        )
-    return rows
-
-
 def extract(run: Run) -> Rows:
-    """What the thesis's claims and figures need of a run."""
-    generations, raw, corrected = run.generations, run.elites, run.corrected_elites
-    if raw is None or corrected is None:
-        raise UserError("this study needs each run's map")
-    peak = int(generations["best_objective"].to_numpy().argmax())
-    own = {
-        "best_generation": peak,
-        "population_at_best": round(float(generations["mean_objective"].iloc[peak]), 3),
-        "outside_map": int(generations["map_outside"].sum()),
-    }
-    measures = corrected[run.summary["task"]["measures"]].copy()
-    for name in ("passes", "ball_touches"):
-        measures[f"{name}_per_second"] = corrected[name] / corrected["objective"]
+    """Return the rows that the thesis's claims and figures need of a finished run."""
+    generations, (raw, corrected) = run.generations, maps_of(run)
+    outside = int(generations["map_outside"].sum())
     maps = [raw.assign(corrected=0), corrected.assign(corrected=1)]
     return {
-        "runs": [own],
-        "curves": _records(generations[["generation", "best_objective", "mean_objective"]]),
-        "elites": _records(pd.concat(maps)[["corrected", "cell", "objective"]]),
-        "measures": relation_rows(measures, corrected["objective"]),
+        "runs": [peak_columns(generations) | {"outside_map": outside}],
+        "curves": records(generations[["generation", "best_objective", "mean_objective"]]),
+        "elites": records(pd.concat(maps)[["corrected", "cell", "objective"]]),
+        "measures": measure_rows(run, corrected),
     }
 
 
 class KeepawayProtocol(Protocol):
     seeds: int = Field(ge=1, le=1000)
+    """How many runs each treatment gets."""
 
 
 class ClaimsProtocol(KeepawayProtocol):
@@ -76,6 +43,8 @@ class ClaimsProtocol(KeepawayProtocol):
 
 
 class Keepaway(Study[ClaimsProtocol]):
+    """A study that runs the thesis's six variants, and gives a verdict on each of its claims."""
+
     title = "HyperNEAT and MAP-Elites on Keep-away: Breytenbach (2024)"
 
     def stages(self) -> Stages:
@@ -90,10 +59,14 @@ class Keepaway(Study[ClaimsProtocol]):
 
 class SelectProtocol(KeepawayProtocol):
     percentages: tuple[Annotated[int, Field(ge=0, le=100)], ...] = Field(min_length=1)
+    """The values of `variant.survivors`, or for a map variant `variant.map_share`, in percent."""
     variants: tuple[str, ...] = Field(min_length=1)
+    """The variants to run at each percentage."""
 
 
 class KeepawaySelect(Study[SelectProtocol]):
+    """A study that runs variants at several select percentages, as in the thesis's Table 4."""
+
     title = "Select percentages on Keep-away: Table 4 of Breytenbach (2024)"
 
     def stages(self) -> Stages:

@@ -1,7 +1,7 @@
-"""The names by which these studies' tables tell their runs apart."""
+"""The labels of runs and columns in the tables of the thesis's studies."""
 
 VARIANTS = ("os", "ns", "ons", "me_os", "me_ns", "me_ons")
 # How a run in the study of larger teams starts.
 SOURCE, FRESH, TRANSFERRED = "source", "fresh", "transferred"
-# A run's elites, in thirds by a measure.
+# The thirds into which a run's elites are split, when sorted by a measure.
 THIRDS = ("low", "middle", "high")

@@ -1,0 +1,7 @@
+# Hybrid search with the map, as the public code of Breytenbach's thesis (2024) behaves.
+# That code loads the objective's weight as 0, so this is me_ns_as_coded.
+scorer:
+  name: novelty_as_coded
+map:
+  name: map_as_coded
+  owners_survive: 0.6
