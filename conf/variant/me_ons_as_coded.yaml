@@ -1,5 +1,6 @@
 # Hybrid search with the map, as the public code of Breytenbach's thesis (2024) behaves.
 # That code loads the objective's weight as 0, so this is me_ns_as_coded.
+# For that code's first weights too, add algorithm.initial_weight=5.
 scorer:
   name: novelty_as_coded
 map:

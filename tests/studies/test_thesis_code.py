@@ -169,10 +169,10 @@ def test_the_study_by_text_and_by_code(tmp_path):
 
     # Filing a coded run in the text's grid gives the map that the text's variant would keep.
     settings = study.run_settings(variant="os", **{"algorithm.initial_weight": 5})
-    search = study.search(settings, 0)
+    search = study.search(settings, 100)
     while not search.done:
         search.step()
-    filed = study.tables()["elites"].query("job == 'os_as_coded-000' and grid == 'text'")
+    filed = study.tables()["elites"].query("job == 'os_as_coded-100' and grid == 'text'")
     assert filed["cell"].tolist() == search.map.cells(search.map.elites()).tolist()
     assert filed["objective"].tolist() == pytest.approx(search.map.elites().objectives, abs=0.006)
 

@@ -25,7 +25,7 @@ PUBLISHED_SELECT = {
     "ons": (18.2, 113.7, 147.6, 28.8, 12.6),
 }
 CHOSEN_SELECT = {"os": 30, "ns": 10, "ons": 50}
-DEPARTURE = "with our HyperNEAT"
+DEPARTURE = "with the variants of its text"
 SEEN_SEEDS = 10  # The rules of most claims were set after the runs of seeds 0 to 9 had been seen.
 _HIGH = 0.75  # The quantile of all elites' hold times above which a cell counts as high.
 

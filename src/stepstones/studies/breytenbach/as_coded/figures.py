@@ -53,13 +53,13 @@ def _claims_by_the_code(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Clai
     return found
 
 
-def _claims_section(by_source: dict[str, list[Claim]]) -> Section:
+def _claims_section(by_source: dict[str, list[Claim]], generations: int) -> Section:
     """Return a section with each claim's verdict from each source, and the comparisons."""
     rows: dict[str, dict[str, str]] = {}
-    details = []
+    details, departure = [], f"in {generations} generations"
     for source, found in by_source.items():
         for claim in found:
-            verdict = ", ".join(filter(None, (claim.verdict("here"), claim.caveat)))
+            verdict = ", ".join(filter(None, (claim.verdict(departure), claim.caveat)))
             row = rows.setdefault(claim.name, {"claim": claim.name, "the thesis says": claim.says})
             row[source] = claim.ours or f"{verdict} ({claim.evidence()})"
             if claim.comparisons:
@@ -159,7 +159,7 @@ def sections(tables: Tables) -> list[Section]:
             "Predictions",
             [Table("predictions", predictions(runs, by_grid["code"]), "Fixed before any run.")],
         ),
-        _claims_section(by_source),
+        _claims_section(by_source, int(runs["generations"].max())),
         Section(
             "Which difference causes what",
             [

@@ -85,7 +85,7 @@ def predictions(runs: pd.DataFrame, coded_maps: pd.DataFrame) -> pd.DataFrame:
             (breeding > _MANY_CHILDREN, f"{100 * breeding:.0f} %"),
         ),
     }
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "prediction": name,
             "says": says,
@@ -94,3 +94,7 @@ def predictions(runs: pd.DataFrame, coded_maps: pd.DataFrame) -> pd.DataFrame:
         }
         for name, (says, (held, measured)) in results.items()
     )
+    if pd.isna(stalled):
+        untested = table["prediction"].isin(["P3a", "P3c"])
+        table.loc[untested, ["measured", "result"]] = [f"no generation {late}", "not tested"]
+    return table

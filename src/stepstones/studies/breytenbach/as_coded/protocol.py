@@ -11,14 +11,14 @@ from stepstones.algorithms.map_elites.grid import CellArchive
 from stepstones.runs.stored import Run
 from stepstones.studies.base import Stages, Study
 from stepstones.studies.breytenbach.as_coded.elite_map import TEXT_CELLS
-from stepstones.studies.breytenbach.as_coded.treatments import CODED, CONTROLS, STALLED_AFTER
-from stepstones.studies.breytenbach.protocol import KeepawayProtocol
-from stepstones.studies.breytenbach.rows import (
-    maps_of,
-    measure_rows,
-    peak_columns,
-    records,
+from stepstones.studies.breytenbach.as_coded.treatments import (
+    CODED,
+    CONTROLS,
+    FIRST_SEED,
+    STALLED_AFTER,
 )
+from stepstones.studies.breytenbach.protocol import KeepawayProtocol
+from stepstones.studies.breytenbach.rows import maps_of, measure_rows, peak_columns, records
 from stepstones.studies.breytenbach.treatments import VARIANTS
 from stepstones.studies.ledger import Tables
 from stepstones.sweeps.job import Rows
@@ -57,8 +57,10 @@ def extract(treatment: str, run: Run) -> Rows:
     rows: Rows = {"runs": [columns], "curves": records(curves)}
     if treatment in CONTROLS:
         return rows
-    grids = {"code": elites, "text": _on_the_texts_grid(run)} if treatment in CODED else {}
-    filed = pd.concat(table.assign(grid=grid) for grid, table in (grids or {"text": elites}).items())
+    grids = {"text": elites}
+    if treatment in CODED:
+        grids = {"code": elites, "text": _on_the_texts_grid(run)}
+    filed = pd.concat(table.assign(grid=grid) for grid, table in grids.items())
     return rows | {
         "elites": records(filed[["grid", "cell", "objective"]]),
         "measures": measure_rows(run, elites),
@@ -87,7 +89,7 @@ class KeepawayAsCoded(Study[AsCodedProtocol]):
                 {"variant": name},
                 functools.partial(extract, name),
             )
-            for seed in range(self.protocol.seeds)
+            for seed in range(FIRST_SEED, FIRST_SEED + self.protocol.seeds)
             for name in treatments
         ]
         yield "Runs", jobs

@@ -8,6 +8,7 @@ SUFFIX = "_as_coded"
 # The code's hybrid weight loads as 0, so these variants would repeat the others' runs exactly.
 SAME_AS = {"ons": "ns", "me_ons": "me_ns"}
 CODED = tuple(name + SUFFIX for name in VARIANTS if name not in SAME_AS)
+FIRST_SEED = 100  # The predictions came from trials and other studies, which had lower seeds.
 STALLED_AFTER = 11  # The generation by which the map variants are predicted to stop breeding.
 
 
