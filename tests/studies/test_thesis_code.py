@@ -1,4 +1,4 @@
-"""The thesis's variants as its code behaves, against plain calculations, and its further studies."""
+"""The thesis's coded variants against plain calculations, and the studies of its future work."""
 
 import math
 from collections import defaultdict
@@ -151,13 +151,16 @@ def test_the_names_give_way_to_a_program_that_had_taken_them(settings_for):
 
 def finished(name, folder, **run):
     """Run one seed of a study at a tiny size, and return it with its report's tables by name."""
-    study = build(Composer(), name, {"output": folder, "seeds": 1, "jobs": 1, "run": TINY | run})
+    composer = Composer()
+    composer.multirun = True
+    study = build(composer, name, {"output": folder, "seeds": 1, "run": TINY | run})
     study.run(["hydra/launcher=basic"])
     assert not study.errors
     items = [item for section in report.sections_of(study) for item in section.items]
     return study, {item.name: item.frame for item in items if hasattr(item, "frame")}
 
 
+@pytest.mark.slow
 def test_the_study_by_text_and_by_code(tmp_path):
     study, shown = finished("keepaway_as_coded", tmp_path, generations=13)
     runs = stepstones.results(tmp_path)
@@ -177,10 +180,15 @@ def test_the_study_by_text_and_by_code(tmp_path):
     assert filed["objective"].tolist() == pytest.approx(search.map.elites().objectives, abs=0.006)
 
 
+@pytest.mark.slow
 def test_the_study_over_the_proposed_descriptors(tmp_path):
     _, shown = finished("keepaway_descriptors", tmp_path)
     run = stepstones.load(stepstones.results(tmp_path).set_index("variant")["folder"]["me_ns"])
-    assert list(run.summary["task"]["axes"]) == ["distance_travelled", "pass_length", "pass_opening"]
+    assert list(run.summary["task"]["axes"]) == [
+        "distance_travelled",
+        "pass_length",
+        "pass_opening",
+    ]
     row = shown["scores"].set_index("variant").loc["me_ns"]
     assert row["genes, champion"] == run.summary["champion_size"]
     size = run.generations["genome_size"].iloc[-1]

@@ -145,7 +145,11 @@ def _verdicts(runs: pd.DataFrame, measures: pd.DataFrame, chosen: Sequence[str])
     """Return the verdicts. Claims whose rules changed are judged on unseen seeds, if any ran."""
 
     def claims_on(chosen_runs: pd.DataFrame) -> list[Claim]:
-        return [c for c in keepaway_claims.claims(chosen_runs, measures) if not chosen or c.name in chosen]
+        return [
+            c
+            for c in keepaway_claims.claims(chosen_runs, measures)
+            if not chosen or c.name in chosen
+        ]
 
     pooled, unseen = claims_on(runs), runs[runs["seed"] >= SEEN_SEEDS]
     if set(unseen["variant"]) != set(runs["variant"]):
@@ -200,7 +204,9 @@ def select_sections(tables: Tables) -> list[Section]:
     runs = in_order(tables["runs"].sort_values("percent"))
     rows, claims = [], []
     figure, panels = new_figure(1, runs["variant"].nunique(), sharey=True)
-    for ax, (name, variant_runs) in zip(panels.flat, runs.groupby("variant", sort=False), strict=True):
+    for ax, (name, variant_runs) in zip(
+        panels.flat, runs.groupby("variant", sort=False), strict=True
+    ):
         variant = str(name)
         at: dict[Any, pd.DataFrame] = dict(list(variant_runs.groupby("percent")))
         published = dict(zip(SELECT_PERCENTAGES, PUBLISHED_SELECT.get(variant, ()), strict=False))
@@ -217,7 +223,9 @@ def select_sections(tables: Tables) -> list[Section]:
         ]
         palette = dict.fromkeys(at, colours([variant])[variant])
         label = "held-out hold time (s)"
-        plots.box_plot(variant_runs, "holdout_objective", "percent", label=label, ax=ax, palette=palette)
+        plots.box_plot(
+            variant_runs, "holdout_objective", "percent", label=label, ax=ax, palette=palette
+        )
         ax.set(title=variant, xlabel="select percentage")
         if (chosen := CHOSEN_SELECT.get(variant, -1)) in at:
             comparisons = [

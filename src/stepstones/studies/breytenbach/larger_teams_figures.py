@@ -47,7 +47,9 @@ def _head_start(tables: Tables) -> Section:
             comparisons.append(between(text, of[TRANSFERRED], of[FRESH], None))
         if variant in evolved.values:
             ax = panel_of[env]
-            plots.box_plot(group, "hold_time", "start", label="held out (s)", ax=ax, palette=PALETTE)
+            plots.box_plot(
+                group, "hold_time", "start", label="held out (s)", ax=ax, palette=PALETTE
+            )
             ax.axvline(fixed["random"], color=MUTED, ls=":")
             ax.set_title(plain(f"{env}, {variant}"))
     section = Section(

@@ -122,14 +122,20 @@ def _plots(tables: Tables) -> list[Item]:
     lines, panels = new_figure(1, 2, figsize=(10, 3.8), sharey=True)
     for ax, (title, suffix) in zip(panels.flat, (("text", ""), ("code", SUFFIX)), strict=True):
         names = {name + suffix: name for name in VARIANTS if name not in SAME_AS}
-        shown = in_order(curves.assign(variant=curves["variant"].map(names)).dropna(subset="variant"))
+        shown = in_order(
+            curves.assign(variant=curves["variant"].map(names)).dropna(subset="variant")
+        )
         plots.curves(shown, "generation", "best_objective", label="best hold time (s)", ax=ax)
         ax.set_title(f"By the {title}")
 
     palette = dict.fromkeys(CONTROLS, MUTED) | {
-        name + suffix: colour for name, colour in colours(VARIANTS).items() for suffix in ("", SUFFIX)
+        name + suffix: colour
+        for name, colour in colours(VARIANTS).items()
+        for suffix in ("", SUFFIX)
     }
-    ordered = runs.assign(variant=pd.Categorical(runs["variant"], _TREATMENTS)).sort_values("variant")
+    ordered = runs.assign(variant=pd.Categorical(runs["variant"], _TREATMENTS)).sort_values(
+        "variant"
+    )
     boxes, panels = new_figure(figsize=(7, 5.5))
     label = "logged best hold time (s)"
     plots.box_plot(ordered, "best_objective", label=label, ax=panels[0, 0], palette=palette)
