@@ -139,14 +139,17 @@ def test_what_cannot_be_obeyed_is_refused(cli, arguments, message):
     assert code == 1 and message in error
 
 
-def test_the_names_give_way_to_a_program_that_had_taken_them(settings_for):
+def test_the_names_give_way_to_a_program_that_had_taken_them():
     names = {name for kind in registry().entries.values() for name in kind if "as_coded" in name}
     names |= {name for name in Composer().options("study") if name.startswith("keepaway_")}
     assert names - YIELDING == {"keepaway_mutation", "keepaway_select", "keepaway_transfer"}
-    stepstones.register(lambda registrar: registrar.variant("ns_as_coded", scorer="random"))
-    study = build(Composer(), "keepaway", {})
-    assert study.run_settings(variant="ns_as_coded").variant.scorer.name == "random"
-    assert study.run_settings(variant="ons_as_coded").variant.scorer.name == "novelty_as_coded"
+
+    class Mine(stepstones.Study):
+        def stages(self):
+            yield "Nothing", []
+
+    stepstones.register(lambda registrar: registrar.study("keepaway_long", Mine))
+    assert type(build(Composer(), "keepaway_long", {})) is Mine
 
 
 def finished(name, folder, **run):
