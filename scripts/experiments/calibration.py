@@ -1,4 +1,4 @@
-"""Simulate our tests' false positives and our intervals' coverage, and print a table."""
+"""Print the table of docs/results/calibration.md: false positives and interval coverage."""
 
 import argparse
 from collections.abc import Callable
@@ -28,7 +28,7 @@ KINDS: dict[str, Draw] = {
 
 
 def _rates(draw: Draw, runs: int, trials: int, rng: np.random.Generator) -> Floats:
-    """(4,): false positives of the two tests, and coverage of the two intervals, in percent."""
+    """Return the two tests' false positive rates and the two intervals' coverage, in percent."""
     many, shifted = np.sort(draw(rng, 1_000_001, 0)), draw(rng, 1_000_001, 1)
     median = np.median(many)
     places = np.searchsorted(many, shifted, "left") + np.searchsorted(many, shifted, "right")

@@ -1,6 +1,6 @@
-"""The table and the pictures of docs/lineage.md. Prints Markdown.
+"""Print the table of docs/results/stepping_stones.md as Markdown, and draw its pictures.
 
-Runs are kept under --output, so the same command goes on where it stopped.
+Runs are kept under --output, so the same command resumes where it stopped.
 """
 
 import argparse
@@ -35,20 +35,20 @@ def rows(output: Path) -> Rows:
     for task, settings in TASKS.items():
         for variant in VARIANTS:
             for run in runs(output, SEEDS, variant=variant, **settings):
-                own = {"row": f"{task}, `{variant}`", "seed": run.summary["seed"]}
-                yield from (own | {"column": name, "value": v} for name, v in figures_of(run))
+                keys = {"row": f"{task}, `{variant}`", "seed": run.summary["seed"]}
+                yield from (keys | {"column": name, "value": v} for name, v in figures_of(run))
 
 
 def draw(output: Path) -> None:
-    """Each variant's first seed."""
+    """Draw the lineage of each variant's first seed, in docs/images."""
     for task, name in (("Hard Maze", "maze"), ("Keep-away", "keepaway")):
         first = {v: runs(output, SEEDS[:1], variant=v, **TASKS[task])[0] for v in VARIANTS}
         lines = {variant: run.lineage() for variant, run in first.items()}
-        whole = {
+        with_logs = {
             v: (lines[v], run.generations, run.config["population"]) for v, run in first.items()
         }
         label = first["os"].summary["task"]["objective"]
-        lineage.courses(whole, label=label).savefig(IMAGES / f"ancestors_{name}.png", dpi=100)
+        lineage.courses(with_logs, label=label).savefig(IMAGES / f"ancestors_{name}.png", dpi=100)
         if name == "maze":
             view = MazeSettings.model_validate(first["os"].config["env"]).view()
             lineage.over_view(lines, view).savefig(IMAGES / "ancestor_paths.png", dpi=100)

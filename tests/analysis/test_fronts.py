@@ -60,7 +60,7 @@ def test_under_noise_the_held_out_fronts_are_drawn_and_compared(noisy):
     assert (medians.to_numpy() != tables["metric_hypervolume"].frame["median"]).all()
     assert tables["tests_front_hypervolume"].frame["second"].tolist() == ["os"]
 
-    assert items[0].startswith("A front") and items[1].startswith("By held-out hypervolume")
+    assert items[0].startswith("A run's front") and items[1].startswith("By held-out hypervolume")
     (ax,) = plots["fronts"].figure.axes
     median_run = volumes.query("label == 'nsga2'").sort_values("value")["folder"].iloc[1]
     assert ax.lines[-1].get_xydata().tolist() == fronts[median_run].to_numpy().tolist()

@@ -168,7 +168,7 @@ def test_verdicts_say_who_solves_sooner_and_name_no_winner_without_a_difference(
     assert "ns solves it sooner than os" in words(significance.items(comparison))
     comparison.runs["solved_at"] = np.inf
     headline = answer.items(comparison, trust=False)[0]
-    assert "No difference between the variants is shown" in headline
+    assert "No difference between the variants is significant" in headline
     assert "to 3.00 (95 % from 0.500 to 5.50) for ns" in headline
     assert "too few seeds" not in headline
 
@@ -322,7 +322,7 @@ def test_the_headline_says_when_the_seeds_could_never_show_a_difference(add, tmp
         for place, variant in enumerate(("os", "ns", "ons")):
             add(variant, seed, holdout_objective=10 * place + seed)
     headline = answer.items(only_comparison(tmp_path), trust=False)[0]
-    assert "4 seeds a variant can never show a difference" in headline
+    assert "with 4 seeds per variant, no difference can be significant" in headline
     assert "3 variants need at least 5 seeds each" in headline
 
 

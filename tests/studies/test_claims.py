@@ -48,6 +48,15 @@ def test_one_part_against_settles_a_claim_and_no_part_leaves_it_open():
     assert Claim("D", "", parts, ours="3 to 4").verdict() == "a description"
 
 
+def test_the_section_has_a_key_to_the_words_in_its_tables():
+    parts = [between("", HIGH, LOW, expected) for expected in ("higher", "same", "near")]
+    claims = [Claim("A", "", parts), Claim("B", "", parts[:1]), Claim("C", "", ours="3")]
+    verdicts, *paragraphs, comparisons = claims_section(claims).items
+    key = " ".join(paragraphs).lower()
+    words = {*verdicts.frame["verdict"], *comparisons.frame["outcome"], "same", "near"}
+    assert [word for word in words if f"“{word}”" not in key] == []
+
+
 def test_comparisons_that_we_add_weaken_no_claim():
     counted, added = (paired("", [2] * 6, 1, expected) for expected in ("higher", None))
     assert Claim("C", "", [counted, *[added] * 5]).verdict() == "replicated"

@@ -1,1 +1,1 @@
-"""Statistics, figures and reports. It knows no algorithm and no environment."""
+"""Statistics, figures and reports, which work for any algorithm and any environment."""

@@ -1,9 +1,11 @@
-"""A champion's ancestors: how many selection by objective would have lost, and pictures of them.
+"""Statistics and plots of a champion's ancestors.
 
-A lineage is what `Run.lineage` returns.
+A *lineage* is the table that `Run.lineage` returns. It has a row per genome, from an ancestor in
+the first generation to the champion.
 
 Example:
     ```python
+    run = stepstones.run(env="maze_hard", variant="ns", generations=20)
     lineage, population = run.lineage(), run.config["population"]
     print(share_outside_the_best(lineage, population))
     courses({"ns": (lineage, run.generations, population)}, label="progress").savefig("line.pdf")
@@ -39,17 +41,33 @@ from stepstones.contracts import Axis, View
 
 __all__ = ["BEST_SHARE", "courses", "over_axes", "over_view", "share_outside_the_best"]
 
-BEST_SHARE = 0.2  # The share that NEAT and the genetic algorithm breed from, by default.
+BEST_SHARE = 0.2  # The share of a generation that NEAT and `ga` breed from by default.
 _COLOURS = "plasma"
-_LAST: dict[str, Any] = {"marker": "o", "ms": 10, "mfc": "none", "mec": INK, "mew": 1.5, "ls": ""}
+_CHAMPION_RING: dict[str, Any] = {
+    "marker": "o",
+    "ms": 10,
+    "mfc": "none",
+    "mec": INK,
+    "mew": 1.5,
+    "ls": "",
+}
 
 
 def share_outside_the_best(
     lineage: pd.DataFrame, population: int, best: float = BEST_SHARE
 ) -> float:
-    """Return the share of the ancestors that were not in the `best` share of their generation.
+    """Return the share of the ancestors that were not among the best of their generation.
 
-    The last row is no ancestor, so for a lineage of one row it is NaN. Equals share the best rank.
+    These are the ancestors that selection by objective alone would have discarded. Genomes with
+    equal objectives all have the best of their ranks.
+
+    Args:
+        lineage: The table that `Run.lineage` returns. Its last row, the champion, does not count.
+        population: The number of genomes in a generation.
+        best: The share of each generation that counts as the best, from 0 to 1.
+
+    Returns:
+        A share from 0 to 1, or NaN if the champion has no ancestors.
     """
     return float((lineage["objective_rank"][:-1] > best * population).mean())
 
@@ -60,9 +78,16 @@ def courses(
     label: str,
     palette: Palette | None = None,
 ) -> Figure:
-    """Draw each lineage's objective and rank by generation.
+    """Plot each lineage's objective, and its rank by objective, against the generation.
 
-    `runs` has, under each name, a lineage, its run's `generations`, and its population.
+    Args:
+        runs: For each name to show, a tuple of a lineage, its run's `generations` table, and its
+            run's population size.
+        label: The label of the objective's axis.
+        palette: A colour for each name. Names without one get a default colour.
+
+    Returns:
+        A figure with two panels per lineage: the objective above, and the rank below.
     """
     columns = panels_in_a_row(len(runs))
     rows = 2 * math.ceil(len(runs) / columns)
@@ -72,13 +97,13 @@ def courses(
         panel.tick_params(labelsize=8, length=2, pad=2)
     pairs = list(zip(panels[::2].flat, panels[1::2].flat, strict=True))
     colour_of = colours_for(list(runs), palette)
-    for (upper, lower), (name, (line, whole, population)) in zip(pairs, runs.items(), strict=False):
-        look = {"color": colour_of[name], "marker": "o", "ms": 2, "lw": 1}
-        so_far = whole[whole["generation"] <= line["generation"].max()]
+    for (upper, lower), (name, (line, log, population)) in zip(pairs, runs.items(), strict=False):
+        line_style = {"color": colour_of[name], "marker": "o", "ms": 2, "lw": 1}
+        so_far = log[log["generation"] <= line["generation"].max()]
         upper.plot(so_far["generation"], so_far["best_objective"], color=MUTED, lw=1, ls="--")
-        upper.plot(line["generation"], line["objective"], **look)
+        upper.plot(line["generation"], line["objective"], **line_style)
         lower.axhspan(0.5, BEST_SHARE * population + 0.5, color=GRID, zorder=0)
-        lower.plot(line["generation"], line["objective_rank"], **look)
+        lower.plot(line["generation"], line["objective_rank"], **line_style)
         lower.sharex(upper)
         lower.set_ylim(1.04 * max(size for _, _, size in runs.values()), 0.5 - 0.04 * population)
         lower.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
@@ -110,12 +135,22 @@ def courses(
 def over_view(
     lineages: Mapping[str, pd.DataFrame], view: View, *, palette: Palette | None = None
 ) -> Figure:
-    """Draw a panel per lineage, with a path through the places where the ancestors ended."""
-    key = {"ancestor": {"marker": "o", "ms": 4, "color": MUTED}, "champion": _LAST}
+    """Draw each lineage on a plan of the environment, as a path through its genomes' end points.
+
+    Args:
+        lineages: A lineage for each name to show. Each needs the columns `view.measures`.
+        view: The environment's plan from above, such as a maze's walls.
+        palette: A colour for each name, which is put behind its panel's title.
+
+    Returns:
+        A figure with a panel per lineage. Dots are coloured by generation, and the champion has a
+        ring.
+    """
+    key = {"ancestor": {"marker": "o", "ms": 4, "color": MUTED}, "champion": _CHAMPION_RING}
     figure, panels = plans(view, dict.fromkeys(lineages, ""), palette, key)
     figure.set_figheight(figure.get_figheight() + 0.5)  # For the colour bar.
-    places = [line[list(view.measures)].to_numpy().T for line in lineages.values()]
-    return _paths(figure, [panel for panel, _ in panels], places, lineages)
+    points = [line[list(view.measures)].to_numpy().T for line in lineages.values()]
+    return _draw_paths(figure, [panel for panel, _ in panels], points, lineages)
 
 
 def over_axes(
@@ -124,22 +159,33 @@ def over_axes(
     *,
     palette: Palette | None = None,
 ) -> Figure:
-    """Draw what `over_view` does, over the two measures that `axes` names."""
+    """Draw each lineage as a path through the values of two measures.
+
+    Args:
+        lineages: A lineage for each name to show.
+        axes: Exactly two measures with their ranges. The first is drawn horizontally.
+        palette: A colour for each name, which is put behind its panel's title.
+
+    Returns:
+        A figure with a panel per lineage. Dots are coloured by generation, and the champion has a
+        ring.
+    """
     figure, panels = column_panels(len(lineages), 1.0)
-    colour_of, places = colours_for(list(lineages), palette), []
+    colour_of, points = colours_for(list(lineages), palette), []
     for panel, (name, line) in zip(panels, lineages.items(), strict=True):
-        places.append(np.array(scaled_axes(panel, line, axes)))
+        points.append(np.array(scaled_axes(panel, line, axes)))
         name_panel(panel, name, colour_of[name], width=22, size=8)
-    return _paths(figure, panels, places, lineages)
+    return _draw_paths(figure, panels, points, lineages)
 
 
-def _paths(
-    figure: Figure, panels: list[Any], places: list[Any], lineages: Mapping[str, pd.DataFrame]
+def _draw_paths(
+    figure: Figure, panels: list[Any], points: list[Any], lineages: Mapping[str, pd.DataFrame]
 ) -> Figure:
+    """Draw each lineage's (x, y) points in its panel, coloured by generation. Return the figure."""
     scale = Normalize(0, max(1, *(line["generation"].max() for line in lineages.values())))
-    for panel, (x, y), line in zip(panels, places, lineages.values(), strict=True):
+    for panel, (x, y), line in zip(panels, points, lineages.values(), strict=True):
         panel.plot(x, y, color=MUTED, lw=0.6, alpha=0.7)
         panel.scatter(x, y, 12, line["generation"], cmap=_COLOURS, norm=scale, lw=0, zorder=4)
-        panel.plot(x[-1], y[-1], zorder=6, **_LAST)
+        panel.plot(x[-1], y[-1], zorder=6, **_CHAMPION_RING)
     colour_bar_below(figure, panels, ScalarMappable(scale, _COLOURS), "generation")
     return figure

@@ -1,13 +1,12 @@
-"""Pictures of maps of elites: a panel per group and pair of measures, on one colour scale.
+"""Pictures of maps of elites, and the helpers that draw their axes and colour bars.
 
-`elites` has a row per elite, with `cell`, `objective` and the group column. `axes` names the
-measures in the grid's order, and `shape` gives the cells along each. A panel shows the best
-objective at each place, whatever the other measures. If the table has a `run` column, the panel is
-of the group's median run, so that no lucky one misleads. `label` names the objective. Each function
-returns the figure.
+`heat_maps` and `surfaces` draw a panel for each group and each pair of measures, all on one colour
+scale. A panel shows the best objective at each position, over all values of the other measures. If
+the table has a `run` column, it shows the group's median run, so that a lucky run does not mislead.
 
 Example:
     ```python
+    run = stepstones.run(env="maze_hard", variant="ns", generations=20)
     elites, axes = run.elites.assign(variant="ns"), run.champion.task.axes
     heat_maps(elites, axes, run.summary["map_shape"], label="progress").savefig("map.pdf")
     ```
@@ -56,7 +55,7 @@ __all__ = [
     "uphill",
 ]
 
-MOST_MEASURES = 4  # Of those whose pairs are drawn: four make six pairs.
+MOST_MEASURES = 4  # Only so many measures are drawn, since four already make six pairs.
 # Empty cells are hatched, since in grey print a plain tint would pass for a high objective.
 _EMPTY: dict[str, Any] = {"facecolor": "white", "edgecolor": "#cccccc", "hatch": "//////", "lw": 0}
 
@@ -75,21 +74,28 @@ def heat_maps(
     view: View | None = None,
     runs: Literal["median", "best"] = "median",
 ) -> Figure:
-    """Draw maps as coloured cells, with empty ones hatched.
+    """Draw maps as cells that are coloured by objective. Empty cells are hatched.
 
     Args:
         elites: A row per elite, with `cell`, `objective` and the `group` column.
-        axes: The measures in the grid's order, with their ranges.
-        shape: The cells along each.
-        group: The column whose values get a panel each.
-        label: Of the colour bar.
-        ax: One Axes per panel, group by group. By default a new figure is made.
-        palette: Colours to put behind the groups' names.
-        limits: The ends of the colour scale. By default, the least and the greatest objective.
-        downward: Whether the second axis grows downward.
-        view: An environment's plan, whose walls are drawn in the panels over its two measures.
-        runs: What to show of a group with several values in a `run` column: the map of the run
-            with the `median` QD-score, or the `best` that any has in each cell.
+        axes: The map's measures with their ranges, in the grid's order. The first four are drawn.
+        shape: The number of cells along each axis.
+        group: The column to group by. Each group gets a panel for each pair of measures.
+        label: The label of the colour bar, which names the objective.
+        ax: One matplotlib Axes per panel, group by group. By default a new figure is made.
+        palette: A colour for each group, which is put behind its panels' titles.
+        limits: The ends of the colour scale. The default is the lowest and highest objective drawn.
+        downward: Whether the vertical axis grows downward.
+        view: An environment's plan. Its walls are drawn on the panels that show its two measures.
+        runs: What to draw if a group has several runs in a `run` column. `median` draws the run
+            with the median QD-score, and `best` draws the best elite of any run in each cell.
+
+    Returns:
+        The figure that was drawn on.
+
+    Raises:
+        ValueError: if there are no elites, if `axes` and `shape` differ in length, or if `ax` has
+            the wrong number of Axes.
     """
 
     def draw(panel: Any, best: Floats, pair: Sequence[int], scale: Normalize) -> None:
@@ -120,11 +126,27 @@ def surfaces(
     downward: bool = False,
     runs: Literal["median", "best"] = "median",
 ) -> Figure:
-    """Draw maps with the objective as height. The arguments are `heat_maps`', with a 3-D `ax`.
+    """Draw maps as 3-D surfaces, with the objective as the height.
 
-    Each filled cell is a tile, whose corners lie at the mean of the filled cells that meet there.
+    Each filled cell is a tile. The height of a tile's corner is the mean objective of the filled
+    cells that meet there.
+
+    Args:
+        elites: A row per elite, with `cell`, `objective` and the `group` column.
+        axes: The map's measures with their ranges, in the grid's order. The first four are drawn.
+        shape: The number of cells along each axis.
+        group: The column to group by. Each group gets a panel for each pair of measures.
+        label: The label of the height and of the colour bar, which names the objective.
+        ax: One 3-D matplotlib Axes per panel, group by group. By default a new figure is made.
+        palette: A colour for each group, which is put behind its panels' titles.
+        limits: The range of the heights and colours. The default is that of the objectives drawn.
+        downward: Whether the second measure's axis is reversed.
+        runs: Which of a group's runs to draw, `median` or `best`, as for `heat_maps`.
+
+    Returns:
+        The figure that was drawn on.
     """
-    views: dict[tuple[int, ...], float] = {}  # One for each pair, so that groups compare.
+    views: dict[tuple[int, ...], float] = {}  # One azimuth per pair of measures, for all groups.
 
     def draw(panel: Any, best: Floats, pair: Sequence[int], scale: Normalize) -> None:
         if tuple(pair) not in views:
@@ -160,7 +182,21 @@ def filling(
     limits: tuple[float, float] | None = None,
     downward: bool = False,
 ) -> Figure:
-    """Draw a row of heat maps per `variant`: one over two axes for each of its `generations`."""
+    """Draw how maps filled during the search, as a row of small heat maps for each variant.
+
+    Args:
+        elites: A row per elite of each snapshot, with `variant`, `cell`, `objective`, and the
+            number of `generations` after which the snapshot was taken.
+        axes: The map's one or two measures. They are not labelled, since the maps are small.
+        shape: The number of cells along each axis.
+        label: The label of the colour bar, which names the objective.
+        palette: A colour for each variant, which is put behind its row's title.
+        limits: The ends of the colour scale. The default is the lowest and highest objective.
+        downward: Whether the vertical axis grows downward.
+
+    Returns:
+        A new figure.
+    """
     variants = elites.groupby("variant", sort=False)
     most, scale = variants["generations"].nunique().max(), colour_scale(elites, limits)
     figure, panels = column_panels(len(variants), 0.33, columns=1 + (len(variants) > 6))
@@ -193,7 +229,19 @@ def dots(
     limits: tuple[float, float] | None = None,
     downward: bool = False,
 ) -> Figure:
-    """Draw a panel per table, with a dot for each elite at its own values of two measures."""
+    """Draw each elite as a dot at its values of two measures. This suits maps that are not grids.
+
+    Args:
+        elites: For each panel's name, a row per elite with `objective` and the two measures.
+        axes: Exactly two measures with their ranges. The first is drawn horizontally.
+        label: The label of the colour bar, which names the objective.
+        palette: A colour for each name, which is put behind its panel's title.
+        limits: The ends of the colour scale. The default is the lowest and highest objective.
+        downward: Whether the vertical axis grows downward.
+
+    Returns:
+        A new figure.
+    """
     figure, panels = column_panels(len(elites), 1.0)
     scale = colour_scale(pd.concat(elites.values()), limits)
     for panel, (name, rows) in zip(panels, elites.items(), strict=True):
@@ -208,7 +256,7 @@ def dots(
 def scaled_axes(
     panel: Any, rows: pd.DataFrame, axes: Mapping[str, Axis], *, downward: bool = False
 ) -> list[Floats]:
-    """Lay two measures along a panel's sides, and return the rows' places on them."""
+    """Label a panel's axes with two measures, and return the rows' x and y, scaled to 0 to 1."""
     panel.set(xlim=(-0.03, 1.03), ylim=(1.03, -0.03) if downward else (-0.03, 1.03))
     for side, (name, axis) in zip((panel.xaxis, panel.yaxis), axes.items(), strict=True):
         side.set_ticks(*axis_ticks(axis))
@@ -217,15 +265,30 @@ def scaled_axes(
 
 
 def axis_label(name: str, axis: Axis) -> str:
-    """Return the label of a measure's axis, such as "dispersion (m)"."""
+    """Return the label for a measure's axis, such as "dispersion (m)".
+
+    Args:
+        name: The measure's name. Underscores become spaces.
+        axis: The measure's range. Its unit, and any log scale, are added in brackets.
+
+    Returns:
+        The label's text.
+    """
     notes = ", ".join(filter(None, [axis.unit, "log scale" if axis.log else ""]))
     return name.replace("_", " ") + (f" ({notes})" if notes else "")
 
 
 def axis_ticks(axis: Axis, *, ends: bool = True) -> tuple[list[float], list[str]]:
-    """Return round values along an axis: their places from 0 to 1, and their text.
+    """Choose ticks at round values for a measure that is drawn on a scale from 0 to 1.
 
-    In 3-D the y axis goes without `ends`, whose text would run into that of the other two.
+    Args:
+        axis: The measure's range.
+        ends: Whether ticks may lie at the ends of the range. Pass False for the y axis of a 3-D
+            plot, where their text would overlap the other axes'. They are kept all the same if
+            fewer than two ticks would be left.
+
+    Returns:
+        The ticks' positions from 0 to 1, and their labels in the measure's unit.
     """
     values = np.asarray(
         MaxNLocator(4 if len(f"{axis.high:.0f}") < 4 else 2, steps=[1, 2, 5, 10]).tick_values(
@@ -241,24 +304,46 @@ def axis_ticks(axis: Axis, *, ends: bool = True) -> tuple[list[float], list[str]
 
 
 def colour_scale(elites: pd.DataFrame, limits: tuple[float, float] | None) -> Normalize:
-    """Return a scale between `limits`, or else over the objectives. It never has zero width."""
+    """Make the scale that maps objectives to colours.
+
+    Args:
+        elites: A table with the column `objective`.
+        limits: The ends of the scale, or None for the table's lowest and highest objective.
+
+    Returns:
+        A matplotlib `Normalize`. If its ends would be equal, each is moved outward by 0.5.
+    """
     low, high = limits or (elites["objective"].min(), elites["objective"].max())
     return Normalize(low, high) if low < high else Normalize(low - 0.5, high + 0.5)
 
 
 def uphill(places: ArrayLike, heights: ArrayLike) -> float:
-    """Return the azimuth, in degrees, of the low corner of a slope through (points, 2) places."""
+    """Choose the direction from which a 3-D plot looks up a slope, so that peaks hide the least.
+
+    Args:
+        places: The x and y of each point, with shape (points, 2).
+        heights: The height of each point, with shape (points,).
+
+    Returns:
+        An azimuth in degrees, 12 degrees from the plot's lowest corner.
+    """
     x, y = np.where((heights - np.mean(np.asarray(heights))) @ np.asarray(places) < 0, 1, -1)
     return float(np.degrees(np.arctan2(y, x)) + 12)
 
 
 def from_the_front(places: ArrayLike, heights: ArrayLike) -> float:
-    """Return an azimuth on a slope's low side from which x runs to the right and y away."""
+    """Return an azimuth on the slope's lower side from which x runs to the right and y away."""
     return -62.0 if abs(uphill(places, heights)) < 90 else -118.0
 
 
 def shape_3d_panel(panel: Any, heights: tuple[Any, Any], azimuth: float) -> None:
-    """Look down on the unit square, from far enough to leave room for the labels."""
+    """Set up a 3-D panel that looks down on the unit square, with room for the labels.
+
+    Args:
+        panel: The 3-D matplotlib Axes.
+        heights: The lower and upper limit of the vertical axis.
+        azimuth: The direction to look from, in degrees, such as `uphill` returns.
+    """
     panel.set(xlim=(0, 1), ylim=(0, 1), zlim=heights, facecolor="none")
     panel.tick_params(labelsize=7, pad=-1)
     panel.xaxis.labelpad = panel.yaxis.labelpad = -2
@@ -272,7 +357,16 @@ def shape_3d_panel(panel: Any, heights: tuple[Any, Any], azimuth: float) -> None
 def name_panel(
     panel: Any, name: object, colour: str | None, note: str = "", *, width: int = 36, size: int = 10
 ) -> None:
-    """Title a panel with its group, on a tint of the group's colour."""
+    """Give a panel a title on a tinted background.
+
+    Args:
+        panel: The matplotlib Axes.
+        name: The name of the group that the panel shows.
+        colour: The group's colour, or None for no background.
+        note: Text that follows the name directly, such as ": 3 runs".
+        width: The number of characters at which the title wraps.
+        size: The font size in points.
+    """
     tint = colour and {"facecolor": (colour, 0.25), "edgecolor": "none", "boxstyle": "round"}
     height = 0.92 if panel.name == "3d" else 1  # A 3-D panel has empty room at its top.
     panel.set_title(
@@ -293,6 +387,11 @@ def _draw_maps(
     limits: tuple[float, float] | None,
     runs: str,
 ) -> Figure:
+    """Lay out a panel for each group and pair of measures, and call `draw` to fill each one.
+
+    `draw` gets the panel, the projected map, the indices of its measures and the colour scale.
+    `kind` is matplotlib's projection: "3d" or None. The other arguments are those of `heat_maps`.
+    """
     require_columns(elites, "cell", "objective", group)
     if elites.empty or not axes or len(axes) != len(shape):
         raise ValueError(
@@ -348,7 +447,17 @@ def colour_bar_below(
 
 
 def add_colour_bar(figure: Figure, panels: Sequence[Any], scale: ScalarMappable, label: str) -> Any:
-    """Add one colour bar beside all panels, not much taller than one of them."""
+    """Add one colour bar to the right of some panels, at about the height of one panel.
+
+    Args:
+        figure: The figure that holds the panels.
+        panels: The matplotlib Axes that share the colour bar.
+        scale: The mapping from values to colours.
+        label: The label of the colour bar.
+
+    Returns:
+        The matplotlib `Colorbar`.
+    """
     rows = len({panel.get_position().y0 for panel in panels})
     shrink, pad = min(0.9, 1.4 / rows), 0.06 if panels[0].name == "3d" else 0.02
     bar = figure.colorbar(scale, ax=list(panels), shrink=shrink, aspect=22, pad=pad)

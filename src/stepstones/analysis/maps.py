@@ -1,7 +1,8 @@
-"""Figures of merit for maps of elites, after Mouret & Clune (2015).
+"""Numbers that rate the quality of maps of elites, after Mouret & Clune (2015).
 
-The input is a long table with a row per elite and the columns `run`, `cell` and `objective`. All
-its runs must share an environment and a grid, since each is measured against the best of them all.
+The functions take a table with a row per elite and the columns `run`, `cell` and `objective`. All
+runs in a table must have the same environment and grid, because each is compared with the best of
+them all.
 
 Example:
     ```python
@@ -35,17 +36,32 @@ FIGURES = {
 def map_figures(
     elites: pd.DataFrame, *, floor: float | None = None, cells: int | None = None
 ) -> pd.DataFrame:
-    """Return a row per run: `run`, `filled_cells`, and the columns that `FIGURES` names.
+    """Rate each run's map by its quality and its coverage.
 
-    Objectives count from `floor`, by default the lowest in the table; one below it counts as 0. Let
-    M be the best objective that any run has in a cell, and take own / M as 1 where M is 0.
+    Objectives are measured from `floor`, and one below it counts as 0. An elite's *relative
+    quality* is its objective divided by the best that any run has in the same cell. It is 1 if that
+    best is 0.
 
-    - `global_performance`: the run's best over the best of any run.
-    - `global_reliability`: the mean of own / M over the cells that any run filled, 0 where empty.
-    - `precision`: the mean of own / M over the run's own cells.
-    - `coverage`: the run's cells over the cells that any run filled.
-    - `grid_coverage`: the run's cells over `cells`, the size of the grid. Only if that is given.
-    - `qd_score`: the sum of (objective − floor) over the run's elites.
+    Args:
+        elites: A row per elite, with the columns `run`, `cell` and `objective`.
+        floor: The objective that counts as 0. The default is the lowest in the table.
+        cells: The number of cells in the grid. It is needed only for `grid_coverage`.
+
+    Returns:
+        A row per run, with `run` and these columns:
+
+        - `filled_cells`: the number of the run's elites.
+        - `global_performance`: the run's best objective, divided by the best of any run.
+        - `global_reliability`: the mean relative quality over the cells that any run filled. A cell
+          that this run left empty counts as 0.
+        - `precision`: the mean relative quality over the cells that this run filled.
+        - `coverage`: the run's filled cells, as a share of those that any run filled.
+        - `grid_coverage`: the run's filled cells, as a share of `cells`, if that is given.
+        - `qd_score`: the sum of (objective − floor) over the run's elites.
+
+    Raises:
+        ValueError: if the table is empty, lacks a column, has an objective that is not finite or
+            has a cell twice for one run, or if the runs fill more than `cells` cells.
     """
     require_columns(elites, "run", "cell", "objective")
     objectives = elites["objective"].to_numpy(np.float64)
@@ -59,12 +75,12 @@ def map_figures(
 
     gains = pd.Series(np.maximum(objectives - (objectives.min() if floor is None else floor), 0))
     runs = elites["run"].to_numpy()
-    shares = _share(gains, gains.groupby(elites["cell"].to_numpy()).transform("max"))
+    shares = _ratio(gains, gains.groupby(elites["cell"].to_numpy()).transform("max"))
     by_run, shares_by_run = gains.groupby(runs, sort=False), shares.groupby(runs, sort=False)
     filled = by_run.size()
     figures = {
         "filled_cells": filled,
-        "global_performance": _share(by_run.max(), gains.max()),
+        "global_performance": _ratio(by_run.max(), gains.max()),
         "global_reliability": shares_by_run.sum() / reached,
         "precision": shares_by_run.mean(),
         "coverage": filled / reached,
@@ -75,9 +91,9 @@ def map_figures(
 
 
 def median_runs(elites: pd.DataFrame, group: str, floor: float | None = None) -> list[Any]:
-    """Return each group's `run` with the median QD-score, or of two in the middle the lower.
+    """Return the `run` with the median QD-score in each group. Of two middle runs, take the lower.
 
-    Objectives count from `floor`, by default the lowest in the table.
+    Objectives are measured from `floor`, which by default is the lowest in the table.
     """
     gains = (elites["objective"] - (elites["objective"].min() if floor is None else floor)).clip(0)
     sums = elites.assign(objective=gains).groupby(
@@ -91,9 +107,16 @@ def median_runs(elites: pd.DataFrame, group: str, floor: float | None = None) ->
 def rank_correlations(
     elites: pd.DataFrame, measures: Sequence[str], value: str = "objective"
 ) -> pd.DataFrame:
-    """Return a row per `run`, with each measure's Spearman correlation with its elites' `value`.
+    """Compute how each measure correlates with the objective among a run's elites.
 
-    It is NaN where the measure or the value is the same for all of a run's elites.
+    Args:
+        elites: A row per elite, with the columns `run`, `value` and each of `measures`.
+        measures: The names of the columns to correlate.
+        value: The name of the column to correlate them with.
+
+    Returns:
+        A row per run, with `run` and Spearman's rank correlation for each measure. A correlation is
+        NaN if all the run's elites have the same measure or the same value.
     """
     require_columns(elites, "run", value, *measures)
     runs = elites["run"].to_numpy()
@@ -108,9 +131,15 @@ def rank_correlations(
 def projection(
     elites: pd.DataFrame, shape: Sequence[int], axes: Sequence[int]
 ) -> NDArray[np.float64]:
-    """Return the best objective in each cell as seen along the other axes, or NaN where empty.
+    """Project a map onto some of its axes, keeping the best objective at each position.
 
-    `cell` is a flat index in C order into `shape`. The result has a dimension for each of `axes`.
+    Args:
+        elites: A row per elite, with `objective` and `cell`, a flat index into `shape` in C order.
+        shape: The number of cells along each axis of the map.
+        axes: The indices of the axes to keep.
+
+    Returns:
+        An array with one dimension for each of `axes`. It is NaN where there is no elite.
     """
     require_columns(elites, "cell", "objective")
     places = np.unravel_index(elites["cell"].to_numpy(np.intp), tuple(shape))
@@ -119,5 +148,6 @@ def projection(
     return best
 
 
-def _share(gains: "pd.Series[float]", best: "pd.Series[float] | float") -> "pd.Series[float]":
+def _ratio(gains: "pd.Series[float]", best: "pd.Series[float] | float") -> "pd.Series[float]":
+    """Return `gains / best`, with 0 / 0 taken as 1."""
     return (gains / best).fillna(1.0)

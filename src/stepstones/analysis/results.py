@@ -21,27 +21,29 @@ def results(root: str | os.PathLike[str], *, maps: bool = True) -> pd.DataFrame:
     """Read every run under a folder into a table.
 
     Args:
-        root: Any tree of run folders.
-        maps: Whether to add the map figures, for which every run's elites are read.
+        root: A folder with run folders at any depth below it.
+        maps: Whether to add the columns that rate each run's map. That reads every run's elites.
 
     Returns:
-        A row per run: its `folder`, the entries of its summary such as `status` and
+        A row per run, with its `folder`, the entries of its summary such as `status` and
         `holdout_objective`, and its settings under dotted keys such as `algorithm.add_node`. Runs
-        that have not started are left out; so are damaged ones, with a warning.
+        that have not started are left out. So are damaged runs, with a warning.
 
-        `label` is a report's name for the run's variant, such as `ns, population=100`. Within an
-        environment, runs have the same label if they differ only in their seed. The functions of
-        `stepstones.analysis` group by it.
+        The column `label` is the name that a report gives the run's variant, such as
+        `ns, population=100`. Within an environment, runs have the same label if they differ only
+        in their seed. The functions of `stepstones.analysis` group by it.
 
-        The map figures are a report's: `filled_cells`, `qd_score`, `coverage`, `grid_coverage`,
-        `precision`, `global_reliability` and `global_performance`, and on a noisy task each again
-        after `corrected_`. They are NaN for a run whose map a report would not compare.
+        The columns on maps are those of `stepstones.analysis.maps.map_figures`: `filled_cells`,
+        `qd_score`, `coverage`, `grid_coverage`, `precision`, `global_reliability` and
+        `global_performance`. On a noisy task, each is also given for the corrected map, with the
+        prefix `corrected_`. They are NaN for a run whose map a report would not compare.
 
     Raises:
-        ValueError: if `root` is no folder.
+        ValueError: if `root` is not a folder.
 
     Example:
         ```python
+        stepstones.run(env="maze_medium", population=20, generations=2, output="runs")
         table = stepstones.results("runs").query("status == 'finished'")
         print(table.groupby("label")["holdout_objective"].median())
         ```
@@ -50,28 +52,29 @@ def results(root: str | os.PathLike[str], *, maps: bool = True) -> pd.DataFrame:
 
 
 def generations(root: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read the generations of every run under a folder into one long table.
+    """Read the log of every run under a folder into one long table.
 
     Args:
-        root: Any tree of run folders.
+        root: A folder with run folders at any depth below it.
 
     Returns:
-        A row per run and generation: the run's `folder`, `env`, `algorithm`, `variant`, `seed`,
-        `label` and `variant.name` as in `results`, and the columns of its `generations.csv`. A
-        column that a run did not log is NaN. Merge on `folder` with `results` for any other
-        setting. Damaged runs are left out, with a warning.
+        A row per run and generation. It has the run's `folder`, `env`, `algorithm`, `variant`,
+        `seed`, `label` and `variant.name` as in `results`, and then the columns of its
+        `generations.csv`. A column that a run did not log is NaN. For any other setting, merge
+        this table with `results` on `folder`. Damaged runs are left out, with a warning.
 
     Raises:
-        ValueError: if `root` is no folder.
+        ValueError: if `root` is not a folder.
 
     Example:
         ```python
+        stepstones.run(env="maze_medium", population=20, generations=2, output="runs")
         table = stepstones.generations("runs")
-        table.pivot_table("best_objective", "evaluations", "label", aggfunc="median").plot()
+        print(table.pivot_table("best_objective", "evaluations", "label", aggfunc="median"))
         ```
     """
-    runs = _opened(run_folders(root))
-    labels, tables = _labels_and_mapped(runs, maps=False)[0], []
+    runs = _open_runs(run_folders(root))
+    labels, tables = _labels_and_map_runs(runs, maps=False)[0], []
     for run in runs:
         if run.summary["generations"] or os.path.lexists(run.folder / GENERATIONS):
             folder, variant = str(run.folder), run.summary["variant"]
@@ -86,13 +89,13 @@ def generations(root: str | os.PathLike[str]) -> pd.DataFrame:
 
 
 def table_of(folders: Sequence[Path], *, maps: bool = True) -> pd.DataFrame:
-    """Return what `results` does, for these run folders."""
-    runs = _opened(folders)
-    labels, mapped = _labels_and_mapped(runs, maps=maps)
+    """Return the same table as `results`, for the given run folders."""
+    runs = _open_runs(folders)
+    labels, mapped = _labels_and_map_runs(runs, maps=maps)
     rows: dict[str, dict[str, Any]] = {}
     for run in runs:
         folder = str(run.folder)
-        with contextlib.suppress(UserError):  # The warning came when the run was labelled.
+        with contextlib.suppress(UserError):  # Labelling has already warned of any damage.
             figures = {k: v for k, v in run.summary.items() if not isinstance(v, dict)}
             settings = {k: v for k, v in flattened(run.config).items() if k not in figures}
             rows[folder] = {"folder": folder, **figures, "label": labels[folder], **settings}
@@ -105,8 +108,11 @@ def table_of(folders: Sequence[Path], *, maps: bool = True) -> pd.DataFrame:
     return pd.DataFrame(rows.values())
 
 
-def _labels_and_mapped(runs: Sequence[Run], *, maps: bool) -> tuple[dict[str, str], list[Record]]:
-    """Return each run's label by its folder, and if `maps`, the runs whose maps can be compared."""
+def _labels_and_map_runs(runs: Sequence[Run], *, maps: bool) -> tuple[dict[str, str], list[Record]]:
+    """Return each run's label by its folder, and the finished runs that have an undamaged map.
+
+    Without `maps`, no map is read and the list is empty.
+    """
     labels = {str(run.folder): run.summary["variant"] for run in runs}
     usable, others, mapped = list[Record](), list[Record](), []
     for run in runs:
@@ -124,7 +130,8 @@ def _labels_and_mapped(runs: Sequence[Run], *, maps: bool) -> tuple[dict[str, st
     return labels | variant_labels(usable, others), mapped
 
 
-def _opened(folders: Sequence[Path]) -> list[Run]:
+def _open_runs(folders: Sequence[Path]) -> list[Run]:
+    """Open the runs that have started. Warn of any whose summary is damaged, and skip it."""
     runs = []
     for folder in folders:
         if os.path.lexists(folder / SUMMARY):

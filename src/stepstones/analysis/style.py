@@ -1,7 +1,8 @@
-"""The look that all figures share. Nothing here touches pyplot or matplotlib's global settings.
+"""The colours, sizes and layouts that all figures share.
 
-A report's figures are at most 4.8 inches wide, so that their text can still be read in one column
-of a paper. Only those with many panels need the width of a page.
+Nothing here uses pyplot or changes matplotlib's global settings. A report's figures are at most 4.8
+inches wide, so that their text can be read in one column of a paper. Only those with many panels
+need the width of a page.
 """
 
 import math
@@ -23,7 +24,7 @@ Palette = Mapping[str, str]
 
 INK, MUTED, GRID = "#222222", "#666666", "#e6e6e6"
 OBJECTIVE_COLOURS = "viridis"
-COLUMN_WIDTH = 3.8  # Inches, of a figure with one panel.
+COLUMN_WIDTH = 3.8  # The width of a figure with one panel, in inches.
 
 
 def conf_values(name: str) -> dict[str, Any]:
@@ -40,15 +41,16 @@ _OTHER_COLOURS = (
     *("#000000", "#997700", "#ee99aa", "#6699cc", "#994455"),
 )
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)), (0, (2, 2)))
-_MARKERS = "os^Dv<>"  # One more than the dashes, so that 42 lines differ.
-_WIDTHS = {1: 3.4, 2: 4.4, 3: 4.8, 4: 7.2}  # Inches, by the panels in a row.
+_MARKERS = "os^Dv<>"  # Seven markers and six dash patterns give 42 different lines.
+_WIDTHS = {1: 3.4, 2: 4.4, 3: 4.8, 4: 7.2}  # Figure widths in inches, by the panels in a row.
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
-    """Return a different colour for each name, whatever order they come in.
+    """Return a different colour for each name. The order of the names does not matter.
 
-    A built-in variant always gets the same colour. So does a label such as `ns, population=100`,
-    if no other has that variant. Each of the rest gets the spare colour least like those taken.
+    A built-in variant always has the same colour. A label such as `ns, population=100` gets its
+    variant's colour if no other name has that variant. Each remaining name gets the spare colour
+    that differs most from those already used.
     """
     chosen = {name: VARIANT_COLOURS[name] for name in names if name in VARIANT_COLOURS}
     variants = {name: _variant_in(name) for name in sorted(dict.fromkeys(names), key=natural_order)}
@@ -73,33 +75,33 @@ def colours_for(groups: Sequence[Any], palette: Palette | None) -> dict[Any, str
 
 
 def lines_for(groups: Sequence[Any], palette: Palette | None) -> dict[Any, dict[str, Any]]:
-    """Return each group's colour, dashes and marker, which tell lines apart in grey print too.
+    """Return each group's colour, dashes and marker, so that lines differ in grey print too.
 
-    Plots that share a palette give a group the same look, whichever other groups they show.
+    Plots with the same palette give a group the same style, whichever other groups they show.
     """
     order = list(VARIANT_COLOURS)
     names = sorted(
         dict.fromkeys(map(str, [*groups, *(palette or ())])),
         key=lambda name: ([*order, name].index(name), natural_order(name)),
     )
-    looks = {}
+    styles = {}
     for group, colour in colours_for(groups, palette).items():
         place = names.index(str(group))
         dashes, marker = _DASHES[place % len(_DASHES)], _MARKERS[place % len(_MARKERS)]
-        looks[group] = {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4}
-    return looks
+        styles[group] = {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4}
+    return styles
 
 
 def natural_order(name: object) -> list[str | float]:
-    """Return a key that sorts names with the numbers in them by value, so k=3 before k=10."""
+    """Return a sort key that compares the numbers in a name by value, so k=3 comes before k=10."""
     pieces = re.split(r"((?:(?<![^=])-)?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)", str(name))
     return [float(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
 
 
 def plain(text: object, width: int | None = None) -> str:
-    """Return text that matplotlib shows as it is and never as mathematics, wrapped at `width`.
+    """Return text escaped so that matplotlib never reads it as mathematics, and wrapped at `width`.
 
-    A short unit in brackets stays on one line.
+    A short unit in brackets is not broken across lines.
     """
     text = str(text)
     if width:
@@ -111,7 +113,10 @@ def plain(text: object, width: int | None = None) -> str:
 def new_figure(
     rows: int = 1, columns: int = 1, **subplots_kwargs: Any
 ) -> tuple[Figure, NDArray[Any]]:
-    """Return a figure and its (rows, columns) axes. It takes `figsize` and `subplots`' keywords."""
+    """Return a styled figure and its (rows, columns) axes.
+
+    The keywords may be `figsize` and those of matplotlib's `Figure.subplots`.
+    """
     default = (6.4, 3.8) if rows == columns == 1 else (max(6.4, 3.7 * columns), 3.1 * rows + 0.2)
     figure = Figure(subplots_kwargs.pop("figsize", default), layout="constrained")
     panels = figure.subplots(rows, columns, squeeze=False, **subplots_kwargs)
@@ -141,13 +146,13 @@ def new_panels(
 def column_panels(
     count: int, aspect: float, *, columns: int | None = None, key_height: float = 0.6
 ) -> tuple[Figure, list[Any]]:
-    """Return a figure of `count` small panels that fits a paper's column, if they are few enough.
+    """Return a figure and its `count` small panels. With up to three in a row, it fits a column.
 
     Args:
-        count: How many panels.
-        aspect: A panel's height over its width, with its title and labels.
-        columns: The panels in a row, from 1 to 4. By default that follows from `count`.
-        key_height: Inches to add for a legend or a colour bar.
+        count: The number of panels.
+        aspect: A panel's height divided by its width, with its title and labels included.
+        columns: The number of panels in a row, from 1 to 4. The default depends on `count`.
+        key_height: The height in inches to add for a legend or a colour bar.
     """
     columns = columns or panels_in_a_row(count)
     width = _WIDTHS[columns]

@@ -1,7 +1,8 @@
-"""Turns a table into text: cells for a page, CSV, and LaTeX. In each, a user's text stays text.
+"""Formats a table as cells for a page, as CSV and as LaTeX.
 
-The LaTeX fits an A4 `article`, and needs no package but booktabs. Nothing is typeset here, so its
-widths are upper estimates, in points at the size of a footnote.
+A user's text is never read as a formula or as markup. The LaTeX fits an A4 `article`, and needs
+only the package booktabs. This module does not run LaTeX, so its widths are upper estimates, in
+points at `footnotesize`.
 """
 
 import functools
@@ -39,11 +40,11 @@ _LATEX = str.maketrans(
         "≥": r"$\geq$",
     }
 )
-_TEXT_WIDTH, _GAP = 343.0, 6.0  # The page's, and that between two columns.
+_TEXT_WIDTH, _GAP = 343.0, 6.0  # The width of the page's text, and the gap between columns.
 _WIDEST_COLUMNS = (math.inf, 280, 220, 160, 110, 75)  # Tried in turn, until the table fits.
-_MOST_LINES = 40  # In one float.
+_MOST_LINES = 40  # In one `table` environment.
 _MOST_CHARACTERS = 400  # In one cell.
-_WIDTHS = (  # Those of Computer Modern at 8 points, rounded up.
+_WIDTHS = (  # Character widths of Computer Modern at 8 points, rounded up.
     dict.fromkeys("il.,:;'![]", 2.4)
     | dict.fromkeys(" jf-", 2.9)
     | dict.fromkeys("rst()I", 3.4)
@@ -56,7 +57,7 @@ _WIDEST_CHARACTER = 8.8
 
 
 def cell_text(value: Any) -> str:
-    """Return a value as a reader sees it: a number to three figures or more, a dash for none."""
+    """Return a value as text: a number with at least three digits, or a dash if it is missing."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if not isinstance(value, Real):
@@ -88,9 +89,9 @@ def cells(frame: pd.DataFrame) -> list[list[str]]:
 
 
 def with_joined_intervals(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a table for readers, with a `LOW` column and the `HIGH` one after it made into one.
+    """Return the table with its neighbouring `LOW` and `HIGH` columns joined into one of text.
 
-    Where no row has an interval, both are left out.
+    If no row has an interval, both columns are dropped.
     """
     names = list(frame.columns)
     if names.count(LOW) != 1 or names[(place := names.index(LOW)) + 1 : place + 2] != [HIGH]:
@@ -111,19 +112,18 @@ def numeric_columns(frame: pd.DataFrame) -> list[bool]:
 def to_csv(frame: pd.DataFrame) -> str:
     """Return CSV with numbers in full, and an apostrophe before text that could be a formula."""
 
-    def defused(value: Any) -> Any:
+    def escaped(value: Any) -> Any:
         risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
         return f"'{value}" if risky else value
 
-    return frame.astype(object).map(defused).rename(columns=defused).to_csv(index=False)
+    return frame.astype(object).map(escaped).rename(columns=escaped).to_csv(index=False)
 
 
 def to_latex(frame: pd.DataFrame, caption: str, name: str) -> str:
-    """Return one or more `table` environments, of which the first has the label `tab:NAME`.
+    """Return the table as LaTeX `table` environments, of which the first is labelled `tab:NAME`.
 
-    A header takes as many rows as it needs, and long text in a cell is wrapped. A table that is
-    still too wide, or too long, is continued in further ones, each of which repeats the first
-    columns. A cell's text is cut at 400 characters.
+    Headers and long cells are wrapped. A table that is still too wide or too long is split into
+    several, each of which repeats the first columns. A cell's text is cut at 400 characters.
     """
     frame = with_joined_intervals(frame)
     numeric = numeric_columns(frame)
@@ -133,10 +133,10 @@ def to_latex(frame: pd.DataFrame, caption: str, name: str) -> str:
         if sum(widths) + _GAP * len(widths) <= _TEXT_WIDTH:
             break
     floats: list[str] = []
-    for columns in _side_by_side(widths, numeric):
+    for columns in _split_columns(widths, numeric):
         shown = [[(row[c], widths[c], numeric[c]) for c in columns] for row in rows]
         header = _header_rows(shown[0])
-        for body in _pages(shown[1:], _MOST_LINES - sum(map(_lines, header))):
+        for body in _split_rows(shown[1:], _MOST_LINES - sum(map(_lines, header))):
             title = f"\\caption{{{_escaped(caption, 200)}}}\n\\label{{tab:{name}}}"
             lines = [
                 "\\begin{table}\n\\centering",
@@ -146,7 +146,7 @@ def to_latex(frame: pd.DataFrame, caption: str, name: str) -> str:
                 *("\\toprule", *map(_row, header), "\\midrule", *map(_row, body)),
                 "\\bottomrule\n\\end{tabular}\n\\end{table}",
             ]
-            # LaTeX can keep only so many floats waiting.
+            # LaTeX fails if too many floats are waiting to be placed, so flush every ten.
             floats.append("\n".join(lines) + "\n\\clearpage" * (len(floats) % 10 == 9))
     return "\n".join(floats) + "\n"
 
@@ -160,11 +160,12 @@ def _cut(text: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _width(text: str) -> float:
+    """Estimate the width of typeset text, in points."""
     return sum(_WIDTHS.get(character, _WIDEST_CHARACTER) for character in text)
 
 
 def _column_width(column: Sequence[str], most: float) -> float:
-    """Return a column's width. Unless there is room for all, its header may be broken."""
+    """Return a column's width, up to `most`. If `most` is finite, the header may be wrapped."""
     header, *values = column
     return min(
         most,
@@ -172,8 +173,11 @@ def _column_width(column: Sequence[str], most: float) -> float:
     )
 
 
-def _side_by_side(widths: Sequence[float], numeric: Sequence[bool]) -> Iterator[list[int]]:
-    """Yield the columns of each part. The first one or two name a row, and so are in all."""
+def _split_columns(widths: Sequence[float], numeric: Sequence[bool]) -> Iterator[list[int]]:
+    """Split the columns into parts that fit the page, and yield the indices of each part.
+
+    The first column identifies a row, as does the second if it is text, so every part has them.
+    """
     keys = [0, 1][: 1 + (len(widths) > 1 and not numeric[1])][: len(widths)]
     part = list(keys)
     for column in range(len(keys), len(widths)):
@@ -185,12 +189,13 @@ def _side_by_side(widths: Sequence[float], numeric: Sequence[bool]) -> Iterator[
 
 
 def _lines(row: Sequence[Cell]) -> int:
-    """Return the lines that a row may need, since wrapping leaves up to half of a line empty."""
+    """Estimate the lines that a row needs, with half as many again for a cell that wraps."""
     needs = (_width(text) / width for text, width, _ in row if width)
     return max((math.ceil(1.5 * need) if need > 1 else 1 for need in needs), default=1)
 
 
-def _pages(rows: Sequence[list[Cell]], room: int) -> Iterator[list[list[Cell]]]:
+def _split_rows(rows: Sequence[list[Cell]], room: int) -> Iterator[list[list[Cell]]]:
+    """Split the rows into groups of at most `room` lines."""
     page: list[list[Cell]] = []
     used = 0
     for row in rows:
@@ -203,7 +208,7 @@ def _pages(rows: Sequence[list[Cell]], room: int) -> Iterator[list[list[Cell]]]:
 
 
 def _header_rows(header: Sequence[Cell]) -> list[list[Cell]]:
-    """Break each header between its words to fit its column, with all ending in the last row."""
+    """Wrap each header to its column's width, and return the lines as rows, aligned at the end."""
     columns = []
     for text, width, is_numeric in header:
         lines: list[str] = []
@@ -217,6 +222,7 @@ def _header_rows(header: Sequence[Cell]) -> list[list[Cell]]:
 
 
 def _row(row: Sequence[Cell]) -> str:
+    """Return one row as LaTeX. A cell that is wider than its column becomes a wrapped paragraph."""
     typeset = []
     for text, width, is_numeric in row:
         cell = _escaped(text, width)

@@ -1,4 +1,4 @@
-"""The base classes of a study and of its settings. The papers' studies extend them as yours do."""
+"""The base classes of a study and of its settings, for built-in studies and users' alike."""
 
 import contextlib
 import dataclasses
@@ -40,17 +40,31 @@ __all__ = ["Protocol", "Study"]
 Stages = Iterator[tuple[str, Sequence[Job]]]
 
 _NOT_IN_A_KEY = re.compile(r"[^\w.+-]")
-# What a run's summary gives its row in the table "runs". The scores are rounded.
+# The entries of a run's summary that go into its row of the table "runs". The scores are rounded.
 _COUNTS = ("seed", "generations", "evaluations", "ticks", "solved_at", "champion_size")
 _SCORES = ("best_objective", "holdout_objective", "holdout_se")
 
 
 class Protocol(Settings):
-    """A study's settings at one scale. A subclass adds its own, such as `seeds`.
+    """The settings of a study at one scale. A subclass adds further fields, such as `seeds`.
 
     Attributes:
-        sizes: The settings that say only how much of the study to run, and so may change between
-            two commands on one folder.
+        sizes: The names of the settings that say only how much of the study to run. These may
+            change between two commands on one folder. A change to any other, except `jobs`, is
+            refused.
+        name: The study's name.
+        scale: `quick` for a small trial of the same steps, or `paper` for the full size.
+        output: The folder for the study's tables, runs and report.
+        jobs: The number of worker processes, as in a sweep.
+
+    Example:
+        ```python
+        class Seeds(stepstones.Protocol):
+            seeds: int = 5
+
+        protocol = Seeds(name="deception", scale="quick", output="runs/deception")
+        print(protocol.seeds)
+        ```
     """
 
     sizes: ClassVar[frozenset[str]] = frozenset({"seeds"})
@@ -60,14 +74,14 @@ class Protocol(Settings):
     output: str
     jobs: int | None = Field(default=None, ge=1, le=1024)
     run: dict[str, Any] = Field(default_factory=dict)
-    """Settings for every run of the study."""
+    """Settings that every run of the study gets, as for `stepstones.run`."""
 
 
-Own = TypeVar("Own", bound=Protocol)
+ProtocolT = TypeVar("ProtocolT", bound=Protocol)
 
 
 def _label(key: str, value: Any, settings: RunSettings) -> Any:
-    """Return a treatment's value as it stands in a table."""
+    """Return the text or number that stands for one setting of a treatment in a table."""
     if isinstance(value, str | int | float):
         return value
     part = getattr(settings, key, None)
@@ -77,7 +91,7 @@ def _label(key: str, value: Any, settings: RunSettings) -> Any:
 def _rows_of_run(
     folder: RunFolder, labels: Mapping[str, Any], extract: Callable[[Run], Rows] | None
 ) -> Rows:
-    """Return a finished run's row of the table "runs", with all that `extract` adds."""
+    """Return a finished run's row of the table "runs", and any rows that `extract` adds."""
     run = folder.open()
     rows = extract(run) if extract else {}
     figures = {name: run.summary[name] for name in _COUNTS}
@@ -86,7 +100,11 @@ def _rows_of_run(
 
 
 def _checked_rows(function: Callable[..., Rows], with_progress: bool, progress: Progress) -> Rows:
-    """Call a job's function. Returns its rows with NumPy's numbers as Python's, and NaN as None."""
+    """Call a job's function, and return its rows in a form that JSON can store.
+
+    NumPy's numbers become Python's, and NaN becomes None. Any result other than a list of dicts
+    for each table's name raises a `UserError`.
+    """
 
     def plain(value: Any) -> Any:
         value = value.item() if isinstance(value, np.generic) else value
@@ -109,24 +127,31 @@ def _checked_rows(function: Callable[..., Rows], with_progress: bool, progress: 
     }
 
 
-class Study(ABC, Generic[Own]):
-    """A named protocol: it fills tables with jobs, and draws its report from those tables alone.
+class Study(ABC, Generic[ProtocolT]):
+    """An experiment whose jobs add rows to tables, and whose report is drawn from those tables.
 
-    A subclass names its `Protocol` in brackets, and writes `stages`, whose jobs come from `runs`,
-    `run_job` and `job`. It may also write `sections`.
+    A subclass names its `Protocol` class in brackets and implements `stages`, which makes its jobs
+    with `runs`, `run_job` or `job`. It may also implement `sections`. Register the subclass, and
+    `stepstones.study` builds and runs it.
+
+    Args:
+        protocol: The study's settings.
+        composer: The object that composes each run's settings from Hydra's config files.
+        command: The command line that started the study, which is stored with each run.
 
     Attributes:
-        title: Of its report.
-        reports_runs: Whether the report goes on to the ordinary one on its runs.
-        protocol: Its settings.
-        folder: Where its tables, runs and report go.
+        title: The title of the report.
+        reports_runs: Whether the ordinary report on the runs follows the study's own sections.
+        protocol: The study's settings.
+        folder: The folder that holds the tables, the runs and the report.
+        errors: The error message of each job that failed in `run`, by the job's key.
 
     Example:
         ```python
-        class Sizes(stepstones.Protocol):
+        class Seeds(stepstones.Protocol):
             seeds: int = 5
 
-        class Deception(stepstones.Study[Sizes]):
+        class Deception(stepstones.Study[Seeds]):
             def stages(self):
                 treatments = [{"env": "maze_hard", "variant": name} for name in ("os", "ns")]
                 yield "Runs", self.runs(treatments, self.protocol.seeds)
@@ -136,29 +161,33 @@ class Study(ABC, Generic[Own]):
     title: ClassVar[str] = "A study"
     reports_runs: ClassVar[bool] = True
 
-    def __init__(self, protocol: Own, composer: Composer, command: str | None = None) -> None:
+    def __init__(self, protocol: ProtocolT, composer: Composer, command: str | None = None) -> None:
         self.protocol = protocol
         self.folder = Path(protocol.output).expanduser()
         self.ledger = Ledger(self.folder)
         self.command = command
         self.errors: dict[str, str] = {}
         self._composer = composer
-        self._foreign: dict[Hashable, RunSettings] = {}  # What a job's worker is checked on.
+        # Settings with the user's own code. A worker must reproduce their results before a job.
+        self._to_check: dict[Hashable, RunSettings] = {}
 
     @abstractmethod
     def stages(self) -> Stages:
-        """Yield each stage of the study as its name and its list of jobs.
+        """Yield each stage of the study as a pair of its name and its list of jobs.
 
-        A stage's rows are in `tables()` before the next stage is asked for. A job whose rows are
-        there already is not run again.
+        A stage's rows are in `tables()` before the next stage is requested, so a later stage can
+        depend on earlier results. A job whose rows are already in the tables is skipped.
         """
 
     def sections(self, tables: Tables) -> "list[Section]":
-        """Return the study's own part of its report, built from `stepstones.analysis.page`.
+        """Return the study's own sections of its report. By default there are none.
 
         Args:
-            tables: Each table that the jobs filled, by name. Those of `runs` fill "runs", with a
-                row of labels and scores for each run.
+            tables: Each table that the jobs filled, by name. The jobs of `runs` and `run_job` fill
+                the table "runs", which has a row of labels and scores for each run.
+
+        Returns:
+            Sections built from the classes of `stepstones.analysis.page`.
         """
         return []
 
@@ -168,12 +197,20 @@ class Study(ABC, Generic[Own]):
         seeds: int,
         extract: Callable[[Run], Rows] | None = None,
     ) -> list[Job]:
-        """Return a job for each treatment and seed, seed by seed.
+        """Return a job for each treatment and seed, each of which makes one ordinary run.
 
         Args:
-            treatments: For each, arguments as for `stepstones.run`. They label its rows.
-            seeds: How many, from 0.
-            extract: Takes a finished run, and returns further rows by the name of their table.
+            treatments: The conditions to compare. Each is a dict of arguments as for
+                `stepstones.run`, which also become the first columns of its rows.
+            seeds: The number of seeds for each treatment. They count from 0.
+            extract: A function that takes a finished run and returns further rows, as a list of
+                dicts for each table's name.
+
+        Returns:
+            The jobs in the order of their seeds, so that an interrupted study is balanced.
+
+        Raises:
+            ValueError: if a setting is wrong, or if two treatments have the same labels.
         """
         jobs: list[tuple[str, RunSettings, dict[str, Any]]] = []
         for chosen in treatments:
@@ -200,11 +237,15 @@ class Study(ABC, Generic[Own]):
         """Return a job that finishes one ordinary run, and adds its row to the table "runs".
 
         Args:
-            key: As for `job`.
-            settings: From `run_settings`.
+            key: The job's unique name, as for `job`.
+            settings: The run's settings, from `run_settings`.
             seed: The run's seed.
-            labels: The first columns of its row.
-            extract: As for `runs`. A row that it returns under "runs" joins the run's own.
+            labels: The first columns of the run's row, by name.
+            extract: A function that returns further rows, as for `runs`. If it returns a row for
+                the table "runs", those columns are added to the run's own row.
+
+        Returns:
+            The job, for `stages` to yield.
         """
         run = RunFolder(with_seed(settings, seed))
         job = self.job(key, _rows_of_run, run, dict(labels), extract)
@@ -213,15 +254,21 @@ class Study(ABC, Generic[Own]):
     def job(
         self, key: str, function: Callable[..., Rows], *arguments: Any, with_progress: bool = False
     ) -> Job:
-        """Return a job that calls a function, in a worker, and adds its rows to the tables.
+        """Return a job that calls a function in a worker, and adds the result to the tables.
 
         Args:
-            key: Names the job among all of the study's, in letters, digits and `_.+-`. Each of
-                its rows has it in the column "job".
-            function: Returns a list of dicts for each table's name.
-            arguments: What to call the function with.
-            with_progress: Whether to call it with `progress=` too: a function that takes the
-                share of the job that is done, from 0 to 1, for the progress bar.
+            key: A name that no other job of the study has, made of letters, digits and `_.+-`.
+                Each of the job's rows has it in the column "job".
+            function: The function to call. It must return a list of dicts for each table's name.
+            arguments: The positional arguments to call it with.
+            with_progress: Whether to pass it the keyword `progress` too. That is a callback for the
+                progress bar, which takes the share of the job that is done, from 0 to 1.
+
+        Returns:
+            The job, for `stages` to yield.
+
+        Raises:
+            ValueError: if the key is empty or has other characters.
 
         Example:
             ```python
@@ -239,30 +286,38 @@ class Study(ABC, Generic[Own]):
             raise UserError(f"a job's key may have only letters, digits and _.+-, not {key!r}")
         call = functools.partial(function, *arguments)
         rows = functools.partial(_checked_rows, call, with_progress)
-        file, searches = self.ledger.pending_file(key), tuple(self._foreign.values())
+        file, searches = self.ledger.pending_file(key), tuple(self._to_check.values())
         return Job(key, rows=rows, rows_file=file, searches=searches)
 
     @staticmethod
     def search(settings: RunSettings, seed: int) -> Loop:
-        """Return a search that stores nothing, for a job that needs many short ones.
+        """Return a search that writes no files, for a job that needs many short searches.
 
         Args:
-            settings: From `run_settings`.
+            settings: The search's settings, from `run_settings`.
             seed: The search's seed.
 
         Returns:
-            A search before its first generation. It is as a `Search`, with no folder or callbacks.
+            A search that has not started. Like a `Search`, it runs one generation for each call of
+            `step`, but it has no folder and no callbacks.
         """
         return new_loop(with_seed(settings, seed))
 
     def tables(self) -> Tables:
-        """Return the rows of the jobs that are finished, as a DataFrame for each table's name."""
+        """Return the rows of the finished jobs, as a DataFrame for each table's name."""
         return self.ledger.tables()
 
     def run_settings(self, **chosen: Any) -> RunSettings:
-        """Return the checked settings of a run, from arguments as for `stepstones.run`.
+        """Return the checked settings of one of the study's runs.
 
-        They are laid over the protocol's `run`.
+        Args:
+            chosen: Keyword arguments as for `stepstones.run`. They override the protocol's `run`.
+
+        Returns:
+            The settings, with the output set to the folder `runs` inside the study's folder.
+
+        Raises:
+            ValueError: if a setting is wrong, or if `restart` is set.
         """
         layers = (nested(with_groups_as_dicts(each)) for each in (self.protocol.run, chosen))
         output = {"output": str(files.inside(self.folder, "runs"))}
@@ -272,25 +327,41 @@ class Study(ABC, Generic[Own]):
                 "a study cannot restart its runs. To begin afresh, choose another output"
             )
         if (key := check_key(settings)) is not None:
-            self._foreign[key] = settings
+            self._to_check[key] = settings
         return settings
 
     def record(self) -> dict[str, Any]:
-        """Return the protocol that the tables were filled under, and the wall time so far."""
+        """Return the content of `tables/study.json`.
+
+        Returns:
+            A dict with the "protocol" under which the tables were filled, and the "wall_seconds"
+            that all commands on this folder have taken.
+        """
         return self.ledger.record()
 
     def adopt_stored_protocol(self) -> None:
-        """Go by the protocol of the tables in the folder, to redraw them."""
+        """Replace `protocol` with the one stored beside the tables, so that they can be redrawn."""
         stored = self.record()["protocol"] | {"output": self.protocol.output}
         self.protocol = validated(type(self.protocol), stored)
 
     def run(self, hydra_overrides: Sequence[str] = ()) -> None:
-        """Run the unfinished jobs, stage by stage. Those that fail are left in `errors`."""
+        """Run the unfinished jobs, one stage after another.
+
+        A job that fails is listed in `errors`. The rest of its stage still runs, and later stages
+        do not.
+
+        Args:
+            hydra_overrides: Overrides of Hydra's own settings, such as `hydra/launcher=joblib`.
+
+        Raises:
+            ValueError: if two jobs of a stage have the same key, if another command is using the
+                folder, or if the folder holds the tables of a different protocol.
+        """
         stages = self.stages()
         stage = next(stages, None)  # Checks the runs' settings before anything is written.
         whole = self.protocol.model_dump(mode="json") | {"output": str(self.folder)}
         launcher = Launcher(self._composer, hydra_overrides, whole, self.protocol.jobs)
-        with self._claimed(), launcher:
+        with self._locked(), launcher:
             while stage and not self.errors:
                 description, jobs = stage
                 for key, count in Counter(job.key for job in jobs).most_common(1):
@@ -305,8 +376,8 @@ class Study(ABC, Generic[Own]):
                 stage = next(stages, None)
 
     @contextlib.contextmanager
-    def _claimed(self) -> Iterator[None]:
-        """Hold the folder, refuse tables of another protocol, and count the wall time."""
+    def _locked(self) -> Iterator[None]:
+        """Lock the folder, check that its tables have this protocol, and record the wall time."""
         for folder in (self.ledger.tables_folder, self.ledger.pending_folder):
             folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -330,7 +401,10 @@ class Study(ABC, Generic[Own]):
                 files.write_json(self.ledger.record_file, record)
 
     def _require_same(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
-        """Refuse a change to any setting but a size. One that is not stored has its default."""
+        """Raise a `UserError` if any setting outside `sizes` differs from its stored value.
+
+        A setting that was not stored counts as having its default.
+        """
         for key, field in type(self.protocol).model_fields.items():
             if key in self.protocol.sizes or (key not in stored and key not in asked):
                 continue

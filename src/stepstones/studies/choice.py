@@ -1,4 +1,4 @@
-"""From a study's name and overrides to the study."""
+"""Builds a study from its name and the user's overrides."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,10 +18,11 @@ _SCALES = ("quick", "paper")
 def build(
     composer: Composer, name: str, chosen: Mapping[str, Any], command: str | None = None
 ) -> Study[Any]:
-    """Return the study of this name. Its settings are its common keys, its scale's, then `chosen`.
+    """Return the study of this name, with its settings checked.
 
-    The first two come from `study/NAME.yaml`, whose `kind` is a registered study, or without such a
-    file from the registration itself.
+    From weakest to strongest, the settings are the study's common keys, the keys of the chosen
+    scale, and `chosen`. The first two come from `study/NAME.yaml`, whose `kind` names a registered
+    study. Without such a file, they come from the registration itself.
     """
     files, registered = composer.options("study"), registry().entries["study"]
     if not isinstance(name, str) or name not in {*files, *registered}:

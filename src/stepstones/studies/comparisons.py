@@ -1,4 +1,4 @@
-"""Two kinds of run compared, and what that says of a paper's expectation."""
+"""Compares two kinds of run, and decides whether the result supports a paper's claim."""
 
 import math
 from collections.abc import Sequence
@@ -12,31 +12,47 @@ from scipy.stats import binomtest, norm
 from stepstones.analysis import statistics
 from stepstones.analysis.tables import cell_text
 
-# "near" allows a difference that is significant but small. None is for comparisons that we add.
+# What a paper claims of one sample against another. Unlike "same", "near" allows a difference that
+# is significant but small. None marks a comparison of which the paper says nothing.
 Expectation = Literal["higher", "lower", "differs", "same", "near"] | None
 FOR, AGAINST, UNDECIDED = "for", "against", "undecided"
-SMALL_EFFECTS = (0.36, 0.64)  # Vargha and Delaney's bounds of a medium A12.
+SMALL_EFFECTS = (0.36, 0.64)  # Outside this range, Vargha and Delaney call an A12 medium.
 _POWER = 0.8
 
 
 class Comparison(NamedTuple):
-    """`expected` is what the paper says of the first against the second, if anything."""
+    """The result of testing one sample against another.
+
+    Attributes:
+        text: What is compared, as a table shows it.
+        expected: What the paper claims of the first sample against the second, or None.
+        first: The median of the first sample.
+        second: The median of the second sample.
+        effect: The chance that the first sample has the higher value. 0.5 is no difference.
+        low: The lower end of the effect's 95 % interval.
+        high: The upper end of that interval.
+        p: The two-sided p-value, before any correction.
+        runs: The size of the smaller sample, or the number of pairs.
+        variance: The effect's variance if the samples do not differ, multiplied by `runs`.
+        is_mostly_tied: Whether most values tie, as when nearly all runs fail. The effect is then
+            near 0.5, and is no evidence that the two kinds of run are alike.
+    """
 
     text: str
     expected: Expectation
-    first: float  # Medians.
+    first: float
     second: float
     effect: float
     low: float
     high: float
     p: float
-    runs: int  # In the smaller sample, or the pairs.
-    variance: float  # Of the effect if nothing differs, times `runs`.
-    is_mostly_tied: bool = False  # As on a floor, where the effect is near 0.5 whatever the truth.
+    runs: int
+    variance: float
+    is_mostly_tied: bool = False
 
 
 def between(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation) -> Comparison:
-    """Two independent samples, with one value per run."""
+    """Compare two independent samples, with one value per run, by the Mann-Whitney test."""
     one, other = np.asarray(first, float), np.asarray(second, float)
     medians = float(np.median(one)), float(np.median(other))
     interval = statistics.a12_interval(one, other)
@@ -46,7 +62,11 @@ def between(text: str, first: ArrayLike, second: ArrayLike, expected: Expectatio
 
 
 def paired(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation) -> Comparison:
-    """Two values of each run. Tied pairs are left out, and the interval is Clopper-Pearson's."""
+    """Compare two values of each run by the sign test.
+
+    Tied pairs are left out. The effect is the share of the other pairs in which the first value is
+    higher, and its interval is Clopper-Pearson's.
+    """
     one, other = np.broadcast_arrays(np.asarray(first, float), np.asarray(second, float))
     medians = float(np.median(one)), float(np.median(other))
     wins, losses = int((one > other).sum()), int((one < other).sum())
@@ -59,7 +79,11 @@ def paired(text: str, first: ArrayLike, second: ArrayLike, expected: Expectation
 
 
 def corrected(comparisons: Sequence[Comparison]) -> list[float]:
-    """Each p by Holm's method. Those that we add are a family apart, and so weaken no claim."""
+    """Return each comparison's p after Holm's correction.
+
+    Comparisons without an expectation are corrected as a separate family, so that adding one does
+    not weaken the test of a claim.
+    """
     p_values = np.array([comparison.p for comparison in comparisons], float)
     counts = np.array([comparison.expected is not None for comparison in comparisons], bool)
     for family in (counts, ~counts):
@@ -69,7 +93,7 @@ def corrected(comparisons: Sequence[Comparison]) -> list[float]:
 
 
 def outcome(comparison: Comparison, corrected_p: float) -> str | None:
-    """Whether it speaks `FOR` or `AGAINST` the expectation, or is `UNDECIDED`; None without one."""
+    """Return `FOR`, `AGAINST` or `UNDECIDED` for the paper's expectation, or None without one."""
     expected, (least, most) = comparison.expected, SMALL_EFFECTS
     is_small = least <= comparison.low < comparison.high <= most and not comparison.is_mostly_tied
     differs = corrected_p < statistics.ALPHA
@@ -86,11 +110,12 @@ def outcome(comparison: Comparison, corrected_p: float) -> str | None:
 
 
 def runs_to_decide(comparison: Comparison, family: int) -> float:
-    """About how many runs a side would decide it four times in five, if its effect is as measured.
+    """Estimate the runs of each kind that would decide a comparison, with a power of 80 %.
 
-    That is the fewer of those that would make it significant among `family` comparisons, by
-    Noether's (1987) formula, and those that would fit its interval within `SMALL_EFFECTS`. It is
-    infinite on a floor, where no number would.
+    The estimate assumes that the true effect is the measured one. It is the smaller of two numbers:
+    the runs that would make the effect significant among `family` comparisons, by Noether's (1987)
+    formula, and the runs that would fit its interval within `SMALL_EFFECTS`. The second does not
+    apply if most values tie. If neither applies, the result is infinite.
     """
     gap, margin = abs(comparison.effect - 0.5), SMALL_EFFECTS[1] - 0.5
     to_differ = norm.isf(statistics.ALPHA / 2 / family) + norm.ppf(_POWER)
@@ -102,22 +127,24 @@ def runs_to_decide(comparison: Comparison, family: int) -> float:
 
 
 def effect_text(comparison: Comparison) -> str:
+    """Return the effect and its interval as text, such as "0.45 (0.16 to 0.75)"."""
     return f"{comparison.effect:.2f} ({comparison.low:.2f} to {comparison.high:.2f})"
 
 
 def p_text(p: float) -> str:
+    """Return a p-value as text with three decimals, or "< 0.001"."""
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def median_text(values: ArrayLike) -> str:
-    """A median, with its 95 % interval if there are enough values for one."""
+    """Return the median as text, with its 95 % interval if there are six values or more."""
     median, low, high = map(cell_text, statistics.median_interval(values))
     enough = np.size(values) >= statistics.FEWEST_FOR_AN_INTERVAL
     return f"{median} ({low} to {high})" if enough else median
 
 
 def comparison_table(comparisons: Sequence[Comparison]) -> pd.DataFrame:
-    """A row per comparison. Without expectations, it has no outcomes."""
+    """Return a row per comparison. If none has an expectation, `paper` and `outcome` are absent."""
     rows = [
         {
             "comparison": comparison.text,

@@ -1,7 +1,8 @@
-"""A study's results: small tables that its jobs add rows to.
+"""Stores a study's results as small tables, to which its jobs add rows.
 
-A job leaves its rows in `pending/`, and the study moves them into `tables/`. The tables alone say
-what is done, so a study can be redrawn, or taken further, from a copy of them.
+A job writes its rows to a file in `pending/`, and the study then moves them into `tables/`. The
+tables alone record which jobs are finished, so a copy of them is enough to redraw or extend a
+study.
 """
 
 import gzip
@@ -17,15 +18,16 @@ from stepstones.sweeps.job import JOBS_TABLE, Rows
 
 Tables = dict[str, pd.DataFrame]
 
-_COMPRESSED = ("curves", "elites")  # These have a row per generation or per cell.
+_COMPRESSED = ("curves", "elites")  # These are large, with a row per generation or per cell.
 
 
 def _jobs_in(tables: Tables) -> set[str]:
+    """Return the keys of the jobs that the tables record as finished."""
     return set(tables[JOBS_TABLE]["job"]) if JOBS_TABLE in tables else set()
 
 
 class Ledger:
-    """The tables in a study's folder, and the rows that finished jobs have left for them."""
+    """The tables in a study's folder, and the pending rows that are still to be added to them."""
 
     def __init__(self, folder: Path) -> None:
         self.tables_folder = files.inside(folder, "tables")
@@ -33,7 +35,7 @@ class Ledger:
         self.record_file = self.tables_folder / "study.json"
 
     def record(self) -> dict[str, Any]:
-        """Return the "protocol" that the tables were filled under, and the "wall_seconds"."""
+        """Return `study.json`, with the tables' "protocol" and the "wall_seconds" spent so far."""
         return files.read_json(self.record_file)
 
     def tables(self) -> Tables:
@@ -54,7 +56,7 @@ class Ledger:
         return {name: table[table["job"].isin(finished)] for name, table in tables.items()}
 
     def pending_file(self, key: str) -> Path:
-        """Return the file in which the job with this key leaves its rows."""
+        """Return the path of the file to which the job with this key writes its rows."""
         return self.pending_folder / f"{key}.json"
 
     def finished(self) -> set[str]:
@@ -72,7 +74,8 @@ class Ledger:
         for path in (path for path in pending if path.stem not in finished):
             for name, rows in files.read_json(path)["rows"].items():
                 added[name] += [{"job": path.stem, **row} for row in rows]
-        for name in sorted(added, key=JOBS_TABLE.__eq__):  # That table says what is done.
+        # The table of jobs is written last, because it marks them as finished.
+        for name in sorted(added, key=JOBS_TABLE.__eq__):
             table = pd.concat([tables.get(name), pd.DataFrame(added[name])])
             self._write(name, table.sort_values("job", kind="stable"))
         for path in pending:

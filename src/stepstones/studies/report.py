@@ -1,4 +1,4 @@
-"""A study's page."""
+"""Writes the report of a study."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from stepstones.studies.base import Study
 
 
 def sections_of(study: Study[Any]) -> list[Section]:
-    """Return the sections that are drawn from the study's tables alone."""
+    """Return the study's own sections and one on its protocol. They need only its tables."""
     tables, record = study.ledger.tables(), study.record()
     if not tables:
         raise UserError(f"{study.ledger.tables_folder} has no results yet")
@@ -30,7 +30,7 @@ def sections_of(study: Study[Any]) -> list[Section]:
 
 
 def write(study: Study[Any]) -> Path:
-    """Write the study's sections, and then the ordinary report on any runs. Returns the page."""
+    """Write the study's sections and the ordinary report on its runs. Return the page's path."""
     sections, runs = sections_of(study), files.inside(study.folder, "runs")
     sections += run_sections(runs) if study.reports_runs and find_runs(runs) else []
     return write_page(files.inside(study.folder, "report"), study.title, sections)

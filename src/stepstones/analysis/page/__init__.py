@@ -1,4 +1,4 @@
-"""One HTML page that works offline, with its figures and tables as files beside it."""
+"""Writes an HTML page that works offline, with its figures and tables as files beside it."""
 
 import contextlib
 import re
@@ -45,22 +45,29 @@ _FILE_LINK = re.compile(rf'(?:href|src)="((?:figures|tables)/{_NAME})"')
 
 
 def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
-    """Write a page and its files. Those that only an earlier page there linked to are removed.
+    """Write a page, with its figures as PNG and PDF files and its tables as CSV and LaTeX files.
+
+    If the folder already has a page, the files that only the old page linked to are deleted.
 
     Args:
-        folder: Where `index.html`, `figures/` and `tables/` go.
+        folder: The folder to write `index.html`, `figures/` and `tables/` in.
         title: The page's heading.
-        sections: Its parts, in order.
+        sections: The page's sections, in order.
 
     Returns:
         The path of `index.html`.
 
     Raises:
-        ValueError: if an item's name is no file name, or is used twice.
+        ValueError: if an item's name cannot be a file name, or if two items of one kind share it.
 
     Example:
         ```python
-        table = Table("runs", stepstones.results("runs"), "Each run.")
+        from pathlib import Path
+
+        import pandas as pd
+        from stepstones.analysis.page import Section, Table, write_page
+
+        table = Table("scores", pd.DataFrame({"seed": [0, 1], "score": [2.5, 3.0]}), "Each run.")
         write_page(Path("page"), "My study", [Section("Results", ["It worked.", table])])
         ```
     """
@@ -100,10 +107,12 @@ def write_page(folder: Path, title: str, sections: Sequence[Section]) -> Path:
 
 
 def _kind(item: Item) -> str:
+    """Return the class name by which the template chooses how to show an item."""
     return next(kind.__name__ for kind in _KINDS if isinstance(item, kind))
 
 
 def _check_names(items: Sequence[Item]) -> None:
+    """Raise a ValueError unless each item's name is a valid file name, unique within its kind."""
     named = [item for item in items if isinstance(item, Table | Plot | Animation)]
     uses = Counter((_kind(item), item.name.lower()) for item in named)
     for (kind, name), count in uses.items():

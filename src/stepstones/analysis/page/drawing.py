@@ -1,4 +1,4 @@
-"""Writes a page's figures and animations: on all cores, and only those that have changed."""
+"""Writes a page's figures and animations. It draws in parallel, and skips unchanged items."""
 
 import contextlib
 import functools
@@ -18,42 +18,45 @@ from stepstones.errors import noted
 from stepstones.garbage import seldom_collected
 from stepstones.runs import files
 
-_RECORD = ".drawn.json"  # For each item, digests of what it was drawn from and of its files.
-_WIDEST_COLUMN = 5  # Inches. A figure for one column is saved at 200 dots an inch, a wider at 150.
-_FEWEST_FOR_A_CORE = 6  # Figures; another process takes as long to start as a few take to draw.
+_CACHE_INDEX = ".drawn.json"  # For each item, digests of its inputs and of its files.
+_WIDEST_COLUMN = 5  # Inches. Figures up to this width are saved at 200 dpi, and wider at 150.
+_FEWEST_FOR_A_CORE = 6  # Figures per worker, since starting one costs as much as drawing a few.
 
 
 class _Drawn(NamedTuple):
-    contents: dict[str, bytes]  # By each file's ending.
-    facts: dict[str, Any]  # What the page needs to know of them.
+    """The files of one drawn item, and what the page's template needs to know about them."""
+
+    contents: dict[str, bytes]  # Each file's content, by its extension.
+    facts: dict[str, Any]
 
 
 def draw(folder: Path, items: Sequence[Plot | Animation]) -> dict[str, dict[str, Any]]:
-    """Fill `folder/figures`, and return each item's facts by its main file, such as `a.png`.
+    """Write the items to `folder/figures`, and return the facts on each by its main file's name.
 
-    A plot has its `inches` across. A film has its layout, or an `error` that says why it has none.
+    A plot's facts are its width in `inches`. A deferred animation's are its layout, or an `error`
+    that says why it could not be made.
     """
-    look: dict[Any, Any] = {
+    rc_params: dict[Any, Any] = {
         key: value for key, value in dict.items(matplotlib.rcParams) if key != "backend"
     }
     earlier: Mapping[str, Any] = {}
     with contextlib.suppress(ValueError):
-        earlier = files.read_json(folder / _RECORD)
-    record, due, common = {}, {}, joblib.hash([_code_digest(), repr(look)])
+        earlier = files.read_json(folder / _CACHE_INDEX)
+    index, to_draw, common = {}, {}, joblib.hash([_code_digest(), repr(rc_params)])
     for item in items:
         file = f"{item.name}.{'png' if isinstance(item, Plot) else 'gif'}"
         inputs = _recipe(item) or getattr(item, "inputs", None)
         key = None if inputs is None else joblib.hash([common, inputs])
-        if key and _is_whole(folder, item.name, earlier.get(file), key):
-            record[file] = earlier[file]
+        if key and _is_cached(folder, item.name, earlier.get(file), key):
+            index[file] = earlier[file]
         else:
-            record[file], due[file] = {"key": key}, item
-    for file, (contents, facts) in _made(due, look):
+            index[file], to_draw[file] = {"key": key}, item
+    for file, (contents, facts) in _draw_all(to_draw, rc_params):
         for ending, content in contents.items():
-            files.write(folder / f"figures/{due[file].name}.{ending}", content, durably=False)
-        record[file] |= {"facts": facts, "digests": {e: _digest(c) for e, c in contents.items()}}
-    files.write(folder / _RECORD, files.json_text(record, None), durably=False)
-    return {file: entry["facts"] for file, entry in record.items()}
+            files.write(folder / f"figures/{to_draw[file].name}.{ending}", content, durably=False)
+        index[file] |= {"facts": facts, "digests": {e: _digest(c) for e, c in contents.items()}}
+    files.write(folder / _CACHE_INDEX, files.json_text(index, None), durably=False)
+    return {file: entry["facts"] for file, entry in index.items()}
 
 
 def _recipe(item: Plot | Animation) -> Callable[[], Figure] | None:
@@ -61,8 +64,9 @@ def _recipe(item: Plot | Animation) -> Callable[[], Figure] | None:
     return None if "figure" in vars(item) else getattr(item, "recipe", None)
 
 
-def _is_whole(folder: Path, name: str, entry: Any, key: str) -> bool:
-    with contextlib.suppress(files.DamagedError), files.reading(folder / _RECORD):
+def _is_cached(folder: Path, name: str, entry: Any, key: str) -> bool:
+    """Return True if the item's files are intact, and were drawn from inputs with this key."""
+    with contextlib.suppress(files.DamagedError), files.reading(folder / _CACHE_INDEX):
         digests = entry["digests"]
         endings = digests.keys() & {"png", "pdf", "gif", "frames.png"}
         found = {e: _digest(files.read_bytes(folder / f"figures/{name}.{e}")) for e in endings}
@@ -70,15 +74,20 @@ def _is_whole(folder: Path, name: str, entry: Any, key: str) -> bool:
     return False
 
 
-def _made(
-    due: Mapping[str, Plot | Animation], look: dict[str, Any]
+def _draw_all(
+    to_draw: Mapping[str, Plot | Animation], rc_params: dict[str, Any]
 ) -> Iterator[tuple[str, _Drawn]]:
-    """Yield each item's files. Other processes draw from recipes while this one makes the rest."""
-    recipes = {file: recipe for file, item in due.items() if (recipe := _recipe(item))}
+    """Draw the items, and yield each one's main file name with its result.
+
+    If there are enough deferred plots, workers draw them while this process makes the other items.
+    """
+    recipes = {file: recipe for file, item in to_draw.items() if (recipe := _recipe(item))}
     cores = min(joblib.cpu_count(), len(recipes) // _FEWEST_FOR_A_CORE)
     pool = joblib.Parallel(max(cores, 1), return_as="generator", pre_dispatch="all", batch_size=1)
-    drawn: Iterable[_Drawn] = pool(joblib.delayed(_plot)(each, look) for each in recipes.values())
-    for file, item in due.items():
+    drawn: Iterable[_Drawn] = pool(
+        joblib.delayed(_plot)(each, rc_params) for each in recipes.values()
+    )
+    for file, item in to_draw.items():
         if isinstance(item, Animation):
             yield file, _animation(item)
         elif file not in recipes:
@@ -86,12 +95,14 @@ def _made(
     yield from zip(recipes, drawn, strict=True)
 
 
-def _plot(recipe: Callable[[], Figure], look: dict[Any, Any]) -> _Drawn:
-    with matplotlib.rc_context(look), seldom_collected():
+def _plot(recipe: Callable[[], Figure], rc_params: dict[Any, Any]) -> _Drawn:
+    """Draw and encode a deferred plot, under the calling process's matplotlib settings."""
+    with matplotlib.rc_context(rc_params), seldom_collected():
         return _saved(recipe())
 
 
 def _saved(figure: Figure) -> _Drawn:
+    """Encode a figure as PNG and PDF."""
     png, pdf = io.BytesIO(), io.BytesIO()
     # Laying a figure out costs more than drawing it, so it is done once for both files.
     engine = figure.get_layout_engine()
@@ -110,6 +121,7 @@ def _saved(figure: Figure) -> _Drawn:
 
 
 def _animation(item: Animation) -> _Drawn:
+    """Make an animation's files, or record the error if its episode cannot be played."""
     if not isinstance(item, DeferredAnimation):
         return _Drawn({"gif": item.gif}, {})
     try:
@@ -125,6 +137,7 @@ def _digest(content: bytes) -> str:
 
 @functools.cache
 def _code_digest() -> str:
+    """Return a digest of the drawing code and its versions. A change in it redraws everything."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
     return _digest(
         b"".join([*sources, f"{version('stepstones')} {matplotlib.__version__}".encode()])

@@ -1,1 +1,1 @@
-"""The pictures that only a report or a replay draws. The public plots are one level up."""
+"""Pictures that only reports and replays draw. The public plots are in the parent package."""

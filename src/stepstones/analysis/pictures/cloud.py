@@ -1,4 +1,4 @@
-"""A 3-D scatter of elites, as a scene for the page to turn."""
+"""Prepares the data of the 3-D scatter plot of elites, which the page's script draws."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ from stepstones.analysis.style import OBJECTIVE_COLOURS, Palette, colours_for
 from stepstones.analysis.tables import cell_text
 from stepstones.contracts.task import Axis
 
-MOST_POINTS = 8000  # In all; of more, each group keeps an even selection from worst to best.
+MOST_POINTS = 8000  # Beyond this total, each group is sampled evenly from worst to best.
 _LEVELS = 64
 
 
@@ -32,11 +32,14 @@ def scene(
     limits: tuple[float, float] | None = None,
     downward: bool = False,
 ) -> dict[str, Any]:
-    """Return each group's best elite of each cell, over three measures, as JSON values.
+    """Return the JSON data of a 3-D scatter plot of each group's best elite in each cell.
 
-    With two measures, the objective is the height. A point is its place in the unit cube and an
-    index into `colours`. If the elites are a `Grid`'s, each group also has `elites`: for each
-    point, an index into its `runs`, the `stored_cell`, the objective as text, and the `file_cell`.
+    The plot's axes are the first three measures, or two measures and the objective. Each point is
+    its x, y and z in the unit cube, followed by an index into the result's `colours`.
+
+    If the table comes from `Grid.elites`, each group also lists its `runs` and `elites`. An entry
+    of `elites` describes one point: an index into `runs`, the `stored_cell`, the objective as text,
+    and the `file_cell`.
     """
     require_columns(elites, "cell", "objective", group, *axes)
     if len(axes) < 2 or elites.empty:

@@ -1,4 +1,4 @@
-"""Pictures of the `Diagram` that an algorithm gives for a genome."""
+"""Draws a genome's network from the `Diagram` that its encoding provides."""
 
 import graphlib
 from collections import defaultdict
@@ -15,8 +15,8 @@ from stepstones.analysis.map_plots import add_colour_bar, name_panel
 from stepstones.analysis.style import INK, Palette, colours_for, new_figure, new_panels, plain
 from stepstones.contracts import Diagram
 
-MOST_LINKS = 150  # Of a larger network, the strongest are drawn.
-_MOST_NAMED = 20  # Nodes in a column; with more there is no room for their names.
+MOST_LINKS = 150  # Only the strongest links of a larger network are drawn.
+_MOST_NAMED = 20  # A column with more nodes has no room for their names.
 _MOST_NAMED_COLUMNS = 5
 _NEGATIVE = "#bb5566"
 
@@ -38,7 +38,7 @@ def networks(diagrams: Mapping[str, Diagram], *, palette: Palette | None = None)
 
 
 def weight_patterns(diagrams: Mapping[str, Diagram], *, palette: Palette | None = None) -> Figure:
-    """Draw a row for each diagram that has patterns, each row on its own colour scale."""
+    """Draw the weight matrices of each diagram that has any, as a row with one colour scale."""
     rows = {name: diagram.patterns for name, diagram in diagrams.items() if diagram.patterns}
     if not rows:
         raise ValueError("none of these diagrams has weight patterns")
@@ -66,7 +66,10 @@ def weight_patterns(diagrams: Mapping[str, Diagram], *, palette: Palette | None 
 
 
 def columns_of(diagram: Diagram) -> list[list[int]]:
-    """Return the nodes from left to right. A hidden node follows its sources, unless in a loop."""
+    """Return the nodes in columns, from the inputs to the outputs.
+
+    A hidden node is to the right of the nodes that feed it, except where a loop prevents that.
+    """
     inputs, outputs = [-1 - i for i in range(len(diagram.inputs))], range(len(diagram.outputs))
     ends = [node for link in diagram.links for node in link[:2]]
     hidden = {*diagram.functions, *ends} - {*inputs, *outputs}

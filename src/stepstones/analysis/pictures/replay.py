@@ -1,4 +1,4 @@
-"""Plays a stored genome's episode as pictures."""
+"""Plays an episode of a stored genome, and turns it into frames or a GIF."""
 
 import contextlib
 import io
@@ -18,19 +18,20 @@ from stepstones.runs.episode import Episode
 Frame = NDArray[np.uint8]
 
 MOST_GIF_FRAMES = 5000  # Pillow holds them all in memory.
-_PALETTE_FRAMES = 30  # A GIF's colours are chosen from its opening.
-_PAUSE_MILLISECONDS = 1000  # On the last frame, and where play is skipped.
+_PALETTE_FRAMES = 30  # A GIF's palette is chosen from its first frame and this one.
+_PAUSE_MILLISECONDS = 1000  # The pause on the last frame, and where play is skipped.
 _SHEET_COLUMNS = 12
 
 
 class Film(NamedTuple):
-    """An animation for a page: a GIF, and a sheet of frames that a reader can step through.
+    """An animation for a page: a GIF, and a sheet of its frames that a reader can step through.
 
     Attributes:
-        gif: The GIF.
-        sheet: A PNG, with the frames in rows.
-        layout: The sheet's `columns`, each frame's `size`, and its time in `steps`, of which there
-            are `rate` a second. `skipped` has the seconds between which no play is shown, if any.
+        gif: The content of the GIF file.
+        sheet: The content of a PNG file that has all the frames, in rows.
+        layout: What the page needs to play the sheet. It has the sheet's number of `columns`, a
+            frame's `size` in pixels, each frame's tick in `steps`, and the ticks a second as
+            `rate`. `skipped` is the start and end of any play that is left out, in seconds.
     """
 
     gif: bytes
@@ -41,14 +42,14 @@ class Film(NamedTuple):
 class Replay(Episode):
     """An episode that can be drawn.
 
-    Its time is counted in ticks. A tick is a step, unless the environment gives several frames for
-    one step; then each of those shows how one tick ended, and the first is at tick 1.
+    Its time is counted in ticks. A tick is one step, unless the environment gives several frames
+    for a step. In that case each frame shows the end of one tick, and the first is tick 1.
     """
 
     frames_per_second = math.nan  # Known from the first frame on.
 
     def frames(self, seconds: float, fastest: float = 50) -> Generator[Frame, None, None]:
-        """Yield (height, width, 3) pictures of the first `seconds`, at most `fastest` a second."""
+        """Yield the first `seconds` as (height, width, 3) frames, at most `fastest` a second."""
         if not 0 < seconds < math.inf:
             raise UserError(f"seconds must be a positive number, not {seconds}")
         with self._drawing(fastest) as env:
@@ -67,10 +68,10 @@ class Replay(Episode):
             return self._gif(self._images(frames))
 
     def film(self, seconds: float, fastest: float) -> Film:
-        """Return the episode for a page, with its ending, in about `seconds` × `fastest` frames.
+        """Return an animation of about `seconds` × `fastest` frames, which includes the ending.
 
-        An episode of up to twice `seconds` is shown whole, at fewer frames a second if need be. Of
-        a longer one, the first third of `seconds` and the last two thirds are shown.
+        An episode of up to twice `seconds` is shown whole, at a lower frame rate if necessary. A
+        longer one is cut to its start, for a third of `seconds`, and its end, for two thirds.
         """
         opening, ending = self._opening_and_ending(seconds, fastest)
         self._ticks = [tick for tick, _ in opening + ending]
@@ -93,8 +94,11 @@ class Replay(Episode):
     def _opening_and_ending(
         self, seconds: float, fastest: float
     ) -> tuple[list[tuple[int, Frame]], list[tuple[int, Frame]]]:
-        """Return the ticks and frames before the skipped play, and those after it if any is."""
-        with contextlib.closing(self._settings.make()) as env:  # Undrawn, to learn its length.
+        """Return the (tick, frame) pairs before the skipped play, and those after it.
+
+        If nothing is skipped, the second list is empty.
+        """
+        with contextlib.closing(self._settings.make()) as env:  # A first pass finds its length.
             ((steps, (_, info)),) = deque(enumerate(self.steps(env)), maxlen=1)
         cycles = info.get("cycles", steps)
         with self._drawing(fastest) as env:
@@ -117,7 +121,7 @@ class Replay(Episode):
         return opening, [(tick + missed, frame) for tick, frame in ending]
 
     def _drawing(self, fastest: float) -> "contextlib.closing[Any]":
-        """Make the environment so that it draws, and start the clock."""
+        """Make the environment in `rgb_array` mode, and reset the frame rate and tick counter."""
         env = self._settings.make("rgb_array")
         self._rate: float = env.metadata.get("render_fps") or 30
         self._stride = math.ceil(self._rate / fastest)
@@ -133,6 +137,7 @@ class Replay(Episode):
             yield self._tick, frame
 
     def _picture(self, env: Any, frame: Frame | None) -> Frame:
+        """Return a copy of `frame`, or render the environment if `frame` is None."""
         picture = env.render() if frame is None else frame
         if np.ndim(picture) != 3:
             raise UserError(f"env {self._settings.name} draws no pictures")
@@ -153,6 +158,7 @@ class Replay(Episode):
         return images
 
     def _gif(self, images: list[Image.Image]) -> bytes:
+        """Encode the images as a looping GIF, timed by the ticks at which they were taken."""
         # A GIF counts in hundredths of a second, and viewers slow down a frame of under two.
         gaps = 10 * np.diff(np.round(100 * np.array(self._ticks) / self._rate))
         file = io.BytesIO()
@@ -169,7 +175,7 @@ class Replay(Episode):
 
 
 def _palette(sample: Frame) -> Image.Image:
-    """Return the sample's main colours, and an even spread of others for what appears later."""
+    """Return a palette of the sample's main colours, and evenly spread ones for later frames."""
     main = Image.fromarray(sample).quantize(128, Image.Quantize.MAXCOVERAGE).getpalette() or []
     spread = itertools.chain(*itertools.product((0, 64, 128, 191, 255), repeat=3))
     palette = Image.new("P", (1, 1))

@@ -1,4 +1,4 @@
-"""Agents' paths and end points, on the `View` that their environment gives."""
+"""Draws agents' paths and end points on the `View` that their environment provides."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -31,12 +31,12 @@ _ELITE: dict[str, Any] = {"marker": "o", "ms": 2.2, "mew": 0, "ls": ""}
 
 
 class Agents(NamedTuple):
-    """One variant's agents, in the view's unit."""
+    """The end points and paths of one variant's agents, in the view's unit."""
 
-    ends: Floats  # (agents, 2)
+    ends: Floats  # The elites' end points, with shape (elites, 2).
     champions: Sequence[Floats]  # A (steps, 2) path for each run.
     best: int = 0  # The index of the best champion.
-    note: str = ""  # Follows the variant's name.
+    note: str = ""  # Text that follows the variant's name in the title.
 
 
 def end_points(
@@ -75,9 +75,16 @@ def _mark_gap(panel: Any, view: View, end: Floats, colour: str) -> None:
 def plans(
     view: View, notes: Mapping[str, str], palette: Palette | None, key: dict[str, Any]
 ) -> tuple[Figure, list[tuple[Any, str]]]:
-    """Return a figure with the view in a panel per name in `notes`, and the panels and colours.
+    """Draw the view's walls, start and goal in a panel for each name in `notes`.
 
-    `key` adds to the legend: under each label, the style of a line.
+    Args:
+        view: The environment's plan from above.
+        notes: For each panel's name, the text that follows it in the title.
+        palette: A colour for each name.
+        key: Further entries of the legend, as a line style for each label.
+
+    Returns:
+        The figure, and each panel with its colour.
     """
     low, high = view.bounds + 0.03 * math.dist(*view.bounds) * np.array([[-1], [1]])
     aspect = float(np.clip((high - low)[1] / (high - low)[0], 0.4, 1.5))

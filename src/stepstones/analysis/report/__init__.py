@@ -1,6 +1,7 @@
-"""From a tree of runs to a page with a paper's results section.
+"""Builds the report on a folder of runs: a page with their results, tests and figures.
 
-Each module of this package turns a comparison of runs into the items of one part of the page.
+Each module of this package makes the items of one part of the page from a *comparison*, which is
+the runs of one environment, grouped by variant.
 """
 
 import os
@@ -29,30 +30,34 @@ from stepstones.runs import files
 
 __all__ = ["Tree", "run_sections", "write_report"]
 
-_MOST_LEADING = 2  # Environments whose main figures are shown with the results.
+_MOST_ENVS_LEADING = 2  # With more environments, the main figures go under "Progress".
 
 
 class Tree:
-    """The runs under a folder, sorted for a report.
+    """The runs under a folder, grouped by environment and variant, from which a report is made.
 
     Args:
-        root: Any tree of run folders.
-        metrics: Further scores by name. Each is a function from a `Run` to one number, or the name
-            of a logged column, whose last value is taken.
-        labels: New names for variants or environments, under those that the page would give them.
-        baseline: A variant's label. The others are then tested against it, and not in all pairs.
+        root: A folder with run folders at any depth below it.
+        metrics: Further scores to report, by name. Each is a function from a `Run` to one number,
+            or the name of a logged column, whose last value is used.
+        labels: New names for variants or environments, keyed by the names that the page would use.
+        baseline: The label of a variant to test the others against, instead of testing all pairs.
 
     Attributes:
-        comparisons: The runs that can be used, grouped by environment.
-        problems: Those that cannot, each with its `folder`, `problem` and `detail`.
+        comparisons: The usable runs, with one entry per environment.
+        problems: The runs that are left out, each with its `folder`, `problem` and `detail`.
 
     Raises:
-        ValueError: if there is no run, finished or not, or if an argument names none of theirs.
+        ValueError: if there are no runs at all, or if a label, the baseline or a logged column is
+            not found among them.
 
     Example:
         ```python
-        tree = Tree("runs", labels={"ns": "novelty"}, baseline="os")
-        write_page(Path("page"), "My study", tree.sections()[:2])
+        from stepstones.analysis.report import Tree
+
+        stepstones.run(env="maze_medium", variant="ns", population=20, generations=2, output="runs")
+        tree = Tree("runs", labels={"ns": "novelty"})
+        print(tree.problems, [section.title for section in tree.sections()])
         ```
     """
 
@@ -74,7 +79,7 @@ class Tree:
 
     @property
     def left_out(self) -> str:
-        """A sentence that counts the runs with problems, and says what the first damage is."""
+        """A message that counts the runs left out, and describes the first damaged one."""
         counts = Counter(problem.problem for problem in self.problems)
         listed = ", ".join(f"{count} {problem}" for problem, count in sorted(counts.items()))
         damaged = [problem for problem in self.problems if problem.problem == "damaged"]
@@ -82,15 +87,26 @@ class Tree:
         return f'Runs left out: {listed}. "What was run" lists them.{first}'
 
     def sections(self, *, trust: bool = False) -> list[Section]:
-        """Return the report's parts: the results, and then folded ones with the rest.
+        """Build the report's sections, for use in a page of your own.
 
         Args:
             trust: Whether to play a stored environment that imports a module or takes `kwargs`.
+                That can run arbitrary code, so allow it only for runs from a source that you trust.
+
+        Returns:
+            The section with the results, and then the folded sections that have any content.
         """
         return self._sections(f"the folder “{self.root.resolve().name}”, which has the runs", trust)
 
     def write(self, *, trust: bool = False) -> Path:
-        """Write `root/report/index.html`, and return its path. `trust` is as for `sections`."""
+        """Write the report to `root/report`, with its figures and tables.
+
+        Args:
+            trust: Whether to play environments that can run arbitrary code, as for `sections`.
+
+        Returns:
+            The path of `index.html`.
+        """
         name = self.root.resolve().name
         place = f"the folder “{name}”, one level above this page (from report/, do cd .. first)"
         return write_page(
@@ -98,10 +114,10 @@ class Tree:
         )
 
     def _sections(self, place: str, trust: bool) -> list[Section]:
-        """Return the sections. `place` says where a command on a run is to be given."""
+        """Return the sections. `place` describes the folder in which the page's commands work."""
         viewed = [each for each in self.comparisons if each.view is not None]
         view_suffixes = dict(zip(viewed, suffixes([each.name for each in viewed]), strict=True))
-        leads = len(self.comparisons) <= _MOST_LEADING
+        leads = len(self.comparisons) <= _MOST_ENVS_LEADING
         findings = {
             each: _Findings(each, self._metrics, view_suffixes.get(each), leads=leads, trust=trust)
             for each in self.comparisons
@@ -109,39 +125,47 @@ class Tree:
         results = [
             *self._cautions(),
             *scores.against_environments({c: found.scores for c, found in findings.items()}),
-            *self._each(lambda each: findings[each].results()),
+            *self._per_comparison(lambda each: findings[each].results()),
             *terms.items(self.comparisons),
         ]
         sections = [
             Section("Results", results),
-            Section("Tests", self._each(significance.items), "Which differences are significant."),
+            Section(
+                "Tests",
+                self._per_comparison(significance.items),
+                "Which differences are significant.",
+            ),
             Section(
                 "Progress",
-                self._each(lambda each: findings[each].progress()),
-                "How the searches went, and all that they logged.",
+                self._per_comparison(lambda each: findings[each].progress()),
+                "How the searches progressed, with a curve for each logged value.",
             ),
             Section(
                 "Maps",
-                self._each(lambda each: maps.items(each, place)),
+                self._per_comparison(lambda each: maps.items(each, place)),
                 "The best genome of each kind of behaviour, and how to replay it.",
             ),
             Section(
                 "Behaviour",
-                self._each(lambda each: behaviour.items(each, trust=trust)),
-                "The champions at play, and their networks.",
+                self._per_comparison(lambda each: behaviour.items(each, trust=trust)),
+                "Animations of the champions, and their networks.",
             ),
-            Section("Ancestors", self._each(ancestors.items), "Whom the champions descend from."),
+            Section(
+                "Ancestors",
+                self._per_comparison(ancestors.items),
+                "The genomes from which the champions descend.",
+            ),
             Section(
                 "What was run",
                 provenance.tree_items(self.comparisons, self.problems)
-                + self._each(provenance.items),
+                + self._per_comparison(provenance.items),
                 "Commands, versions, settings, and a row per run.",
             ),
         ]
         return [section for section in sections if section.items]
 
     def _cautions(self) -> list[Item]:
-        """Return what the reader must know before any result."""
+        """Return the warnings that go at the top of the page, before any result."""
         doubts = (d for each in self.comparisons for _, r in each.members for d in r.run.doubts)
         return [
             *([Caution(self.left_out)] if self.problems else []),
@@ -152,11 +176,11 @@ class Tree:
                 for each in self.comparisons
                 if each.baseline is None
             ),
-            *([] if self.comparisons else ["No run here has finished with its files whole."]),
+            *([] if self.comparisons else ["No run here is both finished and undamaged."]),
         ]
 
-    def _each(self, items_of: Callable[[EnvRuns], list[Item]]) -> list[Item]:
-        """Return each comparison's items, under its name if there are several."""
+    def _per_comparison(self, items_of: Callable[[EnvRuns], list[Item]]) -> list[Item]:
+        """Return each comparison's items, under a heading if there are several comparisons."""
         found: list[Item] = []
         for comparison in self.comparisons:
             items = items_of(comparison)
@@ -165,13 +189,14 @@ class Tree:
 
 
 class _Findings:
-    """What the page says of one comparison in its first section, and what it puts off until later.
+    """The results of one comparison, divided between the sections "Results" and "Progress".
 
     Args:
-        comparison: The runs.
-        metrics: The user's, which are taken of each run at once.
-        view_suffix: What ends the name of the picture on the environment's view, if it has one.
-        leads: Whether the main figures go with the results, and not with the other curves.
+        comparison: The runs of one environment.
+        metrics: The user's metrics. They are computed for every run here.
+        view_suffix: The suffix in the file name of the picture of the agents' paths, or None if the
+            environment has no view to draw them on.
+        leads: Whether the main figures go under "Results". Otherwise they go under "Progress".
         trust: As for `Tree.sections`.
     """
 
@@ -192,14 +217,14 @@ class _Findings:
         self.scores = [
             *answer.standard_scores(comparison),
             *(metric.score for metric in self._measured),
-            # A reference that we chose differs between environments, and so would the volumes.
+            # A default reference differs between environments, so their volumes do not compare.
             *(f.score for f in self._fronts if f.score and (f.given_reference or is_alone)),
         ]
-        # If every run kept a front, the fronts are the answer, and the one objective comes second.
+        # If every run has a front, the fronts are the main result, and so come first.
         self._fronts_lead = sum(len(f.members) for f in self._fronts) == len(comparison.runs)
 
     def results(self) -> list[Item]:
-        """Return the items for the first section."""
+        """Return the items for the section "Results"."""
         comparison, taken = self._comparison, {each.tested_as.lower() for each in self._measured}
         table = answer.items(comparison, trust=self._trust)
         of_fronts = [item for each in self._fronts for item in fronts.items(each, taken)]
@@ -211,7 +236,7 @@ class _Findings:
         ]
 
     def progress(self) -> list[Item]:
-        """Return the items for the section on progress, with any figures that were put off."""
+        """Return the items for "Progress", with the main figures if "Results" lacks them."""
         return [
             *([] if self._leads and not self._fronts_lead else self._main_figures()),
             *([] if self._leads else scores.against_settings(self._comparison, self.scores)),
@@ -229,16 +254,26 @@ class _Findings:
 
 
 def run_sections(root: Path, *, trust: bool = False) -> list[Section]:
-    """Return the whole report on the runs under `root` as sections, for a page that says more.
+    """Build the sections of the report on some runs, to add them to a page of your own.
 
-    `trust` is as for `Tree.sections`.
+    Args:
+        root: A folder with run folders at any depth below it.
+        trust: Whether to play environments that can run arbitrary code, as for `Tree.sections`.
+
+    Returns:
+        The sections, for `stepstones.analysis.page.write_page`.
     """
     return Tree(root).sections(trust=trust)
 
 
 def write_report(root: str | os.PathLike[str], *, trust: bool = False) -> Path:
-    """Write `root/report/index.html`, with its figures and tables, and return its path.
+    """Write the report on some runs to `root/report`, with its figures and tables.
 
-    `trust` is as for `Tree.sections`.
+    Args:
+        root: A folder with run folders at any depth below it.
+        trust: Whether to play environments that can run arbitrary code, as for `Tree.sections`.
+
+    Returns:
+        The path of `index.html`.
     """
     return Tree(root).write(trust=trust)

@@ -1,4 +1,4 @@
-"""The section on the stepping stones: whom the champions descend from."""
+"""The report's section on the champions' ancestors."""
 
 from functools import partial
 
@@ -11,13 +11,13 @@ from stepstones.analysis.tree.records import Record, without_folder
 from stepstones.errors import UserError
 from stepstones.runs.history import NoLineageError
 
-_MOST_LISTED = 200  # Ancestors of one champion.
-_MOST_MEASURES = 4  # Beside each of them.
+_MOST_LISTED = 200  # The most ancestors of one champion that are listed.
+_MOST_MEASURES = 4  # The most measures that are listed for an ancestor.
 _SUBJECT = "The ancestors of each variant's best champion"
 
 
 def items(comparison: EnvRuns) -> list[Item]:
-    """Return a table on all champions' ancestors, and pictures and a list of the best ones'."""
+    """Return a table that summarises all lineages, and plots and a list of the best champions'."""
     lines: dict[Record, pd.DataFrame] = {}
     rows, lacking, notes = [], {}, list[Item]()
     for variant, record in comparison.members:
@@ -39,10 +39,11 @@ def items(comparison: EnvRuns) -> list[Item]:
     groups = pd.DataFrame(rows, columns=columns).groupby("variant", sort=False)
     table = pd.concat([groups.size().rename("runs"), groups.median()], axis=1).reset_index()
     caption = (
-        "Medians over runs of a champion's ancestors, by the fitter parent; of the share that were "
-        "outside the best fifth of their generation by objective, which breeding from that fifth "
-        "alone would have lost; and of the share of steps down, to a child with a lower objective. "
-        "A genome counts once for each generation that it lived in."
+        "The line of descent to each run's champion, as medians over runs. The line follows the "
+        "fitter of two parents, and counts a genome once for each generation that it lived in. "
+        "“Outside the best fifth” is the share of the ancestors that were not in the best 20 % of "
+        "their generation by objective, so breeding only from those 20 % would have lost them. "
+        "“Steps down” is the share of the ancestors whose child had a lower objective."
     )
     best = {name: lines[record] for name, record in comparison.best.items() if record in lines}
     return [
@@ -53,6 +54,7 @@ def items(comparison: EnvRuns) -> list[Item]:
 
 
 def _pictures(comparison: EnvRuns, lines: dict[str, pd.DataFrame]) -> list[Item]:
+    """Return the plot of the ancestors' ranks, after that of their paths if it can be drawn."""
     palette, view, runs = comparison.palette, comparison.view, {}
     for name, line in lines.items():
         run = comparison.best[name].run
@@ -64,7 +66,7 @@ def _pictures(comparison: EnvRuns, lines: dict[str, pd.DataFrame]) -> list[Item]
     draw = partial(lineage.courses, runs, label=comparison.task.objective, palette=palette)
     caption = f"{_SUBJECT}, as the search scored them. The best of a generation has rank 1."
     ranks = DeferredPlot(f"ancestor_ranks{comparison.suffix}", draw, caption)
-    kept = _kept_by_all(lines)
+    kept = _common_columns(lines)
     axes = dict([each for each in comparison.task.axes.items() if each[0] in kept][:2])
     if view is not None and kept >= set(view.measures):
         draw = partial(lineage.over_view, lines, view, palette=palette)
@@ -72,14 +74,15 @@ def _pictures(comparison: EnvRuns, lines: dict[str, pd.DataFrame]) -> list[Item]
         draw = partial(lineage.over_axes, lines, axes, palette=palette)
     else:
         return [ranks]
-    caption = f"{_SUBJECT}, from the first generation to the champion, which has a ring."
+    caption = f"{_SUBJECT}, from the first generation on. A ring marks the champion."
     return [DeferredPlot(f"ancestor_paths{comparison.suffix}", draw, caption), ranks]
 
 
 def _listing(comparison: EnvRuns, lines: dict[str, pd.DataFrame]) -> Table:
+    """Return a table with a row for each of the lineages' latest ancestors."""
     columns = ["generation", "objective", "objective_rank"]
     taken = {"variant", "seed", *columns}
-    columns += [a for a in comparison.task.axes if a in _kept_by_all(lines) - taken][
+    columns += [a for a in comparison.task.axes if a in _common_columns(lines) - taken][
         :_MOST_MEASURES
     ]
     table = pd.concat(
@@ -93,6 +96,6 @@ def _listing(comparison: EnvRuns, lines: dict[str, pd.DataFrame]) -> Table:
     return Table(f"lineages{comparison.suffix}", table, caption, folded=True, headers=headers)
 
 
-def _kept_by_all(lines: dict[str, pd.DataFrame]) -> set[str]:
-    """Return the columns that every lineage has. One with very many measures keeps only some."""
+def _common_columns(lines: dict[str, pd.DataFrame]) -> set[str]:
+    """Return the columns that all the lineages have. A run with many measures stores only some."""
     return set.intersection(*(set(line.columns) for line in lines.values()))

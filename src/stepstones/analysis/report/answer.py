@@ -1,4 +1,4 @@
-"""The answer with which a report begins: how each variant did."""
+"""The headline and the table of results with which a report begins."""
 
 import contextlib
 from functools import partial
@@ -21,7 +21,7 @@ _MOST_RIVALS_NAMED = 5
 
 
 def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
-    """Return the headline, what might qualify it, and the table of results."""
+    """Return the headline, any warnings about it, and the table of results."""
     table, objective = _variants(comparison), comparison.task.objective
     headline = [
         _headline(comparison, table),
@@ -29,10 +29,10 @@ def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
     ]
     defined = ", the sum of an episode's rewards" if objective == "return" else ""
     caption = (
-        f"Medians over runs of the {objective}{defined}. The held-out score is that of a run's "
-        "champion in a fresh test, with a 95 % interval if there are six runs or more. The "
-        "search score is the best that the search saw"
-        f"{', luck included' if comparison.task.noisy else ''}."
+        f"Medians over runs of the {objective}{defined}. The held-out score is the score of a "
+        "run's champion in a fresh test. Its median has a 95 % interval if there are six runs or "
+        "more. The search score is the best score seen during the search"
+        f"{', which includes luck' if comparison.task.noisy else ''}."
     )
     cautions = []
     if comparison.solvable:
@@ -41,7 +41,7 @@ def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
         if unsolved.nunique() > 1:
             cautions.append(
                 f"Unsolved runs stopped after {unsolved.min():,} to {unsolved.max():,} "
-                "evaluations, so the solve rates rest on unequal budgets."
+                "evaluations, so the solve rates come from unequal budgets."
             )
     try:
         baselines = _baselines(comparison, trust)
@@ -57,7 +57,11 @@ def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
 
 
 def standard_scores(comparison: EnvRuns) -> list[scores.Score]:
-    """Return the held-out score, and the other columns of the results that say something more."""
+    """Return the scores that every report plots against swept settings.
+
+    These are the held-out score, the search score if it differs from that, and the evaluations to
+    solve if any run solved the task.
+    """
     runs = comparison.runs.set_index("folder")
     columns = {"holdout_objective": ("score", _axis_label(comparison, held_out=True))}
     if (runs["holdout_objective"] != runs["best_objective"]).any():
@@ -71,11 +75,15 @@ def standard_scores(comparison: EnvRuns) -> list[scores.Score]:
 
 
 def boxes(comparison: EnvRuns, *, held_out: bool) -> Item:
-    """Return the box plot of the held-out scores, or that of the search scores on its scale."""
+    """Return the box plot of the held-out scores, or of the search scores on a scale with both."""
     name, column, caption = (
         ("holdout_scores", "holdout_objective", "Held-out scores.")
         if held_out
-        else ("search_scores", "best_objective", "Search scores, on the held-out scores' scale.")
+        else (
+            "search_scores",
+            "best_objective",
+            "Search scores, on a scale that spans the held-out ones.",
+        )
     )
     both = comparison.runs[["holdout_objective", "best_objective"]].to_numpy()
     draw = partial(
@@ -94,6 +102,7 @@ def _axis_label(comparison: EnvRuns, *, held_out: bool) -> str:
 
 
 def _variants(comparison: EnvRuns) -> pd.DataFrame:
+    """Return a row per variant, with its median scores and, if solvable, its solve rate."""
     runs = comparison.runs
     table = scores.medians(runs, "holdout_objective").rename(columns={"median": SCORE})
     groups = runs.groupby("variant", sort=False)
@@ -107,6 +116,7 @@ def _variants(comparison: EnvRuns) -> pd.DataFrame:
 
 
 def _headline(comparison: EnvRuns, table: pd.DataFrame) -> str:
+    """Return the sentences that say which variant did best, and whether that is significant."""
     runs, baseline = comparison.runs, comparison.baseline
     tested = "After" if baseline is None else f"Against {baseline} alone, and after"
     if comparison.solvable and table["solved"].any():
@@ -118,8 +128,8 @@ def _headline(comparison: EnvRuns, table: pd.DataFrame) -> str:
         headline = f"Runs that solved {comparison.name}: {listed}."
         if len(table) == 1:
             return headline
-        said = significance.sooner(significance.rank_tests(comparison, runs, "solved_at"))
-        return f"{headline} {tested} Holm's correction, {said}."
+        conclusion = significance.sooner(significance.rank_tests(comparison, runs, "solved_at"))
+        return f"{headline} {tested} Holm's correction, {conclusion}."
     ranks = table.sort_values(SCORE, ascending=False, kind="stable").to_dict("records")
     best, worst = ranks[0], ranks[-1]
     opening = "No run solved the task. " if comparison.solvable else ""
@@ -131,17 +141,18 @@ def _headline(comparison: EnvRuns, table: pd.DataFrame) -> str:
     if not beaten:
         ends = " to ".join(f"{_with_interval(row)} for {row['variant']}" for row in (worst, best))
         pairs = "between the variants" if baseline is None else f"from {baseline}"
-        return f"{opening}The {subject} runs from {ends}. No difference {pairs} is shown."
+        conclusion = f"No difference {pairs} is significant."
+        return f"{opening}The {subject} ranges from {ends}. {conclusion}"
     highest = f"{opening}The highest {subject} is {_with_interval(best)}, by {best['variant']}."
     if baseline is not None:
         return f"{highest} {tested} Holm's correction, {significance.verdict(tests)}."
     settled = (best["variant"], *beaten.get(best["variant"], ()))
     rivals = [name for name in table["variant"] if name not in settled]
     if not rivals:
-        return f"{highest} It is above every other."
+        return f"{highest} It is significantly above every other variant."
     is_short = len(rivals) <= _MOST_RIVALS_NAMED
     named = " or ".join(rivals) if is_short else f"{len(rivals)} of the others"
-    return f"{highest} No difference from {named} is shown."
+    return f"{highest} It is not significantly above {named}."
 
 
 def _with_interval(row: Any) -> str:
@@ -150,8 +161,9 @@ def _with_interval(row: Any) -> str:
 
 
 def _baselines(comparison: EnvRuns, trust: bool) -> pd.DataFrame:
+    """Play the environment's fixed policies, and return a row with each one's mean and interval."""
     env = None
-    with contextlib.suppress(UserError):  # The section on behaviour says why it is not played.
+    with contextlib.suppress(UserError):  # The section "Behaviour" reports this error.
         env = stored_env(comparison.first.run, trust=trust)
     errors = stats.norm.ppf(1 - statistics.ALPHA / 2)
     return pd.DataFrame(

@@ -1,4 +1,4 @@
-"""What the champions do, and what they are made of."""
+"""The report's animations, paths and network diagrams of the champions."""
 
 import contextlib
 import dataclasses
@@ -19,16 +19,17 @@ from stepstones.contracts import Diagram
 from stepstones.errors import UserError, noted
 from stepstones.runs.retest import stored_env, typical_episode
 
-_SECONDS, _FRAMES_A_SECOND = 12, 10  # They limit an animation's frames.
-_MOST_PATHS = 50  # Of a variant.
-_MOST_SIGNALS = 300  # Inputs and outputs that are described; a picture has thousands of pixels.
+_SECONDS, _FRAMES_A_SECOND = 12, 10  # An animation has about their product in frames.
+_MOST_PATHS = 50  # The most champions of one variant whose paths are drawn.
+_MOST_SIGNALS = 300  # The most inputs and outputs listed, since an image has thousands.
 
 
 class _Failures(dict[str, str]):
-    """Why runs could not be shown, by their folders."""
+    """The error that kept each run from being shown, by the run's folder."""
 
     @contextlib.contextmanager
     def noted(self, record: Record) -> Iterator[None]:
+        """Catch any exception in the block, and record it if it is this run's first."""
         try:
             yield
         except Exception as error:  # A plugin may be absent, or raise anything.
@@ -47,7 +48,7 @@ def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
         with failures.noted(best):
             encoding = best.run.champion.encoding()
             if diagram := encoding.diagram(best.run.champion.genome_for(encoding)):
-                diagrams[variant], described = _named(diagram, best)
+                diagrams[variant], described = _with_signal_names(diagram, best)
                 meanings = described | meanings
         if best.env_type.can_be_watched:
             with failures.noted(best):
@@ -55,7 +56,7 @@ def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
                 animations.append(_animation(name, variant, best, trust))
     if not animations and not diagrams:
         return failures.cautions()
-    about = ["Each variant's champion is that of its best run by held-out score."]
+    about = ["For each variant, this shows the champion with the best held-out score."]
     if len(comparison.variants) > MOST_PANELS:
         about.append(f"The {MOST_PANELS} variants with the best held-out scores are shown.")
     if animations:
@@ -66,7 +67,7 @@ def items(comparison: EnvRuns, *, trust: bool) -> list[Item]:
 
 
 def end_points(comparison: EnvRuns, suffix: str, trust: bool) -> list[Item]:
-    """Return the picture of where the agents went, on the environment's view."""
+    """Return the plot of the champions' paths and elites' end points on the environment's view."""
     view, failures, agents = comparison.view, _Failures(), {}
     assert view is not None
     for variant, records in comparison.shown.items():
@@ -86,8 +87,9 @@ def end_points(comparison: EnvRuns, suffix: str, trust: bool) -> list[Item]:
     many = max(map(len, comparison.shown.values())) > _MOST_PATHS
     champions = f"the champions of the first {_MOST_PATHS} seeds" if many else "the runs' champions"
     caption = (
-        f"Where the {view.agent}s went. Lines and large dots are {champions}, with the best one "
-        f"bold. Small dots are the best genomes that ended at each place. {view.remark}"
+        f"Where the {view.agent}s went. Lines are the paths of {champions}, with the best in bold, "
+        "and large dots are where they ended. Small dots are the end points of the maps' elites. "
+        f"{view.remark}"
     )
     draw = partial(views.end_points, view, agents, palette=comparison.palette)
     return [DeferredPlot(f"end_points{suffix}", draw, caption.strip()), *failures.cautions()]
@@ -96,18 +98,18 @@ def end_points(comparison: EnvRuns, suffix: str, trust: bool) -> list[Item]:
 def _networks(
     comparison: EnvRuns, diagrams: Mapping[str, Diagram], meanings: Mapping[str, str]
 ) -> list[Item]:
-    """Return the diagrams, any patterns of weights, and what their inputs and outputs are."""
+    """Return the network diagrams, any weight matrices, and a table of the inputs and outputs."""
     suffix, palette = comparison.suffix, comparison.palette
     titles = dict.fromkeys(diagram.title for diagram in diagrams.values())
     caption = (
-        "The champions' networks. Dark links have positive weights and red, dashed ones negative; "
-        "wider links are stronger. A ring marks a node that feeds itself."
+        "The champions' networks. Dark links have positive weights, and red, dashed links have "
+        "negative ones. Wider links are stronger. A ring marks a node with a link to itself."
     ) + "".join(f" {meanings[title]}" for title in titles if title in meanings)
     draw = partial(networks.networks, diagrams, palette=palette)
     found: list[Item] = [DeferredPlot(f"networks{suffix}", draw, caption)]
     if any(diagram.patterns for diagram in diagrams.values()):
         draw = partial(networks.weight_patterns, diagrams, palette=palette)
-        caption = "The patterns of weights that those networks stand for."
+        caption = "The patterns of weights that those networks produce."
         found.append(DeferredPlot(f"weight_patterns{suffix}", draw, caption))
     signals = dict.fromkeys(
         (name, side, meanings[name])
@@ -125,6 +127,7 @@ def _networks(
 
 
 def _animation(name: str, variant: str, record: Record, trust: bool) -> Item:
+    """Return an animation of an episode in which the champion scores near its held-out score."""
     champion, env = record.run.champion, stored_env(record.run, trust=trust)
     held_out = record.summary["holdout_objective"]
     seed, score = typical_episode(champion, env, held_out)
@@ -133,15 +136,19 @@ def _animation(name: str, variant: str, record: Record, trust: bool) -> Item:
         f"This episode scores {cell_text(score)}."
     )
     film = partial(Replay(champion, env, seed).film, _SECONDS, _FRAMES_A_SECOND)
-    # Other people's code may draw otherwise next time, with the same settings.
+    # Third-party code may draw differently with the same settings, so its films are not cached.
     is_ours = type(env).__module__.startswith("stepstones.")
     is_ours = is_ours and not (env.steps_in_python or env.code())
     inputs = champion.digest, champion.algorithm, env.model_dump(mode="json"), seed
     return DeferredAnimation(name, film, caption, inputs if is_ours else None)
 
 
-def _named(diagram: Diagram, record: Record) -> tuple[Diagram, dict[str, str]]:
-    """Return the diagram with the environment's names for "in 0" and "out 0", and their terms."""
+def _with_signal_names(diagram: Diagram, record: Record) -> tuple[Diagram, dict[str, str]]:
+    """Replace a diagram's default names, such as "in 0" and "out 0", with the environment's.
+
+    Returns:
+        The renamed diagram, and a sentence that explains each name.
+    """
     interface, names, meanings = record.task.interface, {}, {}
     sides = {"in": ("observation", interface.inputs), "out": ("action", interface.outputs)}
     for side, (word, count) in sides.items():
@@ -151,7 +158,7 @@ def _named(diagram: Diagram, record: Record) -> tuple[Diagram, dict[str, str]]:
                 f"Entry {index} of the flattened {word}, in which a discrete value has an entry "
                 "for each choice."
             )
-    with contextlib.suppress(UserError):  # An environment that is not trusted, or absent.
+    with contextlib.suppress(UserError):  # The environment may be missing, or need trust.
         for side, signals in zip(sides, stored_env(record.run).signal_names(), strict=True):
             names |= {f"{side} {index}": name for index, name in enumerate(signals)}
     inputs, outputs = (

@@ -16,17 +16,18 @@ from stepstones.analysis.tree.comparisons import EnvRuns, partition
 from stepstones.analysis.tree.records import Record
 from stepstones.config.run_settings import MAX_HYPERVOLUME_OBJECTIVES
 
-_MARGIN = 0.1  # Of the fronts' span, by which a reference that we choose lies beyond their worst.
+_MARGIN = 0.1  # The default reference is worse than every front by this share of their range.
 
 
 @dataclass(frozen=True)
 class Fronts:
-    """The runs of a comparison that have the same objectives and the same reference.
+    """The runs of a comparison that have the same objectives and the same reference point.
 
     Attributes:
-        comparison: That comparison.
-        members: The runs, with their variants.
-        number: What ends their files' names, if the comparison has other such runs too.
+        comparison: The comparison that the runs belong to.
+        members: The runs, each with its variant's label.
+        number: A suffix for file names, such as ".2". It is empty if the comparison has only one
+            such group.
     """
 
     comparison: EnvRuns
@@ -35,24 +36,24 @@ class Fronts:
 
     @property
     def objectives(self) -> list[str]:
-        """The objectives as they were given, each with a minus if it is minimised."""
+        """The names of the objectives. One that is minimised starts with a minus."""
         return list(self.members[0][1].run.config["objectives"])
 
     @property
     def given_reference(self) -> list[float] | None:
-        """The reference that the runs were given, in each objective's own sign."""
+        """The runs' `reference` setting, or None. Minimised objectives are not negated in it."""
         return self.members[0][1].run.config.get("reference")
 
     @cached_property
     def values(self) -> dict[str, Floats]:
-        """Each run's (genomes, objectives) front by its folder, in each objective's own sign."""
+        """Each run's (genomes, objectives) front by its folder, with no objective negated."""
         names = [name.removeprefix("-") for name in self.objectives]
         fronts = {record.folder: record.run.front for _, record in self.members}
         return {run: f[names].to_numpy(float) for run, f in fronts.items() if f is not None}
 
     @cached_property
     def score(self) -> scores.Score | None:
-        """The fronts' hypervolumes, or None if they have too many objectives for that."""
+        """Each front's hypervolume, or None if there are too many objectives to compute it."""
         if len(self.objectives) > MAX_HYPERVOLUME_OBJECTIVES:
             return None
         signs = np.array([-1.0 if name.startswith("-") else 1.0 for name in self.objectives])
@@ -61,8 +62,8 @@ class Fronts:
             spans = np.ptp(points, axis=0)
             reference = (points.min(axis=0) - _MARGIN * np.where(spans > 0, spans, 1)) * signs
             origin = (
-                "The runs were given no reference, so that lies a tenth of the span beyond the "
-                "worst of all their fronts, and depends on which runs are here."
+                "The runs were given no reference point, so this one was chosen to lie a tenth of "
+                "the span beyond the worst of all their fronts. It depends on which runs are here."
             )
         else:
             reference, origin = np.array(self.given_reference, float), ""
@@ -75,15 +76,13 @@ class Fronts:
         meaning = f"A hypervolume is the volume between a front and the point {place}. {origin}"
         label = "held-out hypervolume" if self.comparison.task.noisy else "hypervolume"
         if self.comparison.task.noisy:
-            meaning = (
-                meaning.strip() + " It is of the front as it was made anew from fresh episodes."
-            )
+            meaning = meaning.strip() + " The fronts were recomputed from fresh episodes."
         name = f"hypervolume{self.number}"
         return scores.Score.of(self.comparison, volumes, name, label, meaning.strip())
 
 
 def fronts_of(comparison: EnvRuns) -> list[Fronts]:
-    """Group the runs that kept a front by their objectives and reference, in whichever order."""
+    """Group the runs that have a front by their objectives and reference, ignoring their order."""
 
     def key(member: tuple[str, Record]) -> frozenset[tuple[str, float | None]]:
         objectives, reference = map(member[1].run.config.get, ("objectives", "reference"))
@@ -97,22 +96,27 @@ def fronts_of(comparison: EnvRuns) -> list[Fronts]:
 
 
 def items(fronts: Fronts, taken: set[str]) -> list[Item]:
-    """Return the fronts' picture and their hypervolumes. `taken` are the metrics' file names."""
+    """Return the plot of the fronts, and the tables and tests of their hypervolumes.
+
+    `taken` holds the file names that the user's metrics have, which these must not reuse.
+    """
     comparison, score = fronts.comparison, fronts.score
     about = (
-        "A front holds those of a run's genomes that no other beats in all its objectives: "
-        f"{'; '.join(_labels(fronts))}."
+        "A run's front holds the genomes that no other beats in every objective. The objectives "
+        f"are: {'; '.join(_labels(fronts))}."
     )
     found: list[Item] = [about]
     if fronts.number:
         variants = "; ".join(dict.fromkeys(variant for variant, _ in fronts.members))
         text = "Fronts are compared only if their objectives and reference are the same."
-        found.append(Caution(f"{text} These are those of {variants}."))
+        found.append(Caution(f"{text} The fronts below are from {variants}."))
     if score is None:
         return [*found, _picture(fronts)]
     if not score.runs["value"].all():
         count = (score.runs["value"] == 0).sum()
-        text = f"In {count} of {len(score.runs)} runs no genome beats the reference in everything"
+        text = (
+            f"In {count} of {len(score.runs)} runs no genome beats the reference in every objective"
+        )
         found.append(Caution(f"{text}, so their hypervolume is 0."))
     tested_as = f"front_{score.name}" if score.name in taken else score.name
     return found + scores.items(comparison, score, tested_as, _picture(fronts))
@@ -123,7 +127,7 @@ def curves(fronts: Fronts) -> list[Item]:
     comparison, log = fronts.comparison, progress.aligned_logs(fronts.members)
     if fronts.given_reference is None or "hypervolume" not in log:
         return []
-    luck = ", luck included" if comparison.task.noisy else ""
+    luck = ", which includes luck" if comparison.task.noisy else ""
     caption = f"The hypervolume of each front as the search saw it{luck}. {progress.CURVES}"
     name = f"hypervolume_in_search{fronts.number}{comparison.suffix}"
     return [progress.curve(comparison, log, "hypervolume", name, "hypervolume in search", caption)]
@@ -142,6 +146,7 @@ def _labels(fronts: Fronts) -> list[str]:
 
 
 def _picture(fronts: Fronts) -> Item:
+    """Return the plot of the fronts, with each variant's median run by hypervolume in front."""
     comparison, score, task = fronts.comparison, fronts.score, fronts.comparison.task
     volumes = {} if score is None else score.runs.set_index("folder")["value"].to_dict()
     points = {}

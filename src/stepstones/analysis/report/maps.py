@@ -1,4 +1,4 @@
-"""The section on the maps of elites: their figures of merit, tests and best elites."""
+"""The report's section on the maps of elites: their best elites, ratings and tests."""
 
 from functools import partial
 
@@ -12,14 +12,14 @@ from stepstones.analysis.tables import cell_text
 from stepstones.analysis.tree.comparisons import EnvRuns
 from stepstones.analysis.tree.grids import MOST_AXES, Grid, grids_of
 
-# Coverage of the grid ranks runs just as coverage does.
+# `grid_coverage` ranks the runs exactly as `coverage` does, so it needs no test of its own.
 _TESTED = {column: name for column, name in FIGURES.items() if column != "grid_coverage"}
 _CURVES = {"qd_score": FIGURES["qd_score"], "map_coverage": FIGURES["grid_coverage"]}
-_MOST_CORRELATED = 12  # Measures; a vector one may have thousands of entries.
+_MOST_CORRELATED = 12  # The most measures listed, since a vector may have thousands of entries.
 
 
 def items(comparison: EnvRuns, place: str) -> list[Item]:
-    """Return all that is said of a comparison's maps. `place` says where to give a command."""
+    """Return the section's items. `place` describes the folder in which its commands work."""
     grids, found = grids_of(comparison), list[Item]()
     for grid in grids:
         about = f"{' × '.join(map(str, grid.shape))} cells over {', '.join(grid.task.axes)}"
@@ -37,27 +37,30 @@ def items(comparison: EnvRuns, place: str) -> list[Item]:
         record.summary["map_geometry"] not in (None, "grid") and len(record.task.axes) > MOST_AXES
         for _, record in comparison.members
     ):
-        found.append(f"A map that is no grid is compared only if it has at most {MOST_AXES} axes.")
+        found.append(f"Non-grid maps are compared only if they have at most {MOST_AXES} axes.")
     return found
 
 
 def _introduction(grid: Grid) -> str:
-    text = "A cell holds an elite: the best genome found that behaves that way. "
+    """Return the sentences that explain elites, raw and corrected maps, and the map's measures."""
+    text = "Each cell holds an elite: the best genome found with that cell's behaviour. "
     if grid.task.noisy:
         text += (
-            "A raw map holds the search's own results, luck included. In a corrected map every "
-            "elite was evaluated on fresh episodes and filed anew."
+            "A raw map holds the results seen during the search, which include luck. For a "
+            "corrected map, every elite was evaluated on fresh episodes and put in the cell that "
+            "those gave."
         )
     else:
-        text += "A raw map is the search's own, and without noise it needs no correction."
+        text += "A raw map is the one that the search built. This task has no noise to correct for."
     if any(record.summary["map_geometry"] != "grid" for _, record in grid.members):
-        text += " Maps that are no grids were filed on this one, to be compared."
+        text += " For comparison, the elites of maps that are not grids were put on this grid."
     axes = {name.partition("[")[0] for name in grid.task.axes}
     described = terms.of_measures(grid.members[0][1]).items()
     return text + "".join(f" {name}: {meaning}" for name, meaning in described if name in axes)
 
 
 def _unequal_budgets(grid: Grid) -> list[Caution]:
+    """Return a warning if the runs differ in their evaluations, or in episodes per evaluation."""
     evaluations = {record.summary["evaluations"] for _, record in grid.members}
     episodes = {record.settings.get("episodes", "1") for _, record in grid.members}
     if len(evaluations) > 1:
@@ -73,6 +76,7 @@ def _unequal_budgets(grid: Grid) -> list[Caution]:
 
 
 def _best_elites(grid: Grid, place: str) -> Table:
+    """Return a table of each variant's best elite, with the command that replays it."""
     kind, elites = list(grid.elites.items())[-1]
     best = elites.loc[elites.groupby("variant", observed=True)["objective"].idxmax()]
     commands = {record.folder: map_pictures.command_for(record) for _, record in grid.members}
@@ -84,20 +88,21 @@ def _best_elites(grid: Grid, place: str) -> Table:
         | {"command": [str(cell).join(commands[run]) for run, cell in pairs]}
     )
     cells = (
-        "on fresh episodes. The cell is that of elites.csv, and the corrected cell that of "
+        "on fresh episodes. “Cell” is its cell in elites.csv, and “corrected cell” is its cell in "
         "elites_corrected.csv"
         if kind == "corrected"
         else "in elites.csv"
     )
     caption = (
-        f"Each variant's best elite in any run, with its {grid.task.objective} {cells}. Give the "
+        f"Each variant's best elite in any run, with its {grid.task.objective} {cells}. Run the "
         f"command in {place}."
     )
-    as_text = dict.fromkeys({"cell", "corrected cell"} & set(table), str)  # So without commas.
+    as_text = dict.fromkeys({"cell", "corrected cell"} & set(table), str)  # Not as 1,234.
     return Table(f"best_elites{grid.suffix}", table.astype(as_text), caption)
 
 
 def _figures_of_merit(grid: Grid) -> list[Item]:
+    """Return the tables, box plots and tests of the ratings from `map_figures`."""
     per_run, comparison = grid.figures, grid.comparison
     headers = FIGURES | {"filled_cells": "filled cells", "run": "folder"}
     runs = pd.concat(per_run.values())[["variant", "map", "run", "filled_cells", *FIGURES]]
@@ -108,16 +113,17 @@ def _figures_of_merit(grid: Grid) -> list[Item]:
             _medians(runs.drop(columns="run")).rename(columns=headers),
             f"Medians over runs. Each objective is counted from an offset of {_exact(grid.floor)}, "
             f"which is {origin}. The QD-score is the sum of (objective − offset) over a run's "
-            "elites. Global performance is a run's best over the best of any run. Global "
-            "reliability and precision compare each cell with the best that any run has there: "
-            "over the cells that any run filled, and over the run's own. Coverage is the share of "
-            "the former that it filled.",
+            "elites. Global performance is a run's best objective divided by the best of any run. "
+            "Precision divides each of a run's elites by the best that any run has in the same "
+            "cell, and takes the mean. Global reliability is that mean over the cells that any run "
+            "filled, with 0 for those that this run left empty. Coverage is the share of those "
+            "cells that the run filled.",
         ),
         Table(f"map_runs{grid.suffix}", runs.rename(columns=headers), "Each run's map.", True),
     ]
     for kind, table in per_run.items():
         draw = partial(plots.box_plots, table, _TESTED, palette=comparison.palette)
-        caption = f"Those figures for each run's {kind} map. {scores.BOXES}"
+        caption = f"The same figures for each run's {kind} map. {scores.BOXES}"
         found.append(DeferredPlot(f"map_figures_{kind}{grid.suffix}", draw, caption))
     kind, table = list(per_run.items())[-1]
     values = dict(zip(table["run"], table["qd_score"], strict=True))
@@ -128,6 +134,7 @@ def _figures_of_merit(grid: Grid) -> list[Item]:
 
 
 def _tests(grid: Grid) -> list[Item]:
+    """Return the tests of each rating between variants, for the raw and any corrected maps."""
     comparison, runs = grid.comparison, grid.figures["raw"]
     tests = {
         (name, kind): significance.rank_tests(comparison, table, column)
@@ -147,19 +154,19 @@ def _tests(grid: Grid) -> list[Item]:
         Table(
             f"map_tests{grid.suffix}",
             every.rename(columns=significance.HEADERS),
-            "Every test of the maps. Holm's correction is over the pairs of one figure and map.",
+            "Every test of the maps. Each figure and kind of map has its own Holm's correction.",
             folded=True,
         ),
     ]
 
 
 def _curves(grid: Grid) -> list[Item]:
-    """Return the curves that each search logged of its own map, and tests of their means."""
+    """Return the curves of QD-score and coverage during the search, and tests of their means."""
     comparison, log = grid.comparison, progress.aligned_logs(grid.members)
     curves = {column: name for column, name in _CURVES.items() if column in log}
     meanings = {
         "qd_score": f"the sum of (objective − offset), with {_exact(grid.task.qd_offset)} for "
-        "the offset and nothing for an elite below it",
+        "the offset. An elite below the offset adds nothing",
         "map_coverage": "the share of its cells that are filled",
     }
     found = [
@@ -175,7 +182,10 @@ def _curves(grid: Grid) -> list[Item]:
     ]
     kinds = {(r.summary["map_geometry"], str(r.summary["map_shape"])) for _, r in grid.members}
     if len(kinds) > 1:
-        text = "Each run logged these of its own cells, so kinds of map do not compare by them."
+        text = (
+            "Each run logged these curves on its own map's cells, so they cannot be compared "
+            "between kinds of map."
+        )
         return [*found, Caution(text)]
     budget = min(record.summary["evaluations"] for _, record in grid.members)
     early = log[log["evaluations"] <= budget]
@@ -203,6 +213,7 @@ def _curves(grid: Grid) -> list[Item]:
 
 
 def _correlations(grid: Grid) -> Table:
+    """Return a table of each measure's median rank correlation with the objective."""
     measures = grid.task.measures
     tables = [
         rank_correlations(elites, measures[:_MOST_CORRELATED]).assign(
@@ -213,8 +224,8 @@ def _correlations(grid: Grid) -> Table:
     return Table(
         f"correlations{grid.suffix}",
         _medians(pd.concat(tables).drop(columns="run")),
-        "Each measure's rank correlation (Spearman) with the objective over a run's elites: the "
-        "median over runs. A dash means that one of the two never varied."
+        "Each measure's rank correlation (Spearman) with the objective among a run's elites, as "
+        "the median over runs. A dash means that the measure or the objective never varied."
         + f" The first {_MOST_CORRELATED} are shown."
         * (len(measures) > _MOST_CORRELATED),
         folded=True,
@@ -222,13 +233,13 @@ def _correlations(grid: Grid) -> Table:
 
 
 def _medians(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return a row per variant and map, with a variant's raw and corrected rows together."""
+    """Return a row of medians per variant and kind of map, with a variant's rows together."""
     together = pd.concat(rows for _, rows in runs.groupby("variant", sort=False))
     return together.groupby(["variant", "map"], sort=False).median().reset_index()
 
 
 def _exact(number: float) -> str:
-    """Return a number with enough figures for a reader to check a sum that it enters."""
+    """Return a number as text, with enough digits for a reader to recompute a QD-score from it."""
     return (
         cell_text(int(number)) if float(number).is_integer() else f"{number:.7g}".replace("-", "−")
     )

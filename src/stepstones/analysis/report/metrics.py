@@ -1,4 +1,4 @@
-"""The user's own metrics: a function of a run, or the last value of a logged column."""
+"""Computes and reports a user's metrics: functions of a run, or last values of logged columns."""
 
 import math
 import re
@@ -21,18 +21,18 @@ from stepstones.runs.stored import Run
 Metrics = Mapping[str, Callable[[Run], float] | str]
 
 MOST_METRICS = 50
-_TAKEN_NAMES = ("score", "solve_rate", "evaluations")  # Every report has `tests_` of these.
+_TAKEN_NAMES = ("score", "solve_rate", "evaluations")  # Reports already use `tests_NAME` for these.
 _MOST_RUNS_NAMED = 20
-_LARGEST = 1e100  # As for a run's own scores. Infinity is allowed, and ranks beyond all else.
+_LARGEST = 1e100  # The largest finite value allowed, as for a run's scores. Infinity is allowed.
 
 
 class Measured(NamedTuple):
-    """One metric on one comparison's runs.
+    """The values of one metric for the runs of one comparison.
 
     Attributes:
-        tested_as: The metric's name as a file can have it.
-        score: Its values, for the runs that gave one.
-        failures: Sentences that name the other runs.
+        tested_as: The metric's name, made safe for use in a file name.
+        score: The value of each run that gave one.
+        failures: Sentences that name the runs that gave no value, and say why.
     """
 
     tested_as: str
@@ -62,14 +62,14 @@ def check(metrics: Metrics, comparisons: Sequence[EnvRuns]) -> None:
 
 
 def measure(comparison: EnvRuns, metrics: Metrics) -> list[Measured]:
-    """Take each metric of each run. A run that gives no number is named in a warning."""
+    """Compute each metric for each run. A run that gives no number is left out, with a warning."""
     found = []
     for (name, metric), file_name in zip(metrics.items(), _file_names(metrics), strict=True):
         function = partial(_last_value, metric) if isinstance(metric, str) else metric
         values, failed = {}, defaultdict(list)
         for _, record in comparison.members:
             try:
-                # A fresh run, so that a function which changes its tables changes nothing else.
+                # A function gets a newly opened run, in case it modifies the run's tables.
                 run = record.run if isinstance(metric, str) else Run(record.run.folder)
                 values[record.folder] = _number(function(run))
             except Exception as error:  # A user's function may raise anything.
@@ -90,7 +90,7 @@ def measure(comparison: EnvRuns, metrics: Metrics) -> list[Measured]:
 
 
 def items(comparison: EnvRuns, metrics: Sequence[Measured]) -> list[Item]:
-    """Return each metric's verdict, table, plot and tests, under its name."""
+    """Return a heading, the tests' verdict, a table, a plot and the tests for each metric."""
     found: list[Item] = []
     for tested_as, score, failures in metrics:
         where = f" on {comparison.name}" if comparison.suffix else ""
@@ -106,7 +106,7 @@ def _last_value(column: str, run: Run) -> Any:
 
 
 def _number(value: Any) -> float:
-    """Return what a metric gave as a float, or raise a ValueError that says what it was."""
+    """Return a metric's result as a float, or raise a ValueError that says what it was instead."""
     number = (
         value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
     )
@@ -120,7 +120,7 @@ def _number(value: Any) -> float:
 
 
 def _file_names(names: Iterable[str]) -> list[str]:
-    """Return each name as a file can have it. No two are alike, even where case is ignored."""
+    """Return a safe file name for each metric. The names are unique even if case is ignored."""
     chosen: dict[str, str] = {}
     for name in names:
         stem = re.sub(r"[^\w.-]+", "_", name).encode()[:60].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""The section on how the searches went."""
+"""The report's curves of how the searches progressed."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,13 +13,13 @@ from stepstones.analysis.tree.comparisons import EnvRuns, partition, suffixes
 from stepstones.analysis.tree.records import Record
 from stepstones.contracts.elite_map import STANDARD_COLUMNS
 
-CURVES = "A curve is the median over runs, in a band between the quartiles."
+CURVES = "Each curve is the median over runs, and its band spans the quartiles."
 _DRAWN_ELSEWHERE = (
     *("variant", "run", "generation", "evaluations", "ticks", "genome_size", "hypervolume"),
     *("best_objective", "mean_objective", "best_score", "mean_score", *STANDARD_COLUMNS),
 )
-_MOST_CURVES = 30  # Of the columns that parts and callbacks log.
-# A part may name a column as the report names a figure.
+_MOST_CURVES = 30  # The most curves of the columns that parts and callbacks log.
+# The curve of a logged column must not take the file name of one of these figures.
 _FIGURE_NAMES = (
     *("best_so_far", "solved_by_budget", "holdout_scores", "search_scores", "end_points"),
     *("networks", "weight_patterns", "map_filling", "own_maps", "fronts"),
@@ -27,12 +27,12 @@ _FIGURE_NAMES = (
 
 
 def leading_figure(comparison: EnvRuns) -> Item:
-    """Return the one curve that best shows how the searches went."""
+    """Return the curve of runs solved if any run solved the task, or else of the best so far."""
     return _solved(comparison) if _is_solved(comparison) else _best_so_far(comparison)
 
 
 def items(comparison: EnvRuns) -> list[Item]:
-    """Return the other curves: of the objective, and of each column that was logged."""
+    """Return the curves other than `leading_figure`: of the objective and of each logged column."""
     runs, objective = comparison.runs, comparison.task.objective
     log, described = aligned_logs(comparison.members), terms.descriptions(comparison)
     found: list[Item] = [
@@ -79,9 +79,10 @@ def curve(
 
 
 def aligned_logs(members: Sequence[tuple[str, Record]]) -> pd.DataFrame:
-    """Return a row per `run` and generation, for runs that are given with their `variant`.
+    """Join the logs of (variant, run) pairs into one table, with a row per `run` and generation.
 
-    A run keeps its last row until its variant's longest ends, or solvers would leave the medians.
+    A run that stopped early repeats its last row until its variant's longest run ends. Otherwise
+    the runs that solved the task would drop out of the medians.
     """
     tables = []
     for group in partition(members, lambda member: member[0]):
@@ -112,7 +113,7 @@ def _solved(comparison: EnvRuns) -> Item:
 def _best_so_far(comparison: EnvRuns) -> Item:
     log = aligned_logs(comparison.members)
     log["best_objective"] = log.groupby("run")["best_objective"].cummax()
-    luck = ", luck included" if comparison.task.noisy else ""
+    luck = ", which includes luck" if comparison.task.noisy else ""
     return curve(
         comparison,
         log,

@@ -1,4 +1,4 @@
-"""The section on what was run, with what, and what is not in the report."""
+"""The report's section on commands, versions and settings, and on the runs that were left out."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,9 @@ def tree_items(comparisons: Sequence[EnvRuns], problems: Sequence[Problem]) -> l
     """Return the runs that were left out, and the others' commands and versions."""
     found: list[Item] = ["Every run finished, and none is damaged."]
     if problems:
-        found = [Table("left_out", pd.DataFrame(problems), "Runs that are in no figure or table.")]
+        found = [
+            Table("left_out", pd.DataFrame(problems), "Runs that were left out of the report.")
+        ]
     summaries = [record.summary for each in comparisons for _, record in each.members]
     if not summaries:
         return found
@@ -35,7 +37,7 @@ def tree_items(comparisons: Sequence[EnvRuns], problems: Sequence[Problem]) -> l
 
 
 def items(comparison: EnvRuns) -> list[Item]:
-    """Return the settings that differ, those that all share, and a row per run."""
+    """Return tables of the settings that differ between variants, the shared ones, and the runs."""
     found: list[Item] = []
     records = [record for _, record in comparison.members]
     keys = dict.fromkeys(key for record in records for key in record.settings if key != "seed")
@@ -57,6 +59,6 @@ def items(comparison: EnvRuns) -> list[Item]:
     runs = comparison.runs.drop(columns=[] if comparison.solvable else "solved_at")
     return [
         *found,
-        Table(f"settings_shared{suffix}", table, "The settings that all share.", folded=True),
+        Table(f"settings_shared{suffix}", table, "The settings that all runs share.", folded=True),
         Table(f"runs{suffix}", runs, "Each run.", folded=True, headers=_HEADERS),
     ]

@@ -1,4 +1,4 @@
-"""A number that each run gives: its table, its tests, and its plot against a swept setting."""
+"""Reports any score with one value per run: its table, its tests, and plots against settings."""
 
 import math
 import re
@@ -16,19 +16,19 @@ from stepstones.analysis.style import Palette
 from stepstones.analysis.tables import HIGH, LOW
 from stepstones.analysis.tree.comparisons import EnvRuns, Settings, partition, suffixes
 
-BOXES = "A box has the quartiles, the median and the range, and a dot for each run."
+BOXES = "Each box shows the median, the quartiles and the range. Each dot is a run."
 _NAMES = ("env.name", "algorithm.name", "variant.name")
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """A number for each of a comparison's runs.
+    """A quantity with one value for each run of a comparison.
 
     Attributes:
-        name: What its files are named after.
-        label: What the page calls it.
-        runs: A row per run that has it, with `variant`, `seed`, `folder` and `value`.
-        meaning: A sentence that defines it, if its label does not.
+        name: The name used in its files' names.
+        label: The name shown on the page.
+        runs: A row per run that has a value, with `variant`, `seed`, `folder` and `value`.
+        meaning: A sentence that defines the score, or "" if its label is enough.
     """
 
     name: str
@@ -45,7 +45,7 @@ class Score:
         label: str,
         meaning: str = "",
     ) -> "Score":
-        """Return the score with these values by folder. A run without one is left out."""
+        """Build a score from each run's value by its folder. A run without a value is left out."""
         runs = comparison.runs[["variant", "seed", "folder"]]
         runs = runs.assign(value=runs["folder"].map(values).astype(float)).dropna(subset="value")
         return cls(name, label, runs, meaning)
@@ -59,7 +59,10 @@ def medians(runs: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def items(comparison: EnvRuns, score: Score, tested_as: str, *figures: Item) -> list[Item]:
-    """Return a score's verdict, table, `figures`, box plot, and tests in `tests_{tested_as}`."""
+    """Return the items on one score: the tests' verdict, a table, `figures`, a box plot and tests.
+
+    The table of tests is named `tests_{tested_as}`.
+    """
     runs, name = score.runs, f"{score.name}{comparison.suffix}"
     found: list[Item] = [
         Table(
@@ -87,20 +90,20 @@ def items(comparison: EnvRuns, score: Score, tested_as: str, *figures: Item) -> 
     )
     if tests.empty:
         return found[:-1]
-    said = (
+    conclusion = (
         f"By {score.label}, {significance.level(comparison, runs)}: {significance.verdict(tests)}."
     )
-    return [said, *map(Caution, significance.too_few_seeds(comparison, runs)), *found]
+    return [conclusion, *map(Caution, significance.too_few_seeds(comparison, runs)), *found]
 
 
 def against_settings(comparison: EnvRuns, scores: Sequence[Score]) -> list[Item]:
-    """Return a plot of each score against each number that sets the comparison's variants apart."""
+    """Return a plot of each score against each numeric setting that differs between variants."""
     groups = [(comparison.variant_settings[label], label, scores) for label in comparison.variants]
     return _against_numbers(groups, comparison.suffix)
 
 
 def against_environments(scores: Mapping[EnvRuns, Sequence[Score]]) -> list[Item]:
-    """Return a plot of each score against each number that sets environments apart."""
+    """Return a plot of each score against each numeric setting in which environments differ."""
     families = partition(scores, lambda comparison: comparison.env_settings["env.name"])
     endings = suffixes([family[0].env_settings["env.name"] for family in families])
     return [
@@ -123,7 +126,10 @@ def _against_numbers(
     suffix: str,
     palette: Palette | None = None,
 ) -> list[Item]:
-    """Plot groups of runs, each given by what sets it apart, its label, and scores that have it."""
+    """Return a plot of each score against each setting that has several numeric values.
+
+    Each of `groups` is a variant's distinguishing settings, its label, and the scores to plot.
+    """
     found: list[Item] = []
     keys = dict.fromkeys(key for settings, _, _ in groups for key in settings)
     for key in (key for key in keys if key not in _NAMES and not key.endswith("seed")):
@@ -161,7 +167,7 @@ def _against_numbers(
 
 
 def _series_names(groups: Sequence[Settings], swept: str) -> list[str]:
-    """Name each group by its settings but the swept one, so that those on one line are alike."""
+    """Name each group by its settings other than `swept`. Groups with one name form one line."""
     keys = [key for key in dict.fromkeys(key for group in groups for key in group) if key != swept]
     keys = [key for key in keys if len({group.get(key) for group in groups}) > 1] or keys[:1]
     return [

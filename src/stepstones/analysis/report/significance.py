@@ -1,4 +1,4 @@
-"""The section on whether the variants differ, and the wording of every test's verdict."""
+"""The report's section on significance tests, and the sentences that state any test's result."""
 
 import itertools
 from collections import defaultdict
@@ -21,8 +21,8 @@ HEADERS = {
     "second_rate": "second's rate",
 }
 COLUMNS = (
-    "p (Holm) is p raised to allow for the number of pairs. A12 is the chance that a run of the "
-    "first variant has a higher value than one of the second."
+    "p (Holm) is p corrected for the number of pairs tested. A12 is the chance that a run of the "
+    "first variant has a higher value than a run of the second, so 0.5 is no difference."
 )
 
 
@@ -32,8 +32,8 @@ def items(comparison: EnvRuns) -> list[Item]:
     normality = Table(
         f"normality{suffix}",
         statistics.lilliefors_tests(runs, "holdout_objective"),
-        "Lilliefors' test of the held-out scores. A small p speaks against a normal distribution. "
-        "It needs four runs whose scores are not all equal.",
+        "Lilliefors' test of the held-out scores. A small p is evidence that they are not normally "
+        "distributed. The test needs at least four runs, whose scores are not all equal.",
         folded=True,
     )
     if len(comparison.variants) == 1:
@@ -41,8 +41,8 @@ def items(comparison: EnvRuns) -> list[Item]:
 
     found: list[Item] = [Caution(text) for text in too_few_seeds(comparison, runs)]
 
-    def add(name: str, subject: str, said: str, tests: pd.DataFrame, caption: str) -> None:
-        found.append(f"{subject}, {level(comparison, runs)}: {said}.")
+    def add(name: str, subject: str, conclusion: str, tests: pd.DataFrame, caption: str) -> None:
+        found.append(f"{subject}, {level(comparison, runs)}: {conclusion}.")
         found.append(Table(f"tests_{name}{suffix}", tests.rename(columns=HEADERS), caption))
 
     tests = rank_tests(comparison, runs, "holdout_objective", intervals=True)
@@ -65,20 +65,20 @@ def items(comparison: EnvRuns) -> list[Item]:
 def rank_tests(
     comparison: EnvRuns, runs: pd.DataFrame, column: str, *, intervals: bool = False
 ) -> pd.DataFrame:
-    """Test a column of some of a comparison's runs: against its baseline, or else in all pairs."""
+    """Run Mann-Whitney tests on a column: against the baseline if present, or else of all pairs."""
     baseline = _baseline_among(comparison, runs)
     return statistics.pairwise_tests(runs, column, intervals=intervals, baseline=baseline)
 
 
 def level(comparison: EnvRuns, runs: pd.DataFrame) -> str:
-    """Return the words that say what `rank_tests` tests, and what counts as a difference."""
+    """Return a phrase that states the significance level of `rank_tests`, and any baseline."""
     baseline = _baseline_among(comparison, runs)
     against = "" if baseline is None else f"against {baseline} alone and "
     return f"{against}at p < {statistics.ALPHA} after Holm's correction"
 
 
 def too_few_seeds(comparison: EnvRuns, runs: pd.DataFrame) -> list[str]:
-    """Return a sentence if the variants of these runs could not differ, whatever their values."""
+    """Return a warning if there are too few runs for any test to be significant, or else `[]`."""
     sizes, baseline = runs["variant"].value_counts(), _baseline_among(comparison, runs)
     pairs = [pair for pair in itertools.combinations(sizes.index, 2) if baseline in (None, *pair)]
     least = [statistics.smallest_p(sizes[first], sizes[second]) for first, second in pairs]
@@ -91,9 +91,9 @@ def too_few_seeds(comparison: EnvRuns, runs: pd.DataFrame) -> list[str]:
     )
     have = " to ".join(map(str, dict.fromkeys([sizes.min(), sizes.max()])))
     return [
-        f"There are too few seeds: {have} seed{'s' * int(sizes.max() > 1)} a variant can never "
-        f"show a difference, however large it is. {len(sizes)} variants need at least {needed} "
-        "seeds each."
+        f"There are too few seeds: with {have} seed{'s' * int(sizes.max() > 1)} per variant, no "
+        f"difference can be significant, however large it is. {len(sizes)} variants need at least "
+        f"{needed} seeds each."
     ]
 
 
@@ -103,16 +103,19 @@ def sooner(tests: pd.DataFrame) -> str:
 
 
 def verdict(tests: pd.DataFrame, beats: str = "is above", *, lower_wins: bool = False) -> str:
-    """Return the pairs whose corrected p is significant, in words."""
+    """Return a phrase that names the pairs whose corrected p is significant.
+
+    `beats` is the verb between a winner and its losers. With many such pairs, they are counted.
+    """
     if (count := (tests["p_holm"] < statistics.ALPHA).sum()) > _MOST_PAIRS_NAMED:
         return f"{count} of {len(tests)} pairs differ"
     wins = beaten(tests, lower_wins=lower_wins)
     claims = (f"{winner} {beats} {' and '.join(losers)}" for winner, losers in wins.items())
-    return "; ".join(claims) or "no difference is shown"
+    return "; ".join(claims) or "no difference is significant"
 
 
 def beaten(tests: pd.DataFrame, *, lower_wins: bool = False) -> dict[str, list[str]]:
-    """Return, for each variant that is significantly better than some, those others."""
+    """Return the variants that each variant significantly beats. One that beats none is absent."""
     losers = defaultdict(list)
     for test in tests[tests["p_holm"] < statistics.ALPHA].to_dict("records"):
         above = test["a12"] > 0.5 if "a12" in test else test["first_rate"] > test["second_rate"]
@@ -122,4 +125,5 @@ def beaten(tests: pd.DataFrame, *, lower_wins: bool = False) -> dict[str, list[s
 
 
 def _baseline_among(comparison: EnvRuns, runs: pd.DataFrame) -> str | None:
+    """Return the comparison's baseline if these runs include it, or else None."""
     return comparison.baseline if comparison.baseline in set(runs["variant"]) else None

@@ -1,4 +1,4 @@
-"""What the page's words mean, in the words of the environments and parts that were run."""
+"""Collects the explanations of a report's terms from the environments and parts that were run."""
 
 import contextlib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _KNOWN: dict[str, dict[str, str]] = conf_values("terms")
 
 
 def items(comparisons: Sequence[EnvRuns]) -> list[Item]:
-    """Return one table: the tasks, the methods that were run, and then the words of any search."""
+    """Return a glossary table of the tasks, the methods that were run, and the general terms."""
     terms: dict[str, str] = {}
     firsts = [records[0] for each in comparisons for records in each.variants.values()]
     for record in firsts:
@@ -36,8 +36,8 @@ def items(comparisons: Sequence[EnvRuns]) -> list[Item]:
 
 
 def of_environment(record: Record) -> dict[str, str]:
-    """Return the `terms` of a run's environment, or none if that is absent or not trusted."""
-    with contextlib.suppress(UserError):  # The section on behaviour says why it is not made.
+    """Return the `terms` of a run's environment, or `{}` if that is missing or needs trust."""
+    with contextlib.suppress(UserError):  # The section "Behaviour" reports this error.
         return dict(stored_env(record.run).terms())
     return {}
 
@@ -49,7 +49,7 @@ def of_measures(record: Record) -> dict[str, str]:
 
 
 def descriptions(comparison: EnvRuns) -> dict[str, str]:
-    """Return a sentence for each logged column, and each name in a diagram, that has one."""
+    """Return the known explanations of logged columns and of the names in network diagrams."""
     return (
         _KNOWN["columns"]
         | _KNOWN["diagrams"]
@@ -58,7 +58,7 @@ def descriptions(comparison: EnvRuns) -> dict[str, str]:
 
 
 def of_parts(comparison: EnvRuns, *attributes: str) -> dict[str, str]:
-    """Return what the runs' parts, and the classes that they extend, have in these attributes."""
+    """Merge the dicts in these class attributes of the runs' parts and of their base classes."""
     found: dict[str, str] = {}
     keys = {"algorithm": "algorithm.name"} | {k: f"variant.{k}.name" for k in VARIANT_PARTS}
     for first, *_ in comparison.variants.values():

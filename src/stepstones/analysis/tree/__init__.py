@@ -1,1 +1,1 @@
-"""Reads a tree of run folders, and sorts its runs into those that can be compared."""
+"""Reads a tree of run folders, and groups the runs that can be compared with each other."""

@@ -1,4 +1,4 @@
-"""Finds the runs whose folders are gone, from the seeds that their sweep must have had."""
+"""Detects runs whose folders are missing, by inferring which seeds their sweep had."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,15 @@ from stepstones.analysis.tree.records import Problem, Record
 
 _SEEDS = re.compile(r"(?<![\w.])seed=(?:range\((?P<range>[\d, ]+)\)|(?P<list>\d+(?:,\d+)+))")
 _RUN_FOLDER = re.compile(r"seed\d+(-[0-9a-f]{10})")
-_MOST_SEEDS = 10_000  # Of a sweep.
+_MOST_SEEDS = 10_000  # A longer range of seeds in a command is cut to this many.
 
 
 def absent_runs(comparisons: Sequence[EnvRuns], problems: Sequence[Problem]) -> list[Problem]:
-    """Return a problem for each seed that a variant lacks, unless one of `problems` is that run.
+    """Return a problem for each seed that a variant lacks, unless `problems` already has that run.
 
-    A variant's seeds are those that its command swept. Without such a command, they are those of
-    the variants that share a seed with it, and any that fill a small gap in its own.
+    A variant is expected to have the seeds that its command swept. Without such a command, it is
+    expected to have the seeds of every variant with which it shares one, and any that fill small
+    gaps between its seeds.
     """
     found, listed = [], [PurePosixPath(problem.folder) for problem in problems]
     for comparison in comparisons:
@@ -40,7 +41,7 @@ def absent_runs(comparisons: Sequence[EnvRuns], problems: Sequence[Problem]) -> 
 
 
 def _swept_seeds(records: Sequence[Record]) -> set[int]:
-    """Return the seeds that these runs' commands list, if they list several."""
+    """Return the seeds in a `seed=range(...)` or `seed=1,2,3` of these runs' commands, if any."""
     seeds: set[int] = set()
     for command in {record.summary["command"] or "" for record in records}:
         for match in list(_SEEDS.finditer(command))[-1:]:
@@ -54,15 +55,16 @@ def _swept_seeds(records: Sequence[Record]) -> set[int]:
 
 
 def _gaps(seeds: set[int]) -> set[int]:
-    """Return all seeds from the least to the greatest, if at least two in three are there."""
+    """Return the whole range of the seeds if two thirds of it are present, and otherwise none."""
     span = range(min(seeds), max(seeds) + 1)
     return set(span) if 2 * (span.stop - span.start) <= 3 * len(seeds) else set()
 
 
 def _folder_of(seed: int, sibling: Record) -> tuple[PurePosixPath, bool]:
-    """Return the folder of a run that differs from `sibling` in its seed, and whether that is sure.
+    """Return the folder that `sibling` would have with another seed, and whether that is exact.
 
-    All of a variant's folders end in one digest, unless somebody has renamed them.
+    The folders of one variant all end in the same digest. If the sibling's has been renamed, the
+    digest is unknown, and the result has `*` in its place.
     """
     path = PurePosixPath(sibling.folder)
     match = _RUN_FOLDER.fullmatch(path.name)

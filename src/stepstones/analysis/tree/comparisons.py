@@ -1,7 +1,7 @@
-"""Groups runs by the settings that differ, and names the groups, for tables and reports alike.
+"""Groups runs by their settings, and labels the groups for result tables and reports.
 
-Runs in one environment form a comparison. Within it, runs that differ only in their seed form a
-group, which is called a variant whichever settings set it apart.
+The runs of one environment form a *comparison*. Within it, runs that differ only in their seed form
+a group. A group is called a *variant*, whichever settings distinguish it from the others.
 """
 
 import re
@@ -23,7 +23,7 @@ from stepstones.contracts.task import Task
 from stepstones.errors import UserError, unknown
 from stepstones.runs.retest import stored_env
 
-MOST_PANELS = 12  # Variants that get a panel or an animation of their own.
+MOST_PANELS = 12  # At most so many variants get a panel or an animation.
 
 _BUDGET = ("generations", "ticks", "evaluations")
 _INCIDENTAL = {*NOT_IDENTITY, "seed", "init_from"}
@@ -34,15 +34,15 @@ Settings = Mapping[str, str]
 
 @dataclass(frozen=True, eq=False)
 class EnvRuns:
-    """The runs of one environment.
+    """A comparison: the runs of one environment, grouped by variant.
 
     Attributes:
-        name: The environment's name, with the settings that tell it from the tree's others.
-        suffix: The ending of its files' names. It is empty if the tree has one environment.
-        variants: Each variant's runs under its label, in the order of their seeds.
+        name: The environment's name, with any settings that distinguish it from the tree's others.
+        suffix: The suffix in the names of its files. It is empty if the tree has one environment.
+        variants: Each variant's runs by its label, in the order of their seeds.
         palette: Each label's colour.
-        env_settings: The settings that `name` is made of.
-        variant_settings: Those that each label is made of.
+        env_settings: The settings that appear in `name`.
+        variant_settings: For each label, the settings that appear in it.
         baseline: The label of the variant that the others are tested against, if there is one.
     """
 
@@ -61,7 +61,7 @@ class EnvRuns:
 
     @property
     def first(self) -> Record:
-        """A run that stands for what all have in common."""
+        """The first run, from which to read anything that all the runs share."""
         return next(iter(self.variants.values()))[0]
 
     @property
@@ -82,12 +82,12 @@ class EnvRuns:
 
     @property
     def solvable(self) -> bool:
-        """Whether the task can be solved, by its own word or because a run did so."""
+        """Whether the task declares that it can be solved, or some run has solved it."""
         return self.task.solvable or bool(np.isfinite(self.runs["solved_at"]).any())
 
     @cached_property
     def view(self) -> View | None:
-        """The environment's plan from above, if it has one and its settings are safe to use."""
+        """The environment's plan from above, or None if it has none, is missing or needs trust."""
         try:
             return stored_env(self.first.run).view()
         except UserError:
@@ -95,13 +95,13 @@ class EnvRuns:
 
     @cached_property
     def shown(self) -> dict[str, list[Record]]:
-        """The `MOST_PANELS` variants with the best median held-out scores, in the usual order."""
+        """The runs of the `MOST_PANELS` variants with the best median held-out scores."""
         best = self.runs.groupby("variant")["holdout_objective"].median().nlargest(MOST_PANELS)
         return {name: records for name, records in self.variants.items() if name in best.index}
 
     @cached_property
     def best(self) -> dict[str, Record]:
-        """The run with the best held-out score, of each variant that is `shown`."""
+        """For each variant in `shown`, its run with the best held-out score."""
         return {
             name: max(records, key=lambda record: record.summary["holdout_objective"])
             for name, records in self.shown.items()
@@ -109,7 +109,7 @@ class EnvRuns:
 
 
 def comparisons(records: Sequence[Record]) -> tuple[list[EnvRuns], list[Problem]]:
-    """Return a comparison per environment, and the runs left out because they repeat another."""
+    """Return a comparison per environment, and a problem for each run that duplicates another."""
     repeats: list[Problem] = []
     by_env = partition(records, lambda record: frozenset(_environment(record).items()))
     described = [_environment(members[0], with_paths=True) for members in by_env]
@@ -131,12 +131,12 @@ def comparisons(records: Sequence[Record]) -> tuple[list[EnvRuns], list[Problem]
 def relabelled(
     comparisons: Sequence[EnvRuns], labels: Mapping[str, str], baseline: str | None
 ) -> list[EnvRuns]:
-    """Return the comparisons under the user's names. Colours and the order stay as they were.
+    """Return the comparisons with the user's labels and baseline. Colours and order do not change.
 
     Args:
-        comparisons: As `comparisons` gives them.
-        labels: New names, under the present ones of variants or environments.
-        baseline: A variant's new or present label, or None.
+        comparisons: The result of the function `comparisons`.
+        labels: New names for variants or environments, keyed by their current names.
+        baseline: A variant's new or current label, or None.
 
     Raises:
         ValueError: if a name is unknown, or if two variants or environments would share one.
@@ -184,9 +184,9 @@ def variant_labels(usable: Sequence[Record], others: Sequence[Record]) -> dict[s
     """Return the label of each run's variant, by the run's folder.
 
     Args:
-        usable: The runs that a report would compare. They get the labels that it gives them.
-        others: Runs that it would leave out. Each gets the label of the usable runs with its
-            settings, or if there are none, one that tells it from all other runs.
+        usable: The runs that a report would compare. They get the same labels as in the report.
+        others: The runs that a report would leave out. Each gets the label of the usable runs with
+            the same settings. If there are none, it gets a label that no other variant has.
     """
 
     def keys(record: Record) -> tuple[Hashable, Hashable]:
@@ -204,7 +204,7 @@ def variant_labels(usable: Sequence[Record], others: Sequence[Record]) -> dict[s
 
 
 def partition(things: Iterable[Thing], key: Callable[[Thing], Hashable]) -> list[list[Thing]]:
-    """Return lists of the things with equal keys, in the order in which they first appear."""
+    """Split things into lists that have equal keys, in the order in which the keys first appear."""
     parts = defaultdict(list)
     for thing in things:
         parts[key(thing)].append(thing)
@@ -212,7 +212,7 @@ def partition(things: Iterable[Thing], key: Callable[[Thing], Hashable]) -> list
 
 
 def suffixes(names: Sequence[str]) -> list[str]:
-    """Return a different ending for each name's files, or none if there is only one name."""
+    """Return a unique file name suffix for each name. If there is one name, its suffix is empty."""
     slugs = ["_" + re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:50] for name in names]
     return _numbered(slugs, "-") if len(names) > 1 else [""] * len(names)
 
@@ -223,9 +223,9 @@ def _unknown_label(what: str, given: object, labels: Sequence[str]) -> str:
 
 
 def _labelled(groups: Sequence[Settings], name_keys: Sequence[str]) -> dict[str, Settings]:
-    """Give each group a different label, and return the settings that each label is made of.
+    """Give each group a unique label, and return the settings that appear in each label.
 
-    A label has the values of `name_keys`, and then as few other settings as tell it apart.
+    A label has the values of `name_keys`, and then only those settings that help to distinguish it.
     """
     used = [{key: group[key] for key in name_keys if key in group} for group in groups]
     parts = [[" ".join(names.values())] for names in used]
@@ -244,7 +244,7 @@ def _labelled(groups: Sequence[Settings], name_keys: Sequence[str]) -> dict[str,
 
 
 def _paths(record: Record) -> set[str]:
-    """Return the keys that only say where a file was. Its content is in another setting."""
+    """Return the settings that hold only a file's path. Other settings hold the content."""
     return {f"env.{name}" for name in record.env_type.file_settings}
 
 
@@ -260,19 +260,24 @@ def _environment(record: Record, *, with_paths: bool = False) -> dict[str, str]:
 
 
 def _identity(record: Record, *also: str) -> dict[str, str]:
-    """Return the settings that all of a variant's runs share, and those that `also` names."""
+    """Return the settings that define a run's variant, and any ignored ones that `also` names."""
     ignored = (_INCIDENTAL | _paths(record)) - {*also}
     return {key: value for key, value in record.settings.items() if key not in ignored}
 
 
 def _budget(record: Record) -> dict[str, str]:
+    """Return the settings that limit the length of a run."""
     return {key: record.settings.get(key, "null") for key in _BUDGET}
 
 
 def _variants(
     records: Sequence[Record], repeats: list[Problem]
 ) -> tuple[dict[str, list[Record]], dict[str, Settings]]:
-    """Return each label's runs, and the settings that it is made of. Add copies to `repeats`."""
+    """Group one environment's runs into variants, and append any duplicate run to `repeats`.
+
+    Returns:
+        Each label's runs, and the settings that appear in each label.
+    """
     groups, settings = [], []
     for members in partition(records, lambda record: frozenset(_identity(record).items())):
         # A seed that occurs twice is one search stopped at two points, not two samples.
@@ -295,18 +300,20 @@ def _variants(
 
 
 def _order(label: str, record: Record) -> tuple[str, int, list[str | float]]:
-    """Return a key that sorts by algorithm, then variant in the usual order, and then label."""
+    """Return a sort key: the algorithm, then the order of the built-in variants, then the label."""
     variant = record.settings["variant.name"]
     place = [*VARIANT_COLOURS, variant].index(variant)
     return record.settings["algorithm.name"], place, natural_order(label)
 
 
 def _clipped(value: str) -> str:
+    """Return a setting's value on one line, cut to its last characters if it is long."""
     value = " ".join(value.split())
     return value if len(value) <= 32 else f"...{value[-29:]}"
 
 
 def _numbered(names: Sequence[str], separator: str) -> list[str]:
+    """Return the names, with a number appended to each that occurs more than once."""
     return [
         f"{name}{separator}{names[:index].count(name) + 1}" if names.count(name) > 1 else name
         for index, name in enumerate(names)

@@ -13,16 +13,23 @@ from stepstones.analysis.tree.comparisons import EnvRuns, partition
 from stepstones.analysis.tree.records import Record
 from stepstones.contracts.task import Task
 
-MOST_AXES = 16  # Of a map that is no grid, to be filed on one.
-_CELLS_IN_ALL, _MOST_CELLS = 400, 20  # Of that grid, if no run brings one; the latter an axis.
+MOST_AXES = 16  # A non-grid map with more axes gets no default grid.
+_CELLS_IN_ALL, _MOST_CELLS = 400, 20  # The default grid's rough size, and its most cells an axis.
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The runs of a comparison whose maps are compared on the same cells."""
+    """The runs of a comparison whose maps are compared on the same grid.
+
+    Attributes:
+        comparison: The comparison that the runs belong to.
+        members: The runs, each with its variant's label.
+        shape: The number of cells along each axis.
+        suffix: The suffix in the names of this grid's files.
+    """
 
     comparison: EnvRuns
-    members: list[tuple[str, Record]]  # With their variants.
+    members: list[tuple[str, Record]]
     shape: list[int]
     suffix: str
 
@@ -36,16 +43,17 @@ class Grid:
 
     @cached_property
     def elites(self) -> dict[str, pd.DataFrame]:
-        """For the raw maps and any corrected ones, a row per elite. `run` is its folder.
+        """A table of all runs' elites for each kind of map: "raw", and on a noisy task "corrected".
 
-        `cell` is on this grid, `file_cell` is the one in the file that the row is from, and
-        `stored_cell` is the genome's in `elites.csv`, which is what a replay takes.
+        `run` is the run's folder, and `cell` is the elite's cell on this grid. `file_cell` is its
+        cell in the file that the row came from. `stored_cell` is its genome's cell in `elites.csv`,
+        which is the number that `stepstones replay --cell` takes.
         """
         kinds = {"raw": "elites"} | ({"corrected": "corrected_elites"} if self.task.noisy else {})
         names, tables = list(dict.fromkeys(self.variants)), {}
         for kind, attribute in kinds.items():
             filed = [
-                self._filed(record, getattr(record.run, attribute)) for _, record in self.members
+                self._on_grid(record, getattr(record.run, attribute)) for _, record in self.members
             ]
             owners = np.repeat(np.arange(len(filed)), list(map(len, filed)))
             tables[kind] = pd.concat(filed, ignore_index=True).assign(
@@ -56,16 +64,18 @@ class Grid:
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The lowest and the highest objective of any elite, raw or corrected."""
         objectives = [table["objective"] for table in self.elites.values()]
         return min(each.min() for each in objectives), max(each.max() for each in objectives)
 
     @property
     def floor(self) -> float:
+        """The objective that counts as 0: the task's floor, or else the lowest of any elite."""
         return self.limits[0] if self.task.floor is None else self.task.floor
 
     @cached_property
     def figures(self) -> dict[str, pd.DataFrame]:
-        """For each kind of map, `map_figures` with each run's `variant`, and the kind as `map`."""
+        """The `map_figures` of each kind of map, with `variant` and the kind as `map`."""
         return {
             kind: map_figures(elites, floor=self.floor, cells=math.prod(self.shape)).assign(
                 variant=self.variants, map=kind
@@ -73,8 +83,12 @@ class Grid:
             for kind, elites in self.elites.items()
         }
 
-    def _filed(self, record: Record, elites: pd.DataFrame) -> pd.DataFrame:
-        """Return a run's elites on this grid. Those of a map that is no grid are filed anew."""
+    def _on_grid(self, record: Record, elites: pd.DataFrame) -> pd.DataFrame:
+        """Return a run's elites with their cells on this grid.
+
+        If the run's map is not a grid, its elites are binned by their measures, and the best in
+        each cell is kept.
+        """
         raw, cells = record.run.elites, elites["cell"]
         if raw is not None and raw is not elites and "genome_id" in set(raw) & set(elites):
             cells = elites["genome_id"].map(dict(zip(raw["genome_id"], raw["cell"], strict=True)))
@@ -87,13 +101,17 @@ class Grid:
 
 
 def cells_of(behaviours: ArrayLike, shape: list[int]) -> "np.ndarray":
-    """Return (rows,) flat cells from (rows, axes) behaviours, whose ranges run from 0 to 1."""
+    """Return the flat cell index of each row of `behaviours`, which is (rows, axes) from 0 to 1."""
     places = (np.clip(behaviours, 0, 1) * shape).astype(np.intp)
     return np.asarray(np.ravel_multi_index(tuple(places.T), shape, mode="clip"))
 
 
 def grids_of(comparison: EnvRuns) -> list[Grid]:
-    """Group the maps by their grid. One that is no grid joins the coarsest over the same axes."""
+    """Group a comparison's runs by the grid of their maps.
+
+    A map that is not a grid joins the coarsest grid with the same axes. If there is none, it gets a
+    default grid, unless it has more than `MOST_AXES` axes.
+    """
     mapped = [
         (variant, record)
         for variant, record in comparison.members

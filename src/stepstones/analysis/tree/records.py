@@ -1,4 +1,4 @@
-"""Sorts a tree of run folders into the runs that a report can use and those that it cannot."""
+"""Reads a tree of run folders, and separates the runs that a report can use from the others."""
 
 import json
 import math
@@ -31,12 +31,12 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A run that has started, with the name that a table gives it.
+    """A run that has started, with its name and its settings.
 
     Attributes:
-        folder: That name. In a report, it is the run's path from the tree's root.
-        run: The run.
-        settings: Its settings as text, under dotted keys.
+        folder: The run's name in tables. In a report, it is the run's path from the tree's root.
+        run: The stored run.
+        settings: The run's settings as text, under dotted keys.
     """
 
     folder: str
@@ -45,7 +45,7 @@ class Record:
 
     @property
     def env_type(self) -> type[Environment]:
-        """The class of its environment's settings, or their base if its plugin is missing."""
+        """The run's `Environment` subclass, or `Environment` itself if its plugin is missing."""
         entry = registry().entries["environment"].get(self.settings.get("env.kind", ""))
         return cast(type[Environment], entry.settings if entry else Environment)
 
@@ -61,28 +61,28 @@ class Record:
 
     @cached_property
     def task(self) -> Task:
-        """The task that the run was given. Only a finished run has one."""
+        """The task that the run was given. It can be read only from a finished run."""
         interface = self.run.champion.task.interface
         with files.reading(self.run.folder / stored.SUMMARY):
             return validated(Task, self.summary["task"] | {"interface": interface})
 
     def require_whole(self) -> None:
-        """Raise a ValueError that names the first of a finished run's files that is damaged."""
+        """Check a finished run's files, and raise a ValueError that names the first damaged one."""
         task, summary = self.task, self.summary
         with files.reading(self.run.folder / stored.SUMMARY):
             shape = summary["map_shape"] or []
             counts = [summary["evaluations"], summary["solved_at"] or 1, *shape]
             scores = [summary["holdout_objective"], summary["best_objective"]]
-            if not all(0 < count < 2**63 for count in counts) or not _are_sane(scores):
+            if not all(0 < count < 2**63 for count in counts) or not _are_plausible(scores):
                 raise ValueError("it has a count or a score that no run could give")
         _check_tables(self.run, task)
 
 
 def read_records(root: Path) -> tuple[list[Record], list[Problem]]:
-    """Return the finished, whole runs under `root`, and a problem for each of the others.
+    """Return the finished, undamaged runs under `root`, and a problem for each of the others.
 
     Raises:
-        ValueError: if there is no run of either kind.
+        ValueError: if there are no run folders at all.
     """
     found = [_read(folder, root) for folder in run_folders(root)]
     if not found:
@@ -92,7 +92,7 @@ def read_records(root: Path) -> tuple[list[Record], list[Problem]]:
 
 
 def run_folders(root: str | os.PathLike[str]) -> list[Path]:
-    """Return the run folders under `root`, or raise a ValueError if that is no folder."""
+    """Return the run folders under `root`, or raise a ValueError if `root` is not a folder."""
     if not Path(root).expanduser().is_dir():
         raise UserError(f"{root} is not a folder")
     return stored.find_runs(root)
@@ -118,6 +118,7 @@ def without_folder(message: str, folder: Path) -> str:
 
 
 def _read(folder: Path, root: Path) -> Record | Problem:
+    """Return the folder's run as a record, or the problem that keeps it out of a report."""
     name = folder.relative_to(root).as_posix()
     if not os.path.lexists(folder / stored.SUMMARY):
         return Problem(name, "missing", f"it was planned, but has no {stored.SUMMARY}")
@@ -135,6 +136,7 @@ def _read(folder: Path, root: Path) -> Record | Problem:
 
 
 def _check_tables(run: stored.Run, task: Task) -> None:
+    """Raise a ValueError if the run's log, front or elites lack a column or have a bad value."""
     generations, required = run.generations, ["evaluations", "best_objective", "mean_objective"]
     with files.reading(run.folder / stored.GENERATIONS):
         require_columns(generations, *required)
@@ -161,10 +163,10 @@ def _check_tables(run: stored.Run, task: Task) -> None:
 
 
 def _check_numbers(table: pd.DataFrame) -> None:
-    if not _are_sane(table.to_numpy(np.float64)):
+    if not _are_plausible(table.to_numpy(np.float64)):
         raise ValueError("it has a number that no run could give")
 
 
-def _are_sane(numbers: ArrayLike) -> bool:
+def _are_plausible(numbers: ArrayLike) -> bool:
     """Return whether all numbers are finite, and small enough to be summed and squared."""
     return bool((np.abs(numbers) < 1e100).all())

@@ -1,4 +1,4 @@
-"""What `robocup` found."""
+"""The sections of the report of the study `robocup`."""
 
 from collections.abc import Hashable, Mapping
 
@@ -27,31 +27,35 @@ _PAPERS_CASE = ("keepaway_3v2", "neat")
 
 
 def _claims(runs: pd.DataFrame, fixed: pd.DataFrame, protocol: RoboCupProtocol) -> Section:
-    """Only the paper's own case has a verdict."""
+    """Return the verdicts. Only NEAT at 3 v 2, the paper's own case, counts towards them."""
     final = runs[runs["hours"] == protocol.hours[-1]].groupby(["env", "method"])[_HOLD_TIME]
     is_good = runs[_HOLD_TIME] >= protocol.good_share * runs["env"].map(fixed["hand_coded"])
     by_run = [runs["env"], runs["method"], runs["seed"]]
     needed = runs["hours"].where(is_good, np.inf).groupby(by_run).min()
-    ends, plays = [], []
+    final_scores, hours_needed = [], []
     for env in protocol.games:
         for method in protocol.algorithms:
             text = f"{env}: {method} v {SARSA}"
             expected: Expectation = "higher" if (env, method) == _PAPERS_CASE else None
-            own, rival = (final.get_group((env, each)) for each in (method, SARSA))
-            ends.append(between(f"{text}, seconds", own, rival, expected))
-            own, rival = (needed.loc[env].loc[each] for each in (method, SARSA))
-            plays.append(between(f"{text}, hours", own, rival, expected))
+            evolved, sarsa = (final.get_group((env, each)) for each in (method, SARSA))
+            final_scores.append(between(f"{text}, seconds", evolved, sarsa, expected))
+            evolved, sarsa = (needed.loc[env].loc[each] for each in (method, SARSA))
+            hours_needed.append(between(f"{text}, hours", evolved, sarsa, expected))
     return claims_section(
         [
-            Claim("Ends higher", "NEAT ends with a better policy than Sarsa", ends),
-            Claim("Needs more play", "NEAT needs more play to learn", plays),
+            Claim("Ends higher", "NEAT ends with a better policy than Sarsa", final_scores),
+            Claim("Needs more play", "NEAT needs more play to learn", hours_needed),
         ],
         departure="in our protocol",
     )
 
 
 def _draw_curves(ax: Axes, runs: pd.DataFrame, fixed: Mapping[Hashable, float]) -> None:
-    """A search overshoots each test by part of a generation, so it is drawn at its real hours."""
+    """Draw each method's held-out hold time against its hours of learning.
+
+    A search finishes its generation before each test, so it is drawn at the hours that it really
+    used, which are a little more than the nominal ones.
+    """
     hours = runs.groupby(["method", "hours"])["ticks"].transform("median") / CYCLES_AN_HOUR
     methods = list(runs["method"].unique())
     palette = colours(methods) | _PALETTE
@@ -77,53 +81,61 @@ def _draw_curves(ax: Axes, runs: pd.DataFrame, fixed: Mapping[Hashable, float]) 
 
 
 def _hold_times(runs: pd.DataFrame, fixed: pd.DataFrame) -> Section:
+    """Return the section with the learning curves, their table and the fixed policies' scores."""
     figure, panels = new_figure(1, len(fixed))
-    for ax, (env, own) in zip(panels.flat, runs.groupby("env"), strict=True):
-        _draw_curves(ax, own, fixed.to_dict("index")[env])
+    for ax, (env, game_runs) in zip(panels.flat, runs.groupby("env"), strict=True):
+        _draw_curves(ax, game_runs, fixed.to_dict("index")[env])
         ax.set_title(plain(env))
     for legend in filter(None, (ax.get_legend() for ax in panels.flat[:-1])):
-        legend.remove()  # One will do.
+        legend.remove()  # The last panel's legend serves them all.
     learnt = runs.groupby(["env", "hours", "method"])[_HOLD_TIME].agg(median_text).unstack()
+    caption = "Each curve is the median over runs, and its band spans the quartiles."
     return Section(
         "Held-out hold times",
         [
-            Plot("hold_time_curves", figure, "Medians over runs, in a band between the quartiles."),
-            Table("learnt", learnt.reset_index(), "Seconds: medians, with 95 % intervals."),
-            Table("fixed", fixed.reset_index(), "The fixed policies' mean seconds."),
+            Plot("hold_time_curves", figure, caption),
+            Table("learnt", learnt.reset_index(), "Median seconds, with 95 % intervals."),
+            Table("fixed", fixed.reset_index(), "Mean hold times of fixed policies, in seconds."),
         ],
     )
 
 
 def _gap(ours: "pd.Series[float]", theirs: float) -> str:
+    """Return how far our median is above the server's value, as a signed percentage."""
     return f"{ours.median() / theirs - 1:+.1%}".replace("-", "−")
 
 
 def _against_the_server(learning: pd.DataFrame) -> Section:
+    """Return the section that compares our Sarsa's learning curve with the soccer server's."""
     rows, start = [], 0.0
     for block in SERVER_SARSA:
-        own = learning[learning["hours"] == block.hours]
-        if len(own) == learning["seed"].nunique():  # Else the worse teams alone have come so far.
+        teams = learning[learning["hours"] == block.hours]
+        # Worse teams play more episodes an hour, so a block that only some finished is biased.
+        if len(teams) == learning["seed"].nunique():
             rows.append(
                 {
                     "hours": f"{start:g} to {block.hours:g}",
-                    "seconds": median_text(own["hold_time"]),
+                    "seconds": median_text(teams["hold_time"]),
                     "server's": block.hold_time,
-                    "gap": _gap(own["hold_time"], block.hold_time),
-                    "out": f"{own['out'].median():.0%}",
+                    "gap": _gap(teams["hold_time"], block.hold_time),
+                    "out": f"{teams['out'].median():.0%}",
                     "server's out": f"{block.out:.0%}",
                     "server's episodes": f"{block.first:,} to {block.last:,}",
-                    "gap over those": _gap(own["hold_time_by_episodes"], block.hold_time),
+                    "gap over those": _gap(teams["hold_time_by_episodes"], block.hold_time),
                 }
             )
         start = block.hours
     caption = (
-        "Hold times while learning at 3 v 2 on 20 m, exploration included: our medians with 95 % "
-        "intervals, and one run on soccer server 15.6.0."
+        "Hold times while learning at 3 v 2 on 20 m, exploration included. “Seconds” is our median "
+        "with its 95 % interval, and “server's” is one run on soccer server 15.6.0. “Gap” is ours "
+        "relative to the server's over the same hours, and “gap over those” is the same over the "
+        "server's episodes. “Out” is the share of episodes in which the ball left the field."
     )
     return Section("Sarsa against the server", [Table("server", pd.DataFrame(rows), caption)])
 
 
 def sections(tables: Tables, protocol: RoboCupProtocol) -> list[Section]:
+    """Return the report's sections, or only a caution if some method has no finished run."""
     runs = tables.get("runs", pd.DataFrame(columns=["env", "method", "hours", "seed"]))
     final = runs[runs["hours"] == protocol.hours[-1]]
     cases = len(protocol.games) * (1 + len(protocol.algorithms))

@@ -1,4 +1,4 @@
-"""Does evolution end above Sarsa on RoboCup Keep-away, and does it need more play?"""
+"""The study `robocup`, which compares evolution with Sarsa on RoboCup Keep-away."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -23,15 +23,16 @@ from stepstones.sweeps.job import Job, Progress, Rows
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
-_TEAMS_A_JOB = 8  # They share each step's cost in Python, and nothing else.
+_TEAMS_A_JOB = 8  # Teams learn independently, but stepping them together saves Python overhead.
 
 
 def sarsa_rows(
     settings: RunSettings, seeds: Sequence[int], tests_at: Sequence[float], progress: Progress
 ) -> Rows:
-    """Let a team for each seed learn by Sarsa, and test each after every number of hours given.
+    """Train one Sarsa team for each seed, and test it after each number of hours in `tests_at`.
 
-    The rows of "runs" are as a search's, and "learning" has the teams' play while they learnt.
+    The result has two tables. "runs" has a row per team and test, with the scores that a search's
+    row has. "learning" has the teams' hold times while they learnt.
     """
     env, tests = settings.env, []
     sarsa = Sarsa(env.make_vector(len(seeds)), seeds)
@@ -73,7 +74,11 @@ def _held_out(settings: RunSettings, sarsa: Sarsa, team: int, seed: int) -> NDAr
 
 
 def _blocks(episodes: Sequence[tuple[float, str]]) -> Iterator[dict[str, Any]]:
-    """One team's play while it learnt, over the same hours and episodes as in the server's run."""
+    """Yield a row on one team's play while it learnt, for each block of the server's run.
+
+    A row has the mean hold time over the block's hours, and the mean over the block's episodes. The
+    rows stop at the first block that the team has not finished.
+    """
     seconds = np.array([hold_time for hold_time, _ in episodes])
     outs = np.array([outcome == "out" for _, outcome in episodes])
     clock, start = seconds.cumsum() / 3600, 0.0
@@ -90,20 +95,26 @@ def _blocks(episodes: Sequence[tuple[float, str]]) -> Iterator[dict[str, Any]]:
 
 
 def _stopped_at(ticks: int, run: Run) -> Rows:
-    """Refuse a run that had gone further already, as after the loss of the study's tables."""
+    """Raise a `UserError` if the run had already gone past `ticks` cycles. Return no rows.
+
+    That happens if the study's tables are lost while its runs are kept.
+    """
     if (run.generations["ticks"].iloc[:-1] >= ticks).any():
         raise UserError(f"{run.folder} has gone past {ticks:,} cycles. Choose another output")
     return {}
 
 
 class RoboCup(Study[RoboCupProtocol]):
+    """The study that tests Sarsa and each algorithm after the same simulated hours of learning."""
+
     title = "Evolution against Sarsa on RoboCup Keep-away"
 
     def stages(self) -> Stages:
         protocol = self.protocol
         searches = [[*self._searches(hours)] for hours in protocol.hours]
-        yield "Fixed policies and Sarsa", [j for env in protocol.games for j in self._rivals(env)]
-        # Each stage takes the runs of the one before further, so none may start before that ends.
+        first_jobs = [job for env in protocol.games for job in self._baselines_and_sarsa(env)]
+        yield "Fixed policies and Sarsa", first_jobs
+        # Each stage continues the runs of the stage before it, so the stages must not overlap.
         for hours, jobs in zip(protocol.hours, searches, strict=True):
             yield f"Searches to {hours:g} hours", jobs
 
@@ -113,13 +124,15 @@ class RoboCup(Study[RoboCupProtocol]):
         return sections(tables, self.protocol)
 
     def _settings(self, env: str, **chosen: Any) -> RunSettings:
+        """Return the settings of a run in one of the games, which must have RoboCup rules."""
         game = {"name": env, "field_size": self.protocol.games[env]}
         settings = self.run_settings(env=game, **chosen)
         if getattr(settings.env, "rules", None) != "robocup":
             raise UserError("this study needs Keep-away with run.env.rules=robocup")
         return settings
 
-    def _rivals(self, env: str) -> Iterator[Job]:
+    def _baselines_and_sarsa(self, env: str) -> Iterator[Job]:
+        """Yield the jobs that score the fixed policies and train the Sarsa teams in one game."""
         many = self._settings(env, holdout={"test_episodes": self.protocol.baseline_episodes})
         if getattr(many.env, "observation", None) != "features":
             raise UserError("Sarsa needs the features: leave run.env.observation unset")
@@ -134,6 +147,7 @@ class RoboCup(Study[RoboCupProtocol]):
             yield self.job(key, sarsa_rows, *arguments, with_progress=True)
 
     def _searches(self, hours: float) -> Iterator[Job]:
+        """Yield a job for each seed, game and algorithm, which continues its run up to `hours`."""
         ticks = max(round(hours * CYCLES_AN_HOUR), 1)
         treatments = {
             (env, algorithm): self._settings(env, algorithm=algorithm, ticks=ticks)

@@ -1,4 +1,4 @@
-"""What was measured on RoboCup soccer server 15.6.0, and the names that the study's parts share."""
+"""Sarsa's results on RoboCup soccer server 15.6.0, and the study's shared constants."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,11 @@ CYCLES_AN_HOUR = 3600 * CYCLES_PER_SECOND
 
 
 class Block(NamedTuple):
-    """A stretch of a learner's episodes, counted from 1."""
+    """The results of a range of consecutive episodes, which are numbered from 1."""
 
     first: int
     last: int
-    hours: float  # Simulated by its end.
+    hours: float  # The simulated hours of learning at the end of the block.
     hold_time: float  # The mean in seconds, exploration included.
     out: float  # The share of episodes that ended with the ball out.
 

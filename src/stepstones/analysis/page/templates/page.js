@@ -1,4 +1,4 @@
-// A table or a figure that is wider than the window says so, and only then is it a stop for Tab.
+// Mark a table or figure that is wider than the window, and let the Tab key reach it for scrolling.
 const overflows = new ResizeObserver((entries) => {
   for (const { target } of entries) {
     const isCut = target.scrollWidth > target.clientWidth + 1;
@@ -14,7 +14,7 @@ const openLinked = () => document.getElementById(location.hash.slice(1))?.queryS
 addEventListener("hashchange", openLinked);
 openLinked();
 
-// An animation is a sheet of frames behind a window, and a slider chooses the frame.
+// An animation is one image with all its frames, which is shifted to show the slider's frame.
 for (const figure of document.querySelectorAll("[data-film]")) {
   const { columns, size, steps, rate } = JSON.parse(figure.dataset.film);
   const [sheet, button, back, forward, slider, clock] = figure.querySelectorAll("img, button, input, output");
@@ -39,7 +39,8 @@ for (const figure of document.querySelectorAll("[data-film]")) {
   const playFrom = (frame) => {
     if (frame === last) return pauseAt(frame);
     show(frame);
-    const seconds = Math.min((steps[frame + 1] - steps[frame]) / rate, 1); // Skipped play takes 1.
+    // Where play is skipped, the wait is cut to 1 s.
+    const seconds = Math.min((steps[frame + 1] - steps[frame]) / rate, 1);
     timer = setTimeout(playFrom, 1000 * seconds, frame + 1);
     button.textContent = "Pause";
   };
@@ -54,8 +55,8 @@ for (const figure of document.querySelectorAll("[data-film]")) {
   show(0);
 }
 
-// Plotly is loaded when a 3-D scatter is first opened. It draws one only while that is open, since
-// a browser allows only a few at a time.
+// Plotly is loaded when a 3-D scatter is first opened. A scatter is drawn only while it is open,
+// because a browser allows only a few WebGL contexts at a time.
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const asText = (text) => element("p", { textContent: text }).innerHTML;
 let plotlyLoaded = null;
@@ -100,7 +101,7 @@ for (const details of document.querySelectorAll("details.cloud")) {
   let [marked, hovered, pressedAt] = [[], null, null];
 
   const boxes = scene.groups.map((group, number) => {
-    // The browser must not bring back an earlier visit's ticks, since the plot would not follow.
+    // Stop the browser from restoring an earlier visit's checkboxes, which the plot would not match.
     const box = element("input", { type: "checkbox", checked: true, autocomplete: "off" });
     box.style.accentColor = group.colour;
     box.addEventListener("change", () => plot.data && Plotly.restyle(plot, { visible: box.checked }, number));
