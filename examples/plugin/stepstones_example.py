@@ -10,10 +10,12 @@ class GaSettings(stepstones.PartSettings):
     sigma: float = Field(default=0.3, gt=0, le=100)
     """The standard deviation of a mutation."""
     parents: float = Field(default=0.2, gt=0, le=1)
-    """The best share of a generation, which breeds."""
+    """The share of each generation, best first, that become parents."""
 
 
 class LinearPolicy(stepstones.Policy):
+    """A policy whose outputs are tanh of a linear function of the observation."""
+
     def __init__(self, genomes):
         self.weights = np.array(genomes)  # (genomes, inputs + 1, outputs); the last row is a bias.
 
@@ -23,7 +25,7 @@ class LinearPolicy(stepstones.Policy):
 
 
 class SimpleGa(stepstones.Algorithm):
-    """Truncation selection and Gaussian mutation of a linear policy."""
+    """A genetic algorithm that adds Gaussian noise to the best of the last generation."""
 
     def __init__(self, settings, context):
         super().__init__(settings, context)
@@ -55,7 +57,7 @@ class SimpleGa(stepstones.Algorithm):
 
 
 class Rarity(stepstones.Scorer):
-    """Rewards behaviours in coarse cells that few genomes have visited."""
+    """A scorer that rewards behaviours in coarse cells which few genomes have visited."""
 
     needs_measures = True
     cells = 10

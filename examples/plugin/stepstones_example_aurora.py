@@ -1,6 +1,8 @@
 """A stepstones plugin: behaviours learnt by PCA, as in AURORA (Cully 2019).
 
-stepstones run env=maze_hard variant=aurora 'env.measures=[path]' env.samples=20
+Run it with:
+
+    stepstones run env=maze_hard variant=aurora 'env.measures=[path]' env.samples=20
 """
 
 import numpy as np
@@ -11,13 +13,13 @@ import stepstones
 
 class PcaSettings(stepstones.PartSettings):
     components: int = Field(default=2, ge=1, le=4)
-    """The axes of a behaviour."""
+    """The number of principal components, which become the axes of a behaviour."""
     memory: int = Field(default=2000, ge=10, le=100_000)
-    """How many genomes to learn from: an even sample of all so far."""
+    """How many genomes to learn from: a uniform random sample of all so far."""
 
 
 class Pca(stepstones.Descriptor[PcaSettings]):
-    """The main components of the measures, learnt anew after 1, 2, 4, 8, ... batches."""
+    """A descriptor that fits PCA to the measures, again after 1, 2, 4, 8, ... batches."""
 
     def __init__(self, settings, context):
         super().__init__(settings, context)
@@ -31,19 +33,19 @@ class Pca(stepstones.Descriptor[PcaSettings]):
         self.offsets = np.zeros(settings.components)
 
     def learn(self, batch):
-        # Each genome draws a lot, and the lowest lots stay.
+        # Reservoir sampling: each genome draws a random number, its lot, and the lowest are kept.
         lots = np.append(self.lots, self.rng.random(len(batch)))
         kept = np.argsort(lots)[: self.settings.memory]
         sample = np.vstack([self.sample, self.task.behaviours(batch.measures)])
         self.sample, self.lots = sample[kept], lots[kept]
         self.batches += 1
-        if self.batches.bit_count() > 1:
+        if self.batches.bit_count() > 1:  # It is not a power of two.
             return False
         _, _, directions = np.linalg.svd(
             self.sample - self.sample.mean(axis=0), full_matrices=False
         )
         weights = directions[np.arange(self.settings.components) % len(directions)].T
-        # The sample spans the middle of the map, which leaves room for what is yet to be found.
+        # Scale the sample to the range from 0.1 to 0.9, to leave room for new behaviours.
         projected = self.sample @ weights
         spans = np.maximum(np.ptp(projected, axis=0), 1e-9) / 0.8
         self.weights, self.offsets = weights / spans, 0.1 - projected.min(axis=0) / spans

@@ -29,11 +29,11 @@ class Meadow(gym.Env):
 
 class VoronoiSettings(stepstones.PartSettings):
     cells: int = Field(default=64, ge=1, le=100_000)
-    """How many random points the cells lie around."""
+    """The number of cells, each of which surrounds a random point."""
 
 
 class Voronoi(stepstones.EliteMap[VoronoiSettings]):
-    """Keeps the best genome nearest to each of some random points."""
+    """A map whose cells are the Voronoi regions of random points."""
 
     def __init__(self, settings, context, algorithm):
         super().__init__(settings, context, algorithm)

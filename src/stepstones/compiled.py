@@ -1,11 +1,14 @@
-"""What a plugin needs to write compiled code that runs inside our simulations' loops.
+"""Tools for writing a policy as compiled code, which the simulations call without Python.
 
-`kernel` compiles a function that Python calls, and `helper` and `inlined` those that only kernels
-call. `lanes` computes on 16 floats at once, and `functions` has `exp` and `sin` for those. A
-`Policy.controller` returns a `Controller`, whose function is compiled by `address_of`.
+- `kernel` compiles a function that Python calls, and caches it on disk.
+- `helper` and `inlined` compile functions that only compiled code calls.
+- `lanes` computes on 16 floats at once, and `functions` has `exp` and `sin` for such values.
+- `Controller` is what `Policy.controller` returns, and `address_of` compiles its function.
 
 Example:
     ```python
+    from stepstones.compiled import kernel
+
     @kernel
     def total(values):
         return values.sum()

@@ -1,4 +1,7 @@
-"""Errors that are the user's to mend, and their wording. Any other exception is a bug."""
+"""`UserError`, for mistakes that the user can fix, and helpers that word error messages.
+
+Any other exception, except an OSError, is treated as a bug and shown with its traceback.
+"""
 
 import difflib
 import traceback
@@ -12,15 +15,26 @@ Error = TypeVar("Error", bound=BaseException)
 
 
 class UserError(ValueError):
-    """A wrong setting, a bad file, or a part that breaks its contract.
+    """An error that the user can fix: a wrong setting, a bad file or a part that breaks a rule.
 
-    Its message says all that is needed, so the command line prints no traceback.
+    It is a ValueError. Its message is complete, so the command line prints no traceback for it.
+
+    Example:
+        ```python
+        try:
+            stepstones.run(env="maze_medium", populaton=20)
+        except stepstones.UserError as error:
+            print(error)  # unknown setting 'populaton'. Did you mean population? ...
+        ```
     """
 
 
 @contextmanager
 def refusals() -> Iterator[None]:
-    """Surrounds a call whose contract is to refuse what it was given with a ValueError."""
+    """Turn a ValueError into a UserError.
+
+    Use it around a call that may refuse its input with a ValueError, such as a part's `__init__`.
+    """
     try:
         yield
     except UserError:
@@ -31,9 +45,9 @@ def refusals() -> Iterator[None]:
 
 @contextmanager
 def exit_as_error() -> Iterator[None]:
-    """Raise a UserError if other people's code calls `sys.exit()` as if all had gone well.
+    """Raise a UserError if user code calls `sys.exit()` with a code that means success.
 
-    Any other exit code passes, since that is how a cluster's launcher has a job requeued.
+    Other exit codes pass through, because a cluster's launcher uses them to requeue a job.
     """
     try:
         yield
@@ -47,12 +61,12 @@ def exit_as_error() -> Iterator[None]:
 
 
 def is_bug(error: BaseException) -> bool:
-    """Whether an error needs its traceback to be understood."""
+    """Return True if an error is neither a UserError nor an OSError, and so needs a traceback."""
     return not isinstance(error, UserError | OSError)
 
 
 def describe(error: BaseException) -> str:
-    """One line for the user."""
+    """Return a short message for the user: the error's text and notes, and a bug's type."""
     if isinstance(error, OSError) and error.strerror:
         return ": ".join(filter(None, [error.strerror, error.filename and str(error.filename)]))
     text = "; ".join([str(error), *getattr(error, "__notes__", ())])
@@ -60,14 +74,20 @@ def describe(error: BaseException) -> str:
 
 
 def noted(error: BaseException) -> str:
-    """As `describe`, for an error that the caller goes on after. A bug's traceback is printed."""
+    """Return `describe(error)`, after printing the traceback if the error is a bug.
+
+    Use it where the program continues after the error.
+    """
     if is_bug(error):
         traceback.print_exception(error)
     return describe(error)
 
 
 def located(error: Error, place: str) -> Error:
-    """The same error, of the same type, now saying where it happened."""
+    """Add `place`, which says where an error happened, to that error, and return the error.
+
+    The place is appended to a plain message. Any other error gets it as a note.
+    """
     if (
         len(error.args) <= 1
         and all(isinstance(each, str) for each in error.args)
@@ -80,7 +100,7 @@ def located(error: Error, place: str) -> Error:
 
 
 def unknown(what: str, given: object, allowed: Iterable[str]) -> str:
-    """A message for a name that is not among those allowed."""
+    """Return a message that `given` is an unknown `what`, listing the allowed names."""
     allowed = list(allowed)
     close = difflib.get_close_matches(str(given).rpartition(".")[2].lower(), allowed, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
@@ -88,7 +108,7 @@ def unknown(what: str, given: object, allowed: Iterable[str]) -> str:
 
 
 def kind_of(thing: object) -> str:
-    """How a message refers to something of the wrong kind, such as "the class Rarity"."""
+    """Return a phrase that names a wrong value in a message, such as "the class Rarity"."""
     if isinstance(thing, type):
         return f"the class {thing.__name__}"
     if callable(thing) and hasattr(thing, "__name__"):

@@ -1,7 +1,7 @@
-"""Pareto fronts, crowding and hypervolume, on moocore.
+"""Pareto fronts, crowding distances and hypervolumes, computed with the moocore library.
 
 Every function takes `points` of shape (points, objectives), in which higher values are better. One
-point *beats* another if it is no lower in any objective, and higher in one.
+point *beats*, or dominates, another if it is no lower in any objective, and higher in at least one.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
-_AT_AN_END = 2.0  # The crowding distance of a front's extremes. No other point has more than 1.
+_EXTREME_DISTANCE = 2.0  # The crowding distance of a front's extremes. Others have at most 1.
 
 
 def front_numbers(points: Floats) -> Rows:
@@ -21,16 +21,17 @@ def front_numbers(points: Floats) -> Rows:
 
 
 def unbeaten(points: Floats, most: int) -> Rows:
-    """Return the rows of the points that no other beats, from the highest first objective down.
+    """Return the rows of the points that no other beats, by falling first objective.
 
-    Of equal points only the first counts. If there are over `most`, the most crowded are left out.
+    Of equal points, only the first is returned. If more than `most` remain, the most crowded are
+    left out.
     """
     import moocore
 
     rows = np.flatnonzero(moocore.is_nondominated(points, maximise=True, keep_weakly=True))
     rows = rows[_distinct(points[rows])]
     while len(rows) > most:
-        # Each removal makes room for its neighbours, so distances are taken again as it goes.
+        # Removing a point changes its neighbours' distances, so remove half the excess at a time.
         distances = _crowding_distances(points[rows], np.zeros(len(rows), np.intp))
         rows = np.delete(rows, distances.argsort(kind="stable")[: (len(rows) - most + 1) // 2])
     return rows
@@ -40,16 +41,16 @@ def crowded_scores(points: Floats) -> Floats:
     """Score points in the order of NSGA-II (Deb et al. 2002): by front, and then by crowding.
 
     Returns:
-        (points,): the number of fronts behind each point, plus up to 0.5 for its distance from
-        its neighbours on its own front. A repeat of an earlier point has no such distance.
+        (points,): the number of fronts that are worse than each point's, plus up to 0.5 for its
+        crowding distance. A point that equals an earlier one has a crowding distance of 0.
     """
     fronts, distances, rows = front_numbers(points), np.zeros(len(points)), _distinct(points)
     distances[rows] = _crowding_distances(points[rows], fronts[rows])
-    return np.asarray(fronts.max() - fronts + distances / (2 * _AT_AN_END))
+    return np.asarray(fronts.max() - fronts + distances / (2 * _EXTREME_DISTANCE))
 
 
 def hypervolume(points: Floats, reference: Floats) -> float:
-    """Return the volume that lies above `reference`, (objectives,), and below some point."""
+    """Return the volume that the points dominate, measured from the (objectives,) `reference`."""
     import moocore
 
     above = points[(points > reference).all(axis=1)]
@@ -65,9 +66,10 @@ def _distinct(points: Floats) -> Rows:
 
 
 def _crowding_distances(points: Floats, fronts: Rows) -> Floats:
-    """Return the gap between each point's two neighbours, as a share of its front's span.
+    """Return each point's crowding distance within its front.
 
-    It is the mean over the objectives. `fronts` are numbered from 0 without a gap.
+    That is the gap between its two neighbours as a share of the front's span, averaged over the
+    objectives. `fronts` gives each point's front, numbered from 0 with no number skipped.
     """
     distances, is_extreme = np.zeros(len(points)), np.zeros(len(points), bool)
     sizes = np.bincount(fronts)
@@ -84,4 +86,4 @@ def _crowding_distances(points: Floats, fronts: Rows) -> Floats:
         distances[order] += gaps / divisors
         has_ends = (spans > 0) | (sizes == 1)
         is_extreme[order[firsts[has_ends]]] = is_extreme[order[lasts[has_ends]]] = True
-    return np.where(is_extreme, _AT_AN_END, distances / points.shape[1])
+    return np.where(is_extreme, _EXTREME_DISTANCE, distances / points.shape[1])

@@ -1,4 +1,4 @@
-"""The contract test for plugins."""
+"""`check_plugin`, which tests that your own parts keep their contracts."""
 
 import contextlib
 import random
@@ -29,27 +29,34 @@ _TASKS = (
 
 
 def check_plugin(algorithm: Any = "neat", variant: Any = "os", **settings: Any) -> None:
-    """Run parts through short searches, and assert their contracts.
+    """Run your parts in short searches, and assert that they keep their contracts.
 
-    Of every part, it checks that one seed gives one result, that a restored run goes on alike, and
-    that no global generator is used. Of an algorithm, that it breeds new genomes, leaves old ones
-    alone, and stores them so that they act as they did. Of a map, that it keeps what it was
-    offered, one genome a cell. Of an environment, that a seed fixes an episode, that observations
-    lie in their space, and that returns keep to its floor.
+    - Every part must give one result for one seed, continue identically after `restore`, and
+      leave the global random generators alone.
+    - An algorithm must propose new genomes in every generation, and never change old ones. A
+      genome that is stored and loaded must act as it did before.
+    - A map must hold only genomes that it was offered, and one in each cell.
+    - An environment must play the same episode for the same seed. Its observations must lie in
+      their space, and its returns must not fall below its floor.
 
     Args:
         algorithm: A name, a class or a dict, as for `stepstones.run`.
-        variant: The same. To test a scorer or a map, give a variant that has it.
-        settings: Other arguments of `stepstones.run`. Without `env`, both a maze and Keep-away
-            are used.
+        variant: A name or a dict, as for `stepstones.run`. To test a scorer, a map or a
+            descriptor, give a variant that uses it.
+        settings: Other arguments of `stepstones.run`. Without `env`, the checks run on a maze
+            and then on Keep-away.
 
     Raises:
-        AssertionError: saying which promise was broken.
-        ValueError: if the run itself refuses the plugin, as for NaN or a wrong number of genomes.
+        AssertionError: if a check fails. The message says which.
+        ValueError: if the run itself refuses a part, for example one that returns NaN.
 
     Example:
         ```python
-        check_plugin(algorithm="simple_ga", variant={"map": MyMap}, env=MyEnv)
+        class Rightmost(stepstones.Scorer):
+            def score(self, batch):
+                return batch.behaviours[:, 0]
+
+        stepstones.testing.check_plugin(variant={"scorer": Rightmost}, env="maze_medium")
         ```
     """
     defaults = {"algorithm": algorithm, "variant": variant, "population": 24, "seed": 1}
@@ -68,35 +75,39 @@ def check_plugin(algorithm: Any = "neat", variant: Any = "os", **settings: Any) 
 
 
 def _require(condition: Any, settings: RunSettings, problem: str) -> None:
+    """Raise an AssertionError that names the run and the `problem`, unless `condition` holds."""
     if not condition:
         names = f"{settings.algorithm.name} with {settings.variant.name} on {settings.env.name}"
         raise AssertionError(f"{names}: {problem}")
 
 
-def _fingerprints(loop: Loop, genomes: list[Any]) -> list[bytes]:
+def _contents(loop: Loop, genomes: list[Any]) -> list[bytes]:
+    """Return each genome's content as bytes, which are equal only for equal genomes."""
     return [content_of(loop.algorithm, genome) for genome in genomes]
 
 
 def _check_search(settings: RunSettings) -> Loop:
+    """Run a short search, check its genomes and its map, and return its loop."""
     loop, asked, seen = new_loop(settings), [], set[bytes]()
     for _ in range(_GENERATIONS):
         genomes = loop.step().genomes
-        prints = _fingerprints(loop, genomes)
-        _require(set(prints) - seen, settings, "a generation had no new genome")
-        seen |= set(prints)
-        asked.append((genomes, prints))
-    unchanged = all(_fingerprints(loop, genomes) == prints for genomes, prints in asked)
+        contents = _contents(loop, genomes)
+        _require(set(contents) - seen, settings, "a generation had no new genome")
+        seen |= set(contents)
+        asked.append((genomes, contents))
+    unchanged = all(_contents(loop, genomes) == contents for genomes, contents in asked)
     _require(unchanged, settings, "a genome changed after ask() returned it")
     if loop.map is not None:
         elites, name = loop.parts.elites(), f"map {loop.map.settings.name}"
         _require(len(elites), settings, f"{name} has no elite after {_GENERATIONS} generations")
         checks.cells(loop.map, elites, distinct=True)
-        offered = set(_fingerprints(loop, elites.genomes)) <= seen
+        offered = set(_contents(loop, elites.genomes)) <= seen
         _require(offered, settings, f"{name} has an elite that it was never offered")
     return loop
 
 
 def _check_seeds(loop: Loop) -> None:
+    """Check that a seed fixes an episode, and that the task's `noisy` and `floor` are true."""
     settings, task, genomes = loop.settings, loop.task, loop.latest.genomes[:8]
     name, seeds = f"env {settings.env.name}", retest_seeds(0, 2)
     first, second = (loop.evaluator.evaluate(loop.algorithm, genomes, seeds[:1]) for _ in range(2))
@@ -117,6 +128,7 @@ def _check_seeds(loop: Loop) -> None:
 
 
 def _check_episode(loop: Loop, folder: Path) -> None:
+    """Check that an episode of `env.make()` keeps to its space, and matches the search's."""
     settings, name, genome = loop.settings, f"env {loop.settings.env.name}", loop.latest.genomes[0]
     batch = loop.evaluator.evaluate(loop.algorithm, [genome], retest_seeds(0, 1))
     loop.evaluator.close()  # Some environments allow one instance at a time.
@@ -130,10 +142,14 @@ def _check_episode(loop: Loop, folder: Path) -> None:
     _require(same, settings, f"a genome plays otherwise in one {name} than in a batch of them")
 
 
-def _check_repeats(plain: Loop, folder: Path) -> None:
-    """`plain` has run before, so a library that draws as it is imported has done so already."""
-    settings, outside = plain.settings, (random.getstate(), str(np.random.get_state()))
-    plain.evaluator.close()
+def _check_repeats(first: Loop, folder: Path) -> None:
+    """Check that the search repeats, both as it is and when restored after each generation.
+
+    It also checks that the global generators are untouched. The loop `first` has already run, so
+    a library that draws random numbers on import is not blamed on the plugin.
+    """
+    settings, global_states = first.settings, (random.getstate(), str(np.random.get_state()))
+    first.evaluator.close()
     for restores in (False, True):
         loop = new_loop(settings)
         for _ in range(_GENERATIONS):
@@ -143,13 +159,14 @@ def _check_repeats(plain: Loop, folder: Path) -> None:
                 loop = Loop(settings, build_parts(settings, loop.evaluator.task), loop.evaluator)
                 loop.restore(files.read_state(folder / "state.npz"))
         loop.evaluator.close()
-        untouched = outside == (random.getstate(), str(np.random.get_state()))
+        untouched = global_states == (random.getstate(), str(np.random.get_state()))
         _require(untouched, settings, "it uses a global random generator; use self.rng")
         problem = "restore(state()) loses something" if restores else "one seed gave two results"
-        _require(loop.history == plain.history, settings, problem)
+        _require(loop.history == first.history, settings, problem)
 
 
 def _check_genomes(loop: Loop, folder: Path) -> None:
+    """Check that a stored genome loads unchanged, and scores alone as it did in its batch."""
     settings, genomes, seeds = loop.settings, loop.latest.genomes[:8], retest_seeds(0, 2)
     together = loop.evaluator.evaluate(loop.algorithm, genomes, seeds).objectives
     for genome, objective in zip(genomes, together, strict=True):
@@ -157,7 +174,7 @@ def _check_genomes(loop: Loop, folder: Path) -> None:
         champion = read_champion(folder)
         encoding = champion.encoding()
         loaded = champion.genome_for(encoding)
-        same = _fingerprints(loop, [loaded]) == _fingerprints(loop, [genome])
+        same = _contents(loop, [loaded]) == _contents(loop, [genome])
         _require(same, settings, "decode(encode(genome)) is another genome")
         if loop.task.bounds is not None and loop.task.noisy:
             continue  # A function of many vectors may draw each one's noise by its row.

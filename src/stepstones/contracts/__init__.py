@@ -1,4 +1,7 @@
-"""All that a plugin implements or is handed. `stepstones` itself offers the same classes."""
+"""The base classes that a plugin extends, and the types that it is handed.
+
+The main ones are also available from `stepstones` itself.
+"""
 
 from stepstones.contracts.algorithm import Algorithm
 from stepstones.contracts.batch import NO_PARENT, Batch, Floats, Ids

@@ -1,9 +1,10 @@
-"""How observations become a policy's inputs, and how its outputs become actions.
+"""The conversion of observations to a policy's inputs, and of its outputs to actions.
 
-This is the only definition of flattening, scaling, masking and choosing. Every runner and
-`Player` use it, and `stepstones export` copies it into each file, so it needs nothing but NumPy.
+Flattening, scaling, masking and choosing an action are defined only here. Every runner and
+`Player` use this module. `stepstones export` copies it into each exported file, so it may depend
+on nothing but NumPy.
 
-A *batch* is laid out as Gymnasium's vector environments do it: an array with a row for each value,
+A *batch* is laid out as in Gymnasium's vector environments: an array with a row for each value,
 or a dict or tuple of batches.
 """
 
@@ -22,21 +23,24 @@ from stepstones.errors import UserError
 if TYPE_CHECKING:
     from stepstones.contracts.policy import Policy
 
-MASK_KEYS = ("action_mask", "legal_action_mask")  # In an observation or an info.
-_FREE = 2  # In the mask of a MultiBinary, where 0 and 1 fix an entry.
+MASK_KEYS = ("action_mask", "legal_action_mask")  # Where an observation or info has its mask.
+_EITHER_VALUE = 2  # In a MultiBinary's mask, 0 and 1 fix an entry, and 2 leaves it free.
 _EVERY_ROW = slice(None)
-_SINGLE = np.dtype(np.float32)
+_FLOAT32 = np.dtype(np.float32)
 _MISFITS = (ValueError, TypeError, LookupError)  # What NumPy raises for a value of the wrong form.
 
 
 class MisfitError(UserError):
-    """An observation or an action mask does not fit its space. `row` says which, of several."""
+    """An observation or an action mask does not fit its space. `row` is its index in the batch."""
 
     row = 0
 
 
 class PlainPiece:
-    """Translates between the values of one space and flat rows. `Piece` explains the fields."""
+    """The methods of `Piece` that convert between a space's values and flat rows.
+
+    They are kept apart from pydantic so that they can be exported. `Piece` explains the fields.
+    """
 
     key: str | int | None
     shape: tuple[int, ...]
@@ -53,17 +57,24 @@ class PlainPiece:
 
     @property
     def size(self) -> int:
-        """How many inputs or outputs a policy has for this space."""
+        """The number of inputs or outputs that a policy needs for this space."""
         counts = [part.size for part in self.parts] + [count for _, count in self.ranges]
         return self.choices or sum(counts) or math.prod(self.shape)
 
     @cached_property
     def scaling(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """`centre` and `half_width`, as arrays."""
+        """`centre` and `half_width`, as float32 arrays."""
         return np.array(self.centre, np.float32), np.array(self.half_width, np.float32)
 
     def stack(self, values: Sequence[Any]) -> Any:
-        """Return a batch of these single values."""
+        """Combine single values into a batch.
+
+        Args:
+            values: Values of the space.
+
+        Returns:
+            A batch with a row for each value.
+        """
         if self.parts:
             return {
                 part.key: part.stack([each[part.key] for each in values]) for part in self.parts
@@ -71,16 +82,31 @@ class PlainPiece:
         return np.array(values)
 
     def unstack(self, batch: Any) -> list[Any]:
-        """Return the single values of a batch."""
+        """Split a batch into single values.
+
+        Args:
+            batch: A batch of values of the space.
+
+        Returns:
+            The value in each row.
+        """
         if self.parts:
             rows = zip(*(part.unstack(batch[part.key]) for part in self.parts), strict=True)
             return [self._container(row) for row in rows]
-        if not (self.shape or self.choices):  # Such a value is an array without dimensions.
+        if not (self.shape or self.choices):  # Keep each value a 0-dimensional array.
             return [batch[row, ...] for row in range(len(batch))]
-        return list(map(batch.__getitem__, range(len(batch))))  # An array iterates more slowly.
+        return list(map(batch.__getitem__, range(len(batch))))  # Faster than list(batch).
 
     def inputs(self, batch: Any, rows: NDArray[np.intp] | slice | None) -> NDArray[Any]:
-        """Return (rows, size) inputs for some rows of a batch; with `rows=None`, for one value."""
+        """Flatten and scale observations.
+
+        Args:
+            batch: A batch of values of the space, or a single value.
+            rows: The rows of the batch to use, or None for a single value.
+
+        Returns:
+            (rows, size) inputs for a policy.
+        """
         if self.parts:
             return np.hstack([part.inputs(batch[part.key], rows) for part in self.parts])
         values = np.asarray(batch) if rows is _EVERY_ROW else np.asarray(batch)[rows]
@@ -102,10 +128,17 @@ class PlainPiece:
         return scaled
 
     def actions(self, outputs: NDArray[Any]) -> Any:
-        """Return the batch of actions that (rows, size) outputs stand for."""
+        """Convert a policy's outputs to actions.
+
+        Args:
+            outputs: (rows, size) outputs.
+
+        Returns:
+            A batch of values of the space.
+        """
         if self.parts:
-            shares = zip(self.parts, _split(outputs, (p.size for p in self.parts)), strict=True)
-            return self._container([part.actions(share) for part, share in shares])
+            blocks = zip(self.parts, _split(outputs, (p.size for p in self.parts)), strict=True)
+            return self._container([part.actions(block) for part, block in blocks])
         if self.choices:
             values = outputs.argmax(1) + self.start if self.start else outputs.argmax(1)
         elif self.ranges:
@@ -120,35 +153,45 @@ class PlainPiece:
         return values if values.shape[1:] == self.shape else values.reshape(-1, *self.shape)
 
     def outputs(self, batch: Any) -> NDArray[Any]:
-        """Return (rows, size) outputs that `actions` turns into this batch."""
+        """Convert actions to outputs. This is the inverse of `actions`.
+
+        Args:
+            batch: A batch of values of the space.
+
+        Returns:
+            (rows, size) outputs that choose those actions.
+        """
         if self.parts:
             return np.hstack([part.outputs(batch[part.key]) for part in self.parts])
         return np.asarray(self.inputs(batch, _EVERY_ROW) - 0.5 * self.is_binary)
 
     def masked(self, outputs: NDArray[Any], mask: Any) -> NDArray[Any]:
-        """Return outputs that choose the most preferred of the actions that a mask allows.
+        """Change outputs so that they choose the most preferred action that a mask allows.
 
         Args:
-            outputs: (size,) outputs; or (rows, size), with a mask for each row.
-            mask: None, or laid out as the space's `sample` takes it. For a MultiDiscrete space or a
-                Box of whole numbers, it may be one array with the values of each entry in turn, or
-                a *joint* mask, with an axis for each entry. A Box of floats has no mask.
+            outputs: (size,) outputs with one mask, or (rows, size) with a mask for each row.
+            mask: None, or a mask as the space's `sample` takes it. For a MultiDiscrete space or
+                a Box of integers, it may also be one array that lists the values of each entry
+                in turn, or a *joint* mask, with an axis for each entry. A Box of floats ignores it.
+
+        Returns:
+            Outputs of the same shape.
         """
-        if mask is None or not (self.parts or self._ranges or self.is_binary or self._is_whole):
+        if mask is None or not (self.parts or self._ranges or self.is_binary or self._is_integer):
             return outputs
         if outputs.ndim == 2:
             return self._masked_rows(outputs, mask)
         if self.parts:
-            shares = _split(outputs, (part.size for part in self.parts))
+            blocks = _split(outputs, (part.size for part in self.parts))
             masks = [
                 mask.get(p.key) if isinstance(mask, Mapping) else mask[p.key] for p in self.parts
             ]
-            return np.concatenate(list(map(PlainPiece.masked, self.parts, shares, masks)))
+            return np.concatenate(list(map(PlainPiece.masked, self.parts, blocks, masks)))
         allowed = _mask_array(mask)
         if not (self._ranges or self.is_binary):
             return self._nearest_allowed(outputs, allowed)
         if self.is_binary and allowed.size == outputs.size:
-            return np.where(allowed.ravel() == _FREE, outputs, 2.0 * allowed.ravel() - 1)
+            return np.where(allowed.ravel() == _EITHER_VALUE, outputs, 2.0 * allowed.ravel() - 1)
         return _only_allowed(outputs, [count for _, count in self.ranges], allowed)
 
     def _inputs_of_each(self, values: Sequence[Any]) -> NDArray[Any]:
@@ -157,13 +200,14 @@ class PlainPiece:
             columns = [p._inputs_of_each([each[p.key] for each in values]) for p in self.parts]
             return np.hstack(columns)
         batch = np.array(values)
-        # Rounding depends on the dtype, so a value must not take on that of its neighbours.
+        # Rounding depends on the dtype, so values of different dtypes are scaled one by one.
         may_differ = batch.itemsize == 8 and len(values) > 1 and not self._is_unscaled
         if may_differ and any(getattr(v, "dtype", batch.dtype) != batch.dtype for v in values):
             return np.vstack([self.inputs(value, None) for value in values])
         return self.inputs(batch, _EVERY_ROW)
 
     def _masked_rows(self, outputs: NDArray[Any], masks: Any) -> NDArray[Any]:
+        """Apply a mask to each row of (rows, size) outputs, in one operation where possible."""
         if len(masks) != len(outputs):
             raise ValueError(f"expected a mask for each of {len(outputs)} rows, not {len(masks)}")
         shapes = {getattr(mask, "shape", None) for mask in masks} if type(masks) is list else ()
@@ -175,21 +219,22 @@ class PlainPiece:
         return np.array([self.masked(*pair) for pair in zip(outputs, masks, strict=True)])
 
     def _nearest_allowed(self, outputs: NDArray[Any], allowed: NDArray[Any]) -> NDArray[Any]:
-        """For a Box of whole numbers, return the outputs of the nearest action that is allowed."""
+        """Return the outputs of the nearest allowed action, for a Box of integers."""
         centre, half_width, low, high = (np.broadcast_to(x, outputs.shape) for x in self._box)
         counts = [int(count) for count in np.minimum(high - low + 1, 2.0**62)]
         if allowed.size != sum(counts) and allowed.shape != tuple(counts):
             raise ValueError(_wrong_size(counts, allowed))
-        places = [
+        candidates = [
             (low[entry] + np.arange(count) - centre[entry]) / (half_width[entry] or 1)
             for entry, count in enumerate(counts)
         ]
-        nearness = [-((p - x) ** 2) for p, x in zip(places, outputs.clip(-1, 1), strict=True)]
+        nearness = [-((p - x) ** 2) for p, x in zip(candidates, outputs.clip(-1, 1), strict=True)]
         scores = _split(_only_allowed(np.concatenate(nearness), counts, allowed), counts)
-        return np.array([p[score.argmax()] for p, score in zip(places, scores, strict=True)])
+        return np.array([p[score.argmax()] for p, score in zip(candidates, scores, strict=True)])
 
     @cached_property
     def _ranges(self) -> tuple[tuple[int, int], ...]:
+        """The first value and the number of values of each discrete entry. A Box has none."""
         return ((self.start, self.choices),) if self.choices else self.ranges
 
     @cached_property
@@ -205,69 +250,85 @@ class PlainPiece:
         return np.dtype(self.dtype or "f")
 
     @cached_property
-    def _is_whole(self) -> bool:
-        """Whether the actions are whole numbers."""
+    def _is_integer(self) -> bool:
+        """True if the actions have an integer or boolean dtype."""
         return self._dtype.kind != "f"
 
     @cached_property
     def _spans_plus_minus_one(self) -> bool:
-        """Whether outputs from -1 to 1 are actions as they stand."""
+        """True if outputs from -1 to 1 are valid actions without scaling or rounding."""
         low, high = self.bounds or ((-1,), (1,))
-        return self._is_unscaled and not self._is_whole and max(low) <= -1 and min(high) >= 1
+        return self._is_unscaled and not self._is_integer and max(low) <= -1 and min(high) >= 1
 
     @cached_property
     def _one_hot(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-        """For each input, the entry of a value that it reads, and the number that makes it 1."""
+        """For each one-hot input, the entry that it reads, and the value that sets it to 1."""
         entries = np.repeat(np.arange(len(self._ranges)), [count for _, count in self._ranges])
         return entries, np.concatenate([start + np.arange(count) for start, count in self._ranges])
 
     @cached_property
     def _box(self) -> tuple[NDArray[Any], ...]:
-        """The centre, half width and bounds; the first two in float32 if that is fine enough."""
+        """The centre, half width, low bound and high bound of a Box of actions.
+
+        The first two are float32 unless the Box needs more precision.
+        """
         centre, half_width = np.array(self.centre), np.array(self.half_width)
-        is_fine = np.abs(centre) <= 1000 * np.minimum(half_width, 1000)
-        if self.dtype in (None, "float32") or (is_fine.all() and not self._is_whole):
+        fits_float32 = np.abs(centre) <= 1000 * np.minimum(half_width, 1000)
+        if self.dtype in (None, "float32") or (fits_float32.all() and not self._is_integer):
             centre, half_width = self.scaling
         precision = np.float32 if self.dtype == "float32" else np.float64
         with np.errstate(over="ignore"):
             return centre, half_width, *np.array(self.bounds or (-np.inf, np.inf), precision)
 
     def _box_values(self, outputs: NDArray[Any]) -> NDArray[Any]:
+        """Return the actions of a Box for (rows, size) outputs: clipped, scaled and rounded."""
         centre, half_width, low, high = self._box
         outputs = np.minimum(np.maximum(outputs, -1), 1).astype(centre.dtype, copy=False)
         if self._spans_plus_minus_one:
             return np.asarray(outputs)
         values = centre + half_width * outputs
-        if self.dtype is None:  # As release 0.1.0 stored it, without bounds.
+        if self.dtype is None:  # Release 0.1.0 stored neither a dtype nor bounds.
             return np.asarray(values)
-        values = np.rint(values) if self._is_whole else values
+        values = np.rint(values) if self._is_integer else values
         return np.asarray(np.minimum(np.maximum(values, low), high))
 
     def _container(self, values: Sequence[Any]) -> Any:
+        """Return one value for each part as a tuple or a dict, whichever the space uses."""
         keys = (part.key for part in self.parts)
         return tuple(values) if self.is_tuple else dict(zip(keys, values, strict=True))
 
 
 class PlainInterface:
-    """Translates a task's observations and actions. `Interface` explains the fields."""
+    """The methods of `Interface` that convert a task's observations and actions.
+
+    They are kept apart from pydantic so that they can be exported. `Interface` explains the fields.
+    """
 
     observation: tuple[PlainPiece, ...]
     action: PlainPiece
 
     @property
     def inputs(self) -> int:
-        """How many numbers a policy takes."""
+        """The number of inputs that a policy takes."""
         return sum(piece.size for piece in self.observation)
 
     @property
     def outputs(self) -> int:
-        """How many numbers a policy gives."""
+        """The number of outputs that a policy gives."""
         return self.action.size
 
     def flatten(
         self, observations: Any, rows: NDArray[np.intp] | slice | None
     ) -> NDArray[np.float32]:
-        """Return (rows, inputs) for some rows of a batch; with `rows=None`, for one observation."""
+        """Convert a vector environment's observations to a policy's inputs.
+
+        Args:
+            observations: A batch of observations, or a single observation.
+            rows: The rows of the batch to use, or None for a single observation.
+
+        Returns:
+            (rows, inputs) float32 numbers.
+        """
         first = self.observation[0]
         if first.key is None:
             return first.inputs(observations, rows).astype(np.float32, casting="same_kind")
@@ -275,12 +336,19 @@ class PlainInterface:
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
     def flatten_each(self, observations: Sequence[Any]) -> NDArray[np.float32]:
-        """Return (observations, inputs) for a list of single observations."""
+        """Convert a list of single observations to a policy's inputs.
+
+        Args:
+            observations: The observations.
+
+        Returns:
+            (observations, inputs) float32 numbers.
+        """
         first = self.observation[0]
         if first.key is None:
             inputs = first._inputs_of_each(observations)
             return (
-                inputs if inputs.dtype is _SINGLE else inputs.astype(_SINGLE, casting="same_kind")
+                inputs if inputs.dtype is _FLOAT32 else inputs.astype(_FLOAT32, casting="same_kind")
             )
         columns = [
             piece._inputs_of_each([each[piece.key] for each in observations])
@@ -289,26 +357,41 @@ class PlainInterface:
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
     def actions(self, outputs: NDArray[Any]) -> Any:
-        """Return the batch of actions that (rows, outputs) stand for."""
+        """Convert a policy's outputs to actions.
+
+        Args:
+            outputs: (rows, outputs) numbers.
+
+        Returns:
+            A batch of actions, as a vector environment's `step` takes it.
+        """
         return self.action.actions(outputs)
 
     def masked(self, outputs: NDArray[Any], observation: Any, info: Any) -> NDArray[Any]:
-        """Return one row of outputs, changed to obey any mask in the observation or in `info`."""
+        """Change one row of outputs so that it obeys any action mask.
+
+        Args:
+            outputs: (outputs,) numbers.
+            observation: A single observation, which may be a dict that holds a mask.
+            info: The info that came with it, which may hold a mask too.
+
+        Returns:
+            (outputs,) numbers that choose the most preferred of the allowed actions.
+        """
         for source in (observation, info):
             outputs = self.action.masked(outputs, mask_in(source))
         return outputs
 
 
 class Actor:
-    """Asks a policy about some observations, and keeps its choices to what the masks allow.
+    """A wrapper that runs a policy on an environment's observations, and applies action masks.
 
-    A slot's memory moves on by one step whenever that slot is asked, and at no other time.
+    A slot's memory advances by one step each time that the slot is passed in, and at no other
+    time. The methods raise a `MisfitError` if an observation or a mask does not fit its space.
 
     Args:
-        policy: A policy that has been started.
-        interface: The task's spaces.
-
-    Its methods raise a `MisfitError` for what does not fit those spaces.
+        policy: A policy whose `start` has been called.
+        interface: The task's interface.
     """
 
     def __init__(self, policy: "Policy | Restartable", interface: PlainInterface) -> None:
@@ -320,7 +403,8 @@ class Actor:
     ) -> list[Any]:
         """Return an action for each of a list of single observations.
 
-        `masks` has the mask in each one's info, or None for one without. It may be None itself.
+        `masks` has the mask from each observation's info, or None where the info has no mask.
+        If no info has one, `masks` itself may be None.
         """
         try:
             inputs = self._interface.flatten_each(observations)
@@ -329,7 +413,7 @@ class Actor:
                 lambda each: self._interface.flatten(each, None), observations
             )
             raise _misfit_observation(cause or error, row) from None
-        outputs = self._ask(inputs, slots)
+        outputs = self._run_policy(inputs, slots)
         if self._has_parts:
             outputs = self._masked(outputs, list(map(mask_in, observations)))
         if masks is not None:
@@ -343,15 +427,15 @@ class Actor:
         info: Any,
         rows: NDArray[np.intp] | slice = _EVERY_ROW,
     ) -> NDArray[Any]:
-        """Return the masked outputs for some rows of a batch. `Interface.actions` takes them.
+        """Return the masked outputs for some rows of a batch, ready for `Interface.actions`.
 
-        `info` is a vector environment's, or a list of single ones, or None.
+        `info` is a vector environment's info, a list of single infos, or None.
         """
         try:
             inputs = self._interface.flatten(observations, rows)
         except _MISFITS as error:
             raise _misfit_observation(error) from None
-        outputs = self._ask(inputs, slots)
+        outputs = self._run_policy(inputs, slots)
         if isinstance(info, list | tuple):
             info = {MASK_KEYS[0]: list(map(mask_in, info))}
         for source in (observations, info) if self._has_parts else (info,):
@@ -359,7 +443,8 @@ class Actor:
                 outputs = self._masked(outputs, masks, source, rows)
         return outputs
 
-    def _ask(self, inputs: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+    def _run_policy(self, inputs: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
+        """Return the policy's outputs, after checking that the inputs are finite."""
         if np.count_nonzero(np.isfinite(inputs)) < inputs.size:
             raise _misfit_observation("it has NaN or infinity", np.isfinite(inputs).all(1).argmin())
         return np.asarray(self._policy.act(inputs, slots))
@@ -367,7 +452,11 @@ class Actor:
     def _masked(
         self, outputs: NDArray[Any], masks: Any, batch: Any = None, rows: Any = _EVERY_ROW
     ) -> NDArray[Any]:
-        """`masks` has one for each row; or it is what `batch` holds, of which `rows` count."""
+        """Apply action masks to (rows, outputs) outputs.
+
+        Without `batch`, `masks` has one mask for each row of `outputs`. Otherwise `masks` is an
+        entry of `batch`, the batched observation or info, and `rows` selects from it.
+        """
         try:
             if batch is not None:
                 key = next(key for key in MASK_KEYS if batch.get(key) is masks)
@@ -383,19 +472,20 @@ class Actor:
 
 
 class Restartable:
-    """A policy in which some slots can begin a new episode while the others play on.
+    """A wrapper that lets some slots of a policy begin a new episode while the others play on.
 
-    A policy can clear only all its slots at once. So a slot that restarts moves to an unused slot
-    of a cleared copy, and a copy is dropped when its last slot has moved on.
+    `Policy.start` can only clear all slots at once. So a slot that restarts is moved to an unused
+    slot in a cleared copy of the policy. A copy is dropped when no slot uses it.
 
     Args:
         policy: A policy that has been started with `owners`.
-        owners: (slots,), all the same genome.
+        owners: (slots,): the genome of each slot. All must be the same.
     """
 
     def __init__(self, policy: "Policy", owners: NDArray[np.intp]) -> None:
         self._policies, self._owners, self._unused = {0: policy}, owners, 0
-        self._homes, self._places = np.zeros(len(owners), np.intp), np.arange(len(owners))
+        # For each slot, the key of its copy in `_policies`, and its slot within that copy.
+        self._copies, self._inner_slots = np.zeros(len(owners), np.intp), np.arange(len(owners))
 
     def restart(self, slots: NDArray[np.intp]) -> None:
         """Clear the memories of these slots."""
@@ -405,17 +495,19 @@ class Restartable:
             newest, self._unused = newest + 1, len(self._owners)
             self._policies[newest].start(self._owners)
         self._unused -= len(slots)
-        self._homes[slots], self._places[slots] = newest, self._unused + np.arange(len(slots))
-        self._policies = {home: self._policies[home] for home in set(self._homes.tolist())}
+        self._copies[slots] = newest
+        self._inner_slots[slots] = self._unused + np.arange(len(slots))
+        self._policies = {key: self._policies[key] for key in set(self._copies.tolist())}
 
     def act(self, inputs: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
-        homes, places = self._homes[slots], self._places[slots]
+        """Return outputs as `Policy.act` does, each row from the copy that holds its slot."""
+        copies, inner_slots = self._copies[slots], self._inner_slots[slots]
         outputs = [
-            policy.act(inputs[is_here], places[is_here])
-            for home, policy in sorted(self._policies.items())
-            if (is_here := homes == home).any()
+            policy.act(inputs[is_here], inner_slots[is_here])
+            for key, policy in sorted(self._policies.items())
+            if (is_here := copies == key).any()
         ]
-        return np.concatenate(outputs)[homes.argsort(kind="stable").argsort()]
+        return np.concatenate(outputs)[copies.argsort(kind="stable").argsort()]
 
 
 def mask_in(source: Any) -> Any:
@@ -435,7 +527,10 @@ def _misfit_observation(cause: object, row: Any = 0) -> MisfitError:
 
 
 def _first_failure(function: Any, *columns: Any) -> tuple[int, Exception | None]:
-    """Return the first row of arguments that a function refuses, and its error."""
+    """Return the index and the error of the first row of arguments on which `function` fails.
+
+    If it fails on none, the result is (0, None).
+    """
     for row, arguments in enumerate(zip(*columns, strict=False)):
         try:
             function(*arguments)
@@ -445,12 +540,15 @@ def _first_failure(function: Any, *columns: Any) -> tuple[int, Exception | None]
 
 
 def _split(values: NDArray[Any], sizes: Iterable[int]) -> list[NDArray[Any]]:
-    """Cut the last axis into pieces of these sizes."""
+    """Split the last axis into blocks of these sizes."""
     return np.split(values, np.cumsum(list(sizes))[:-1], axis=-1)
 
 
 def _rows_under(batch: Mapping[Any, Any], key: Any, rows: NDArray[np.intp] | slice) -> Any:
-    """Return some rows of `batch[key]`, with None where a vector env's `_key` says it has none."""
+    """Return some rows of `batch[key]`, with None in the rows that lack a value.
+
+    A vector environment marks the rows that have a value in `batch["_" + key]`.
+    """
     values = _rows_of(batch[key], rows)
     if (is_present := batch.get(f"_{key}")) is None or np.all(is_present):
         return values
@@ -473,7 +571,7 @@ def _rows_of(batch: Any, rows: NDArray[np.intp] | slice) -> Any:
 
 
 def _mask_array(mask: Any) -> NDArray[Any]:
-    """Return a mask as one array. If it has parts of several lengths, they are laid end to end."""
+    """Return a mask as one array. Parts that differ in shape are flattened and concatenated."""
     if isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0]):
         parts = list(map(_mask_array, mask))
         is_regular = len({part.shape for part in parts}) == 1
@@ -486,9 +584,10 @@ def _mask_array(mask: Any) -> NDArray[Any]:
 
 
 def _only_allowed(scores: NDArray[Any], counts: list[int], allowed: NDArray[Any]) -> NDArray[Any]:
-    """Return the scores of each entry's `counts` values, with -inf for those not to be chosen.
+    """Return `scores` with -inf for each value that the mask `allowed` forbids.
 
-    Under a joint mask, that leaves only the allowed combination with the highest sum of scores.
+    `scores` lists the values of each entry in turn, and `counts` says how many each entry has. A
+    joint mask leaves only the allowed combination that has the highest sum of scores.
     """
     if allowed.size == scores.size:
         return np.where(allowed.ravel(), scores, -np.inf)
@@ -501,6 +600,7 @@ def _only_allowed(scores: NDArray[Any], counts: list[int], allowed: NDArray[Any]
 
 
 def _wrong_size(counts: list[int], allowed: NDArray[Any]) -> str:
+    """Return the error message for a mask of the wrong size."""
     joint = f", or a joint one of shape {tuple(counts)}" if len(counts) > 1 else ""
     shape = f" in the shape {allowed.shape}" if allowed.ndim > 1 else ""
     return f"expected an action_mask of {sum(counts)} entries{joint}, not {allowed.size}{shape}"

@@ -1,4 +1,4 @@
-"""What proposes genomes and learns from their scores."""
+"""`Algorithm`, the base class of optimisers."""
 
 import functools
 import inspect
@@ -17,19 +17,58 @@ _ENCODING_MEMBERS = [name for name in vars(Encoding) if not name.startswith("_")
 
 
 class Algorithm(Part[Own], Encoding[Own]):
-    """An optimiser: `ask` proposes genomes, and `tell` takes their scores.
+    """An optimiser that proposes genomes and learns from their scores.
 
-    A genome is any object, and must not change once `ask` has returned it, since maps and scorers
-    keep references to it.
+    A subclass must write five methods:
 
-    An algorithm is its own `Encoding`, so the smallest one has `ask`, `tell`, `policy`, `state`
-    and `restore`. To share an encoding between optimisers, name it in `encoding_type`. The
-    algorithm then has it as `self.encoding`, and answers with its methods.
+    - `ask` proposes genomes.
+    - `policy` turns genomes into a `Policy` that plays them. A `VectorProblem` needs none.
+    - `tell` takes their scores.
+    - `state` and `restore` save and load what it has learnt, so that a run can resume.
+
+    A genome is any object. It must not change once `ask` has returned it, because maps and scorers
+    keep references to it. If it is not a single NumPy array, also write `encode` and `decode`.
+
+    Example:
+        ```python
+        class HillClimber(stepstones.Algorithm):
+            def __init__(self, settings, context):
+                super().__init__(settings, context)
+                self.sizes = [self.task.interface.inputs, self.task.interface.outputs]
+                self.best = np.zeros(stepstones.MlpPolicy.weight_count(self.sizes))
+
+            def ask(self, count, parents):
+                bases = [*parents, *[self.best] * (count - len(parents))]
+                return [self.rng.normal(base, 0.3) for base in bases]
+
+            def policy(self, genomes):
+                return stepstones.MlpPolicy(genomes, self.sizes)
+
+            def tell(self, batch, scores, improvements):
+                self.best = batch.genomes[scores.argmax()]
+
+            def state(self):
+                return {"best": self.best}
+
+            def restore(self, state):
+                self.best = state["best"]
+
+        stepstones.run(env="maze_medium", algorithm=HillClimber, population=20, generations=3)
+        ```
+
+    All other members are optional. An algorithm inherits those of `Part`, and those of `Encoding`,
+    which say what a genome is.
+
+    Args:
+        settings: The algorithm's settings, already checked.
+        context: The task, the population size and the other facts of the run.
 
     Attributes:
-        encoding_type: The class of its encoding, or None if it is its own.
-        ask_size: The most genomes to be asked for at once, for steady-state search. A generation
-            then takes several rounds of `ask` and `tell`. None asks for all of it.
+        encoding_type: A separate `Encoding` class, which several algorithms can then share. The
+            algorithm gets an instance as `self.encoding`, and forwards `policy`, `encode` and
+            the other methods of an encoding to it. With None, the algorithm has those itself.
+        ask_size: For steady-state search, the most genomes that one `ask` is to propose. A
+            generation then takes several rounds of `ask` and `tell`. With None it takes one.
     """
 
     encoding_type: ClassVar[type[Encoding[Any]] | None] = None
@@ -40,28 +79,17 @@ class Algorithm(Part[Own], Encoding[Own]):
         if self.encoding_type is not None:
             self.encoding: Any = self.encoding_type(settings, context.task)
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        """Give a class that names an `encoding_type` that encoding's members.
-
-        They are set on the class itself, since they must win over those of its ancestors.
-        """
-        super().__init_subclass__(**options)
-        encoding_type = vars(cls).get("encoding_type")
-        for name in _ENCODING_MEMBERS if encoding_type else ():
-            if name not in vars(cls):
-                setattr(cls, name, _delegated(encoding_type, name))
-
-    # What a subclass must have, beside `policy`, `state` and `restore`.
+    # Required, together with `Encoding.policy`, `Part.state` and `Part.restore`.
 
     @abstractmethod
     def ask(self, count: int, parents: Sequence[Any]) -> Sequence[Any]:
-        """Propose genomes to evaluate.
+        """Propose the genomes to evaluate next.
 
         Args:
-            count: How many. It is the population, less what the map spends on evaluating elites
-                again, and at most `ask_size`.
-            parents: Elites from the map, one for each genome that is to be bred from the map. It
-                is empty while the map is, and if the variant's `map_share` is 0.
+            count: How many genomes to propose. It is the population size, minus any elites that
+                the map re-tests in this generation, and at most `ask_size`.
+            parents: Elites drawn from the map. Breed one of the new genomes from each. The list
+                is empty if the map is empty, or if the variant's `map_share` is 0.
 
         Returns:
             Exactly `count` genomes.
@@ -69,69 +97,110 @@ class Algorithm(Part[Own], Encoding[Own]):
 
     @abstractmethod
     def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
-        """Take the results of the last `ask`, in its order.
+        """Learn from the results of the genomes that the last `ask` proposed.
 
         Args:
-            batch: The genomes, with their objectives and measures.
-            scores: (count,): what to select by, from the variant's scorer. Higher is better.
-            improvements: (count,): what the map's `add` returned, or zeros if there is no map.
+            batch: Those genomes in the same order, with their objectives and measures.
+            scores: (count,): the values to select by, from the run's scorer. Higher is better.
+            improvements: (count,): by how much each genome beat the elite of its cell, as
+                `EliteMap.add` returns it. All are 0 if the run has no map.
         """
 
-    # Before and after a search.
+    # Optional: before and after a search.
 
     def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
-        """Meet the run's other parts, before any work.
+        """Inspect the run's scorer and map. It is called once, after all parts are built.
 
-        Keep the scorer to have survivors scored again by its `rescore`, or raise a ValueError to
-        refuse a variant.
+        Raise a ValueError to refuse a variant that the algorithm cannot run. A steady-state
+        algorithm can keep the scorer, and call its `rescore` later.
+
+        Args:
+            scorer: The run's scorer.
+            elite_map: The run's map, or None if it has none.
         """
 
     def adopt(self, genome: Any, *, exact: bool) -> None:
-        """Start from `genome` and its mutants or, if `exact`, its copies. `init_from` calls it."""
+        """Start the search from a stored genome. It is called before the first `ask`.
+
+        Only a run with `init_from` calls it. The default refuses that setting.
+
+        Args:
+            genome: The champion that `init_from` names, as `decode` returned it.
+            exact: The run's `init_exact`. If true, start from copies of the genome. Otherwise
+                start from the genome and its mutants.
+        """
         raise UserError(f"algorithm {self.settings.name} cannot start from init_from")
 
     def recommendations(self) -> Sequence[Any]:
-        """Return genomes to vie for champion on a noisy task, beside the best that were evaluated.
+        """Return extra candidates for champion, which need not have been evaluated.
 
-        An evolution strategy gives the mean of its distribution, which it never asks for.
+        It is called when a run on a noisy task ends. The candidates then play fresh episodes
+        beside the run's best genomes. An evolution strategy returns the mean of its distribution.
+
+        Returns:
+            At most 1,000 genomes. The default is none.
         """
         return ()
 
-    # For lineages.
+    # Optional: recording lineages.
 
     def parent_ids(self, elite_ids: Ids) -> Ids | None:
-        """Say whom the genomes of the last `ask` were bred from, for `Batch.parents`.
+        """Return the parents of the genomes just proposed. It is called after each `ask`.
+
+        The result becomes `Batch.parents`, from which `Run.lineage` is traced.
 
         Args:
-            elite_ids: (len(parents),): the ids of the elites that `ask` was given. Other genomes'
-                ids are in the batches that `tell` was given.
+            elite_ids: (len(parents),): the ids of the elites that `ask` was given. The ids of
+                other genomes are in the batches that `tell` was given.
 
         Returns:
-            (count, 2) ids, the fitter parent first and -1 for none. By default None: no parents.
+            (count, 2) ids, with the fitter parent first and -1 for a missing one. The default,
+            None, records no parents.
         """
         return None
 
     def kept_ids(self) -> Sequence[int] | Ids:
-        """Return the ids of genomes from before the last generation that it may still breed from.
+        """Return the ids of genomes from before the last generation that may still breed.
 
-        The run keeps their ancestors for `Run.lineage`. By default, `standing_population`'s.
+        To save memory, a run discards the ancestry of genomes that can have no more children.
+        It keeps that of these genomes. The default is the ids of `standing_population`.
         """
         survivors = self.standing_population()
         return () if survivors is None else survivors.ids
 
-    # For steady-state search, with `ask_size`.
+    # Optional: steady-state search, together with `ask_size`.
 
     def standing_population(self) -> Batch | None:
-        """Return the evaluated genomes that live on in a steady-state search, the oldest first.
+        """Return the evaluated genomes that are still alive in a steady-state search.
 
-        New genomes are then scored among these, by the scorer's `score_among`. The default, None,
-        says that the genomes of each `ask` are a whole population.
+        It is called before each batch is scored. The scorer's `score_among` then compares the
+        new genomes with these.
+
+        Returns:
+            The living genomes, oldest first. The default, None, means that each `ask` proposes
+            a whole new population.
         """
         return None
 
+    # The mechanism behind `encoding_type`.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Forward the members of `Encoding` to `self.encoding`, if `encoding_type` is set.
+
+        They are set on the subclass itself, so that they override those of its base classes.
+        """
+        super().__init_subclass__(**options)
+        encoding_type = vars(cls).get("encoding_type")
+        for name in _ENCODING_MEMBERS if encoding_type else ():
+            if name not in vars(cls):
+                setattr(cls, name, _delegated(encoding_type, name))
+
 
 def separate_encoding(algorithm_type: type[Algorithm[Any]]) -> type[Encoding[Any]] | None:
-    """Return the class that can stand in for the algorithm's encoding, or None if none can."""
+    """Return the algorithm's `encoding_type`, if that alone can play its genomes.
+
+    The result is None if the algorithm has no `encoding_type`, or overrides one of its members.
+    """
     encoding_type = algorithm_type.encoding_type
     unchanged = encoding_type and all(
         getattr(algorithm_type, name) == _delegated(encoding_type, name)
@@ -142,8 +211,9 @@ def separate_encoding(algorithm_type: type[Algorithm[Any]]) -> type[Encoding[Any
 
 @functools.cache
 def _delegated(encoding_type: type[Encoding[Any]], name: str) -> Any:
-    """Return what an algorithm must have under `name`, so as to answer as its encoding does."""
+    """Return the class attribute that forwards the member `name` to an algorithm's encoding."""
     member = getattr(encoding_type, name)
     if member is getattr(Encoding, name) or not inspect.isfunction(member):
-        return member  # A default, which calls the delegated methods; data; or a class method.
+        # Data and class methods need no instance, and a default calls the forwarded methods.
+        return member
     return property(lambda algorithm: getattr(algorithm.encoding, name))

@@ -1,4 +1,4 @@
-"""Evaluated genomes."""
+"""`Batch`, the table of evaluated genomes that the parts of a search pass to each other."""
 
 import operator
 from collections.abc import Sequence
@@ -11,28 +11,41 @@ from numpy.typing import NDArray
 __all__ = ["NO_PARENT", "Batch", "Floats", "Ids"]
 
 Floats: TypeAlias = NDArray[np.float64]
+"""An array of float64 numbers."""
 Ids: TypeAlias = NDArray[np.int64]
+"""An array of the ids of evaluations, as in `Batch.ids`."""
 
 NO_PARENT = -1
+"""The id that stands for a missing parent in `Batch.parents`."""
 _ARRAYS = operator.attrgetter("ids", "objectives", "successes", "measures", "behaviours", "parents")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Genomes and how they did, with a row for each. Every figure is a mean over episodes.
+    """A table of evaluated genomes, with one row for each genome.
 
-    `len(batch)` counts the genomes, and `first + second` joins two batches.
+    Every result is a mean over the genome's episodes. `len(batch)` is the number of genomes, and
+    `first + second` joins two batches.
 
     Attributes:
-        genomes: What the algorithm's `ask` returned.
-        ids: (genomes,): the number of evaluations that the run made before each one.
-        objectives: (genomes,): the return, which the search maximises.
+        genomes: The genomes, as the algorithm's `ask` returned them.
+        ids: (genomes,): the number of each evaluation in the run, counted from 0.
+        objectives: (genomes,): the mean return, which the search maximises.
         successes: (genomes,): the share of episodes that ended with `info["is_success"]`.
         measures: (genomes, len(task.measures)): every measure, each in its own unit.
-        behaviours: (genomes, len(task.axes)): the chosen measures, scaled so that each one's
-            range runs from 0 to 1. A value outside its range lies outside those.
-        parents: (genomes, 2): the ids of each genome's parents, the fitter first, and -1 in place
-            of one that it lacks. The parent of a survivor is its own last evaluation.
+        behaviours: (genomes, len(task.axes)): the measures that `env.measures` names, scaled so
+            that each range runs from 0 to 1. Values outside a range are not clipped. If the
+            variant has a `Descriptor`, these are its output instead.
+        parents: (genomes, 2): the ids of each genome's parents, with the fitter first and -1
+            for a missing one. If a genome is evaluated again, its parent is its last evaluation.
+
+    Example:
+        ```python
+        with stepstones.start(env="maze_medium", population=20, generations=1) as search:
+            batch = search.step()
+        best_five = batch.take(np.argsort(-batch.objectives)[:5])
+        print(best_five.ids, best_five.objectives, best_five.behaviours)
+        ```
     """
 
     genomes: list[Any]
@@ -51,11 +64,18 @@ class Batch:
         return len(self.genomes)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """Every field but `genomes`, by name."""
+        """Return every field except `genomes`, by name. The arrays are not copied."""
         return {name: value for name, value in vars(self).items() if name != "genomes"}
 
     def take(self, rows: Sequence[int] | NDArray[np.integer]) -> Self:
-        """A new batch of these rows, in this order. It shares the genomes and no array."""
+        """Select some rows as a new batch.
+
+        Args:
+            rows: The indices of the rows, in the order wanted. They may repeat.
+
+        Returns:
+            A batch with copies of the arrays, and references to the same genomes.
+        """
         index = np.asarray(rows, np.intp)
         genomes, arrays = self.genomes, _ARRAYS(self)
         return type(self)(
@@ -63,9 +83,16 @@ class Batch:
         )
 
     def pick(self, rows: Sequence[int] | NDArray[np.integer]) -> "Picked":
-        """Return the genomes of these rows, as a list that also knows their ids.
+        """Select the genomes of some rows, together with their ids.
 
-        A map's `sample` and `retests` should return this, so that lineages are exact.
+        Return this from a map's `sample` and `retests`. With a plain list, the run must find
+        each id by comparing genomes, and cannot tell equal genomes apart.
+
+        Args:
+            rows: The indices of the rows, in the order wanted. They may repeat.
+
+        Returns:
+            A list of genomes that also has the attribute `ids`.
         """
         index = np.asarray(rows, np.intp)
         return Picked([self.genomes[row] for row in index.tolist()], self.ids.take(index))
@@ -75,7 +102,14 @@ class Batch:
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:
-        """One or more batches, end to end."""
+        """Concatenate batches.
+
+        Args:
+            batches: One or more batches of the same task.
+
+        Returns:
+            A new batch with all their rows, in order.
+        """
         genomes: list[Any] = []
         for batch in batches:
             genomes += batch.genomes
@@ -83,13 +117,21 @@ class Batch:
 
     @classmethod
     def empty(cls, measures: int, axes: int) -> Self:
-        """A batch of no genomes, for a task with so many measures and axes."""
-        figures = np.empty(0), np.empty(0), np.empty((0, measures)), np.empty((0, axes))
-        return cls([], np.empty(0, np.int64), *figures)
+        """Make a batch with no rows.
+
+        Args:
+            measures: The number of columns of `measures`, which is `len(task.measures)`.
+            axes: The number of columns of `behaviours`, which is `len(task.axes)`.
+
+        Returns:
+            A batch that can be joined with others of that task.
+        """
+        results = np.empty(0), np.empty(0), np.empty((0, measures)), np.empty((0, axes))
+        return cls([], np.empty(0, np.int64), *results)
 
 
 class Picked(list[Any]):
-    """Genomes from a batch, with their ids. `Batch.pick` makes one."""
+    """A list of genomes that also holds their ids. `Batch.pick` returns one."""
 
     def __init__(self, genomes: list[Any], ids: Ids) -> None:
         super().__init__(genomes)
@@ -97,6 +139,6 @@ class Picked(list[Any]):
 
     @property
     def ids(self) -> Ids | None:
-        """(genomes,): each one's id, or None if the list has been changed since it was picked."""
+        """The (genomes,) ids, or None if the list has been changed since it was made."""
         is_intact = len(self) == len(self._genomes) and all(map(operator.is_, self, self._genomes))
         return self._ids if is_intact else None

@@ -1,4 +1,4 @@
-"""Translates between an environment's spaces and the flat arrays that policies use."""
+"""`Interface`, which translates between an environment's spaces and a policy's flat arrays."""
 
 from typing import Any, Self
 
@@ -12,51 +12,83 @@ from stepstones.contracts.spaces import MAX_INPUTS, Piece
 __all__ = ["MAX_INPUTS", "MAX_OUTPUTS", "ActionFeatures", "Interface", "Piece"]
 
 MAX_OUTPUTS = 10_000
+"""The most outputs that a policy may have."""
 MASK = MASK_KEYS[0]
 
 
 class ActionFeatures(Settings):
-    """The inputs that describe one discrete action, for a policy that scores each by itself."""
+    """The inputs that describe one discrete action.
+
+    A task may list one for each action in `Interface.action_features`. An algorithm such as
+    `cma_es_shared` can then score every action of a kind with the same small network.
+
+    Example:
+        ```python
+        # Holding is described by input 0. Each pass is described by two inputs of its own.
+        features = (
+            stepstones.ActionFeatures(kind="hold", inputs=(0,)),
+            stepstones.ActionFeatures(kind="pass", inputs=(1, 2)),
+            stepstones.ActionFeatures(kind="pass", inputs=(3, 4)),
+        )
+        spaces = gym.spaces.Box(0, 1, (5,)), gym.spaces.Discrete(3)
+        interface = stepstones.Interface.of(*spaces, scale=False)
+        interface = interface.model_copy(update={"action_features": features}).checked()
+        ```
+    """
 
     kind: str
-    """Actions of one kind have the same features, in the same order."""
+    """The kind of action. All actions of one kind have the same features, in the same order."""
     inputs: tuple[int, ...] = ()
-    """Indices into the flattened observation. An action without any scores 0."""
+    """The features' indices in the flattened observation. An action with none scores 0."""
 
 
 class Interface(Settings, PlainInterface):
-    """What a policy takes and gives.
+    """A translation between an environment's spaces and a policy's flat inputs and outputs.
 
-    Inputs are the observation, flattened in the order of `gymnasium.spaces.flatten`, so with each
-    discrete value one-hot. Outputs stand for an action in the same order:
+    Make one with `Interface.of`. Most parts need only `inputs` and `outputs`, the two sizes.
 
-    - For a Box, each output is one entry, with [-1, 1] standing for its whole range.
+    The inputs are the observation, flattened in the order of `gymnasium.spaces.flatten`, so each
+    discrete value is one-hot. The outputs stand for an action, in the same order:
+
+    - For a Box, each output is one entry, and -1 to 1 spans that entry's range.
     - For a Discrete space, and each entry of a MultiDiscrete one, the highest output wins.
     - For a MultiBinary space, an entry is 1 if its output is above 0.
+
+    Example:
+        ```python
+        spaces = gym.spaces.Box(0, 10, (2,)), gym.spaces.Discrete(3)
+        interface = stepstones.Interface.of(*spaces, scale=True)
+        assert (interface.inputs, interface.outputs) == (2, 3)
+        assert interface.flatten_each([np.array([0.0, 10.0])]).tolist() == [[-1, 1]]
+        assert interface.actions(np.array([[0.1, 0.9, -0.5]])).tolist() == [1]
+        ```
     """
 
     observation: tuple[Piece, ...] = Field(min_length=1)
-    """The parts of a Dict or a Tuple, or else the one space."""
+    """The observation space: one piece for each part of a Dict or a Tuple, or else just one."""
     action: Piece
-    """The space of actions."""
+    """The action space."""
     whole_range: bool = optional(False)
-    """False for a genome of release 0.1.0, which could reach only part of some Boxes of actions."""
+    """Whether outputs span every Box of actions fully. It is False for a genome of 0.1.0."""
     mask_in_info: bool = optional(False)
     """Whether the environment's `info` has an `action_mask`."""
     action_features: tuple[ActionFeatures, ...] = optional(())
-    """For each action of a Discrete space, its own features, if the task names them."""
+    """The features of each action of a Discrete space, or nothing if the task names none."""
 
     @classmethod
     def of(cls, observation: spaces.Space[Any], action: spaces.Space[Any], *, scale: bool) -> Self:
-        """Describe an environment's spaces.
+        """Build the interface of an environment's spaces.
 
         Args:
             observation: One agent's observation space.
-            action: Its action space.
-            scale: Whether each bounded entry of an observation is mapped to [-1, 1].
+            action: One agent's action space.
+            scale: Whether to scale each bounded entry of an observation to [-1, 1].
+
+        Returns:
+            The interface.
 
         Raises:
-            ValueError: if a space is of another kind than `Piece` names, or is too large.
+            ValueError: if a space is too large, or is of a kind that `Piece` does not support.
         """
         whole = Piece.of(observation, scale=scale)
         pieces, actions = whole.parts or (whole,), Piece.of_actions(action)
@@ -67,7 +99,11 @@ class Interface(Settings, PlainInterface):
         return self.checked()
 
     def checked(self) -> Self:
-        """Return the interface, or raise a ValueError if it is too large or at odds with itself."""
+        """Return this interface, after checking its size and its `action_features`.
+
+        Raises:
+            ValueError: if it has too many inputs or outputs, or the features do not fit them.
+        """
         if not (0 < self.inputs <= MAX_INPUTS and 0 < self.outputs <= MAX_OUTPUTS):
             raise ValueError(
                 f"a policy may have 1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS:,} outputs, "
@@ -76,8 +112,9 @@ class Interface(Settings, PlainInterface):
         if self.action_features:
             sizes = {(each.kind, len(each.inputs)) for each in self.action_features}
             named = {index for each in self.action_features for index in each.inputs}
-            is_whole = len(self.action_features) == self.action.choices
-            if not (is_whole and len(sizes) == len(dict(sizes)) and named <= {*range(self.inputs)}):
+            covers_actions = len(self.action_features) == self.action.choices
+            kinds_agree = len(sizes) == len(dict(sizes))
+            if not (covers_actions and kinds_agree and named <= {*range(self.inputs)}):
                 raise ValueError(
                     "action_features must have an entry for each action of a Discrete space, with "
                     f"inputs from 0 to {self.inputs - 1}, as many for each action of a kind"
@@ -85,5 +122,5 @@ class Interface(Settings, PlainInterface):
         return self
 
     def as_released(self) -> Self:
-        """The same spaces, with outputs meaning what they did to a genome of release 0.1.0."""
+        """Return a copy that scales actions as release 0.1.0 did, to play its genomes."""
         return self.model_copy(update={"action": self.action.as_released(), "whole_range": False})

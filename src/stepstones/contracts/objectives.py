@@ -1,4 +1,4 @@
-"""Reads the several objectives that a run may have from its batches."""
+"""`Objectives`, which reads the values of a multi-objective run from its batches."""
 
 from typing import Any
 
@@ -10,22 +10,22 @@ from stepstones.contracts.encoding import Encoding
 from stepstones.contracts.part import Context
 from stepstones.errors import UserError, unknown
 
-OBJECTIVE, SIZE = "objective", "size"  # The two quantities that are no measures.
+OBJECTIVE, SIZE = "objective", "size"  # The two quantities that are not measures.
 
 
 class Objectives:
-    """The quantities that `context.objectives` names.
+    """The quantities that a multi-objective run optimises, as `context.objectives` names them.
 
     Args:
-        context: What a part of the run is told.
-        encoding: The run's algorithm, which knows a genome's size.
+        context: The context of any part of the run.
+        encoding: The run's algorithm, which gives a genome's size.
 
     Attributes:
-        names: Each quantity's name, without a minus.
-        signs: (objectives,): 1 for each one that is maximised, and -1 for the others.
+        names: The name of each quantity, without its minus sign.
+        signs: (objectives,): 1 for each quantity that is maximised, and -1 for the others.
 
     Raises:
-        UserError: if the run has no objectives, or a name stands for no single quantity.
+        UserError: if the run has no objectives, or a name is unknown, ambiguous or a vector's.
     """
 
     def __init__(self, context: Context, encoding: Encoding[Any]) -> None:
@@ -59,6 +59,7 @@ class Objectives:
         return batch.measures[:, self._task.measures.index(name)]
 
     def _check(self, name: str) -> None:
+        """Raise a UserError unless `name` stands for exactly one number of each genome."""
         measures = self._task.measure_sizes
         if name == SIZE and SIZE in measures:
             raise UserError(

@@ -1,4 +1,4 @@
-"""What algorithms, scorers, maps and descriptors have in common."""
+"""`Part`, the common base class of algorithms, scorers, maps and descriptors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,13 +12,14 @@ from stepstones.contracts.settings import PartSettings
 from stepstones.contracts.task import Task
 from stepstones.contracts.variant import Variant
 
-# Dicts with text keys, lists, strings, numbers, booleans, None and numeric arrays, nested freely.
 State: TypeAlias = dict[str, Any]
+"""A checkpoint's content: nested dicts and lists of strings, numbers, None and numeric arrays."""
 Own = TypeVar("Own", bound=PartSettings)
+"""The class of a part's own settings, which it names in brackets: `Scorer[MySettings]`."""
 
 
 class Describes(Protocol):
-    """What other parts may ask of the run's `Descriptor`."""
+    """The members of the run's `Descriptor` that other parts may use."""
 
     @property
     def learns(self) -> bool: ...
@@ -28,17 +29,27 @@ class Describes(Protocol):
 
 @dataclass(frozen=True)
 class Context:
-    """What a part is told about its run.
+    """The facts about a run that each part is given when it is built.
+
+    A part has it as `self.context`.
 
     Attributes:
         task: The environment's spaces, measures and axes.
-        population: The evaluations in a generation.
-        variant: The settings of the scorer and the map.
-        rng: The part's own generator. The run saves and restores its state.
-        descriptor: What turns measures into behaviours, if the variant names one.
-        objectives: What the run's Pareto front is over, or nothing if it keeps none. Each is
-            "objective", "size" or one of `task.measures`, after a minus if it is minimised.
-        reference: The worst value of each that a hypervolume counts, in its own sign, or None.
+        population: The number of evaluations in a generation.
+        variant: The variant's settings, which include those of the scorer and the map.
+        rng: The part's own random generator. The run saves and restores its state.
+        descriptor: The run's `Descriptor`, or None if the variant has none.
+        objectives: The quantities of a multi-objective run, and otherwise empty. Each is
+            "objective", "size" or one of `task.measures`, with a leading "-" if it is minimised.
+        reference: The reference point of the hypervolume, or None. It has the worst value that
+            counts for each of `objectives`, not negated for those that are minimised.
+
+    Example:
+        ```python
+        with stepstones.start(env="maze_medium", variant="me_os", population=20) as search:
+            context = search.algorithm.context
+        print(context.population, context.variant.map_share, list(context.task.axes))
+        ```
     """
 
     task: Task
@@ -50,28 +61,69 @@ class Context:
     reference: tuple[float, ...] | None = None
 
     def describe(self, measures: Floats) -> Floats:
-        """The (genomes, axes) behaviours that (genomes, measures) stand for at present."""
+        """Compute behaviours as the run does at present, with its descriptor if it has one.
+
+        Args:
+            measures: (genomes, len(task.measures)): measures, each in its own unit.
+
+        Returns:
+            (genomes, len(task.axes)) behaviours.
+        """
         if self.descriptor is None:
             return self.task.behaviours(measures)
         return self.descriptor.describe(measures)
 
 
 class Part(ABC, Generic[Own]):
-    """The base of algorithms, scorers, maps and descriptors.
+    """The common base class of `Algorithm`, `Scorer`, `EliteMap` and `Descriptor`.
 
-    A run builds its parts once before any work, so a ValueError from `__init__` is how a part
-    refuses a task or a variant. Keep `__init__` quick, and draw only from `self.rng`. To give a
-    part settings, name their class in brackets, as in `class Mine(Scorer[MySettings])`.
+    Extend one of those four, and follow these rules:
+
+    - Return all that the part has learnt from `state`, and load it in `restore`.
+    - Draw random numbers only from `self.rng`, so that one seed gives one result.
+    - Keep `__init__` quick, because a run builds its parts before any work, to check them. Raise
+      a ValueError there to refuse a task or a variant.
+
+    To give a part settings, name their class in brackets: `class Mine(Scorer[MySettings])`.
+
+    Example:
+        ```python
+        class Progress(stepstones.Scorer):
+            report_curves = {"record": "The best objective so far."}
+            record = -1e9
+
+            def score(self, batch):
+                self.record = max(self.record, batch.objectives.max())
+                return batch.objectives
+
+            def state(self):
+                return {"record": self.record}
+
+            def restore(self, state):
+                self.record = state["record"]
+
+            def statistics(self):
+                return {"record": self.record}
+
+        variant = {"scorer": Progress}
+        run = stepstones.run(env="maze_medium", variant=variant, population=20, generations=3)
+        print(run.generations["record"])
+        ```
+
+    Args:
+        settings: The part's settings, already checked.
+        context: The task, the population size and the other facts of the run.
 
     Attributes:
-        settings: The part's own settings, checked.
-        context: What it is told about its run.
+        settings: The same as the argument.
+        context: The same as the argument.
         task: Short for `context.task`.
         rng: Short for `context.rng`.
-        report_curves: Columns of `statistics` that a report should draw, each with its caption.
-        report_terms: A sentence for each other column of `statistics`, which a report draws if it
-            varies, and for the title, inputs and outputs of an algorithm's `Diagram`. Both add to
-            those of the classes that the part extends.
+        report_curves: The columns of `statistics` that a report always draws, each with its
+            caption. It adds to the `report_curves` of the base classes.
+        report_terms: A caption for each other column, which a report draws only if it varies.
+            An algorithm may also explain the title, inputs and outputs of its `Diagram` here. It
+            adds to the `report_terms` of the base classes.
     """
 
     report_curves: ClassVar[Mapping[str, str]] = {}
@@ -83,30 +135,42 @@ class Part(ABC, Generic[Own]):
         self.task = context.task
         self.rng = context.rng
 
+    # Required, except in a scorer or a descriptor that learns nothing.
+
     @abstractmethod
     def state(self) -> State:
-        """Everything that the part has learnt, for a checkpoint between two generations.
+        """Return all that the part has learnt. It is called for a checkpoint, between generations.
+
+        The run saves `self.rng` by itself.
 
         Returns:
-            A dict of numbers, text, numeric arrays, and lists and dicts of those. For genomes and
-            batches, use the algorithm's `pack` and `pack_batch`.
+            A dict of numbers, strings, numeric arrays, and lists and dicts of those. Convert
+            genomes and batches with the algorithm's `pack` and `pack_batch`.
         """
 
     @abstractmethod
     def restore(self, state: State) -> None:
-        """Make a newly built part go on exactly as the one that gave `state` would."""
+        """Load a checkpoint into a newly built part. It is called when a run resumes.
+
+        The part must then continue exactly as the one that was saved would have.
+
+        Args:
+            state: What `state` returned.
+        """
+
+    # Optional.
 
     def prepare(self) -> None:
-        """Import slow libraries. A run calls this before it starts its clock."""
+        """Do slow setup, such as imports. It is called once, before the run starts its clock."""
 
     def on_generation_start(self) -> None:
-        """Prepare for a generation, which may come in several rounds of `ask` and `tell`."""
+        """Prepare for a generation. It is called once in each, before its first `ask`."""
 
     def statistics(self) -> Mapping[str, float]:
-        """Further columns for `generations.csv`, asked for after each generation.
+        """Return extra columns for `generations.csv`. It is called after each generation.
 
         Returns:
-            Finite numbers by name, with the same names every time. A name that the run or another
-            part logs is refused.
+            Finite numbers by name, with the same names every time. The run fails if a name is
+            one that it logs itself, or that another part logs.
         """
         return {}

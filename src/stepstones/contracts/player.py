@@ -1,4 +1,4 @@
-"""One genome as a plain function, and an episode of it."""
+"""`Player`, which makes one genome a plain function, and a loop that plays an episode with it."""
 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping
@@ -18,21 +18,22 @@ if TYPE_CHECKING:
 class Player:
     """A genome as a plain function from an observation to an action.
 
-    It chooses as the search did. A recurrent network remembers earlier calls, so call `reset()`
-    before each episode.
+    `Run.policy` and `load_policy` return one. It chooses the same actions as the genome did in
+    the search. A recurrent network remembers earlier calls, so call `reset()` before each episode.
 
     Args:
-        policy: The policy that has the genome.
-        interface: The task's spaces.
+        policy: The policy that holds the genome.
+        interface: The task's interface.
         agents: How many agents share the policy. Each has a memory of its own.
-        genome: Which of the policy's genomes plays.
+        genome: The index of the genome in the policy.
 
     Example:
         ```python
-        player = run.policy()
+        player = stepstones.run(env="maze_medium", population=20, generations=2).policy()
+        env = gym.make("stepstones/MazeMedium-v0")
         observation, info = env.reset(seed=0)
         player.reset()
-        action = player(observation, info)
+        observation, reward, terminated, truncated, info = env.step(player(observation, info))
         ```
     """
 
@@ -43,20 +44,20 @@ class Player:
     ) -> None:
         self._policy, self._interface = policy, interface
         self._agents, self._genome = agents, genome
-        self._needs_names = agents > 1 and self._remembers()
+        self._needs_agent_names = agents > 1 and self._has_memory()
         self.reset()
 
     def reset(self, rows: Any = None) -> None:
-        """Forget all earlier observations.
+        """Clear the network's memory of earlier observations.
 
         Args:
-            rows: Do so only for some rows of a batch, such as those whose episodes have ended.
-                They are given as indices, or as a boolean for each row.
+            rows: When playing a vector environment, the rows to clear, such as those whose
+                episodes have ended. Give indices, or a boolean for each row. None clears all.
         """
         if rows is None:
             self._slots: dict[Hashable, int] = {}
-            self._memories = 0
-        elif self._memories and len(rows) and len(slots := np.arange(self._memories)[rows]):
+            self._slot_count = 0
+        elif self._slot_count and len(rows) and len(slots := np.arange(self._slot_count)[rows]):
             if self._restartable is None:
                 self._restartable = Restartable(self._policy, self._owners)
                 self._actor = Actor(self._restartable, self._interface)
@@ -66,17 +67,17 @@ class Player:
         """Choose an action.
 
         Args:
-            observation: One observation. Or a vector environment's batch of them, each row with
-                its own memory. Or, for a team, PettingZoo's dict of them by agent.
-            info: What came with it: one info, the vector environment's, or the dict of them by
-                agent. It is needed if it holds an `action_mask`.
-            agent: In a team, whose single observation it is.
+            observation: One observation, a vector environment's batch of observations, or
+                PettingZoo's dict of observations by agent. Each row or agent has its own memory.
+            info: The info that came with it, in the same form. It is needed only if it holds an
+                `action_mask`.
+            agent: When a team's agents are asked one at a time, the name of this agent.
 
         Returns:
-            An action in the environment's space; or a batch of them; or a dict of them by agent.
+            One action, a batch of actions or a dict of actions by agent, to match `observation`.
 
         Raises:
-            ValueError: if an observation or a mask does not fit its space, or has NaN or infinity.
+            ValueError: if an observation or a mask does not fit its space, or is not finite.
         """
         if self._interface.mask_in_info and info is None:
             self._lacks_masks()
@@ -87,7 +88,7 @@ class Player:
         if (rows := self._rows(observation)) is not None:
             self._start(rows)
             return self._interface.actions(self._actor.outputs(np.arange(rows), observation, info))
-        if self._needs_names and agent is None:
+        if self._needs_agent_names and agent is None:
             message = (
                 "this policy has a memory for each agent of a team: give it the dict of all "
                 "observations, or call policy(observation, agent=name)"
@@ -96,6 +97,7 @@ class Player:
         return self._actions([agent], [observation], None if info is None else [mask_in(info)])[0]
 
     def _actions(self, agents: list[Any], observations: list[Any], masks: Any) -> list[Any]:
+        """Return an action for each of these agents, given its observation and its mask."""
         if not agents:
             return []
         slots = np.array([self._slot(agent) for agent in agents])
@@ -104,22 +106,25 @@ class Player:
         return list(map(int, actions)) if self._interface.action.choices else actions
 
     def _slot(self, agent: Hashable) -> int:
+        """Return an agent's slot in the policy. A new agent gets the next free one."""
         if agent not in self._slots and len(self._slots) == self._agents:
             raise ValueError(f"this policy is for {self._agents} agents; {agent!r} is one too many")
         return self._slots.setdefault(agent, len(self._slots))
 
-    def _start(self, memories: int) -> None:
-        """Clear the memories after a reset, and whenever their number changes."""
-        if memories != self._memories:
-            self._memories, self._owners = memories, np.full(memories, self._genome, np.intp)
+    def _start(self, slot_count: int) -> None:
+        """Start the policy with this many slots, unless it has them since the last reset."""
+        if slot_count != self._slot_count:
+            self._slot_count, self._owners = slot_count, np.full(slot_count, self._genome, np.intp)
             self._policy.start(self._owners)
             self._actor, self._restartable = Actor(self._policy, self._interface), None
 
     def _lacks_masks(self) -> None:
+        """Warn that the call lacked the `info` that holds the masks. An export raises instead."""
         message = "this environment masks actions in its info: call policy(observation, info)"
         warnings.warn(message, stacklevel=3)
 
     def _is_by_agent(self, observation: Any) -> bool:
+        """Return True for a dict of observations by agent, and False for one Dict observation."""
         if type(observation) is np.ndarray or not isinstance(observation, Mapping):
             return False
         keys = [piece.key for piece in self._interface.observation]
@@ -136,10 +141,11 @@ class Player:
                 piece = piece.parts[0]
                 values = values[piece.key]
             return len(values) if np.ndim(values) == len(piece.shape) + 1 else None
-        except (ValueError, TypeError, LookupError):  # The actor will say what is wrong with it.
+        except (ValueError, TypeError, LookupError):  # `Actor` reports the malformed observation.
             return None
 
-    def _remembers(self) -> bool:
+    def _has_memory(self) -> bool:
+        """Return True if the network gives two different outputs for the same input in a row."""
         inputs, slots = np.full((1, self._interface.inputs), 0.1, np.float32), np.zeros(1, np.intp)
         self._policy.start(slots + self._genome)
         first, second = (np.array(self._policy.act(inputs, slots)) for _ in range(2))
@@ -147,7 +153,7 @@ class Player:
 
 
 class Moment(NamedTuple):
-    """What a reset or a step gave."""
+    """The result of one reset or one step of an environment."""
 
     observation: Any
     reward: float

@@ -1,4 +1,4 @@
-"""How genomes act."""
+"""`Policy`, the base class of objects that turn observations into outputs for many genomes."""
 
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
@@ -13,46 +13,84 @@ if TYPE_CHECKING:
 
 
 class Policy(ABC):
-    """Several genomes' controllers, run as one batch.
+    """An object that computes the outputs of many genomes at once. `Encoding.policy` returns one.
 
-    Episodes are played side by side, each in a numbered *slot*.
+    A run plays many episodes side by side, each in a numbered *slot*. With several agents, each
+    agent has a slot of its own. A subclass must write `act`, in which `self.owners[slots]` gives
+    the genome of each row.
+
+    Example:
+        ```python
+        class Linear(stepstones.Policy):
+            def __init__(self, genomes):
+                self.weights = np.array(genomes)  # (genomes, inputs, outputs)
+
+            def act(self, observations, slots):
+                weights = self.weights[self.owners[slots]]
+                return np.tanh(np.einsum("si,sio->so", observations, weights))
+
+        policy = Linear([np.ones((3, 1)), -np.ones((3, 1))])
+        policy.start(np.array([0, 0, 1, 1]))  # Each genome plays two episodes.
+        outputs = policy.act(np.ones((2, 3), np.float32), np.array([1, 2]))  # Two still run.
+        assert outputs[0, 0] > 0 > outputs[1, 0]
+        ```
+
+    All other members are optional. A policy with a memory must extend `start` to clear it.
 
     Attributes:
-        owners: (slots,): for each slot, the index of the genome that plays in it.
-        has_independent_slots: Whether a slot's outputs depend on nothing but its own observations,
-            so that its episode may begin later than the others. That keeps batches full.
+        owners: (slots,): the index of the genome that plays in each slot. `start` sets it.
+        has_independent_slots: Set it to True if a slot's outputs depend only on that slot's own
+            observations. Episodes of a Gymnasium or PettingZoo environment may then begin as
+            soon as others end, which is faster.
     """
 
     has_independent_slots = False
 
-    def start(self, owners: NDArray[np.intp]) -> None:
-        """Begin new episodes. Extend this to clear a memory, which needs a row per slot."""
-        self.owners = owners
+    # Required.
 
     @abstractmethod
     def act(self, observations: NDArray[np.float32], slots: NDArray[np.intp]) -> NDArray[Any]:
-        """Choose the next action in each episode that is still running.
+        """Compute the outputs for one step of each episode that is still running.
 
         Args:
-            observations: (live, inputs), flattened as `stepstones.Interface` describes.
-            slots: (live,): the slot of each row. Its genome is `self.owners[slot]`.
+            observations: (rows, inputs): observations, flattened as `Interface` describes.
+            slots: (rows,): the slot of each row. Its genome is `self.owners[slot]`.
 
         Returns:
-            (live, outputs) finite numbers. For a Box action, -1 to 1 spans each entry's range.
-            For a Discrete one, the highest output wins.
+            (rows, outputs) finite numbers. For a Box of actions, -1 to 1 spans each entry's
+            range. For a Discrete space, the action with the highest output is taken.
         """
 
-    def controller(self, width: int) -> "Controller | None":
-        """Return the same policy as compiled code, which our simulations call without Python.
+    # Optional.
+
+    def start(self, owners: NDArray[np.intp]) -> None:
+        """Begin new episodes in all slots. It is called before their first `act`.
+
+        A policy with a memory should call `super().start(owners)`, and then make a cleared
+        memory with a row for each slot.
 
         Args:
-            width: How many genomes each of the controller's programs is to drive at once.
+            owners: (slots,): the index of the genome that plays in each slot.
+        """
+        self.owners = owners
+
+    def controller(self, width: int) -> "Controller | None":
+        """Provide the policy as compiled code, which a compiled simulation calls without Python.
+
+        It is called before each evaluation in such a simulation. See `stepstones.compiled`.
+
+        Args:
+            width: How many genomes each of the controller's programs must run at once: 1 or 16.
 
         Returns:
-            None, as by default, if there is none for that width. `act` is then used.
+            A controller that gives the same outputs as `act`. With the default, None, the run
+            calls `act` at each step instead.
         """
         return None
 
     def portable(self) -> Portable | None:
-        """Return its first genome as plain NumPy code for `stepstones export`, or else None."""
+        """Return the first genome as plain NumPy code, for `stepstones export`.
+
+        With the default, None, the policy cannot be exported.
+        """
         return None

@@ -1,4 +1,4 @@
-"""How a plugin says what it adds."""
+"""`Registrar`, through which a plugin gives names to its parts, environments and studies."""
 
 import inspect
 import pkgutil
@@ -26,7 +26,7 @@ CONTRACTS: dict[str, type] = {
 }
 KINDS = (*CONTRACTS, "env", "variant", "callback", "study")
 VARIANT_PARTS = ("scorer", "map", "descriptor")
-REGISTERED_ID = "@"  # Before the name of an env, it makes the `env.id` of that env's class.
+REGISTERED_ID = "@"  # `env.id="@name"` refers to the class or function registered as `name`.
 
 # Takes a kind and a class or function of that kind, registers it, and returns its name.
 NameOf: TypeAlias = Callable[[str, Any], str]
@@ -34,17 +34,21 @@ NameOf: TypeAlias = Callable[[str, Any], str]
 
 @dataclass(frozen=True)
 class Entry:
-    """One registered thing."""
+    """One registered name, with the class, function or settings that it stands for."""
 
     kind: str
     name: str
     package: str
     target: Any = None  # A class, a function or "module:name".
     settings: type[Settings] = PartSettings
-    config: Mapping[str, Any] = field(default_factory=dict)  # An option's keys; or presets.
+    config: Mapping[str, Any] = field(default_factory=dict)  # Default settings, or presets.
 
     def load(self) -> Any:
-        """The class or function, imported if need be, and held to its contract."""
+        """Return the class or function, importing it first if it was given as "module:name".
+
+        Raises:
+            UserError: if the import fails, or a part does not implement its base class.
+        """
         target = self.target
         if isinstance(target, str):
             try:
@@ -69,7 +73,7 @@ def require_subclass(label: str, thing: Any, contract: type) -> None:
 
 
 class Recipe:
-    """An env as a function and the settings that go with it, as a `stepstones.Problem` is."""
+    """A function together with its settings under `env`. `stepstones.Problem` is a subclass."""
 
     def __init__(self, function: Callable[..., Any], settings: dict[str, Any]) -> None:
         self.function = function
@@ -77,17 +81,30 @@ class Recipe:
 
 
 class Registrar:
-    """What a plugin's entry point, or the function given to `stepstones.register`, is called with.
+    """An object whose methods give names to your parts, so that settings can refer to them.
 
-    A part is given as its class or, to keep `stepstones --help` quick, as "module:Class". Its
-    `settings` class may be left out if the part names it, as in `Scorer[MySettings]`.
+    Write a function that takes a registrar and calls its methods. Then pass that function to
+    `stepstones.register`, or name it as your package's entry point.
 
     Example:
         ```python
+        class Rightmost(stepstones.Scorer):
+            def score(self, batch):
+                return batch.behaviours[:, 0]
+
         def register(registrar):
-            registrar.scorer("rarity", Rarity)
-            registrar.variant("rarity", scorer={"name": "rarity"}, map_share=0.5)
+            registrar.scorer("rightmost", Rightmost)
+            registrar.variant("me_rightmost", scorer="rightmost", map_share=0.5)
+
+        stepstones.register(register)
+        stepstones.run(env="maze_medium", variant="me_rightmost", population=20, generations=3)
         ```
+
+    A class that is slow to import can be given as "module:Class". It is then imported only when
+    a run uses it, which keeps `stepstones --help` quick.
+
+    Args:
+        package: The name of the package that is registering, for messages and stored runs.
     """
 
     def __init__(self, package: str) -> None:
@@ -102,34 +119,62 @@ class Registrar:
         *,
         presets: Mapping[str, Any] | None = None,
     ) -> None:
-        """Add `algorithm=name`, an `Algorithm`.
+        """Register an algorithm, to be chosen with `algorithm=name`.
 
-        `presets` are as `Environment.presets` returns, and yield to an environment's own. Under
-        "environments" they may hold others by the kind of environment, which do not yield, and
-        under "every_variant", defaults for a variant's keys.
+        Args:
+            name: The name to register.
+            part: A subclass of `Algorithm`, or "module:Class".
+            settings: Its settings class. Leave it out if `part` is a class that names its
+                settings in brackets, or if it has none.
+            presets: Its defaults for the run's other settings, laid out as in
+                `Environment.presets`. An environment's presets override them. Two more keys
+                are allowed. "environments" holds presets by kind of environment, which override
+                that environment's. "every_variant" holds defaults for the keys of any variant.
         """
         self._part("algorithm", name, part, settings, presets or {})
 
     def scorer(
         self, name: str, part: type | str, settings: type[PartSettings] = PartSettings
     ) -> None:
-        """Add `variant.scorer.name=name`, a `Scorer`."""
+        """Register a scorer, to be chosen with `variant.scorer.name=name`.
+
+        Args:
+            name: The name to register.
+            part: A subclass of `Scorer`, or "module:Class".
+            settings: Its settings class, as for `algorithm`.
+        """
         self._part("scorer", name, part, settings, {})
 
     def map(self, name: str, part: type | str, settings: type[PartSettings] = PartSettings) -> None:
-        """Add `variant.map.name=name`, an `EliteMap`."""
+        """Register a map, to be chosen with `variant.map.name=name`.
+
+        Args:
+            name: The name to register.
+            part: A subclass of `EliteMap`, or "module:Class".
+            settings: Its settings class, as for `algorithm`.
+        """
         self._part("map", name, part, settings, {})
 
     def descriptor(
         self, name: str, part: type | str, settings: type[PartSettings] = PartSettings
     ) -> None:
-        """Add `variant.descriptor.name=name`, a `Descriptor`."""
+        """Register a descriptor, to be chosen with `variant.descriptor.name=name`.
+
+        Args:
+            name: The name to register.
+            part: A subclass of `Descriptor`, or "module:Class".
+            settings: Its settings class, as for `algorithm`.
+        """
         self._part("descriptor", name, part, settings, {})
 
     def variant(self, name: str, **config: Any) -> None:
-        """Add `variant=name`, with the keys of a variant's config file, `inherits` included.
+        """Register a variant, to be chosen with `variant=name`.
 
-        Its `scorer`, `map` and `descriptor` may each be a dict of settings, a name or a class.
+        Args:
+            name: The name to register.
+            config: The variant's keys, such as `map_share`. `scorer`, `map` and `descriptor`
+                may each be a name, a class or a dict of settings. `inherits` names another
+                variant, which supplies the keys that are not given.
         """
 
         def name_of(kind: str, part: Any) -> str:
@@ -141,17 +186,24 @@ class Registrar:
         self._add("variant", name, config=variant_config(config, name_of))
 
     def environment(self, kind: str, settings: type[Settings]) -> None:
-        """Add `env.kind=kind`, an `Environment`. If no env is of that kind, `env=kind` works."""
+        """Register a kind of environment, to be chosen with `env.kind=kind`.
+
+        If no env of that kind is registered, `env=kind` chooses it too.
+
+        Args:
+            kind: The name to register.
+            settings: A subclass of `Environment`.
+        """
         self._add("environment", kind, settings, settings)
 
     def env(self, name: str, env: Any = None, **config: Any) -> None:
-        """Add `env=name`.
+        """Register an environment together with default settings, to be chosen with `env=name`.
 
         Args:
-            name: What to call it.
+            name: The name to register.
             env: A Gymnasium or PettingZoo class, a function that makes such an environment, an id
-                for `gymnasium.make`, a `Problem`, or a subclass of `Environment`. Without it,
-                `config` has the `kind` or the `id`.
+                for `gymnasium.make`, a `Problem`, or a subclass of `Environment`. If it is left
+                out, `config` must have `kind` or `id`.
             config: Its default settings, such as `measures` and `axes`.
         """
         env = config.pop("id", None) if env is None else env
@@ -169,22 +221,24 @@ class Registrar:
         self._add("env", name, *makers, config=config)
 
     def callback(self, name: str, callback: Callable[..., Any] | str) -> None:
-        """Add `callbacks=[name]`.
+        """Register a callback, to be chosen with `callbacks=[name]`.
 
         Args:
-            name: What to call it.
-            callback: A function of the search, as `stepstones.run` takes. Or a class of such
-                functions: each run then makes one without arguments, and calls any `close()`.
+            name: The name to register.
+            callback: A function that is called with the `Search` after each generation, or
+                "module:name". It may also be a class whose instances are such functions. Each
+                run then makes one without arguments, and calls its `close()`, if any, at the end.
         """
         self._add("callback", name, callback)
 
     def study(self, name: str, study: type | str, **config: Any) -> None:
-        """Add `stepstones study name`.
+        """Register a study, to be run with `stepstones study name`.
 
         Args:
-            name: What to call it.
-            study: A subclass of `stepstones.Study`.
-            config: Its protocol's settings, with those of one scale under `quick` or `paper`.
+            name: The name to register.
+            study: A subclass of `stepstones.Study`, or "module:Class".
+            config: The settings of its protocol. Those under `quick` or `paper` apply only at
+                that scale.
         """
         self._add("study", name, study, config=config)
 
@@ -207,12 +261,12 @@ class Registrar:
 
 
 def env_config(env: Any, name_of: NameOf) -> dict[str, Any]:
-    """Turn anything that a user may give as an environment into settings under `env`.
+    """Return the settings under `env` for anything that a user may give as an environment.
 
     Args:
         env: An id for `gymnasium.make`, a `Recipe`, a subclass of `Environment`, or a class or
             function that makes a Gymnasium or PettingZoo environment.
-        name_of: Registers a class or function, so that settings can hold its name.
+        name_of: Registers a class or function and returns its name, which settings can hold.
     """
     if isinstance(env, Recipe):
         return env_config(env.function, name_of) | env.settings
@@ -228,9 +282,9 @@ def variant_config(variant: Mapping[str, Any], name_of: NameOf) -> dict[str, Any
     """Return a variant's keys, with each of its parts as a dict of settings.
 
     Args:
-        variant: Its scorer, map and descriptor may each be a name, a class, or a dict that has
-            either under "name".
-        name_of: As for `env_config`.
+        variant: The keys. The scorer, map and descriptor may each be a name, a class, or a dict
+            that has a name or a class under "name".
+        name_of: Registers a class and returns its name, which settings can hold.
     """
     config = dict(variant)
     for kind in (kind for kind in VARIANT_PARTS if config.get(kind) is not None):
@@ -242,7 +296,10 @@ def variant_config(variant: Mapping[str, Any], name_of: NameOf) -> dict[str, Any
 
 
 def type_argument(generic: Any, bound: type) -> Any:
-    """The subclass of `bound` in the brackets of a class's nearest base, or else `bound`."""
+    """Return the subclass of `bound` that a class names in brackets, as in `Scorer[MySettings]`.
+
+    The nearest ancestor that names one counts. If none does, the result is `bound` itself.
+    """
     for ancestor in getattr(generic, "__mro__", ()):
         for base in vars(ancestor).get("__orig_bases__", ()):
             for argument in get_args(base):
@@ -252,7 +309,7 @@ def type_argument(generic: Any, bound: type) -> Any:
 
 
 def require_maker(label: str, maker: Any) -> None:
-    """Raise a UserError unless calling `maker` may give an environment."""
+    """Raise a UserError if `maker` is not callable, or is a subclass of one of `CONTRACTS`."""
     is_part = isinstance(maker, type) and issubclass(maker, tuple(CONTRACTS.values()))
     if is_part or not callable(maker):
         made = isinstance(maker, gymnasium.Env) or hasattr(maker, "possible_agents")

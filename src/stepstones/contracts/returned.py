@@ -1,7 +1,7 @@
-"""Copies and checks what other people's environments and functions return.
+"""Functions that copy and check the values returned by a user's environment or function.
 
-They may write into the same array again, so every runner reads a value through these functions
-before it calls their code once more.
+User code may overwrite an array that it returned earlier. So every runner reads each value
+through these functions before it calls that code again.
 """
 
 import copy
@@ -28,15 +28,15 @@ def copied(value: Any) -> Any:
         return (list if isinstance(value, list) else tuple)(map(copied, value))
     try:
         return copy.deepcopy(value)
-    except Exception:  # An info may hold anything, such as a lock, which is no data.
+    except Exception:  # An info may hold objects that cannot be copied, such as a lock.
         return value
 
 
 def numbers(value: Any, what: str) -> NDArray[np.float64]:
-    """Return a number or an array of them as a new array. What is missing or masked becomes NaN.
+    """Return a number or an array as a new float64 array. None and masked entries become NaN.
 
     Raises:
-        UserError: if it is anything else. The message calls it `what`.
+        UserError: if the value is not numeric. `what` names the value in the message.
     """
     try:
         array = np.array(value)
@@ -49,7 +49,11 @@ def numbers(value: Any, what: str) -> NDArray[np.float64]:
 
 
 def number(value: Any, what: str) -> float:
-    """Return one number, which may have come in an array, or raise a UserError about `what`."""
+    """Return a number, or an array of one number, as a float.
+
+    Raises:
+        UserError: if the value is anything else. `what` names the value in the message.
+    """
     if isinstance(value, float | int | np.floating | np.integer):
         return float(value)
     try:
@@ -61,10 +65,11 @@ def number(value: Any, what: str) -> float:
 
 
 def flags(values: Any, what: str) -> NDArray[np.bool_]:
-    """Return booleans from booleans or from counts, such as 0.0 and 1.0. None is false.
+    """Return booleans, or counts such as 0.0 and 1.0, as a boolean array. None is false.
 
     Raises:
-        UserError: for all else that Python would take as true, such as "False", NaN and 0.3.
+        UserError: for any other value, such as "False", NaN or 0.3, which Python would take as
+            true. `what` names the value in the message.
     """
     array = np.array(values)
     if array.dtype.kind == "O":
@@ -77,7 +82,7 @@ def flags(values: Any, what: str) -> NDArray[np.bool_]:
 
 
 def flag(value: Any, what: str) -> bool:
-    """Return one boolean, as `flags` reads it."""
+    """Return a single value as a boolean, by the rules of `flags`."""
     if value is None or isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, Mapping) or np.size(value) != 1:

@@ -1,4 +1,4 @@
-"""What turns results into the scores that selection uses."""
+"""`Scorer`, the base class of parts that turn results into the scores that selection uses."""
 
 import copy
 from abc import abstractmethod
@@ -10,23 +10,41 @@ from stepstones.contracts.part import Context, Own, Part, State
 
 
 class Scorer(Part[Own]):
-    """Turns results into the scores that selection uses.
+    """A part that turns the results of new genomes into the scores that selection uses.
 
-    Only `score` is required. A scorer that remembers anything also needs `state` and `restore`.
+    A subclass must write `score`. If it remembers anything from one call to the next, it must
+    also write `state` and `restore`.
+
+    Example:
+        ```python
+        class Outlier(stepstones.Scorer):
+            needs_measures = True
+
+            def score(self, batch):
+                return np.linalg.norm(batch.behaviours - batch.behaviours.mean(axis=0), axis=1)
+
+        variant = {"scorer": Outlier}
+        stepstones.run(env="maze_medium", variant=variant, population=20, generations=3)
+        ```
+
+    All other members are optional.
 
     Args:
-        settings: Its own settings.
-        context: What it is told about its run.
-        algorithm: The run's algorithm, to ask about genomes: their `distances`, or to `pack` them.
+        settings: The scorer's settings, already checked.
+        context: The task, the population size and the other facts of the run.
+        algorithm: The run's algorithm, kept as `self.algorithm`. Use it to compute `distances`
+            between genomes, or to `pack` them in `state`.
 
     Attributes:
-        needs_measures: Whether to refuse an environment that has no measures.
-        is_objective: Whether the score is the objective itself, so that an algorithm which ranks
-            by the map's improvements ignores nothing.
-        is_final: Whether a genome's score stands for good, whatever others come and go. Survivors
-            are then never scored again.
-        is_elitist: Whether parents are to compete with their children, as in NSGA-II. `ga` then
-            keeps its parents without evaluating them again, and ranks both by `rescore`.
+        needs_measures: Set it to True if `score` reads measures or behaviours. A run then
+            refuses an environment that has none.
+        is_objective: Set it to True if the score is the objective itself. CMA-ES ignores scores
+            when it breeds from a map, so it then refuses any other scorer.
+        is_final: Set it to True if a genome's score never changes as other genomes come and go.
+            A steady-state search then calls neither `score_among` nor `rescore`.
+        is_elitist: Set it to True if parents are to compete with their children, as in NSGA-II.
+            `ga` then keeps its parents without evaluating them again, and ranks them together
+            with the children by `rescore`.
     """
 
     needs_measures = False
@@ -38,26 +56,49 @@ class Scorer(Part[Own]):
         super().__init__(settings, context)
         self.algorithm = algorithm
 
+    # Required.
+
     @abstractmethod
     def score(self, batch: Batch) -> Floats:
-        """Score the genomes of one `ask`, and learn from them, as by adding to an archive.
+        """Score newly evaluated genomes. It is called once for each `Algorithm.ask`.
+
+        The scorer may also learn from them here, for example by adding them to an archive.
+
+        Args:
+            batch: The new genomes and their results.
 
         Returns:
             (genomes,) finite numbers. Higher is better.
         """
 
-    def score_among(self, batch: Batch, survivors: Batch) -> Floats:
-        """As `score`, in a steady-state search, where new genomes join a standing population.
+    # Required if the scorer remembers anything.
 
-        The default learns from them by `score`, and then has `rescore` compare them with the
-        survivors. It is not called if scores are final.
+    def state(self) -> State:
+        """Return what the scorer has learnt, as `Part.state` describes. By default, nothing."""
+        return {}
+
+    def restore(self, state: State) -> None:
+        """Load what the scorer had learnt. The default does nothing.
+
+        Args:
+            state: What `state` returned.
+        """
+
+    # Optional: for algorithms that keep genomes alive, as steady-state search does.
+
+    def score_among(self, batch: Batch, survivors: Batch) -> Floats:
+        """Score new genomes as members of the living population of a steady-state search.
+
+        It is called in place of `score` if the algorithm has a `standing_population`, unless
+        `is_final` is true. The default calls `score` to learn from the new genomes, and then
+        `rescore` on them and the survivors together.
 
         Args:
             batch: The new genomes.
-            survivors: The population that they join. It is empty for the founders.
+            survivors: The living population that they join. It is empty at first.
 
         Returns:
-            (len(batch),), on the scale of what `rescore` gives the survivors.
+            (len(batch),) scores that can be compared with those that `rescore` gives survivors.
         """
         scores = self.score(batch)
         if not len(survivors):
@@ -65,27 +106,27 @@ class Scorer(Part[Own]):
         return self.rescore(survivors + batch)[len(survivors) :]
 
     def rescore(self, batch: Batch) -> Floats:
-        """Score genomes that were scored before, as things stand now, and learn nothing.
+        """Compute up-to-date scores for genomes that were scored before, without learning.
 
-        A steady-state algorithm calls this with its survivors. The default calls `score` on a new
-        scorer that is restored from this one's state; override it for speed.
+        An algorithm that keeps genomes alive calls this with its survivors. The default copies
+        the scorer by `state` and `restore`, and calls `score` on the copy. Override it for speed.
+
+        Args:
+            batch: The genomes and their results.
 
         Returns:
-            (genomes,), as for `score`.
+            (genomes,) finite numbers. Higher is better.
         """
-        twin = type(self)(self.settings, self.context, self.algorithm)
-        twin.restore(copy.deepcopy(self.state()))
-        return twin.score(batch)
+        clone = type(self)(self.settings, self.context, self.algorithm)
+        clone.restore(copy.deepcopy(self.state()))
+        return clone.score(batch)
+
+    # Optional: for descriptors that learn.
 
     def refile(self) -> None:
-        """Bring stored behaviours up to date, after a descriptor has learnt.
+        """Recompute the behaviours that the scorer stores. It is called when a descriptor changes.
 
-        `self.context.describe` gives the new ones. A scorer that needs measures and has a state
-        must override this to run with such a descriptor.
+        `self.context.describe(measures)` gives the new behaviours. If a scorer has
+        `needs_measures` and its own `state`, a run refuses to use it with a descriptor that
+        learns unless it overrides this method.
         """
-
-    def state(self) -> State:
-        return {}
-
-    def restore(self, state: State) -> None:
-        """A scorer without memory has nothing to restore."""

@@ -1,4 +1,4 @@
-"""The base of all typed settings, and their error messages."""
+"""The base classes of all settings, and functions that check, merge and flatten settings."""
 
 import copy
 import functools
@@ -17,7 +17,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
-    """Typed, frozen settings. A string under a field is its documentation."""
+    """A frozen pydantic model that refuses unknown keys. A string under a field documents it."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -29,27 +29,41 @@ class Settings(BaseModel):
     )
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """In a worker the class may not be built yet, and pydantic 2.12 then cannot dump it."""
+        """Build the class before unpickling, since pydantic 2.12 cannot dump an unbuilt one."""
         type(self).model_rebuild(raise_errors=False)
         super().__setstate__(state)
 
 
 class PartSettings(Settings):
-    """The settings of an algorithm, a scorer, a map or a descriptor: a frozen pydantic model.
+    """The base class of the settings of an algorithm, a scorer, a map or a descriptor.
 
-    Each field of a subclass becomes a key, such as `algorithm.sigma`, that is checked before any
-    work. A string under a field is its documentation, which `stepstones list NAME` shows.
+    It is a frozen pydantic model. Each field of a subclass becomes a key, such as
+    `algorithm.sigma`, and is checked before any work. A string under a field documents it, and
+    `stepstones list NAME` shows that string.
+
+    Example:
+        ```python
+        class Noise(stepstones.PartSettings):
+            sigma: float = 1.0
+
+        class Noisy(stepstones.Scorer[Noise]):
+            def score(self, batch):
+                return self.rng.normal(batch.objectives, self.settings.sigma)
+
+        variant = {"scorer": {"name": Noisy, "sigma": 5.0}}
+        stepstones.run(env="maze_medium", variant=variant, population=20, generations=3)
+        ```
     """
 
     name: str
-    """The name that it is registered under."""
+    """The name that the part is registered under."""
 
 
 def optional(default: Any, **constraints: Any) -> Any:
-    """A field that a run stores only if it differs from `default`.
+    """Return a pydantic field that a run stores only if its value differs from `default`.
 
-    Every setting added after the first release is one, so that runs from before and after it have
-    the same `config.yaml`, and a report sees them as seeds of one variant.
+    Use it for every setting added after the first release. Older and newer runs then have the
+    same `config.yaml`, so a report groups them as seeds of one variant.
     """
     return Field(default=default, exclude_if=lambda value: value == default, **constraints)
 
@@ -61,7 +75,7 @@ def _presets(name: str) -> dict[str, Any]:
 
 
 def preset_values(name: str) -> dict[str, Any]:
-    """What `conf/presets/NAME.yaml` holds; nothing if there is no such file."""
+    """Return a copy of the content of `conf/presets/NAME.yaml`, or {} if there is no such file."""
     return copy.deepcopy(_presets(name))
 
 
@@ -69,10 +83,14 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(model: type[Model], values: Any, prefix: str = "", registry: Any = None) -> Model:
-    """Build settings, or raise one UserError that names each wrong key under `prefix`.
+    """Build a `model` from `values`, or raise one UserError that names each wrong key.
 
-    Settings that hold the name of a registered object look it up in `registry`, which pydantic
-    hands to their `model_post_init`. Without one, they use this process's.
+    Args:
+        model: The settings class.
+        values: The values of its fields.
+        prefix: What the message puts before each key, such as "algorithm".
+        registry: Where the settings look up registered names. Pydantic passes it to their
+            `model_post_init`. With None they use this process's registry.
     """
     try:
         return model.model_validate(values, context=registry)
@@ -82,7 +100,7 @@ def validated(model: type[Model], values: Any, prefix: str = "", registry: Any =
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Nested dicts laid over each other; the last one wins."""
+    """Merge nested dicts into a new one. Where they share a key, the last value wins."""
     result: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
@@ -92,7 +110,7 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted keys."""
+    """Return nested settings as one flat dict, with dotted keys such as "env.name"."""
     flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, dict)
@@ -101,6 +119,7 @@ def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _describe(model: type[BaseModel], problem: Mapping[str, Any], prefix: str) -> str:
+    """Return a one-line message for one of pydantic's validation errors."""
     key = ".".join(filter(None, [prefix, *map(str, problem["loc"])]))
     for step in problem["loc"][:-1]:
         field = model.model_fields.get(step)

@@ -1,4 +1,4 @@
-"""A Gymnasium space as data that a champion's file can hold."""
+"""`Piece`, a description of a Gymnasium space that can be stored in a champion's file."""
 
 import math
 from typing import Any, Self
@@ -12,42 +12,54 @@ from stepstones.contracts.acting import PlainPiece
 from stepstones.contracts.settings import Settings, optional
 
 MAX_INPUTS = 100_000
-# A bound beyond these stands for none: environments write "unbounded" as a huge number, too.
+"""The most inputs that a policy may have."""
+# A bound beyond these counts as no bound, since many environments write infinity as a huge number.
 _WIDEST_OBSERVATION = 1e6
 _WIDEST_ACTION = {"f": 1e30, "i": 2.0**53, "u": 2.0**53, "b": 2}  # By the kind of dtype.
 _LARGEST = float(np.finfo(np.float64).max)  # In place of infinity, which JSON lacks.
 
 
 class Piece(Settings, PlainPiece):
-    """A Box, Discrete, MultiDiscrete or MultiBinary space, or a Dict or Tuple of pieces.
+    """A description of one Gymnasium space, which can be stored as JSON.
 
-    It turns its values into a policy's inputs, and a policy's outputs into its values.
+    The space is a Box, Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of those. A
+    piece turns the space's values into a policy's inputs, and a policy's outputs into its values.
+    An `Interface` is made of pieces.
 
-    A *batch* of its values is laid out as Gymnasium's vector environments do: an array with a row
-    for each value, or a dict or tuple of batches.
+    A *batch* of values is laid out as in Gymnasium's vector environments: an array with a row for
+    each value, or a dict or tuple of batches.
+
+    Example:
+        ```python
+        from stepstones.contracts.interface import Piece
+
+        piece = Piece.of_actions(gym.spaces.Box(0, 10, (2,)))
+        assert piece.actions(np.array([[-1.0, 0.0]])).tolist() == [[0, 5]]
+        ```
     """
 
     key: str | int | None = None
-    """Where it sits in a Dict or a Tuple."""
+    """The piece's key in the Dict, or index in the Tuple, that holds it. Otherwise None."""
     shape: tuple[int, ...] = ()
-    """Of one value."""
+    """The shape of one value."""
     choices: int | None = Field(default=None, ge=1)
-    """The size of a Discrete space."""
+    """The number of values of a Discrete space. It is None for other spaces."""
     start: int = 0
-    """Its first value."""
+    """The first value of a Discrete space."""
     centre: tuple[float, ...] = (0.0,)
+    """For each entry of a Box, the value that a policy sees as 0."""
     half_width: tuple[float, ...] = (1.0,)
-    """With `centre`, the range of each entry of a Box that a policy sees as [-1, 1]."""
+    """For each entry of a Box, the distance from `centre` that a policy sees as 1."""
     bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = optional(None)
-    """The least and the greatest value of each entry of a Box of actions."""
+    """The least values and the greatest values of the entries of a Box of actions."""
     ranges: tuple[tuple[int, int], ...] = optional(())
-    """The first value and the size of each entry of a MultiDiscrete space."""
+    """The first value and the number of values of each entry of a MultiDiscrete space."""
     is_binary: bool = optional(False)
     """Whether it is a MultiBinary space."""
     dtype: str | None = optional(None, pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64))$")
-    """Of an action."""
+    """The name of an action's dtype. It is None for an observation."""
     parts: tuple["Piece", ...] = optional(())
-    """What a Dict or a Tuple holds."""
+    """The pieces that a Dict or a Tuple holds."""
     is_tuple: bool = optional(False)
     """Whether `parts` are those of a Tuple."""
 
@@ -63,7 +75,19 @@ class Piece(Settings, PlainPiece):
 
     @classmethod
     def of(cls, space: spaces.Space[Any], *, key: str | int | None = None, scale: bool) -> Self:
-        """Describe a space of observations. With `scale`, bounded entries become [-1, 1]."""
+        """Describe an observation space.
+
+        Args:
+            space: The space.
+            key: Its key or index in the Dict or Tuple that holds it, if any.
+            scale: Whether to scale each bounded entry of a Box to [-1, 1].
+
+        Returns:
+            The piece.
+
+        Raises:
+            ValueError: if the space is of an unsupported kind.
+        """
         if isinstance(space, spaces.Box) and scale and math.prod(space.shape) <= MAX_INPUTS:
             return cls(key=key, shape=space.shape, **_observation_scaling(space.low, space.high))
         if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -73,10 +97,20 @@ class Piece(Settings, PlainPiece):
 
     @classmethod
     def of_actions(cls, space: spaces.Space[Any], *, key: str | int | None = None) -> Self:
-        """Describe a space of actions.
+        """Describe an action space.
 
-        Outputs from -1 to 1 span each bounded entry of a Box. An entry with one bound gets the 2
-        units beside that bound, and one with none gets -1 to 1.
+        Outputs from -1 to 1 span each bounded entry of a Box. For an entry with one bound, they
+        span the 2 units next to that bound. For an entry with none, they are used as they are.
+
+        Args:
+            space: The space.
+            key: Its key or index in the Dict or Tuple that holds it, if any.
+
+        Returns:
+            The piece.
+
+        Raises:
+            ValueError: if the space is of an unsupported kind.
         """
         if isinstance(space, spaces.Dict | spaces.Tuple):
             parts = [cls.of_actions(part, key=name) for name, part in _children(space)]
@@ -93,13 +127,17 @@ class Piece(Settings, PlainPiece):
         return cls(key=key, **fields)
 
     def as_released(self) -> Self:
-        """With the scaling of release 0.1.0, which gave wide and half-bounded actions -1 to 1."""
+        """Return a copy with the scaling of release 0.1.0.
+
+        That release did not scale the actions of a very wide or half-bounded Box.
+        """
         fields = {name: getattr(self, name) for name in type(self).model_fields}
         scaling = _observation_scaling(*np.array(self.bounds)) if self.bounds else {}
         return type(self)(**fields | scaling)
 
 
 def _children(space: Any) -> list[tuple[Any, spaces.Space[Any]]]:
+    """Return the (key, space) pairs of a Dict, or the (index, space) pairs of a Tuple."""
     children = list(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
     if not children or not all(isinstance(key, str | int) for key, _ in children):
         raise ValueError(f"a space must have parts, under text or whole numbers, unlike {space}")
@@ -107,6 +145,7 @@ def _children(space: Any) -> list[tuple[Any, spaces.Space[Any]]]:
 
 
 def _kind(space: spaces.Space[Any]) -> dict[str, Any]:
+    """Return the fields of a `Piece` that give the kind and size of a space without parts."""
     if isinstance(space, spaces.Discrete):
         return {"choices": int(space.n), "start": int(space.start)}
     if isinstance(space, spaces.MultiDiscrete):
@@ -121,10 +160,12 @@ def _kind(space: spaces.Space[Any]) -> dict[str, Any]:
 
 
 def _scaling(low: NDArray[Any], high: NDArray[Any]) -> dict[str, Any]:
+    """Return the `centre` and `half_width` that map `low` to -1 and `high` to 1."""
     return {"centre": ((low + high) / 2).tolist(), "half_width": ((high - low) / 2).tolist()}
 
 
 def _observation_scaling(low: NDArray[Any], high: NDArray[Any]) -> dict[str, Any]:
+    """Return `_scaling` for the bounded entries. Unbounded and constant ones stay unscaled."""
     low, high = low.ravel().astype(float), high.ravel().astype(float)
     bounded = (low > -_WIDEST_OBSERVATION) & (high < _WIDEST_OBSERVATION) & (low < high)
     return _scaling(np.where(bounded, low, -1), np.where(bounded, high, 1))

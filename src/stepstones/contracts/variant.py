@@ -1,4 +1,4 @@
-"""The settings that choose how a search selects."""
+"""`Variant`, the settings that say what a search selects for and where parents come from."""
 
 from pydantic import SerializeAsAny
 
@@ -6,17 +6,27 @@ from stepstones.contracts.settings import PartSettings, Settings, Share, optiona
 
 
 class Variant(Settings):
-    """The `variant` group: a scorer, a map, and where parents come from."""
+    """The settings under `variant`: what a search selects for, and where parents come from.
+
+    A part reads them as `self.context.variant`.
+
+    Example:
+        ```python
+        with stepstones.start(env="maze_medium", variant="me_ns", population=20) as search:
+            variant = search.settings.variant
+        assert (variant.scorer.name, variant.map.name) == ("novelty", "grid")
+        ```
+    """
 
     name: str
-    """A label for folders and reports."""
+    """The variant's name in folders and reports."""
     scorer: SerializeAsAny[PartSettings]
-    """What turns results into the scores that selection uses."""
+    """The scorer, which turns results into the scores that selection uses."""
     map: SerializeAsAny[PartSettings] | None = None
-    """What keeps the elites. None keeps no map."""
+    """The map, which keeps the best genome of each kind of behaviour. Null keeps no map."""
     map_share: Share = 0.0
     """The share of each generation that is bred from the map's elites."""
     survivors: Share = 0.0
     """The share of each species that passes on unchanged. Its best member always does."""
     descriptor: SerializeAsAny[PartSettings] | None = optional(None)
-    """What turns measures into behaviours. By default each is scaled by its range."""
+    """The descriptor, which computes behaviours. By default each measure is scaled by its range."""

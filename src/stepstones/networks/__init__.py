@@ -1,1 +1,1 @@
-"""Compiled neural networks of any topology, for algorithms to share."""
+"""Compiled neural networks that any algorithm can use as its policy."""

@@ -1,12 +1,14 @@
-"""A network as one array.
+"""The array that describes a network of any topology, and functions that build and check it.
 
-Genes are a float64 array of shape (rows, 4), sorted by target and then by source, so that each
-node's row is followed by the links into it:
+A network's *genes* are a float64 array of shape (rows, 4), with a row for each node and each link:
 
-    node: its id,  NODE,   bias,   index into ACTIVATIONS
-    link: target,  source, weight, 1 if enabled
+    column:  TARGET   SOURCE  VALUE   FLAG
+    node:    its id   NODE    bias    index into ACTIVATIONS
+    link:    target   source  weight  1 if enabled, else 0
 
-As in neat-python, inputs are -1, -2, ..., outputs are 0, 1, ..., and hidden nodes come after.
+The rows are sorted by target and then by source, so each node is followed by the links into it.
+As in neat-python, the inputs have the ids -1, -2, ... and the outputs 0, 1, ... Hidden nodes have
+higher ids. Inputs have no rows.
 """
 
 import itertools
@@ -51,10 +53,10 @@ __all__ = [
 
 
 def assemble(nodes: ArrayLike, links: ArrayLike) -> Genes:
-    """Build a network's genes.
+    """Build a network's genes from its nodes and links, without checking them.
 
     Args:
-        nodes: (nodes, 3): the id, bias and index into `ACTIVATIONS` of each node but the inputs.
+        nodes: (nodes, 3): the id, bias and index into `ACTIVATIONS` of each output and hidden node.
         links: (links, 4): the source, target and weight of each link, and 1 if it is enabled.
 
     Returns:
@@ -62,7 +64,9 @@ def assemble(nodes: ArrayLike, links: ArrayLike) -> Genes:
 
     Example:
         ```python
-        # Output 0 is tanh(2.5 × 0.5 × the first input).
+        from stepstones.networks.genes import ACTIVATIONS, assemble
+
+        # Output 0 is tanh(2.5 × 0.5 × the first input). The activation has the slope 2.5.
         genes = assemble([(0, 0.0, ACTIVATIONS.index("tanh"))], [(-1, 0, 0.5, 1)])
         ```
     """
@@ -74,7 +78,14 @@ def assemble(nodes: ArrayLike, links: ArrayLike) -> Genes:
 
 
 def split(genes: Genes) -> dict[str, NDArray[np.float64]]:
-    """The "nodes", (nodes, 3), and the "links", (links, 4), that `assemble` takes."""
+    """Separate a network's genes into nodes and links. This is the inverse of `assemble`.
+
+    Args:
+        genes: (rows, 4): one network.
+
+    Returns:
+        The (nodes, 3) array under "nodes" and the (links, 4) array under "links".
+    """
     is_node = genes[:, SOURCE] == NODE
     return {
         "nodes": genes[is_node][:, [TARGET, VALUE, FLAG]],
@@ -85,16 +96,21 @@ def split(genes: Genes) -> dict[str, NDArray[np.float64]]:
 def checked(
     arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int, *, recurrent: bool
 ) -> Genes:
-    """`assemble` for arrays from a file. Kernels check no bounds, so this checks everything.
+    """Build a network's genes from untrusted arrays, and check that they are valid.
+
+    Compiled code does not check array bounds, so use this for any network read from a file.
 
     Args:
-        arrays: As `split` returns them.
-        inputs: How many inputs the network must have.
-        outputs: And how many outputs.
+        arrays: The "nodes" and "links", as `split` returns them.
+        inputs: The number of inputs that the network may read.
+        outputs: The number of outputs that it must have.
         recurrent: Whether loops are allowed.
 
+    Returns:
+        (nodes + links, 4) genes, sorted.
+
     Raises:
-        ValueError: saying why they are no such network.
+        ValueError: if the arrays are not such a network. The message says why.
     """
     nodes, links = arrays["nodes"], arrays["links"]
     if nodes.shape[1:] != (3,) or (links.size and links.shape[1:] != (4,)):
@@ -111,9 +127,18 @@ def checked(
 
 
 def layered(sizes: Sequence[int], hidden: str, output: str) -> Genes:
-    """Fully linked layers, inputs first, with zero weights and the given activations.
+    """Build a network of fully connected layers, with all weights and biases 0.
 
-    Its rows run over the output nodes and then over the hidden ones, layer by layer.
+    Args:
+        sizes: The number of inputs, of nodes in each hidden layer, and of outputs.
+        hidden: The hidden nodes' activation, one of `ACTIVATIONS`.
+        output: The output nodes' activation.
+
+    Returns:
+        The genes. The output nodes' rows come first, and then each hidden layer's in turn.
+
+    Raises:
+        ValueError: if the network would have more than `MAX_NODES` nodes or `MAX_GENES` links.
     """
     hidden_ids = sizes[-1] + np.arange(sum(sizes[1:-1]))
     between = np.split(hidden_ids, np.cumsum(sizes[1:-1]))[:-1]
@@ -133,7 +158,16 @@ def layered(sizes: Sequence[int], hidden: str, output: str) -> Genes:
 
 
 def diagram(genes: Genes, inputs: int, outputs: int) -> Diagram:
-    """The network's enabled links as a graph, for `Encoding.diagram`."""
+    """Describe a network as a graph, for `Encoding.diagram` to return.
+
+    Args:
+        genes: (rows, 4): one network.
+        inputs: Its number of inputs.
+        outputs: Its number of outputs.
+
+    Returns:
+        A graph of its nodes and enabled links.
+    """
     nodes, links = split(genes).values()
     return Diagram(
         title="Network",

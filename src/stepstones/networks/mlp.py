@@ -1,4 +1,4 @@
-"""Fully linked networks whose weights are one flat vector."""
+"""`MlpPolicy`, which runs fully connected networks whose weights are one flat vector."""
 
 import itertools
 from collections.abc import Sequence
@@ -15,12 +15,13 @@ from stepstones.networks.policy import CompiledPolicy
 __all__ = ["MlpPolicy"]
 
 WIDTH = lanes.WIDTH
-_WIDTH_AT, _LAYERS_AT, _SPARE_AT, _SIZES_AT = range(4)  # In a program's code. No spare is 0.
+# Positions in a program's code. `spare` is an offset into memory, or 0 if it is not recurrent.
+_WIDTH_AT, _LAYERS_AT, _SPARE_AT, _SIZES_AT = range(4)
 
 
 @inlined
 def tanh(total: lanes.Lanes, gain: float) -> lanes.Lanes:
-    """tanh(gain × total), in each lane."""
+    """Return tanh(gain × total) in each lane."""
     return lanes.multiply_add(1.0 / (1.0 + functions.exp(total * (-2.0 * gain))), 2.0, -1.0)
 
 
@@ -31,10 +32,13 @@ def _controller(
     observation: lanes.Buffer,
     output: lanes.Buffer,
 ) -> None:
-    """Run one step. The lanes are 16 networks or, at width 1, 16 nodes of a layer.
+    """Run one step of a program.
 
-    numbers[0] is the gain. The memory holds the inputs and each layer end to end, so a recurrent
-    layer's last values follow its other sources. Its new ones wait at `spare` until all are known.
+    At width 16 the lanes hold 16 networks. At width 1 they hold 16 nodes of one layer.
+
+    `numbers[0]` is the gain. `memory` holds the inputs and then each layer's values, so a
+    recurrent layer finds its previous values right after its other sources. Its new values are
+    written at the offset `spare`, and copied into place once the whole layer is computed.
     """
     width, layers, spare = code[_WIDTH_AT], code[_LAYERS_AT], np.int64(code[_SPARE_AT])
     for index in range(code[_SIZES_AT] * width):
@@ -62,26 +66,30 @@ def _controller(
 
 
 class MlpPolicy(CompiledPolicy):
-    """Runs flat weight vectors as compiled networks of fully linked layers.
+    """A compiled policy that runs flat weight vectors as networks of fully connected layers.
 
     Each layer, the last included, computes `tanh(gain * (x @ W + b))`. A vector holds the first
     layer's W, of shape (inputs, nodes) in C order, then its b, then the next layer's, and so on.
-    In a recurrent network, each layer's x ends with its own values of the step before, which are 0
-    as an episode begins.
+    In a recurrent network, each layer's x ends with that layer's own values from the previous
+    step. Those are 0 when an episode begins.
 
     Args:
-        genomes: (genomes, `MlpPolicy.weight_count(sizes, recurrent=recurrent)`): the weights.
+        genomes: (genomes, weights): the vectors. `weight_count` gives their length.
         sizes: The number of inputs, of nodes in each hidden layer, and of outputs.
         gain: The slope of each activation at 0.
-        recurrent: Whether the layers remember.
+        recurrent: Whether each layer also reads its own previous values.
 
     Raises:
-        ValueError: if the weights have another shape, or are not finite and at most 10⁶ in size.
+        ValueError: if the weights have another shape, are not finite, or exceed 10⁶ in size.
 
     Example:
         ```python
-        def policy(self, genomes):
-            return MlpPolicy(genomes, [self.task.interface.inputs, 8, self.task.interface.outputs])
+        sizes = [4, 8, 2]
+        length = stepstones.MlpPolicy.weight_count(sizes)
+        genomes = np.random.default_rng(0).normal(size=(3, length))
+        policy = stepstones.MlpPolicy(genomes, sizes)
+        policy.start(np.arange(3))  # One slot for each genome.
+        assert policy.act(np.ones((3, 4)), np.arange(3)).shape == (3, 2)
         ```
     """
 
@@ -106,7 +114,18 @@ class MlpPolicy(CompiledPolicy):
 
     @staticmethod
     def weight_count(sizes: Sequence[int], *, recurrent: bool = False) -> int:
-        """Return how many weights and biases a network of these `sizes` has."""
+        """Compute the length of a genome.
+
+        Args:
+            sizes: The number of inputs, of nodes in each hidden layer, and of outputs.
+            recurrent: Whether each layer also reads its own previous values.
+
+        Returns:
+            The number of weights and biases in such a network.
+
+        Raises:
+            ValueError: unless `sizes` is two or more positive integers.
+        """
         if len(sizes) < 2 or not all(isinstance(n, int | np.integer) and n > 0 for n in sizes):
             raise ValueError(f"sizes must be two or more positive whole numbers, not {sizes}")
         layers = itertools.pairwise(sizes)
@@ -117,7 +136,7 @@ class MlpPolicy(CompiledPolicy):
         programs = -(-genomes // width)
         weights = np.zeros((programs * width, count), np.float32)
         weights[:genomes] = self._weights
-        # At width 1 the spare lanes of a layer's last block read on, so each program ends in zeros.
+        # At width 1, a layer's last load of 16 lanes reads past its end, so pad each program.
         numbers = np.zeros((programs, 1 + count * width + WIDTH), np.float32)
         numbers[:, 0] = self._gain
         numbers[:, 1:-WIDTH] = weights.reshape(programs, width, -1).mT.reshape(programs, -1)

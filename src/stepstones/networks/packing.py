@@ -1,11 +1,12 @@
-"""Compiles genes into programs for `networks.running`.
+"""Kernels that check genes, and pack them into the programs that `networks.running` runs.
 
-A program holds `width` networks, one to a lane. Their nodes are dealt onto shared slots, hidden
-ones first, and it lists each link that any of them has, with weight 0 in the lanes that lack it.
-Related genomes have most links in common, so this wastes little.
+A program holds `width` networks, one in each SIMD lane. The networks share a list of *neurons*:
+each network's hidden nodes take the first ones, and its outputs take the last. The program lists
+every link that any of its networks has, with weight 0 in the lanes that lack it. Related genomes
+have most links in common, so this wastes little.
 
-    code:    the header, then per slot: a bit per activation in use, its link count, their sources
-    numbers: the caller's prefix, then per slot, `width` of each: bias, activation, weights
+    code:    the header, then per neuron: a bit per activation in use, its link count, their sources
+    numbers: the caller's prefix, then per neuron, `width` of each: bias, activation, weights
 """
 
 import math
@@ -26,17 +27,17 @@ from stepstones.networks.columns import (
     Genes,
 )
 
-HEADER = ("width", "inputs", "outputs", "slots", "recurrent")
-WIDTH_AT, INPUTS_AT, OUTPUTS_AT, SLOTS_AT, RECURRENT_AT = range(len(HEADER))
+HEADER = ("width", "inputs", "outputs", "neurons", "recurrent")
+WIDTH_AT, INPUTS_AT, OUTPUTS_AT, NEURONS_AT, RECURRENT_AT = range(len(HEADER))
 HEADER_SIZE = len(HEADER)
-SILENT = len(ACTIVATIONS)  # The activation of a slot that stays 0.
+SILENT = len(ACTIVATIONS)  # An extra activation, whose result is always 0.
 
 Integers = NDArray[np.int64]
 
 
 @inlined
 def _position(ids: Genes, count: int, wanted: float) -> int:
-    """Where `wanted` is among the first `count` of the sorted `ids`, or -1."""
+    """Return the index of `wanted` among the first `count` of the sorted `ids`, or -1."""
     low, high = 0, count
     while low < high:
         middle = (low + high) // 2
@@ -49,9 +50,12 @@ def _position(ids: Genes, count: int, wanted: float) -> int:
 
 @helper
 def graph(genes: Genes) -> tuple[Integers, Integers]:
-    """Each node's row, with one more for the end; and per row, a link's source as a node index.
+    """Index a network's genes by node.
 
-    A source that is an input keeps its negative id. One that does not exist is the node count.
+    Returns:
+        The (nodes + 1,) row of each node, followed by the number of rows. And the (rows,) source
+        of each link, as an index among the nodes. A source that is an input keeps its negative
+        id, and one that does not exist becomes the number of nodes.
     """
     ids, rows, nodes = np.empty(len(genes)), np.empty(len(genes) + 1, np.int64), 0
     for row in range(len(genes)):
@@ -72,7 +76,11 @@ def graph(genes: Genes) -> tuple[Integers, Integers]:
 def _hidden_order(
     genes: Genes, rows: Integers, sources: Integers, outputs: int
 ) -> tuple[Integers, bool]:
-    """The hidden nodes that reach an output, each after its sources; and whether any loop does."""
+    """Sort the hidden nodes that lead to an output, so that each comes after its sources.
+
+    Returns:
+        Those nodes' indices, and True if the search met a loop or a link from an output.
+    """
     nodes = len(rows) - 1
     order, stack = np.empty(nodes, np.int64), np.empty(nodes, np.int64)
     cursors = np.zeros(nodes, np.int64)  # The next row to look at: 0 if unseen, -1 if finished.
@@ -110,12 +118,13 @@ _FAULTS = (
 
 
 def fault(genes: Genes, inputs: int, outputs: int, recurrent: bool) -> str:
-    """Why sorted genes are no network, or "" if they are one."""
+    """Return the reason why sorted genes are not a valid network, or "" if they are valid."""
     return _FAULTS[_fault(genes, inputs, outputs, recurrent)]
 
 
 @kernel
 def _fault(genes: Genes, inputs: int, outputs: int, recurrent: bool) -> int:
+    """Return the index in `_FAULTS` of the first fault found, which is 0 if there is none."""
     for row in range(len(genes)):
         for column in (TARGET, SOURCE, FLAG):
             if not abs(genes[row, column]) < 2**31 or genes[row, column] % 1:
@@ -143,44 +152,51 @@ def _fault(genes: Genes, inputs: int, outputs: int, recurrent: bool) -> int:
 
 @helper
 def _place_genes(genes: Genes, inputs: int, outputs: int, places: Integers) -> int:
-    """Write each useful gene's slot and source into `places`, (rows, 2). Returns the hidden count.
+    """Write each gene's neuron and source into the (rows, 2) `places`.
 
-    Outputs get the slots -outputs to -1, to be moved once the block's hidden count is known. A
-    source is an input's index, or `inputs` + outputs + a slot; a node's own row has source -1.
+    The outputs get the neurons -outputs to -1 for the time being, because the program's number
+    of hidden neurons is not yet known. A gene that cannot affect an output gets -outputs - 1. A
+    source is an input's index, or inputs + outputs + a neuron. A node's own row has source -1.
+
+    Returns:
+        The number of hidden neurons that this network needs.
     """
     rows, sources = graph(genes)
     order, _ = _hidden_order(genes, rows, sources, outputs)
     unused = -outputs - 1
-    slots = np.empty(len(rows) - 1, np.int64)
-    for node in range(len(slots)):
-        slots[node] = node - outputs if node < outputs else unused
-    for slot in range(len(order)):
-        slots[order[slot]] = slot
-    for node in range(len(slots)):
-        places[rows[node], 0], places[rows[node], 1] = slots[node], -1
+    neurons = np.empty(len(rows) - 1, np.int64)
+    for node in range(len(neurons)):
+        neurons[node] = node - outputs if node < outputs else unused
+    for neuron in range(len(order)):
+        neurons[order[neuron]] = neuron
+    for node in range(len(neurons)):
+        places[rows[node], 0], places[rows[node], 1] = neurons[node], -1
         for row in range(rows[node] + 1, rows[node + 1]):
             source = sources[row]
-            places[row, 0] = slots[node] if genes[row, FLAG] else unused
-            places[row, 1] = -1 - source if source < 0 else inputs + outputs + slots[source]
+            places[row, 0] = neurons[node] if genes[row, FLAG] else unused
+            places[row, 1] = -1 - source if source < 0 else inputs + outputs + neurons[source]
     return len(order)
 
 
 @inlined
 def _final_place(
-    places: Integers, row: int, inputs: int, outputs: int, slots: int
+    places: Integers, row: int, inputs: int, outputs: int, neurons: int
 ) -> tuple[int, int]:
-    """A gene's slot and source with the outputs in the last slots; slot -1 if it is of no use."""
-    slot, source = places[row, 0], places[row, 1]
-    if slot < -outputs:
+    """Return a gene's neuron and source, with the outputs moved to the program's last neurons.
+
+    Both are -1 for a gene that cannot affect an output.
+    """
+    neuron, source = places[row, 0], places[row, 1]
+    if neuron < -outputs:
         return -1, -1
     if source >= inputs:
-        source += slots - outputs if source < inputs + outputs else -outputs
-    return (slot + slots if slot < 0 else slot), source
+        source += neurons - outputs if source < inputs + outputs else -outputs
+    return (neuron + neurons if neuron < 0 else neuron), source
 
 
 @helper
 def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
-    """The array if it has `size` entries, or else a longer copy that ends in zeros."""
+    """Return `array` if it has at least `size` entries, or else a longer copy padded with zeros."""
     if size <= len(array):
         return array
     larger = np.zeros(2 * size, array.dtype)
@@ -197,65 +213,73 @@ def pack(
     recurrent: bool,
     prefix: NDArray[np.float32],
 ) -> tuple[NDArray[np.int32], NDArray[np.float32], Integers, int]:
-    """A controller's code, numbers and starts, and the most slots that a program has.
+    """Pack networks into programs.
 
-    Genome g is `genes[bounds[g] : bounds[g + 1]]`. `shape` is (width, inputs, outputs).
+    Args:
+        genes: The genes of all genomes, concatenated.
+        bounds: (genomes + 1,): genome g is `genes[bounds[g] : bounds[g + 1]]`.
+        shape: The programs' width, and the networks' numbers of inputs and outputs.
+        recurrent: Whether nodes read the values of the previous step.
+        prefix: Numbers to put at the start of each program's own.
+
+    Returns:
+        A `Controller`'s `code`, `numbers` and `starts`, and the most neurons in any program.
     """
     width, inputs, outputs = shape
     genomes = len(bounds) - 1
     starts = np.empty((math.ceil(genomes / width), 2), np.int64)
     code, numbers = np.zeros(len(genes), np.int32), np.zeros(2 * len(genes), np.float32)
     places = np.empty((len(genes), 2), np.int64)
-    code_end = numbers_end = most_slots = 0
+    code_end = numbers_end = most_neurons = 0
     for program in range(len(starts)):
         first, last = program * width, min(genomes, (program + 1) * width)
-        slots = outputs
+        neurons = outputs
         for genome in range(first, last):
             begin, end = bounds[genome], bounds[genome + 1]
             hidden = _place_genes(genes[begin:end], inputs, outputs, places[begin:end])
-            slots = max(slots, hidden + outputs)
-        most_slots = max(most_slots, slots)
+            neurons = max(neurons, hidden + outputs)
+        most_neurons = max(most_neurons, neurons)
 
-        # Per slot and source, where its weights go; the last column stands for the node itself.
-        offsets = np.zeros((slots, inputs + slots + 1), np.int64)
+        # Where in `numbers` each neuron's weights from each source go. The last column is its bias.
+        offsets = np.zeros((neurons, inputs + neurons + 1), np.int64)
         for row in range(bounds[first], bounds[last]):
-            slot, source = _final_place(places, row, inputs, outputs, slots)
-            if slot >= 0:
-                offsets[slot, source] = 1
-        entries = 2 * slots + bounds[last] - bounds[first]
+            neuron, source = _final_place(places, row, inputs, outputs, neurons)
+            if neuron >= 0:
+                offsets[neuron, source] = 1
+        entries = 2 * neurons + bounds[last] - bounds[first]
         code = with_room(code, code_end + HEADER_SIZE + entries)
         numbers = with_room(
-            numbers, numbers_end + len(prefix) + width * min(entries, offsets.size + slots)
+            numbers, numbers_end + len(prefix) + width * min(entries, offsets.size + neurons)
         )
         starts[program, 0], starts[program, 1] = code_end, numbers_end
-        for value in (width, inputs, outputs, slots, int(recurrent)):
+        for value in (width, inputs, outputs, neurons, int(recurrent)):
             code[code_end] = value
             code_end += 1
         for number in prefix:
             numbers[numbers_end] = number
             numbers_end += 1
-        slot_code = np.empty(slots, np.int64)
-        for slot in range(slots):
-            slot_code[slot], offsets[slot, -1] = code_end, numbers_end
+        neuron_code = np.empty(neurons, np.int64)
+        for neuron in range(neurons):
+            neuron_code[neuron], offsets[neuron, -1] = code_end, numbers_end
             numbers[numbers_end + width : numbers_end + 2 * width] = SILENT
             code_end, numbers_end = code_end + 2, numbers_end + 2 * width
-            for source in range(inputs + slots):
-                if offsets[slot, source]:
-                    code[slot_code[slot] + 1] += 1
-                    code[code_end], offsets[slot, source] = source, numbers_end
+            for source in range(inputs + neurons):
+                if offsets[neuron, source]:
+                    code[neuron_code[neuron] + 1] += 1
+                    code[code_end], offsets[neuron, source] = source, numbers_end
                     code_end, numbers_end = code_end + 1, numbers_end + width
 
         activation = 0
         for lane in range(last - first):
             for row in range(bounds[first + lane], bounds[first + lane + 1]):
-                slot, source = _final_place(places, row, inputs, outputs, slots)
-                if slot < 0:
+                neuron, source = _final_place(places, row, inputs, outputs, neurons)
+                if neuron < 0:
                     continue
-                numbers[offsets[slot, source] + lane] = genes[row, VALUE]
+                numbers[offsets[neuron, source] + lane] = genes[row, VALUE]
                 if source < 0:
                     activation = int(genes[row, FLAG])
                 # As in neat-python, a recurrent node stays silent unless a link leads into it.
                 if source >= 0 or not recurrent:
-                    numbers[offsets[slot, -1] + width + lane] = activation
-                    code[slot_code[slot]] |= 1 << activation
-    return code[:code_end], numbers[:numbers_end], starts, most_slots
+                    numbers[offsets[neuron, -1] + width + lane] = activation
+                    code[neuron_code[neuron]] |= 1 << activation
+    return code[:code_end], numbers[:numbers_end], starts, most_neurons

@@ -1,7 +1,7 @@
-"""Networks in plain NumPy. `stepstones export` copies these classes' source.
+"""Networks in plain NumPy, whose source `stepstones export` copies into an exported file.
 
-They round as the compiled networks do, step for step. Saturated outputs differ in their last bits
-or not at all, so any other arithmetic would choose other actions.
+They round exactly as the compiled networks do, operation by operation. That matters because
+saturated outputs differ only in their last bits, so other rounding would choose other actions.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 class Float32:
     """The arithmetic of the compiled networks, for float32 numbers and arrays."""
 
-    WIDE = np.float64(1)  # A product with this is taken in float64, where it is exact.
+    WIDE = np.float64(1)  # Multiplying by this moves a product to float64, where it is exact.
 
     @staticmethod
     def multiply_add(first: Any, second: Any, addend: Any) -> Any:
@@ -29,7 +29,10 @@ class Float32:
 
     @staticmethod
     def reduced(value: Any, limit: float, unit: float, leading: float) -> Any:
-        """Hold a value to ± limit, and return the nearest whole number of units and the rest."""
+        """Clip a value to ± limit, and return the nearest whole number of units and the rest.
+
+        `leading` is the first few bits of `unit`. Subtracting it separately keeps the rest exact.
+        """
         value = np.fmin(np.fmax(value, -limit), limit)
         count = np.rint(value * np.float32(1 / unit))
         rest = Float32.multiply_add(count, -leading, value)
@@ -37,12 +40,14 @@ class Float32:
 
     @staticmethod
     def exp(value: Any) -> Any:
+        """Return e to the power of a value, which is clipped to ± 60."""
         doublings, rest = Float32.reduced(value, 60, 0.6931471805599453, 0.693359375)
         power = Float32.series(rest, 1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1)
         return np.ldexp(power, doublings.astype(np.int32))
 
     @staticmethod
     def sin(angle: Any) -> Any:
+        """Return the sine of an angle in radians, which is clipped to ± 10,000."""
         quarters, rest = Float32.reduced(angle, 1e4, np.pi / 2, 1.5703125)
         sine = rest * Float32.series(rest * rest, 1 / 362880, -1 / 5040, 1 / 120, -1 / 6, 1)
         cosine = Float32.series(rest * rest, 1 / 40320, -1 / 720, 1 / 24, -1 / 2, 1)
@@ -50,19 +55,21 @@ class Float32:
 
     @staticmethod
     def sigmoid(total: Any, slope: float) -> Any:
+        """Return the logistic function of slope × total."""
         return 1 / (1 + Float32.exp(total * np.float32(-slope)))
 
     @staticmethod
     def tanh(total: Any, gain: float) -> Any:
+        """Return tanh(gain × total)."""
         return 2 * Float32.sigmoid(total, 2 * gain) - 1
 
 
 class Graph:
-    """A network of any shape, whose last nodes are its outputs.
+    """A network of any topology, whose last nodes are its outputs.
 
-    Each of `nodes` is (bias, activation, [(source, weight), ...]). Sources count through the inputs
-    and then the nodes. In a feed-forward network a node comes after its sources. In a recurrent
-    one, all nodes read the values of the last step.
+    Each of `nodes` is (bias, activation, [(source, weight), ...]). A source is an index into the
+    inputs followed by the nodes. In a feed-forward network each node comes after its sources. In
+    a recurrent one, all nodes read the values of the previous step.
     """
 
     def __init__(self, nodes: Any, outputs: int, recurrent: bool, unipolar: bool) -> None:
@@ -71,7 +78,7 @@ class Graph:
         self.values = [np.float32(0)] * len(nodes)
 
     def __call__(self, inputs: Any) -> Any:
-        """Return (outputs, ...) from (inputs, ...)."""
+        """Run one step on (inputs, ...) numbers, and return (outputs, ...) numbers."""
         seen = [*np.asarray(inputs, np.float32), *self.values]
         for node, (bias, activation, links) in enumerate(self.nodes):
             total = bias + np.zeros_like(seen[0])
@@ -85,6 +92,7 @@ class Graph:
 
     @staticmethod
     def activated(name: str, total: Any) -> Any:
+        """Return the activation function `name` of a node's weighted sum."""
         if name == "sigmoid":
             return Float32.sigmoid(total, 5)
         if name in ("tanh", "bipolar"):
@@ -100,9 +108,10 @@ class Graph:
 
 
 class Layers:
-    """Fully linked layers. `weights` holds each one's (sources, nodes) matrix, then its biases.
+    """A network of fully connected layers.
 
-    In a recurrent network, a layer's last sources are its own values of the step before.
+    `weights` holds each layer's (sources, nodes) matrix and then its biases. In a recurrent
+    network, a layer's last sources are its own values from the previous step.
     """
 
     def __init__(self, weights: Any, sizes: Any, gain: float, recurrent: bool) -> None:

@@ -1,4 +1,4 @@
-"""Networks as policies."""
+"""Policies that run as compiled code: their base class, and one for networks of any topology."""
 
 import itertools
 from abc import abstractmethod
@@ -17,18 +17,51 @@ __all__ = ["CompiledPolicy", "NetworkPolicy", "joined"]
 
 
 def joined(genomes: Sequence[Genes]) -> tuple[Genes, NDArray[np.int64]]:
-    """Genomes end to end, and the (genomes + 1,) rows at which they begin and end."""
+    """Concatenate the genes of several networks, as compiled code takes them.
+
+    Args:
+        genomes: The genes of each network.
+
+    Returns:
+        All the genes in one array, and (genomes + 1,) `bounds`. Network g is the rows from
+        `bounds[g]` up to `bounds[g + 1]`.
+    """
     return np.concatenate(genomes), np.array([0, *itertools.accumulate(map(len, genomes))])
 
 
 class CompiledPolicy(Policy):
-    """A policy that is a controller, and so plays alike whether it is stepped or fused.
+    """A base class for policies that exist only as compiled code.
 
-    A subclass has `controller`, which must offer width 1, and gets `act` from it.
+    A subclass must write `controller`, and support at least width 1. `act` runs that controller,
+    so the policy gives the same outputs from Python as inside a compiled simulation.
 
     Args:
         inputs: The length of a flattened observation.
-        outputs: How many numbers make an action.
+        outputs: The number of outputs.
+
+    Example:
+        ```python
+        from stepstones.compiled import Controller, address_of
+        from stepstones.networks.policy import CompiledPolicy
+
+        def scale(code, numbers, memory, observation, output):
+            output[0] = numbers[0] * observation[0]
+
+        class Gains(CompiledPolicy):  # A genome is one number, which multiplies the input.
+            def __init__(self, genomes):
+                super().__init__(inputs=1, outputs=1)
+                self.gains = np.float32(genomes)
+
+            def controller(self, width):
+                if width != 1:
+                    return None
+                starts = np.array([(0, index) for index in range(len(self.gains))])
+                return Controller(address_of(scale), np.zeros(1, np.int32), self.gains, starts, 1)
+
+        policy = Gains([2.0, -1.0])
+        policy.start(np.arange(2))
+        assert policy.act(np.ones((2, 1)), np.arange(2)).tolist() == [[2], [-1]]
+        ```
     """
 
     has_independent_slots = True
@@ -38,7 +71,7 @@ class CompiledPolicy(Policy):
         self.inputs, self.outputs = inputs, outputs
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Build the controller anew, since its address holds only in the process that made it."""
+        """Rebuild the controller after unpickling, since an address is valid in one process."""
         vars(self).update(state)
         self._controller = self._controller and self.controller(1)
 
@@ -65,19 +98,25 @@ class CompiledPolicy(Policy):
 
 
 class NetworkPolicy(CompiledPolicy):
-    """Runs networks of any topology as compiled code, in our simulations or stepped from Python.
+    """A compiled policy that runs networks of any topology, such as those that NEAT evolves.
 
     Args:
-        genomes: A network for each genome, as `stepstones.networks.genes` describes.
+        genomes: The genes of each network, as `stepstones.networks.genes` describes.
         inputs: The length of a flattened observation.
-        outputs: How many numbers make an action.
-        recurrent: Whether nodes remember. A signal then crosses one link a step.
-        unipolar: Whether outputs lie in [0, 1], as a sigmoid's do, and are to become [-1, 1].
+        outputs: The number of outputs.
+        recurrent: Whether nodes read the values of the previous step. A signal then crosses one
+            link in each step.
+        unipolar: Whether to stretch outputs from [0, 1], the range of a sigmoid, to [-1, 1].
 
     Example:
         ```python
-        def policy(self, genomes):
-            return NetworkPolicy(genomes, self.task.interface.inputs, self.task.interface.outputs)
+        from stepstones.networks.genes import ACTIVATIONS, assemble
+        from stepstones.networks.policy import NetworkPolicy
+
+        genes = assemble([(0, 0.0, ACTIVATIONS.index("identity"))], [(-1, 0, 0.5, 1)])
+        policy = NetworkPolicy([genes], inputs=1, outputs=1)
+        policy.start(np.array([0]))
+        assert policy.act(np.array([[0.5]]), np.array([0])).tolist() == [[0.25]]
         ```
     """
 
@@ -97,18 +136,21 @@ class NetworkPolicy(CompiledPolicy):
 
     def controller(self, width: int) -> Controller:
         shape = (width, self.inputs, self.outputs)
-        code, numbers, starts, slots = packing.pack(
+        code, numbers, starts, neurons = packing.pack(
             self._genes, self._bounds, shape, self._recurrent, self._scaling
         )
-        memory_size = (self.inputs + 2 * slots) * lanes.WIDTH
+        memory_size = (self.inputs + 2 * neurons) * lanes.WIDTH
         return Controller(
             address_of(running.network_controller), code, numbers, starts, memory_size
         )
 
     def portable(self) -> Portable:
-        """Read the first genome's program, so that sums are taken in the very same order."""
+        """Return the first genome as plain NumPy code, for `stepstones export`.
+
+        It is read from the packed program, so that it adds up its sums in the same order.
+        """
         _, code, numbers, *_ = self.controller(1)
-        count, nodes = code[packing.SLOTS_AT], []
+        count, nodes = code[packing.NEURONS_AT], []
         code, numbers = code[packing.HEADER_SIZE :], numbers[len(self._scaling) :]
         for _ in range(count):
             end = 2 + code[1]

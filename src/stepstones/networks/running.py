@@ -1,4 +1,4 @@
-"""Runs the programs of `networks.packing`."""
+"""Kernels that run the programs which `networks.packing` makes."""
 
 from typing import Any
 
@@ -12,19 +12,24 @@ from stepstones.networks.packing import (
     INPUTS_AT,
     OUTPUTS_AT,
     RECURRENT_AT,
-    SLOTS_AT,
+    NEURONS_AT,
     WIDTH_AT,
 )
 
 WIDTH = lanes.WIDTH
 SIGMOID, TANH, RELU, IDENTITY, GAUSSIAN, BIPOLAR, ABS, SINE = range(len(ACTIVATIONS))
-# Unbounded activations in a loop would reach infinity, and 0 × infinity in an absent link is NaN.
+# Sums are clipped to this. In a loop they could otherwise reach infinity, and an absent link,
+# which has weight 0, would then give NaN.
 _LARGEST_SUM = 1e12
 
 
 @inlined
 def _activate(kind: int, total: lanes.Lanes) -> lanes.Lanes:
-    """Sigmoid and tanh are as steep as neat-python's; the last four are the thesis's Table 6."""
+    """Return the activation function `ACTIVATIONS[kind]` of a weighted sum.
+
+    Sigmoid and tanh are as steep as neat-python's. Gaussian, bipolar, abs and sine follow Table 6
+    of Breytenbach's thesis.
+    """
     if kind in (SIGMOID, TANH, BIPOLAR):
         logistic = 1.0 / (1.0 + functions.exp(total * (-4.9 if kind == BIPOLAR else -5.0)))
         return logistic if kind == SIGMOID else lanes.multiply_add(logistic, 2.0, -1.0)
@@ -40,6 +45,7 @@ def _activate(kind: int, total: lanes.Lanes) -> lanes.Lanes:
 
 @inlined
 def _number(numbers: lanes.Buffer, at: Any, width: np.int64) -> lanes.Lanes:
+    """Load 16 lanes from `numbers[at]` on. At width 1, every lane gets that one number."""
     return lanes.spread(numbers[at]) if width == 1 else lanes.load(numbers, at)
 
 
@@ -47,16 +53,17 @@ def _number(numbers: lanes.Buffer, at: Any, width: np.int64) -> lanes.Lanes:
 def propagate(
     code: lanes.Buffer, numbers: lanes.Buffer, prefix: int, values: lanes.Buffer, size: int
 ) -> int:
-    """One pass of a program over `size` samples, a multiple of 16. Returns where its outputs begin.
+    """Run a program once on `size` samples, and return the index of its outputs in `values`.
 
-    `values` is (inputs + slots, size) with the inputs filled in; a recurrent program needs `slots`
-    more rows. `prefix` is how many numbers come before the program's own.
+    `size` is a multiple of 16. `values` is a flat (inputs + neurons, size) array with the inputs
+    filled in, and a recurrent program needs `neurons` more rows. `prefix` is how many entries of
+    `numbers` come before the program's own.
     """
-    width, inputs, slots = np.int64(code[WIDTH_AT]), code[INPUTS_AT], code[SLOTS_AT]
+    width, inputs, neurons = np.int64(code[WIDTH_AT]), code[INPUTS_AT], code[NEURONS_AT]
     # A recurrent node reads last step's values, so new ones wait in the extra rows until the end.
-    first_written = inputs + slots * code[RECURRENT_AT]
+    first_written = inputs + neurons * code[RECURRENT_AT]
     code_at, numbers_at = HEADER_SIZE, prefix
-    for slot in range(slots):
+    for neuron in range(neurons):
         kinds_in_use, links = code[code_at], code[code_at + 1]
         kinds = _number(numbers, numbers_at + width, width)
         for sample in range(0, size, WIDTH):
@@ -72,12 +79,12 @@ def propagate(
                 result = lanes.where(
                     lanes.absolute(kinds - kind) < 0.5, _activate(kind, total), result
                 )
-            lanes.store(values, (first_written + slot) * size + sample, result)
+            lanes.store(values, (first_written + neuron) * size + sample, result)
         code_at, numbers_at = code_at + 2 + links, numbers_at + (2 + links) * width
     if code[RECURRENT_AT]:
-        for at in range(inputs * size, (inputs + slots) * size, WIDTH):
-            lanes.store(values, at, lanes.load(values, at + slots * size))
-    return int((inputs + slots - code[OUTPUTS_AT]) * size)
+        for at in range(inputs * size, (inputs + neurons) * size, WIDTH):
+            lanes.store(values, at, lanes.load(values, at + neurons * size))
+    return int((inputs + neurons - code[OUTPUTS_AT]) * size)
 
 
 def network_controller(
@@ -87,7 +94,7 @@ def network_controller(
     observation: lanes.Buffer,
     output: lanes.Buffer,
 ) -> None:
-    """The controller whose outputs are the network's, times numbers[0], plus numbers[1]."""
+    """Run one step of a program. Each output is multiplied by numbers[0], and numbers[1] added."""
     width = np.int64(code[WIDTH_AT])
     for index in range(code[INPUTS_AT]):
         lanes.store(memory, index * WIDTH, _number(observation, index * width, width))
@@ -109,9 +116,10 @@ def act(
     observations: NDArray[np.float32],
     outputs: NDArray[np.float32],
 ) -> None:
-    """One step of a controller of width 1 for each row of `observations`, which is in `slots`.
+    """Run one step of a controller of width 1 for each row of `observations`, into `outputs`.
 
-    `fields` is the controller as a plain tuple, whose type numba finds ten times sooner.
+    `slots` gives each row's slot, and `programs` and `memories` have a row for each slot. `fields`
+    is the controller as a plain tuple, whose type numba identifies ten times faster.
     """
     controller = Controller(*fields)
     for row in range(len(slots)):

@@ -1,4 +1,4 @@
-"""A genome outside any search, as the content of a `champion.json` gives it."""
+"""`StoredGenome`, which plays the genome of a `champion.json` outside any search."""
 
 import hashlib
 import json
@@ -24,8 +24,8 @@ def new_encoding(
 ) -> Encoding[Any]:
     """Build an algorithm's encoding outside any search.
 
-    An algorithm that is its own encoding is built whole, with a default variant and with the
-    run's `front_settings`.
+    If the algorithm has no separate encoding, the algorithm itself is built. It gets a default
+    variant, and the run's `objectives` and `reference` from `front_settings`.
     """
     algorithm_type = algorithm.load()
     with refusals():
@@ -38,19 +38,22 @@ def new_encoding(
 
 @dataclass(frozen=True)
 class StoredGenome:
-    """A genome, with the algorithm's settings and the task that it was evolved for."""
+    """A genome's arrays, with the algorithm's settings and the task that it was evolved for."""
 
     path: Path
     algorithm: dict[str, Any]
     population: int
     task: Task
     arrays: dict[str, Any]
-    entry: Entry | None = None  # Of the algorithm. By default it is looked up by its name.
+    entry: Entry | None = None  # The algorithm's. With None it is looked up by its name.
     front_settings: dict[str, Any] = field(default_factory=dict)  # As in `RunSettings`.
 
     @classmethod
     def from_content(cls, path: Path, content: Mapping[str, Any]) -> Self:
-        """From parsed JSON. If that is malformed, it may raise any error of a failed lookup."""
+        """Build one from the parsed JSON of the file at `path`.
+
+        Malformed content raises a ValueError, or whichever error a failed lookup in it gives.
+        """
         arrays = {}
         for name, values in content["genome"].items():
             dtype = np.dtype(content["dtypes"][name])
@@ -66,44 +69,57 @@ class StoredGenome:
 
     @property
     def digest(self) -> str:
+        """A short hash of the genome's arrays."""
         genome = {name: array.tolist() for name, array in self.arrays.items()}
         return hashlib.sha256(json.dumps(genome, sort_keys=True).encode()).hexdigest()[:16]
 
     def algorithm_settings(self) -> PartSettings:
-        """Raises a ValueError that says what to register if the algorithm is not known here."""
+        """Return the checked settings of the genome's algorithm.
+
+        Raises:
+            ValueError: if the algorithm is not registered. The message says what to register.
+        """
         return cast(PartSettings, validated(self._entry().settings, self.algorithm, "algorithm"))
 
     def encoding(self, task: Task | None = None) -> Encoding[Any]:
-        """Build the genome's encoding, for its own task or another."""
+        """Build the genome's encoding for `task`, or by default for the task it was evolved for."""
         algorithm, task = (self._entry(), self.algorithm_settings()), task or self.task
         return new_encoding(*algorithm, task, self.population, **self.front_settings)
 
     def genome_for(self, encoding: Encoding[Any]) -> Any:
-        """The genome as `encoding` would hold it, or a ValueError that says why it can't."""
+        """Return the genome, decoded by `encoding`.
+
+        Raises:
+            ValueError: if the genome does not fit the encoding's task, or would act differently
+                under its settings.
+        """
         wanted = encoding.settings.model_dump(mode="json")
         for key in ("name", *encoding.phenotype_settings):
-            default = type(encoding.settings).model_fields[key].default  # It may be left out.
-            before, now = self.algorithm.get(key, default), wanted.get(key, default)
-            if before != now:
+            default = type(encoding.settings).model_fields[key].default  # A file may omit it.
+            evolved, current = self.algorithm.get(key, default), wanted.get(key, default)
+            if evolved != current:
                 raise UserError(
-                    f"{self.path} was evolved with algorithm.{key}={before}, and would not act "
-                    f"the same with {now}"
+                    f"{self.path} was evolved with algorithm.{key}={evolved}, and would not act "
+                    f"the same with {current}"
                 )
         if (kind := _kind_of_genome(self.task)) != _kind_of_genome(encoding.task):
             raise UserError(
                 f"{self.path} does not fit this environment: it is {kind}, and "
                 f"{_kind_of_genome(encoding.task)} is needed"
             )
-        had, has = self.task.interface, encoding.task.interface
-        if not encoding.fits(had):
+        stored, needed = self.task.interface, encoding.task.interface
+        if not encoding.fits(stored):
             raise UserError(
-                f"{self.path} does not fit this environment: it has {had.inputs} inputs and "
-                f"{had.outputs} outputs, and {has.inputs} and {has.outputs} are needed"
+                f"{self.path} does not fit this environment: it has {stored.inputs} inputs and "
+                f"{stored.outputs} outputs, and {needed.inputs} and {needed.outputs} are needed"
             )
         return self._decoded(encoding)
 
     def player(self, task: Task | None = None) -> Player:
-        """The genome as a function from an observation to an action, in its own task or another."""
+        """Return the genome as a function from an observation to an action.
+
+        It plays `task`, or by default the task that it was evolved for.
+        """
         task = task or self.task
         return Player(self.policy(task), task.interface, task.agents)
 
