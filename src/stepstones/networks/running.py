@@ -10,9 +10,9 @@ from stepstones.networks.columns import ACTIVATIONS
 from stepstones.networks.packing import (
     HEADER_SIZE,
     INPUTS_AT,
+    NEURONS_AT,
     OUTPUTS_AT,
     RECURRENT_AT,
-    NEURONS_AT,
     WIDTH_AT,
 )
 
