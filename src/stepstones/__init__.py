@@ -1,6 +1,7 @@
 """Neuroevolution studies on a laptop.
 
-Importing this registers the environments. Everything else loads when it is first used.
+Importing this package registers its environments with Gymnasium and PettingZoo. Every other name
+is imported when it is first used.
 """
 
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Runs, sweeps, reports and studies, from Python."""
+"""The Python functions that start runs, sweeps, reports and studies."""
 
 import os
 import warnings
@@ -28,34 +28,39 @@ def run(
     executor: Executor | None = None,
     **settings: Any,
 ) -> Run:
-    """Run, resume or extend one run, as `stepstones run` does.
+    """Run one search to its end and store it, as the command `stepstones run` does.
+
+    The settings determine the run's folder. If that folder holds an unfinished or shorter run, the
+    search continues from there.
 
     Args:
         progress: Whether to show a progress bar.
         config_dir: A folder of your own config files, laid out like `conf/`.
-        executor: Where to play episodes, such as Dask's `client.get_executor()`. Set `jobs` to
-            its number of workers. It is left running, and changes no result.
-        settings: Any key that `stepstones list settings` shows; dotted keys work too.
+        executor: A `concurrent.futures.Executor` on which to play the episodes, such as Dask's
+            `client.get_executor()`. Set `jobs` to its number of workers. It is not shut down
+            afterwards, and the results are the same as without it.
+        settings: Any key that `stepstones list settings` shows. Dotted keys work too.
 
             - `env`, `algorithm` and `variant` are names, or dicts of a name and settings, as in
               `env={"name": "keepaway_3v2", "rules": "strict"}`.
-            - A class may stand in place of a part's name, as in `algorithm=MyAlgorithm` or
+            - A class may replace a part's name, as in `algorithm=MyAlgorithm` or
               `variant={"scorer": MyScorer}`. `env` and `env.id` may be a Gymnasium or PettingZoo
-              class, or a function that makes such an environment. `env` may be a `Problem`.
+              class, or a function that makes such an environment. `env` may also be a `Problem`,
+              a `VectorProblem` or a `Simulation`.
             - `callbacks` is a list of names and functions. Each function is called with the
-              `Search` after every generation, and finishes the run by returning True.
+              `Search` after every generation, and can end the run by returning True.
 
     Returns:
-        The finished run. If its folder already held all that was asked for, nothing was run.
+        The finished run. If its folder already held that run, no search was needed.
 
     Raises:
-        ValueError: before any work if a setting is wrong, or if the code behind a stored run has
-            changed; during it, if a part breaks its contract.
+        ValueError: Before any work, if a setting is wrong or the code behind a stored run has
+            changed. During the search, if a part breaks its contract.
 
     Example:
         ```python
-        run = stepstones.run(env="maze_hard", variant="ns", seed=1)
-        print(run.summary["solved_at"], run.generations.tail())
+        run = stepstones.run(env="maze_hard", variant="ns", population=50, generations=5)
+        print(run.summary["holdout_objective"], run.generations.tail())
         ```
     """
     _require_executor(executor)
@@ -71,18 +76,27 @@ def start(
     executor: Executor | None = None,
     **settings: Any,
 ) -> Iterator[Search]:
-    """Open a run to step it yourself. The arguments are those of `run`, with no bar by default.
+    """Open a run in a `with` block, so that you can step it one generation at a time.
 
-    Leaving the `with` block, even before the search is done, tests the champion and stores the
-    run. An exception leaves a checkpoint instead. A stored run goes on where it stopped, and a
-    finished one is `done` at once.
+    Leaving the block tests the champion and stores the run, even if the search is not done. If the
+    block raises an exception, only a checkpoint is stored. A stored run continues where it stopped,
+    and a finished one is `done` from the start.
+
+    Args:
+        progress: Whether to show a progress bar.
+        config_dir: A folder of your own config files, laid out like `conf/`.
+        executor: An executor on which to play the episodes, as for `run`.
+        settings: The run's settings, as for `run`.
 
     Yields:
-        The `Search`.
+        The `Search`, whose `step()` runs one generation.
+
+    Raises:
+        ValueError: In the same cases as `run`.
 
     Example:
         ```python
-        with stepstones.start(env="maze_hard", variant="ns") as search:
+        with stepstones.start(env="maze_hard", population=50, generations=5) as search:
             while not search.done:
                 print(search.step().objectives.max())
         print(search.run.summary["holdout_objective"])
@@ -102,27 +116,28 @@ def start(
 def sweep(
     *, progress: bool = True, config_dir: str | None = None, **settings: Any
 ) -> "pd.DataFrame":
-    """Run every combination of values on all cores, as `stepstones run -m` does.
+    """Run every combination of some settings' values in parallel, as `stepstones run -m` does.
 
     Args:
         progress: Whether to show a progress bar.
-        config_dir: As for `run`.
-        settings: As for `run`, but a list, a range or an array is swept. A dict holds plain
-            values, so `env={"id": "Acrobot-v1", "measures": [...]}` is one environment, while the
-            dotted key `**{"algorithm.add_node": [0.01, 0.1]}` is swept. `objectives`,
-            `reference` and `callbacks` are never swept. Unless `jobs` is 1, each process calls its
-            own copy of the callbacks.
+        config_dir: A folder of your own config files, laid out like `conf/`.
+        settings: As for `run`, except that a list, a range or an array gives one run for each of
+            its values. Lists inside a dict are not swept, so
+            `env={"id": "Acrobot-v1", "measures": [...]}` is one environment. To sweep a nested
+            setting, use a dotted key, as in `**{"algorithm.add_node": [0.01, 0.1]}`. `objectives`,
+            `reference` and `callbacks` are never swept. Unless `jobs` is 1, each worker process
+            calls its own copy of the callbacks.
 
     Returns:
-        A row for each of the sweep's runs, as `results` gives it. If some failed, the others are
-        still run; their `status` is "failed", and a warning lists them.
+        A table with one row for each run of this sweep, and the columns of `results`. A run that
+        fails does not stop the others. Its `status` is "failed", and a warning lists it.
 
     Raises:
-        ValueError: before any run starts, if a setting of any is wrong.
+        ValueError: Before any run starts, if a setting of any run is wrong.
 
     Example:
         ```python
-        table = stepstones.sweep(env="maze_hard", variant=["os", "ns"], seed=range(10))
+        table = stepstones.sweep(variant=["os", "ns"], seed=range(2), generations=3)
         print(table.groupby("variant")["holdout_objective"].median())
         ```
     """
@@ -147,30 +162,32 @@ def report(
     labels: Mapping[str, str] | None = None,
     baseline: str | None = None,
 ) -> Path:
-    """Write a page of statistics and figures on the runs under a folder, as `stepstones report`.
+    """Write a web page of statistics and figures on stored runs, as `stepstones report` does.
 
     Args:
-        root: Any tree of run folders.
-        trust: Whether to play a stored environment that imports a module or takes `kwargs`.
-        metrics: Scores of your own, by name. Each is a function from a `Run` to one number, or the
-            name of a logged column, whose last value is taken. It gets a table, a plot, and tests
-            in `tables/tests_NAME.csv`. A run on which it raises or gives NaN is named in a warning,
-            and left out of that metric alone.
-        labels: New names for variants or environments, under those that the page would give them.
-        baseline: A variant's label. The others are then tested against it alone, which costs less
-            power than testing all pairs.
+        root: A folder with runs anywhere below it.
+        trust: Whether to replay champions in a stored environment that would import a module or
+            be given `kwargs`. Either can run code, so set this only for runs that you trust.
+        metrics: Further scores to compare, by name. Each is a function from a `Run` to one number,
+            or the name of a logged column, whose last value is used. Each gets a table, a plot,
+            and tests in `tables/tests_NAME.csv`. If the function raises or returns NaN for a run,
+            a warning names that run, and it is left out of this metric only.
+        labels: New names for variants or environments, as a dict from the name that the page would
+            show to the name that you want.
+        baseline: The label of one variant. Each other variant is then tested against this one
+            only, which keeps more statistical power than testing all pairs.
 
     Returns:
-        The path of `root/report/index.html`. A warning counts any runs that were left out.
+        The path of `root/report/index.html`. A warning says how many runs were left out, if any.
 
     Raises:
-        ValueError: if there is no run under `root`, or a label or column is none of its runs'.
+        ValueError: If there is no run under `root`, or no run has a label or column that you name.
 
     Example:
         ```python
+        stepstones.run(variant="ns", population=20, generations=2, output="runs")
         size = {"champion size": lambda run: run.summary["champion_size"]}
-        page = stepstones.report("runs", metrics=size, labels={"ns": "novelty"}, baseline="os")
-        webbrowser.open(page.resolve().as_uri())
+        page = stepstones.report("runs", metrics=size, labels={"ns": "novelty"})
         ```
     """
     from stepstones.analysis.report import Tree
@@ -183,22 +200,25 @@ def report(
 
 
 def study(name: str, *, config_dir: str | None = None, **settings: Any) -> Path:
-    """Run or resume a study and write its report, as `stepstones study` does.
+    """Run or resume a named study and write its report, as `stepstones study` does.
 
     Args:
-        name: One that `stepstones list` shows, or that `register` has added.
-        config_dir: As for `run`.
-        settings: Keys of its protocol, such as `scale`, `seeds`, `output` and `jobs`.
+        name: A study that `stepstones list` shows, or that `register` has added.
+        config_dir: A folder of your own config files, laid out like `conf/`.
+        settings: Keys of the study's protocol, such as `scale`, `seeds`, `output` and `jobs`. The
+            key `run` holds settings for every run of the study.
 
     Returns:
         The path of the report's `index.html`.
 
     Raises:
-        ValueError: if a setting is wrong, or once the other jobs are done if some have failed.
+        ValueError: Before any work, if a setting is wrong. After the other jobs have finished, if
+            some jobs failed.
 
     Example:
         ```python
-        page = stepstones.study("maze_deception", seeds=4, output="runs/deception")
+        tiny = {"population": 20, "generations": 2}  # Far too small to test the paper's claims.
+        page = stepstones.study("maze_deception", seeds=2, run=tiny, output="runs/trial")
         ```
     """
     from stepstones.studies.choice import build
@@ -214,5 +234,6 @@ def study(name: str, *, config_dir: str | None = None, **settings: Any) -> Path:
 
 
 def _require_executor(executor: object) -> None:
+    """Raise a UserError unless `executor` is None or an instance with a `submit` method."""
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise UserError(f"executor must be a concurrent.futures.Executor, not {kind_of(executor)}")

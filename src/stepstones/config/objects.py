@@ -105,24 +105,26 @@ class Objects:
 
 
 def register(*things: Any) -> None:
-    """Make parts available by name in this process, and in the workers of its sweeps.
+    """Make your own parts available by name, in this process and in the workers of its sweeps.
 
-    Registering a name again replaces what it stood for, as when a notebook's cell is run again.
+    Registering a name again replaces the earlier part, so a notebook's cell can be run again.
 
     Args:
-        things: Each is a function that takes a `Registrar`, as a plugin's entry point does. Or it
-            is the class of a part or an environment, or a `Problem`, to go under its own name.
+        things: What to register. A function is called with a `Registrar`, as a plugin's entry
+            point is. A part's class, an environment's class or a `Problem` is registered under
+            its own Python name.
 
     Raises:
-        ValueError: if a part lacks what its contract requires, or takes a name of ours.
+        ValueError: If a part lacks a member that its contract requires, or its name is that of a
+            built-in part.
 
     Example:
         ```python
-        def register(registrar):
-            registrar.env("corridor", Corridor, measures=["x"], axes={"x": {"low": 0, "high": 9}})
+        def add_envs(registrar):
+            registrar.env("short_pole", "CartPole-v1", max_steps=20)
 
-        stepstones.register(register)
-        stepstones.run(env="corridor", variant="ns")
+        stepstones.register(add_envs)
+        run = stepstones.run(env="short_pole", population=10, generations=2)
         ```
     """
     registrar = Registrar(THIS_PROCESS)

@@ -63,23 +63,25 @@ def read_champion(path: str | os.PathLike[str]) -> Champion:
 
 
 def load_policy(path: str | os.PathLike[str]) -> Player:
-    """Load a champion as a function from one observation to one action.
+    """Load a run's champion as a function from an observation to an action.
 
     Args:
-        path: A run's folder, or a `champion.json`.
+        path: A run's folder, or a `champion.json` file.
 
     Returns:
-        The policy: `policy(observation)`, or `policy(observation, info)` if `info` has an action
-        mask. For a team, `policy(observations, infos)` takes and returns dicts by agent. A
-        recurrent one remembers earlier calls, so call its `reset()` before each episode.
+        The policy. Call it as `policy(observation)`, or as `policy(observation, info)` if `info`
+        holds an action mask. For a team, `policy(observations, infos)` takes and returns dicts by
+        agent. A recurrent policy remembers earlier calls, so call `reset()` before each episode.
 
     Raises:
-        ValueError: if the file is damaged, or its algorithm is neither installed nor registered.
+        ValueError: If the file is damaged, or its algorithm is neither installed nor registered.
 
     Example:
         ```python
-        policy = stepstones.load_policy("champion.json")
-        action = policy(env.reset()[0])
+        run = stepstones.run(env="maze_hard", population=20, generations=2)
+        policy = stepstones.load_policy(run.folder / "champion.json")
+        observation, info = gym.make("stepstones/MazeHard-v0").reset(seed=0)
+        action = policy(observation)
         ```
     """
     return read_champion(path).player()

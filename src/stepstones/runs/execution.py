@@ -31,19 +31,38 @@ _RUN_LABELS = ("env", "algorithm", "variant", "label", "seed", "folder")
 
 
 class Search(Loop):
-    """A run in progress, which saves itself as it goes. `start` gives one, and callbacks get one.
+    """A run in progress, which advances one generation at a time and saves its own checkpoints.
+
+    You do not construct one: `stepstones.start` yields it, and each callback receives it.
+
+    Args:
+        store: The run's folder and settings.
+        evaluator: The evaluator that plays its episodes.
+        command: The command line to record in its summary, or None.
 
     Attributes:
-        generation: How many generations are finished.
-        evaluations: How many evaluations they made.
-        history: A dict for each of them: the rows of `generations.csv`.
-        latest: A `Batch` of the last generation's new genomes. After resuming, only the best.
-        best: A `Batch` of the run's best evaluations, best first.
-        solved_at: The evaluations up to the first solver, or None.
+        generation: The number of finished generations.
+        evaluations: The number of evaluations so far.
+        ticks: The number of time steps simulated so far.
+        history: The rows of `generations.csv`, as one dict for each finished generation.
+        latest: A `Batch` of the last generation's new genomes. Directly after resuming, it holds
+            only the best of them.
+        best: A `Batch` of the run's best evaluations so far, best first.
+        solved_at: The number of evaluations up to the first genome that solved the task, or None.
         settings: Every setting of the run.
         task: The environment's spaces, measures and axes.
-        algorithm: The run's `Algorithm`; `scorer` and `map` are its other parts.
-        folder: Where the run is stored.
+        algorithm: The run's `Algorithm`.
+        scorer: The run's `Scorer`.
+        map: The run's `EliteMap`, or None if it has none.
+        folder: The path of the run's folder.
+
+    Example:
+        ```python
+        with stepstones.start(env="maze_hard", population=50, generations=5) as search:
+            while not search.done:
+                search.step()
+                print(search.generation, search.best.objectives[0])
+        ```
     """
 
     def __init__(self, store: RunFolder, evaluator: Evaluator, command: str | None) -> None:
@@ -67,33 +86,46 @@ class Search(Loop):
 
     @property
     def done(self) -> bool:
-        """Whether the run has come as far as its settings ask, or a callback has finished it."""
+        """True if the run has reached a limit in its settings, or a callback has ended it."""
         return self._closed or bool(self._record.get("stopped_by")) or super().done
 
     @property
     def run(self) -> Run:
-        """The stored run. It has its champion and held-out score once the `with` block is left."""
+        """The stored `Run`. It has a champion and a held-out score once the `with` block ends."""
         return self._store.open()
 
     def subfolder(self, name: str) -> Path:
-        """Return the folder `name` inside the run's, made if need be, for a callback's files."""
+        """Create a folder inside the run's folder, for a callback's own files.
+
+        Args:
+            name: The folder's name. It may exist already.
+
+        Returns:
+            The folder's path.
+
+        Raises:
+            ValueError: If a symbolic link has that name.
+        """
         return files.subfolder(self.folder, name)
 
     def log(self, **columns: float) -> None:
         """Add numbers to the last generation's row of `generations.csv`.
 
         Args:
-            columns: A finite number under each column's name. A generation in which a column is
-                not logged has an empty cell.
+            columns: A finite number for each column, by the column's name. In a generation in
+                which you do not log a column, its cell is empty.
 
         Raises:
-            ValueError: if a value is no finite number, the run or a part has a column of that name,
-                or there is no generation to add it to.
+            ValueError: If a value is not a finite number, the run or one of its parts already logs
+                a column of that name, or no generation has been run.
 
         Example:
             ```python
-            def spread(search):
+            def log_spread(search):
                 search.log(spread=search.latest.objectives.std())
+
+            run = stepstones.run(population=20, generations=2, callbacks=[log_spread])
+            print(run.generations["spread"])
             ```
         """
         if self._closed or not self.history:
@@ -113,7 +145,7 @@ class Search(Loop):
             The generation's new genomes, with their objectives, measures and parents.
 
         Raises:
-            ValueError: if the search is `done`.
+            ValueError: If the search is `done`.
         """
         if self.done:
             raise UserError(

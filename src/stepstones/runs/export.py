@@ -45,22 +45,26 @@ def export(
     cell: int | None = None,
     front: int | None = None,
 ) -> Path:
-    """Write a champion as a Python file with a class `Policy`, as `stepstones export` does.
+    """Write a run's champion as a Python file that needs only NumPy, as `stepstones export` does.
+
+    The file defines a class `Policy`, whose instances are called with an observation.
 
     Args:
-        run: A run's folder, or a `champion.json`.
-        out: The `.py` file to write. One that an export did not write is never replaced.
-        cell: Export the elite of this cell instead.
-        front: Or this row of `Run.front`.
+        run: A run's folder, or a `champion.json` file.
+        out: The `.py` file to write. An existing file is replaced only if it is an earlier export.
+        cell: A cell of the run's map. Its elite is exported in place of the champion.
+        front: A row of `Run.front`, from 0. Its genome is exported in place of the champion.
 
     Returns:
         The path of the file.
 
     Raises:
-        ValueError: if the run is damaged, or its algorithm's policy has no `portable` form.
+        ValueError: If the run is damaged, `out` may not be written, or the algorithm's policy does
+            not implement `portable`.
 
     Example:
         ```python
+        run = stepstones.run(env="maze_hard", population=20, generations=2)
         stepstones.export(run.folder, "policy.py")
         ```
     """

@@ -89,17 +89,29 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 class Run:
-    """A stored run. Each file is read when first used, and a bad one raises a ValueError.
+    """A stored run, with its settings, results and genomes.
+
+    `stepstones.run` and `stepstones.load` return one. Most files are read when they are first used,
+    and a damaged file then raises a ValueError that names it.
 
     Args:
-        folder: The run's folder, which has a `summary.json`.
+        folder: The run's folder, which holds a `summary.json`.
 
     Attributes:
-        folder: That folder.
-        summary: `summary.json` as a dict: `status`, `holdout_objective`, `solved_at` and more.
-        doubts: A warning for `summary.json` or `config.yaml` if it was changed after the run
-            finished. People edit those two, so they are still used; any other such file is refused.
-            And one if the held-out score did not play again on a new instance of the environment.
+        folder: The path of that folder.
+        summary: `summary.json` as a dict, with `status`, `holdout_objective`, `solved_at` and more.
+        doubts: The warnings that opening the run gave. There is one if `summary.json` or
+            `config.yaml` was edited after the run finished; those two are still used, whereas any
+            other edited result is refused. There is also one if the champion played differently on
+            a new instance of the environment, which makes its held-out score unreliable.
+
+    Example:
+        ```python
+        run = stepstones.run(env="maze_hard", variant="ns", population=50, generations=5)
+        print(run.summary["holdout_objective"], run.config["population"])
+        print(run.generations["best_objective"].max(), len(run.elites))
+        policy = run.policy()
+        ```
     """
 
     _algorithm: Entry | None = None  # That of the call which made the run, if it has just run.
@@ -128,55 +140,73 @@ class Run:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        """Every resolved setting, as nested dicts."""
+        """Every setting of the run, defaults included, as nested dicts."""
         return files.read_yaml(self.folder / CONFIG)
 
     @cached_property
     def generations(self) -> "pd.DataFrame":
-        """A row per generation: `evaluations`, `best_objective`, and what the parts logged."""
+        """A table with a row per generation: `evaluations`, `best_objective` and other columns."""
         return self._table(GENERATIONS)
 
     @cached_property
     def elites(self) -> "pd.DataFrame | None":
-        """A row per filled cell, with `cell`, the measures and `objective`; None without a map."""
+        """A table of the map, or None if the run has no map.
+
+        It has a row per filled cell, with `cell`, the measures, `objective`, `generation` and
+        `genome_id`.
+        """
         return self._table(ELITES) if self.summary["map_geometry"] else None
 
     @cached_property
     def corrected_elites(self) -> "pd.DataFrame | None":
-        """The elites as evaluated again and filed anew. Without noise, that changes nothing."""
+        """A table like `elites`, after each elite was evaluated on fresh episodes and refiled.
+
+        On a task without noise it is the same table as `elites`.
+        """
         noisy = (self.summary["task"] or {}).get("noisy")
         return self._table(CORRECTED) if noisy and self.summary["map_geometry"] else self.elites
 
     @cached_property
     def front(self) -> "pd.DataFrame | None":
-        """The Pareto front of a finished run with `objectives`; otherwise None.
+        """A table of the Pareto front, or None unless this is a finished run with `objectives`.
 
-        It has a row per genome, the best in the first objective first, and a column per objective,
-        named without a minus and in its own sign. Under noise, they are from held-out episodes.
+        It has a row per genome, sorted from best to worst in the first objective, and a column per
+        objective. A minimised objective appears under its plain name, with its true values and not
+        their negatives. On a noisy task, the values come from held-out episodes.
         """
         return self._table(FRONT) if self.summary.get("front_size") else None
 
     @cached_property
     def champion(self) -> Champion:
-        """The genome that the held-out score is of, with its algorithm's settings."""
+        """The genome that the run ended with, together with its algorithm's settings."""
         return dataclasses.replace(read_champion(self.folder), entry=self._algorithm)
 
     def policy(self) -> Player:
-        """The champion as a function from an observation to an action: see `load_policy`."""
+        """Return the champion as a function from an observation to an action.
+
+        Returns:
+            The same policy as `stepstones.load_policy` gives for this run's folder.
+        """
         return self.champion.player()
 
     def lineage(self, cell: int | None = None) -> "pd.DataFrame":
-        """The line of descent from a founder to the champion, or to the elite of a cell.
+        """Return the ancestors of the champion, or of one cell's elite, as a table.
 
-        It follows the fitter of two parents. A survivor that is evaluated again is its own child.
+        Where a genome has two parents, the line follows the fitter one. A genome that survives and
+        is evaluated again appears again, as its own child.
+
+        Args:
+            cell: A cell of `elites`, whose elite is traced in place of the champion.
 
         Returns:
-            A row per ancestor, the founder first: `generation`, `genome_id`, `parent_id` (-1 for
-            the founder), `objective`, `objective_rank` (1 for the best of its generation) and the
-            measures, as the search saw them. Of over 128 measures, vectors are left out.
+            A row per ancestor, from the first-generation founder to the genome itself. The columns
+            are `generation`, `genome_id`, `parent_id` (-1 for the founder), `objective`,
+            `objective_rank` (1 for the best of its generation) and the measures, all as the search
+            saw them. If the measures have over 128 columns, vector measures are left out.
 
         Raises:
-            ValueError: if the algorithm has no parents, as CMA-ES, or release 0.1.0 began the run.
+            ValueError: If the cell is empty, the run is unfinished, the algorithm names no parents
+                (as with CMA-ES), or the run was begun by a release that stored no lineage.
         """
         genome_id = None
         if cell is not None:
@@ -187,26 +217,42 @@ class Run:
 
     @cached_property
     def evaluations(self) -> "pd.DataFrame | None":
-        """With `keep_evaluations=true`, a row as in `lineage` for every evaluation; else None."""
+        """A table like `lineage` with every evaluation, or None without `keep_evaluations=true`."""
         return self.history.rows() if self.history.keeps_all else None
 
     @cached_property
     def history(self) -> StoredHistory:
-        """What `lineage` and `evaluations` are read from."""
+        """The contents of `history.npz`, from which `lineage` and `evaluations` are read."""
         if self.summary["status"] != "finished":
             raise UserError(f"{self.folder} has not finished; the command that began it goes on")
         return StoredHistory(self.folder, self.champion.population)
 
     def elite(self, cell: int) -> Champion:
-        """Return the genome in a cell of `elites`. Its `player()` is a policy."""
+        """Return the genome in one cell of the map.
+
+        Args:
+            cell: A value from the `cell` column of `elites`.
+
+        Returns:
+            The genome. Its `player()` method gives a policy.
+
+        Raises:
+            ValueError: If the cell is empty, or the run has no map.
+        """
         cells = self._cells(cell)
         return self._genome(ELITE_GENOMES, cells.index(cell), len(cells))
 
     def front_member(self, row: int) -> Champion:
-        """Return the genome of a row of `front`, from 0. Its `player()` is a policy.
+        """Return one genome of the Pareto front.
+
+        Args:
+            row: Its row in `front`, from 0.
+
+        Returns:
+            The genome. Its `player()` method gives a policy.
 
         Raises:
-            ValueError: if the run has no front, or that has no such row.
+            ValueError: If the run has no front, or the front has no such row.
         """
         if self.front is None:
             raise UserError(f"{self.folder} has no front: a finished run with objectives= has one")
@@ -218,14 +264,14 @@ class Run:
         """Return a vector that a run on a `VectorProblem` found, by default its champion.
 
         Args:
-            cell: Return the elite of this cell instead.
-            front: Or this row of `front`.
+            cell: A cell of `elites`, whose elite is returned in place of the champion.
+            front: A row of `front`, from 0, whose genome is returned in place of the champion.
 
         Returns:
-            (size,) numbers within the bounds, just as the function was given them.
+            An array of shape (size,), within the bounds, exactly as your function received it.
 
         Raises:
-            ValueError: if the run's genomes are policies, or it has no such genome.
+            ValueError: If the run's genomes are policies, or it has no such cell or row.
         """
         if self.champion.task.bounds is None:
             raise UserError(f"the genomes of {self.folder} are no plain vectors; use policy()")
@@ -234,7 +280,11 @@ class Run:
         return np.asarray(vectors_of(encoding, [stored.genome_for(encoding)])[0])
 
     def read_all(self) -> None:
-        """Read each of a finished run's files now. Raises a ValueError that names a damaged one."""
+        """Read all the result files of a finished run at once, to find any damage early.
+
+        Raises:
+            ValueError: If a file is missing or damaged. The message names it.
+        """
         for name in ("config", "champion", "generations", "elites", "corrected_elites", "history"):
             getattr(self, name)
         if self.elites is not None:
@@ -301,18 +351,22 @@ def chosen_genome(run: Run, cell: int | None, front: int | None) -> Champion:
 
 
 def load(folder: str | os.PathLike[str]) -> Run:
-    """Open a stored run. Nothing is imported or executed because its files say so.
+    """Open a stored run. This never imports or executes code that the run's files name.
 
     Args:
         folder: The run's own folder, such as `runs/maze_hard/neat/ns/seed0-…`.
 
+    Returns:
+        The `Run`, which may be unfinished; `summary["status"]` tells.
+
     Raises:
-        ValueError: if it holds no run that has started, or one of a newer format.
+        ValueError: If the folder holds no run that has started, or a run in a newer format.
 
     Example:
         ```python
+        stepstones.run(env="maze_hard", population=20, generations=2, output="runs")
         run = stepstones.load(stepstones.results("runs")["folder"][0])
-        run.generations.plot(x="evaluations", y="best_objective")
+        print(run.generations[["evaluations", "best_objective"]])
         ```
     """
     return Run(folder)
