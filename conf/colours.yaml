@@ -1,4 +1,4 @@
-# Variants that have the same colour in every figure, in the order in which reports list them.
+# The colour of each built-in variant in every figure. Reports list the variants in this order.
 # Okabe and Ito's colours, then Paul Tol's: both sets were chosen for colour-blind readers.
 os: "#d55e00"
 ns: "#0072b2"

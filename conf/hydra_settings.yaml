@@ -1,4 +1,4 @@
-# How stepstones sets Hydra up. `docs/hydra.md` says which of Hydra's keys may be changed.
+# The defaults of Hydra's own settings. `docs/hydra.md` says which of Hydra's keys may be changed.
 defaults:
   - override hydra/launcher: joblib
   - override hydra/job_logging: none

@@ -1,4 +1,4 @@
-# How a report explains its words. An environment explains its own task and measures.
+# The definitions that a report gives for its terms. An environment explains its own task and measures.
 always:
   variant: A set of runs that differ only in their seed. Its name says what sets it apart.
   genome: What the search varies. It stands for a network that chooses the actions, or is a plain vector.
@@ -15,21 +15,21 @@ maps:
   map: Cells over some measures, each with the best genome found that behaves that way.
   elite: The genome that a cell holds.
   raw map: A map as the search saw it, luck included.
-  corrected map: Under noise, a map whose elites were evaluated on fresh episodes and filed anew.
+  corrected map: Under noise, a map whose elites were evaluated again on fresh episodes, and moved to the cells that those episodes gave.
   QD-score: The quality-diversity score, which is the sum over a map's elites of (objective − offset). The offset is the task's lowest objective, and each caption gives it.
 variant:
   os: Objective search, which breeds from the genomes with the highest objective.
   ns: Novelty search, which breeds from those that behave least like any seen before.
   ons: Breeds by a mix of the objective and novelty.
   gns: Breeds from the genomes that differ most from others, whatever they do.
-  ogns: Breeds by a mix of the objective and that difference between genomes.
+  ogns: Breeds by a mix of the objective and how much a genome differs from the others.
   nslc: Breeds by novelty, and by beating the genomes that behave most alike.
   me_os: MAP-Elites with objective search. Part of each generation is bred from the map's elites.
   me_ns: MAP-Elites with novelty search. Part of each generation is bred from the map's elites.
   me_ons: MAP-Elites with a mix of the objective and novelty. Part is bred from the map's elites.
   me_robust: MAP-Elites that evaluates its elites again, so that luck does not keep them there.
   nsga2: NSGA-II, which breeds from the best Pareto fronts, and within one from the least crowded.
-  pareto_ns: The same, over the objective and novelty.
+  pareto_ns: NSGA-II with two objectives, which are the task's objective and novelty.
   mome: Multi-objective MAP-Elites, which breeds from a Pareto front in each of the map's cells.
   random: A control, which breeds from genomes chosen by chance.
 algorithm:

@@ -109,5 +109,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_summarys_entries_are_all_explained():
     run = stepstones.load(next((ROOT / "tests" / "data" / "format_1").rglob("seed*")))
-    page = (ROOT / "docs" / "runs.md").read_text("utf-8")
+    page = (ROOT / "docs" / "reference" / "run_folder.md").read_text("utf-8")
     assert [key for key in run.summary if f"`{key}`" not in page] == []

@@ -1,2 +1,2 @@
-# Needs env.id=, such as Hopper-v5, and the `envpool` extra.
+# Set env.id to an EnvPool id, such as Hopper-v5. Needs the `envpool` extra.
 kind: envpool

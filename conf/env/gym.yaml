@@ -1,2 +1,2 @@
-# Needs env.id=, such as CartPole-v1.
+# Set env.id to a Gymnasium id, such as CartPole-v1.
 kind: gym

@@ -1,2 +1,2 @@
-# Needs env.path=, a maze file.
+# Set env.path to a maze file.
 kind: maze

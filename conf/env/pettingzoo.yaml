@@ -1,2 +1,2 @@
-# Needs env.id=, a parallel environment.
+# Set env.id to a PettingZoo parallel environment.
 kind: pettingzoo

@@ -1,4 +1,4 @@
-# What algorithm=cma_es_shared brings to Keep-away, ahead of the environment's own presets.
+# Defaults of algorithm=cma_es_shared on Keep-away. They override the environment's own presets.
 environments:
   keepaway: &both
     run:

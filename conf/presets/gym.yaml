@@ -1,4 +1,4 @@
-# Defaults on other people's environments, which step in Python and so get smaller budgets.
+# Defaults on Gymnasium and PettingZoo environments, which step in Python and so get shorter runs.
 run:
   population: 150
   generations: 30

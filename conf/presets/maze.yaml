@@ -1,6 +1,7 @@
 # Defaults on the mazes. The population, the species, the one hidden node and the weight range are
-# those of Lehman's Novelty Search C++ v1.0. The direct links and the mutation are ours: his 0.6 is a
-# chance for a child, and neat's is one for each weight. `algorithm=rtneat` is his algorithm.
+# those of Lehman's Novelty Search C++ v1.0. The direct links and the mutation are ours, because his
+# mutation rate of 0.6 applies to each child, and neat's applies to each weight.
+# `algorithm=rtneat` is his algorithm.
 run:
   population: 250
   generations: 400

@@ -1,4 +1,4 @@
-# Defaults on a function of a network. Such problems often need hidden nodes, so these grow sooner.
+# Defaults on a Problem. These often need hidden nodes, so NEAT adds nodes and links more often.
 run:
   population: 150
   generations: 300

@@ -1,3 +1,3 @@
-# What a variant has unless it says otherwise.
+# The scorer and the map of any variant that does not name its own.
 scorer: { name: objective }
 map: { name: grid }

@@ -2,4 +2,4 @@
 scorer:
   name: genotypic
 presets:
-  keepaway: { survivors: 0.1 } # Ours: as for ns.
+  keepaway: { survivors: 0.1 } # Our choice: the same as for ns.

@@ -1,4 +1,4 @@
-# Novelty search, partly bred from the map.
+# Novelty search, with part of each generation bred from the map's elites.
 scorer:
   name: novelty
 map_share: 0.6

@@ -1,4 +1,4 @@
-# Objective search, partly bred from the map.
+# Objective search, with part of each generation bred from the map's elites.
 scorer:
   name: objective
 map_share: 0.6

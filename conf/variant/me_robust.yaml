@@ -1,4 +1,4 @@
-# Bred wholly from a map that evaluates its elites again.
+# MAP-Elites for noisy tasks. All parents come from a map that evaluates its elites again.
 scorer:
   name: objective
 map:

@@ -2,4 +2,4 @@
 scorer:
   name: local_competition
 presets:
-  keepaway: { survivors: 0.5 } # Ours: as for ons.
+  keepaway: { survivors: 0.5 } # Our choice: the same as for ons.

@@ -1,5 +1,5 @@
-# The objective mixed with genotypic novelty.
+# Selection by a mix of the objective and genotypic novelty.
 scorer:
   name: genotypic_hybrid
 presets:
-  keepaway: { survivors: 0.5 } # Ours: as for ons.
+  keepaway: { survivors: 0.5 } # Our choice: the same as for ons.

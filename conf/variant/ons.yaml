@@ -1,4 +1,4 @@
-# The objective mixed with novelty.
+# Selection by a mix of the objective and novelty.
 scorer:
   name: hybrid
 presets:

@@ -1,3 +1,3 @@
-# The control: scores are noise.
+# A control, in which selection uses random scores.
 scorer:
   name: random

@@ -98,7 +98,7 @@ __all__ = [
     "testing",
 ]
 
-# Where each name is, unless it is in `contracts`.
+# The module that defines each public name. Names not listed here are in `contracts`.
 _MODULES = {
     **dict.fromkeys(("report", "run", "start", "study", "sweep"), "api"),
     **dict.fromkeys(("Protocol", "Study"), "studies.base"),

@@ -1,4 +1,4 @@
-"""Keeps alive the module paths and names that a release offered and that have since moved."""
+"""Keeps the import paths of earlier releases working for modules that have moved."""
 
 import sys
 from importlib import import_module
@@ -6,7 +6,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-# Each old module, and the one that now has its names.
+# Each old module path, and the module that holds its names.
 MOVED = {
     "stepstones.algorithms.neat.genome": "stepstones.algorithms.breeding.genome",
     "stepstones.algorithms.neat.settings": "stepstones.algorithms.neat",  # For `genome_config`.
@@ -22,7 +22,7 @@ _RENAMED = {"stepstones.tasks.base": {"EnvSettings": "Environment"}}
 
 
 class _Importer(MetaPathFinder, Loader):
-    """Makes an old module, when it is imported, from the public names of its successor."""
+    """An import hook that fills an old module with the public names of the one that replaced it."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         return ModuleSpec(name, self) if name in MOVED else None
@@ -35,4 +35,5 @@ class _Importer(MetaPathFinder, Loader):
 
 
 def install() -> None:
+    """Add the import hook for moved modules to this interpreter."""
     sys.meta_path.append(_Importer())

@@ -1,17 +1,17 @@
-"""Python's search for garbage in cycles, which finds little among imports and figures."""
+"""Slows the cyclic garbage collector, which wastes time during imports and drawing."""
 
 import contextlib
 import gc
 from collections.abc import Iterator
 
-_OBJECTS_BETWEEN_SEARCHES = 50_000  # By default it is 700, or from Python 3.13 on 2,000.
+_ALLOCATIONS_PER_COLLECTION = 50_000  # The default is 700, or 2,000 from Python 3.13.
 
 
 @contextlib.contextmanager
 def seldom_collected() -> Iterator[None]:
-    """Search less often inside the block, or the decorated function."""
+    """Run the garbage collector less often inside the block, or inside the decorated function."""
     usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES, *usual[1:])
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION, *usual[1:])
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Signals, and the life and death of worker processes."""
+"""Handles signals, and starts, ends and retries worker processes."""
 
 import contextlib
 import multiprocessing.resource_tracker
@@ -16,20 +16,21 @@ from typing import TypeVar
 Work = TypeVar("Work")
 ProcessId = tuple[str, int]
 
-_INTERPRETER = uuid.uuid4().hex  # A forked process has the same, with another process id.
+_INTERPRETER = uuid.uuid4().hex  # A forked process shares this, but has its own process id.
 _WATCHER = "parent watcher"  # The name of the thread of `exit_when_parent_dies`.
 
 
 def this_process() -> ProcessId:
-    """Return what tells this process from every other, on any machine."""
+    """Return an id for this process that is unique across machines."""
     return _INTERPRETER, os.getpid()
 
 
 @contextlib.contextmanager
 def deferred_interrupts() -> Iterator[list[int]]:
-    """Hold back the first Ctrl-C or SIGTERM until the block ends. A second one acts at once.
+    """Delay the first Ctrl-C or SIGTERM until the block ends, and then raise KeyboardInterrupt.
 
-    A handler that other code installed, as a cluster's launcher does, is left in place.
+    A second signal interrupts at once. A handler that other code has installed, as a cluster's
+    launcher does, is left in place.
 
     Yields:
         A list of the signals received so far.
@@ -57,10 +58,10 @@ def deferred_interrupts() -> Iterator[list[int]]:
 
 @contextlib.contextmanager
 def children_ignore_sigint() -> Iterator[None]:
-    """Keep Ctrl-C from the processes that the block starts, even while they import.
+    """Block SIGINT in the processes that the block starts, even while they are still importing.
 
-    They inherit this thread's blocked signals. Another thread takes the signal in its place, and
-    Python raises KeyboardInterrupt in the main one all the same.
+    They inherit this thread's signal mask. A spare thread receives the signal instead, so Python
+    still raises KeyboardInterrupt in this process's main thread.
     """
     if not hasattr(signal, "pthread_sigmask"):
         yield
@@ -68,7 +69,7 @@ def children_ignore_sigint() -> Iterator[None]:
     from joblib.externals.loky.backend import resource_tracker
 
     for tracker in (resource_tracker, multiprocessing.resource_tracker):
-        tracker.ensure_running()  # Starting one unblocks the signal.
+        tracker.ensure_running()  # Start them first, since that unblocks the signal.
     done = threading.Event()
     threading.Thread(target=done.wait, daemon=True).start()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -80,13 +81,16 @@ def children_ignore_sigint() -> Iterator[None]:
 
 
 def start_worker(parent: int) -> None:
-    """Initialise a worker process. It leaves Ctrl-C to `parent`, and never outlives it."""
+    """Make a new worker process ignore Ctrl-C, and exit when the process `parent` dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_when_parent_dies(parent)
 
 
 def exit_when_parent_dies(parent: int) -> None:
-    """End this process once the one with the id `parent` is gone. An orphan would hold locks."""
+    """Start a thread that ends this process when the process with the id `parent` dies.
+
+    An orphaned worker would otherwise keep its locks on run folders.
+    """
 
     def watch() -> None:
         _wait_for_death_of(parent)
@@ -97,7 +101,7 @@ def exit_when_parent_dies(parent: int) -> None:
 
 
 def _wait_for_death_of(parent: int) -> None:
-    if sys.platform == "win32":  # There, an orphan keeps its parent's id.
+    if sys.platform == "win32":  # On Windows, `getppid` does not change when the parent dies.
         import _winapi
 
         with contextlib.suppress(OSError):  # It is gone already.
@@ -115,17 +119,17 @@ def retrying_alone(
     triage: Callable[[Sequence[Work]], tuple[Sequence[Work], Sequence[Work]]],
     on_culprit: Callable[[Work], object],
 ) -> None:
-    """Run pieces of work on a pool, and if a worker dies, find the piece that kills it.
+    """Run work items on a process pool, and if a worker dies, find the item that kills it.
 
-    One dead worker ends the whole pool, so each piece that may be to blame is tried by itself.
+    One dead worker breaks the whole pool, so each suspect item is then run again by itself.
 
     Args:
-        work: The pieces.
-        run: Runs some pieces and keeps their results. It raises a `BrokenExecutor` if a worker
-            dies, and starts new workers when it is next called.
-        triage: Takes the pieces of a call that failed so. Of the unfinished ones, it returns those
-            that may be to blame, at least one if there are any, and the rest.
-        on_culprit: Is called with each piece whose worker dies again when it runs alone.
+        work: The items.
+        run: Runs some items and stores their results. It must raise a `BrokenExecutor` if a worker
+            dies, and start new workers when it is next called.
+        triage: Is given the items of a call that broke the pool. It splits the unfinished ones
+            into suspects and the rest, with at least one suspect if any item is unfinished.
+        on_culprit: Is called with each item whose worker dies again when it runs alone.
     """
     while work:
         try:

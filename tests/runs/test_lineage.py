@@ -32,7 +32,7 @@ def walked(evaluations, genome_id):
 def test_a_pruned_and_resumed_lineage_is_the_walk_through_every_evaluation(
     case, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(lineage, "_FEWEST_ROWS_PRUNED", 1)
+    monkeypatch.setattr(lineage, "_MIN_ROWS_TO_PRUNE", 1)
     settings = SMALL | CASES[case] | {"output": tmp_path}
     whole = stepstones.run(generations=12, keep_evaluations=True, **settings)
     stepstones.run(generations=5, **settings)

@@ -1,4 +1,4 @@
-"""The command line. It imports only what the chosen command needs."""
+"""Parses the command line and calls the chosen command, importing only what that needs."""
 
 import argparse
 import shlex
@@ -22,7 +22,10 @@ _EXAMPLES = """examples:
 
 
 class _Parser(argparse.ArgumentParser):
-    """Its help ends with what is installed, which is looked up only if help is asked for."""
+    """An argument parser whose help can end with the installed envs, algorithms and variants.
+
+    Those are looked up only when help is printed, since loading the plugins takes time.
+    """
 
     lists_options = False
 
@@ -35,6 +38,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
+    """Return the main parser, and each command's parser by the command's name."""
     parser = _Parser(prog="stepstones", description="Neuroevolution studies on a laptop.")
     parser.add_argument("--version", action="version", version=__version__)
     group = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -44,28 +48,28 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         commands[name] = group.add_parser(name, help=purpose, description=purpose)
         commands[name].set_defaults(module=module or name)
         commands[name].add_argument(
-            "--traceback", action="store_true", help="show where an error was raised"
+            "--traceback", action="store_true", help="print the traceback of any error"
         )
         return commands[name]
 
-    run = add("run", "run, resume or extend a search; with -m, a sweep")
+    run = add("run", "run, resume or extend a search, or with -m a sweep of many")
     run.add_argument(
-        "-m", "--multirun", action="store_true", help="run every combination of values"
+        "-m", "--multirun", action="store_true", help="run every combination of values, as in seed=1,2"
     )
-    run.add_argument("-cn", "--config-name", default="config", help="your own main config file")
+    run.add_argument("-cn", "--config-name", default="config", help="the name or path of your own main config file")
     run.add_argument(
-        "-c", "--cfg", nargs="?", const="job", choices=["job"], help="only print the settings"
+        "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the settings, and run nothing"
     )
     parser.lists_options = run.lists_options = True
 
     study = add("study", "run a named study and write its report")
-    study.add_argument("name", help="see `stepstones list`")
+    study.add_argument("name", help="a study that `stepstones list` shows")
     study.add_argument(
-        "--redraw", action="store_true", help="only redraw from the tables in output"
+        "--redraw", action="store_true", help="run nothing; rewrite the report from stored results"
     )
 
-    report = add("report", "write DIR/report/index.html, with figures and tables")
-    report.add_argument("folder", metavar="DIR", help="any tree of runs")
+    report = add("report", "write statistics and figures on runs to DIR/report/index.html")
+    report.add_argument("folder", metavar="DIR", help="a folder with runs anywhere below it")
     report.add_argument(
         "--metric",
         action="append",
@@ -73,56 +77,66 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         metavar="COLUMN",
         help="also compare the last value of this logged column; may be repeated",
     )
-    report.add_argument("--baseline", metavar="LABEL", help="test the others against this variant")
+    report.add_argument("--baseline", metavar="LABEL", help="test each variant against this one, not all pairs")
 
-    replay = add("replay", "play a run's champion to a GIF or a window")
-    replay.add_argument("folder", metavar="RUN")
-    replay.add_argument("--out", metavar="FILE.gif", help="without it, a window opens")
-    replay.add_argument("--cell", type=int, help="play this cell's elite; see elites.csv")
-    replay.add_argument("--seconds", type=float, default=60, help="the most play to show (60)")
+    replay = add("replay", "show an episode of a run's champion, in a window or as a GIF")
+    replay.add_argument("folder", metavar="RUN", help="a run's folder")
+    replay.add_argument("--out", metavar="FILE.gif", help="write this GIF instead of opening a window")
+    replay.add_argument("--cell", type=int, help="play the elite of this cell of elites.csv")
+    replay.add_argument("--seconds", type=float, default=60, help="show at most this many seconds (default: 60)")
 
     evaluate = add("evaluate", "test a run's champion on fresh episodes")
-    evaluate.add_argument("folder", metavar="RUN")
-    evaluate.add_argument("--episodes", type=int, metavar="N", help="500, or 1 without noise")
-    evaluate.add_argument("--json", action="store_true", help="print JSON")
+    evaluate.add_argument("folder", metavar="RUN", help="a run's folder")
+    evaluate.add_argument("--episodes", type=int, metavar="N", help="episodes to play (default: 500, or 1 if the task has no noise)")
+    evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
 
     export = add("export", "write a run's champion as a Python file that needs only NumPy")
-    export.add_argument("folder", metavar="RUN")
-    export.add_argument("--out", metavar="FILE.py", default="policy.py", help="policy.py")
-    export.add_argument("--cell", type=int, help="export this cell's elite; see elites.csv")
+    export.add_argument("folder", metavar="RUN", help="a run's folder, or a champion.json")
+    export.add_argument("--out", metavar="FILE.py", default="policy.py", help="the file to write (default: policy.py)")
+    export.add_argument("--cell", type=int, help="export the elite of this cell of elites.csv")
 
-    compiling = add("compile", "compile kernels now, so that no later run has to")
-    compiling.add_argument("names", nargs="*", metavar="NAME", help="envs and algorithms; or all")
-    compiling.add_argument("--jobs", type=int, metavar="N", help="processes; one a core")
+    compiling = add("compile", "compile and cache the numba kernels, so that later runs start at once")
+    compiling.add_argument("names", nargs="*", metavar="NAME", help="envs and algorithms to compile (default: all)")
+    compiling.add_argument("--jobs", type=int, metavar="N", help="processes to use (default: one per core)")
 
-    listing = add("list", "show what is installed, or every setting", "listing")
-    listing.add_argument("topic", nargs="?", help="`settings`, or an env or a part")
+    listing = add("list", "list the installed envs, parts and studies, or their settings", "listing")
+    listing.add_argument("topic", nargs="?", help="`settings` for a run's keys, or the name of an env or a part for its keys")
 
     for command in (replay, export):
         command.add_argument(
-            "--front", type=int, metavar="ROW", help="or this row of front.csv, from 0"
+            "--front", type=int, metavar="ROW", help="use the genome in this row of front.csv, counted from 0"
         )
     for command in (replay, evaluate):
-        command.add_argument("--env", metavar="NAME", help="play another environment")
-        command.add_argument("--seed", type=int, default=0, help="chooses the episodes")
+        command.add_argument("--env", metavar="NAME", help="play in this env instead of the run's own")
+        command.add_argument("--seed", type=int, default=0, help="the seed that chooses the episodes (default: 0)")
     for command in (replay, evaluate, report):
         command.add_argument(
-            "--trust", action="store_true", help="let a stored env.id import its module"
+            "--trust", action="store_true", help="allow a stored env to import its module or take kwargs, which can run any code"
         )
     for command in (run, study, listing):
         command.add_argument("-cd", "--config-dir", help="a folder with your own config files")
-    for command in (run, study, replay, evaluate):
-        command.add_argument("overrides", nargs="*", metavar="key=value", help="settings")
+    for command, meaning in (
+        (run, "settings, which `stepstones list settings` shows"),
+        (study, "settings of the study, such as scale=paper"),
+        (replay, "changes to the env, such as env.max_steps=200"),
+        (evaluate, "changes to the env, such as env.max_steps=200"),
+    ):
+        command.add_argument("overrides", nargs="*", metavar="key=value", help=meaning)
     return parser, commands
 
 
 def _one_line(message: object, *place: object, **line: object) -> str:
+    """Format a warning as one line, without its source location."""
     return f"warning: {message}\n"
 
 
 @seldom_collected()
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit codes: 0, 1 if something failed or was refused, 2 for bad usage, 130 if interrupted."""
+    """Run the command in `argv`, or else in `sys.argv`, and return its exit code.
+
+    The code is 0 for success, 1 if something failed or was refused, 2 for bad usage, and 130 if
+    the command was interrupted.
+    """
     argv = list(sys.argv[1:] if argv is None else argv)
     parser, commands = _parsers()
     if not argv or argv[0] not in commands:

@@ -1,4 +1,4 @@
-"""`stepstones compile`: fills the cache of compiled code ahead of any run."""
+"""`stepstones compile`: compiles kernels into the cache, so that later runs need not."""
 
 import contextlib
 import sys
@@ -24,10 +24,11 @@ from stepstones.sweeps import rehearsals
 from stepstones.sweeps.compilers import Compilers
 from stepstones.sweeps.rehearsals import Rehearsal
 
-Choice = dict[str, Any]  # The name of an option for each group, and values for dotted keys.
+Choice = dict[str, Any]  # Config options by group, and values by dotted key.
 
 
 def main(arguments: Namespace) -> int:
+    """Compile the missing kernels in worker processes, and print how many there were."""
     if arguments.jobs is not None and arguments.jobs < 1:
         raise UserError(f"--jobs must be 1 or more, not {arguments.jobs}")
     start, queue = time.monotonic(), list(rehearsals_for(arguments.names))
@@ -53,10 +54,11 @@ def main(arguments: Namespace) -> int:
 
 
 def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
-    """Yield rehearsals that reach the kernels of these environments and algorithms, or of all.
+    """Yield rehearsals that call every kernel of the named environments and algorithms.
 
-    Each part is tried with each value of its switches, such as `env.rules`, one at a time. The
-    simulations come first, since they take longest.
+    With no names, all that are installed are covered. Each setting with a few fixed values, such as
+    `env.rules`, is tried with each value, one setting at a time. The simulations come first,
+    because they take longest to compile.
     """
     composer = Composer()
     all_envs, all_algorithms = registry().options("env"), composer.options("algorithm")
@@ -86,7 +88,7 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
         for run in valid([{"algorithm": name}]):
             choices = _switched({"algorithm": name}, "algorithm", type(run.algorithm))
             yield from of(rehearsals.whole_algorithm, choices)
-        # Its policy may differ by the kind of environment. Its breeding does not, and may be slow.
+        # The policy's kernels can depend on the environment, so try one generation on each.
         pairs = ({"env": env.name, "algorithm": name, "generations": 1} for env in envs)
         yield from of(rehearsals.whole_algorithm, pairs)
     scored = default.algorithm.name if default.algorithm.name in algorithms else algorithms[0]
@@ -96,7 +98,7 @@ def rehearsals_for(names: Sequence[str]) -> Iterator[Rehearsal]:
 
 
 def _config(composer: Composer, choice: Choice) -> dict[str, Any]:
-    """Return a choice's config. Hydra would take a tenth of a second to compose each."""
+    """Return the config for a choice, avoiding Hydra where possible: it takes 0.1 s for each."""
     config = composer.config([])
     for group in choice.keys() & set(GROUPS):
         if entry := registry().options(group).get(name := choice[group]):
@@ -109,7 +111,7 @@ def _config(composer: Composer, choice: Choice) -> dict[str, Any]:
 
 
 def _any_simulation() -> "stepstones.Simulation":
-    """Return a task that does nothing, to reach the kernels that all users' simulations share."""
+    """Return an empty simulation, which calls the kernels that all users' simulations share."""
     return stepstones.Simulation(
         lambda state, rng: None,
         lambda state, action, rng: (0.0, True),
@@ -121,7 +123,7 @@ def _any_simulation() -> "stepstones.Simulation":
 
 
 def _variants(algorithm: str) -> Iterator[Choice]:
-    """Yield each variant, and each scorer and map with each value of its switches."""
+    """Yield a choice for each variant, and for each scorer and map with its `_switched` copies."""
     for name in registry().options("variant"):
         yield {"algorithm": algorithm, "variant": name}
     for kind in ("scorer", "map"):
@@ -131,7 +133,7 @@ def _variants(algorithm: str) -> Iterator[Choice]:
 
 
 def _switched(choice: Choice, prefix: str, settings: type[BaseModel]) -> Iterator[Choice]:
-    """Yield a choice, and a copy for each other value of each setting that has a fixed few."""
+    """Yield `choice`, and a copy for each non-default value of each boolean or literal setting."""
     yield choice
     for name, field in settings.model_fields.items():
         for value in _values_of(field.annotation):
@@ -140,6 +142,7 @@ def _switched(choice: Choice, prefix: str, settings: type[BaseModel]) -> Iterato
 
 
 def _values_of(annotation: Any) -> Sequence[Any]:
+    """Return the values that a literal or boolean annotation allows, or none for another type."""
     if typing.get_origin(annotation) is typing.Literal:
         return typing.get_args(annotation)
     if type(None) in typing.get_args(annotation):

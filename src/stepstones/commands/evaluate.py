@@ -1,4 +1,4 @@
-"""`stepstones evaluate`."""
+"""`stepstones evaluate`: tests a run's champion on fresh episodes."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from stepstones.sweeps.notices import compile_notice
 
 
 def chosen_env(run: Run, arguments: Namespace) -> Environment:
-    """The run's environment, as changed by `--env` and overrides."""
+    """Return the run's stored environment, after applying `--env` and any `env.*` overrides."""
     if arguments.env:
         return other_env(
             run.champion, run.config.get("env", {}), arguments.env, arguments.overrides
@@ -24,6 +24,7 @@ def chosen_env(run: Run, arguments: Namespace) -> Environment:
 
 
 def main(arguments: Namespace) -> int:
+    """Print the champion's score, and warn if a noiseless task does not give the stored one."""
     run = Run(arguments.folder)
     env = chosen_env(run, arguments)
     with compile_notice():

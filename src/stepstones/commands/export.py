@@ -1,4 +1,4 @@
-"""`stepstones export`."""
+"""`stepstones export`: writes a run's champion as a stand-alone Python file."""
 
 from argparse import Namespace
 

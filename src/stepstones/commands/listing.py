@@ -1,4 +1,4 @@
-"""`stepstones list`, and the options in `--help`."""
+"""`stepstones list`: prints the installed options, or their settings. `--help` uses it too."""
 
 import sys
 import textwrap
@@ -16,7 +16,7 @@ from stepstones.errors import UserError, unknown
 from stepstones.registry import registry
 
 _GROUPS = ("env", "algorithm", "variant", "study")
-# For each kind of part, what its keys start with.
+# The prefix of the keys of each kind of part.
 PREFIXES = {
     "environment": "env.",
     "algorithm": "algorithm.",
@@ -25,7 +25,7 @@ PREFIXES = {
 
 
 def options(config_dir: str | None = None) -> dict[str, dict[str, str]]:
-    """Per group, each option and where it comes from."""
+    """Return, for each config group, a dict from each option to its package or folder."""
     found: dict[str, dict[str, str]] = {}
     for group in (*_GROUPS, *VARIANT_PARTS, "callback"):
         entries = registry().options(group)
@@ -40,6 +40,7 @@ def options(config_dir: str | None = None) -> dict[str, dict[str, str]]:
 
 
 def overview() -> str:
+    """Return the lines of `--help` that list each group's options."""
     found = options()
     lines = [f"{group}: {', '.join(found[group])}" for group in _GROUPS]
     lines += [f"warning: {problem}" for problem in registry().problems]
@@ -49,7 +50,7 @@ def overview() -> str:
 def keys_of(
     model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, str, str]]:
-    """Each setting's dotted key, its default as one would type it, and its meaning."""
+    """Yield each setting's dotted key, its default as one would type it, and its description."""
     for name, field in model.model_fields.items():
         if name in ("name", "kind", *skip):
             continue
@@ -64,6 +65,7 @@ def keys_of(
 
 
 def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -> list[str]:
+    """Return one printable entry for each setting of a settings class."""
     return [
         f"{key}={default}\n    {meaning}" if meaning else f"{key}={default}"
         for key, default, meaning in keys_of(model, prefix, skip)
@@ -71,6 +73,7 @@ def _describe(model: type[BaseModel], prefix: str, skip: tuple[str, ...] = ()) -
 
 
 def _settings(topic: str) -> str:
+    """Return the text of `stepstones list TOPIC`, for "settings" or the name of an env or part."""
     from stepstones.config.run_settings import RunSettings
 
     entries = registry().entries

@@ -1,4 +1,4 @@
-"""`stepstones replay`."""
+"""`stepstones replay`: shows an episode of a run's champion, in a window or as a GIF."""
 
 import contextlib
 import os
@@ -39,6 +39,7 @@ def main(arguments: Namespace) -> int:
 
 
 def _show(episode: Replay, seconds: float, title: str) -> None:
+    """Play up to `seconds` of the episode in a window."""
     _require_screen()
     with contextlib.closing(episode.frames(seconds)) as frames:
         first = next(frames)
@@ -48,6 +49,7 @@ def _show(episode: Replay, seconds: float, title: str) -> None:
 
 
 def _require_screen() -> None:
+    """Raise a UserError if there is no display on which to open a window."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
 

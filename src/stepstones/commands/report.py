@@ -1,4 +1,4 @@
-"""`stepstones report`: writes the page on a tree of runs."""
+"""`stepstones report`: writes the report on the runs below a folder."""
 
 import sys
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""`stepstones run`."""
+"""`stepstones run`: does a single run, a sweep or a tuning."""
 
 import sys
 from argparse import Namespace
@@ -20,7 +20,7 @@ from stepstones.sweeps.tuning import tune
 
 
 def main(arguments: Namespace) -> int:
-    """Do a single run, a sweep or a tuning, and print its results. Returns the exit code."""
+    """Do the runs that the arguments ask for, print their results, and return the exit code."""
     composer = Composer(arguments.config_dir, arguments.config_name)
     typed, command = arguments.overrides, arguments.command_line
     for problem in registry().problems:
@@ -50,6 +50,7 @@ def main(arguments: Namespace) -> int:
 
 
 def _run_one(composer: Composer, run: Planned, command: str) -> None:
+    """Do a single run in this process, with Hydra's callbacks and logging."""
     job, log = (
         Job.of_run(RunFolder(run.settings), command, run.overrides),
         run.settings.folder / LOG,
@@ -63,7 +64,7 @@ def _run_one(composer: Composer, run: Planned, command: str) -> None:
 
 
 def report_errors(errors: Errors, advice: str) -> int:
-    """List the jobs that failed on standard error, after `advice`. Returns the exit code."""
+    """Print `advice` and the failed jobs on standard error, and return 1; or return 0 if none."""
     if errors:
         lines = [f"  {key}: {error}" for key, error in errors.items()]
         heading = f"error: {len(errors)} failed. {advice}, and the same command tries them again."

@@ -1,4 +1,4 @@
-"""`stepstones study`."""
+"""`stepstones study`: runs a named study and writes its report."""
 
 from argparse import Namespace
 

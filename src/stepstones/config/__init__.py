@@ -1,1 +1,1 @@
-"""From keys and files to one checked `RunSettings`."""
+"""Turns overrides, config files and Python arguments into one checked `RunSettings`."""

@@ -22,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from stepstones.config import hydra_keys, interpolation
 from stepstones.config import overrides as arguments
-from stepstones.config.hydra_internals import OwnHydra, new_loader
+from stepstones.config.hydra_internals import IsolatedHydra, new_loader
 from stepstones.config.objects import Objects
 from stepstones.contracts.registrar import VARIANT_PARTS, Entry
 from stepstones.contracts.settings import merged
@@ -34,14 +34,14 @@ _PLAIN = re.compile(r"\+\+([A-Za-z_]\w*(\.[A-Za-z_]\w*)*)=")
 
 
 def option_config(entry: Entry) -> dict[str, Any]:
-    """What choosing a registered algorithm, env or variant sets."""
+    """Return the config values that choosing this registered algorithm, env or variant sets."""
     if entry.kind == "environment":
         return {"kind": entry.name}
     return {"name": entry.name} if entry.kind == "algorithm" else nested(entry.config)
 
 
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted keys as nested dicts, paths as text, and NumPy's numbers as Python's."""
+    """Return `values` with dotted keys as nested dicts, paths as text and NumPy values as plain."""
     layers = []
     for key, value in values.items():
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -54,7 +54,10 @@ def nested(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_groups_as_dicts(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments in which a group or a part that was given as a name or a class has it as "name"."""
+    """Return the arguments with each bare name or class of a group or part as `{"name": ...}`.
+
+    A group whose value is None is dropped.
+    """
     keys = (*GROUPS, *(f"variant.{kind}" for kind in VARIANT_PARTS))
     return {
         key: {"name": value} if key in keys and not isinstance(value, Mapping | None) else value
@@ -64,21 +67,25 @@ def with_groups_as_dicts(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_plain(override: str) -> bool:
-    """Whether it sets one value. Such are laid over a composed config, since composing is slow."""
+    """Return True if an override only sets one ordinary value, as `++population=50` does.
+
+    Such overrides are merged into an already composed config, since composing is slow.
+    """
     return bool(_PLAIN.match(override)) and not arguments.is_for_hydra(override)
 
 
 class Composer:
-    """Our config groups, those of plugins, and those in the user's `config_dir`.
+    """Composes run configs from our config groups, those of plugins, and the user's own files.
 
     Args:
-        config_dir: A folder of the user's files. By default, that of `config_name` if it is a file.
-        config_name: The main config.
-        started: What `${now:...}` stands for; by default, this moment.
+        config_dir: A folder of the user's config files. If only `config_name` is given, the folder
+            that holds that file.
+        config_name: The name or path of the main config file.
+        started: The time that `${now:...}` gives. By default, the present.
 
     Attributes:
-        multirun: Whether a sweep is being composed, and not a single run.
-        registry: What was registered as the call began, and the objects that the call was given.
+        multirun: Whether the configs are for a sweep, as opposed to a single run.
+        registry: A copy of the process's registry, plus the classes and functions of this call.
     """
 
     def __init__(
@@ -97,17 +104,17 @@ class Composer:
         self.started, self.multirun = started or datetime.datetime.now(), False
         self.registry = registry().copy()
         entries = {group: self.registry.options(group) for group in GROUPS}
-        files = {g: [n for n, e in own.items() if e.package == OURS] for g, own in entries.items()}
+        files = {g: [n for n, e in group_entries.items() if e.package == OURS] for g, group_entries in entries.items()}
         hidden = [
             f"{group}/{name}"
             for group in ("env", "variant", "study")
             for name, entry in self.registry.entries[group].items()
             if name in YIELDING and entry.package != OURS
         ]
-        self.hydra = OwnHydra(self.started, files, hidden)
+        self.hydra = IsolatedHydra(self.started, files, hidden)
         with self._composing():
-            for group, own in entries.items():
-                for name, entry in own.items():
+            for group, group_entries in entries.items():
+                for name, entry in group_entries.items():
                     if group == "algorithm" or name not in files[group]:
                         ConfigStore.instance().store(name, option_config(entry), group=group)
             self.loader = new_loader(self.config_dir)
@@ -118,13 +125,14 @@ class Composer:
         self._configs: dict[tuple[str, ...], tuple[dict[str, Any], DictConfig]] = {}
 
     def options(self, group: str) -> list[str]:
+        """Return the sorted names of a config group's options."""
         if group not in self._options:
             with self._composing():
                 self._options[group] = sorted(self.loader.get_group_options(group))
         return self._options[group]
 
     def compose(self, overrides: Sequence[str], name: str | None = None) -> DictConfig:
-        """Hydra's whole config, for overrides as `expand` returns them."""
+        """Return the config as Hydra composes it, for overrides in the form that `expand` gives."""
         for override in overrides:
             group, _, option = override.partition("=")
             if group in GROUPS and option not in self.options(group):
@@ -144,12 +152,12 @@ class Composer:
         return [each for each in overrides if not _is_plain(each) and each != "~variant.map"]
 
     def compose_for_hydra(self, overrides: Sequence[str]) -> DictConfig:
-        """A config whose `hydra` node is that of a run with these overrides, and is checked."""
+        """Return Hydra's config for these overrides, after checking its `hydra` node."""
         self.config(overrides)
         return self._last_composed
 
     def config(self, overrides: Sequence[str]) -> dict[str, Any]:
-        """One run's config. Any interpolation in it is still to be done, by `interpolated`."""
+        """Return one run's config as plain dicts. `interpolated` resolves any `${...}` in it."""
         others = tuple(override for override in overrides if not _is_plain(override))
         values = self.values(list(filter(_is_plain, overrides)))
         config, self._last_composed = self._composed(others, "output" in values)
@@ -158,7 +166,8 @@ class Composer:
     def config_from_python(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Return one run's config, from the arguments of `stepstones.run`.
 
-        A group is an option's name or a class, or a dict that may have either under "name".
+        `env`, `algorithm` and `variant` are each a name, a class, or a dict that may have either
+        under "name".
         """
         chosen = nested(with_groups_as_dicts(values))
         options: dict[str, str | None] = {}
@@ -170,7 +179,10 @@ class Composer:
     def interpolated(
         self, config: dict[str, Any], defaults_for: Callable[[Mapping[str, Any]], Mapping[str, Any]]
     ) -> dict[str, Any]:
-        """The config that was last asked for, as `interpolation.interpolate` leaves it."""
+        """Return `config` with its `${...}` resolved. It must be the last that this composer gave.
+
+        `defaults_for` is as in `interpolation.interpolate`.
+        """
         if not interpolation.has_interpolation(config):
             return config
         with self._composing():
@@ -178,18 +190,19 @@ class Composer:
             return interpolation.interpolate(config, self._last_composed.hydra, defaults_for)
 
     def values(self, overrides: Sequence[str]) -> dict[str, Any]:
-        """What overrides set, other than for Hydra itself, as nested dicts."""
-        own = [override for override in overrides if not arguments.is_for_hydra(override)]
-        for override in set(own) - self._values.keys():
+        """Return the values that the overrides set, as nested dicts, leaving out Hydra's own."""
+        ordinary = [override for override in overrides if not arguments.is_for_hydra(override)]
+        for override in set(ordinary) - self._values.keys():
             parsed = self._parser.parse_overrides([override])[0]
             self._values[override] = nested({parsed.key_or_group: parsed.value()})
-        return merged(*(self._values[override] for override in own))
+        return merged(*(self._values[override] for override in ordinary))
 
     def parse(self, typed: Sequence[str], *, multirun: bool) -> list[Override]:
+        """Parse the command line's `key=value` arguments into Hydra's overrides."""
         return [arguments.parse(self._parser, argument, multirun=multirun) for argument in typed]
 
     def expand(self, typed: Sequence[str], *, multirun: bool) -> list[list[str]]:
-        """The overrides of each run that the command line's arguments ask for."""
+        """Return a list of overrides for each run that the command line's arguments ask for."""
         parsed = self.parse(typed, multirun=multirun)
         with self._composing():
             return arguments.expand(parsed, lambda key: bool(self.options(key)), multirun=multirun)
@@ -197,7 +210,7 @@ class Composer:
     def _composed(
         self, overrides: tuple[str, ...], has_output: bool
     ) -> tuple[dict[str, Any], DictConfig]:
-        """A config as plain values, and as Hydra composed it."""
+        """Return the config for these overrides twice: as plain dicts, and as Hydra composed it."""
         typed = [override for override in overrides if arguments.is_for_hydra(override)]
         key = "sweep" if self.multirun else "run"
         is_typed = any(override.lstrip("+").startswith(f"hydra.{key}.dir=") for override in typed)
@@ -222,6 +235,7 @@ class Composer:
 
     @contextmanager
     def _composing(self) -> Iterator[None]:
+        """Activate our Hydra state for the block, and turn Hydra's errors into UserErrors."""
         try:
             with self.hydra.active():
                 yield

@@ -1,4 +1,4 @@
-"""Every use of Hydra's and OmegaConf's private parts, so that an upgrade has one file to mend."""
+"""Holds every use of Hydra's and OmegaConf's private API, so that an upgrade affects one file."""
 
 import contextlib
 import copy
@@ -28,7 +28,7 @@ from omegaconf.basecontainer import BaseContainer
 
 from stepstones.config import hydra_keys, user_files
 
-__all__ = ["Callbacks", "OwnHydra", "error_of", "launching_with", "new_loader"]
+__all__ = ["Callbacks", "IsolatedHydra", "error_of", "launching_with", "new_loader"]
 
 _lock = threading.RLock()
 _FIXED = ("hydra", "main", "schema")  # The providers of Hydra's configs, ours, and stored ones.
@@ -36,7 +36,10 @@ _CHOICE = re.compile(r"\+?(env|algorithm|variant|study|hydra/launcher)=(\w+)")
 
 
 class FileConfigSource(file_config_source.FileConfigSource):
-    """The user's files, checked before Hydra reads them. Hydra requires this class's name."""
+    """A config source that checks the user's files before Hydra reads them.
+
+    Hydra requires the class to have this name.
+    """
 
     def load_config(self, config_path: str) -> ConfigResult:
         user_files.check(Path(self.path, self._normalize_file_name(config_path)))
@@ -53,13 +56,14 @@ class FileConfigSource(file_config_source.FileConfigSource):
 
 
 class StructuredConfigSource(structured_config_source.StructuredConfigSource):
-    """Plugins' configs, with sweepers that maximise by default. Hydra requires this class's name.
+    """A config source for plugins' configs, in which sweepers maximise by default.
 
-    So a sweeper that minimises once all is composed was told to by the user, and can be refused.
+    If a composed sweeper still minimises, the user asked for it, and a tuning can refuse that.
+    Hydra requires the class to have this name.
     """
 
     def __deepcopy__(self, memo: object) -> "StructuredConfigSource":
-        """Hydra copies its sources at each step, which would copy every stored config too."""
+        """Return `self`, or each of Hydra's frequent copies would copy all stored configs."""
         return self
 
     def load_config(self, config_path: str) -> ConfigResult:
@@ -72,7 +76,7 @@ class StructuredConfigSource(structured_config_source.StructuredConfigSource):
 
 
 def _package_source_without(hidden: Collection[str]) -> type[ConfigSource]:
-    """Return the source of packages' files, blind to those of ours at these paths."""
+    """Return a config source for packages' files that ignores our files at the `hidden` paths."""
 
     class ImportlibResourcesConfigSource(package_source.ImportlibResourcesConfigSource):
         def is_config(self, config_path: str) -> bool:
@@ -83,9 +87,10 @@ def _package_source_without(hidden: Collection[str]) -> type[ConfigSource]:
 
 
 class _CachingLoader(ConfigLoaderImpl):
-    """Composes each choice of options once in a process. It serves only where no file can change.
+    """A config loader that composes each combination of options only once in a process.
 
-    Composing takes longer than a small run does.
+    Composing takes longer than a small run does. This loader is used only when there are no user
+    files, which could change between calls.
     """
 
     _composed: ClassVar[dict[str, DictConfig]] = {}
@@ -107,14 +112,14 @@ class _CachingLoader(ConfigLoaderImpl):
         return config
 
 
-class OwnHydra:
-    """Hydra keeps its state in globals. This has a set of its own, and leaves a host's alone.
+class IsolatedHydra:
+    """A private copy of Hydra's global state, so that a host application's Hydra is unaffected.
 
     Args:
-        started: What `${now:...}` stands for.
-        ours: Per config group, the options that have files of ours. What a host has stored under
-            those names, or outside any group, is not seen.
-        hidden: Files of ours whose names something registered has taken, such as "env/arm".
+        started: The time that `${now:...}` gives.
+        ours: For each config group, the options that have files in our package. Configs that the
+            host has stored under those names, or outside any group, are left out of the copy.
+        hidden: Files of ours to ignore because a user has registered their name, as "env/arm".
     """
 
     def __init__(
@@ -137,8 +142,8 @@ class OwnHydra:
             for group, options in stored.items():
                 if isinstance(options, dict):
                     taken = [f"{name}.yaml" for name in ours.get(group, ())]
-                    own = {name: node for name, node in options.items() if name not in taken}
-                    ConfigStore.instance().repo[group] = own
+                    visible = {name: node for name, node in options.items() if name not in taken}
+                    ConfigStore.instance().repo[group] = visible
             version.setbase("1.3")
             setup_globals()
             OmegaConf.register_new_resolver(
@@ -147,10 +152,13 @@ class OwnHydra:
 
     @contextlib.contextmanager
     def active(self, *, with_store: bool = True) -> Iterator[None]:
-        """A launcher copies the globals for each job, so it is quicker without the store."""
+        """Swap this state into Hydra's globals for the block, under a lock.
+
+        `with_store=False` leaves out the config store, which a launcher would copy for each job.
+        """
         instances, resolvers = self._state
         if not with_store:
-            instances = {kind: own for kind, own in instances.items() if kind is not ConfigStore}
+            instances = {kind: each for kind, each in instances.items() if kind is not ConfigStore}
         with _lock:
             outside = Singleton._instances, BaseContainer._resolvers
             Singleton._instances, BaseContainer._resolvers = instances, resolvers  # type: ignore[assignment]
@@ -171,7 +179,7 @@ def new_loader(config_dir: Path | None) -> ConfigLoader:
 
 @contextlib.contextmanager
 def launching_with(launcher: object) -> Iterator[None]:
-    """Give `launcher` to any sweeper that asks Hydra for one. Use it within `OwnHydra.active`."""
+    """Make sweepers use `launcher` during the block. Use it inside `IsolatedHydra.active`."""
     plugins: Any = copy.copy(Plugins.instance())
     plugins.instantiate_launcher = lambda *arguments, **options: launcher
     outside = Singleton._instances
@@ -183,5 +191,5 @@ def launching_with(launcher: object) -> Iterator[None]:
 
 
 def error_of(result: JobReturn) -> Any:
-    """Return what a failed job raised. Its `return_value` would print a line, and raise it."""
+    """Return the exception of a failed job. Hydra's `return_value` would print and raise it."""
     return result._return_value

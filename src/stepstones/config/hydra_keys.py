@@ -1,4 +1,4 @@
-"""Which of Hydra's own settings are obeyed. Any other is refused by name."""
+"""Lists the settings under `hydra` that are obeyed, and refuses any other by name."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from stepstones.contracts.settings import flattened
 from stepstones.errors import UserError
 
-# What `hydra.run.dir` and `hydra.sweep.dir` are unless the user sets them: ours, and Hydra's own.
+# The default values of `hydra.run.dir` and `hydra.sweep.dir`, in our config and in Hydra's.
 UNSET_FOLDERS = (
     "${output}",
     *(f"{root}/${{now:%Y-%m-%d}}/${{now:%H-%M-%S}}" for root in ("outputs", "multirun")),
 )
-# Hydra's own defaults, which a main config has if it does not include ours. They are replaced.
-_HYDRAS = {
+# Hydra's defaults, which a main config gets if it does not include ours. They count as unset.
+_HYDRA_DEFAULTS = {
     "sweep.subdir": "${hydra.job.num}",
     "output_subdir": ".hydra",
     "job.chdir": False,
@@ -40,8 +40,8 @@ _REASONS = {
     "output_subdir": "each run writes its settings to its own config.yaml",
     "launcher.backend": "Hydra's joblib launcher always uses loky",
 }
-# Under `hydra.sweeper`, for Optuna, Nevergrad and Ax: the value that makes each maximise, and the
-# seed of what it draws.
+# Keys under `hydra.sweeper` for Optuna, Nevergrad and Ax: the values that make each maximise, and
+# then the seeds of their samplers.
 MAXIMISING = {
     "direction": "maximize",
     "optim.maximize": True,
@@ -54,20 +54,20 @@ SAMPLER_SEEDS = ("sampler.seed", "optim.seed", "ax_config.client.random_seed")
 def check(
     chosen: Mapping[str, Any], usual: Mapping[str, Any], typed: Sequence[str], *, multirun: bool
 ) -> None:
-    """Refuse each setting that would have no effect.
+    """Raise a UserError for a setting under `hydra` that would have no effect.
 
     Args:
-        chosen: The `hydra` node as composed.
-        usual: That of our own config.
-        typed: The command line's overrides of it. A config file may serve both a single run and a
-            sweep, so only these are refused for belonging to the other.
-        multirun: Whether it is a sweep.
+        chosen: The `hydra` node of the user's composed config.
+        usual: The `hydra` node of our default config.
+        typed: The command line's overrides of that node. Only these are refused for setting a
+            sweep's key in a single run or the reverse, since one config file may serve both.
+        multirun: Whether the command is a sweep.
     """
     before = flattened(usual)
     changed = [
         key
         for key, value in flattened(chosen).items()
-        if value not in (None, before.get(key), _HYDRAS.get(key)) and not _is_under(key, _FILLED_IN)
+        if value not in (None, before.get(key), _HYDRA_DEFAULTS.get(key)) and not _is_under(key, _FILLED_IN)
     ]
     for key in (each.lstrip("+~").partition("=")[0][len("hydra.") :] for each in typed):
         key = key.replace("/", ".")

@@ -1,4 +1,4 @@
-"""Resolves `${...}` against a run's settings, those that nobody chose included."""
+"""Resolves `${...}` against all of a run's settings, including those left at their defaults."""
 
 import contextlib
 import functools
@@ -16,16 +16,19 @@ _ROUNDS = 3  # A default may itself follow from an interpolated value.
 
 
 class Interpolated(str):
-    """Text from a config file or the command line that has `${...}`. Python's text stays text."""
+    """A string with `${...}` to resolve, from a config file or the command line.
+
+    Strings that are passed from Python never have this type, and so are taken literally.
+    """
 
 
 def marked(value: Any) -> Any:
-    """With each text that has `${` as an `Interpolated`."""
+    """Return `value` with each string that contains `${` turned into an `Interpolated`."""
     return _with_texts(value, lambda text: Interpolated(text) if "${" in text else text)
 
 
 def escaped(value: Any) -> Any:
-    """With all text but the `Interpolated` written so that OmegaConf leaves it as it is."""
+    """Return `value` with `${` escaped for OmegaConf in every string that is not `Interpolated`."""
     return _with_texts(
         value,
         lambda text: str(text) if isinstance(text, Interpolated) else text.replace("${", "\\${"),
@@ -41,18 +44,19 @@ def interpolate(
     hydra: DictConfig,
     defaults_for: Callable[[Mapping[str, Any]], Mapping[str, Any]],
 ) -> dict[str, Any]:
-    """The config with values in place of its interpolations.
+    """Return the config with each interpolation replaced by its value.
 
     Args:
-        config: What somebody chose.
-        hydra: Hydra's own node, which an interpolation may refer to.
-        defaults_for: Gives all the settings that a config without interpolations leads to.
+        config: The values that the user chose.
+        hydra: The `hydra` node, which an interpolation may refer to.
+        defaults_for: A function from a config without interpolations to all of its settings,
+            defaults included.
     """
     paths = list(_paths(config))
     values, problem = _values(config, {}, hydra, paths)
     for _ in range(_ROUNDS if problem else 0):
         defaults: Mapping[str, Any] = {}
-        with contextlib.suppress(UserError):  # A required setting may be among those unknown.
+        with contextlib.suppress(UserError):  # A required setting may still be unresolved.
             defaults = defaults_for(_filled(config, paths, values))
         before, (values, problem) = values, _values(config, defaults, hydra, paths)
         if values == before:
@@ -65,7 +69,7 @@ def interpolate(
 def _values(
     config: Mapping[str, Any], defaults: Mapping[str, Any], hydra: DictConfig, paths: list[Path]
 ) -> tuple[dict[Path, Any], str]:
-    """The value at each path that can be resolved, and what is wrong with any other."""
+    """Return the value at each path that resolves, and an error message if some path does not."""
     tree = DictConfig(escaped(merged(defaults, config)), flags={"allow_objects": True})
     tree.hydra, values, problem = hydra, {}, ""
     for path in paths:
@@ -79,7 +83,7 @@ def _values(
 
 
 def _filled(config: Mapping[str, Any], paths: list[Path], values: Mapping[Path, Any]) -> Any:
-    """With each of `paths` given its value, or left out if it has none."""
+    """Return the config with each of `paths` set to its value, or removed if it has none."""
 
     def fill(node: Any, at: Path) -> Any:
         if at in values or not isinstance(node, Mapping):
@@ -91,7 +95,7 @@ def _filled(config: Mapping[str, Any], paths: list[Path], values: Mapping[Path, 
 
 
 def _paths(node: Any, at: Path = ()) -> Iterator[Path]:
-    """A list counts as one value."""
+    """Yield the path of each value that has an interpolation. A list counts as one value."""
     if isinstance(node, Mapping):
         for key, value in node.items():
             yield from _paths(value, (*at, key))
@@ -102,6 +106,7 @@ def _paths(node: Any, at: Path = ()) -> Iterator[Path]:
 
 
 def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Return nested dicts and lists with `change` applied to every string in them."""
     if isinstance(value, Mapping):
         return {key: _with_texts(each, change) for key, each in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Gives names to the classes and functions in Python's arguments, since settings hold only text."""
+"""Registers the classes and functions in a Python call by name, since settings store only names."""
 
 import dataclasses
 import functools
@@ -18,21 +18,21 @@ from stepstones.contracts.settings import merged
 from stepstones.errors import UserError, kind_of
 from stepstones.registry import OURS, THIS_PROCESS, YIELDING, Registry, registry
 
-# The config option to start from, and the settings to lay over it. The option "" is the group's
-# default, and None is no option at all.
+# The config option to start from, and the settings to merge over it. The option "" means the
+# group's default, and None means that the settings are complete by themselves.
 Choice = tuple[str | None, dict[str, Any]]
 
 
 class Objects:
-    """The classes and functions that one call was given.
+    """Registers the classes and functions that one call, such as `stepstones.run`, was given.
 
-    Each is registered in the call's own registry, so that calls in other threads cannot replace it.
-    The process's registry gets it too, so that the run can later be opened by name. Two objects of
-    one call that would share a name are numbered, as in `lambda_2`.
+    Each goes into the call's own registry, so that calls in other threads cannot replace it. It
+    also goes into the process's registry, so that the run can later be opened by name. If two
+    objects of one call would share a name, the second is numbered, as in `lambda_2`.
 
     Args:
         call_registry: The call's copy of the registry.
-        options: Gives the names of a config group's options.
+        options: A function that returns the names of a config group's options.
     """
 
     def __init__(self, call_registry: Registry, options: Callable[[str], list[str]]) -> None:
@@ -40,7 +40,7 @@ class Objects:
         self._taken: set[tuple[str, str]] = set()
 
     def env(self, group: dict[str, Any]) -> Choice:
-        """Interpret `env=`, as a dict. Its "name" or its "id" may be an object."""
+        """Return the `Choice` for `env=`, a dict whose "name" or "id" may be an object."""
         name, given = group.get("name"), group.get("id")
         if not _is_name(name):
             name, given = None, name
@@ -55,13 +55,13 @@ class Objects:
         return option, group | {"id": config["id"], "name": name}
 
     def algorithm(self, group: dict[str, Any]) -> Choice:
-        """Interpret `algorithm=`, as a dict. Its "name" may be a class."""
+        """Return the `Choice` for `algorithm=`, a dict whose "name" may be a class."""
         if _is_name(group.get("name")):
             return group.get("name") or "", _without(group, "name")
         return None, group | {"name": self.name("algorithm", group["name"])}
 
     def variant(self, group: dict[str, Any]) -> Choice:
-        """Interpret `variant=`, as a dict. Without a name, it is named after its classes."""
+        """Return the `Choice` for `variant=`. A variant with no name is named for its classes."""
         name, classes = group.get("name"), list[str]()
         if not _is_name(name):
             raise UserError(
@@ -95,7 +95,7 @@ class Objects:
             getattr(registrar, kind)(name, thing)
             entry = registrar.entries[kind, name]
             if kind == "env" and namesake and name in YIELDING:
-                # The id "@sphere" is now the user's function, and `env=sphere` stays what it was.
+                # The id "@sphere" means the user's function, but `env=sphere` keeps its config.
                 entry = dataclasses.replace(entry, config=namesake.config)
         if entry.package == THIS_PROCESS:
             self._registry.put([entry])
@@ -152,7 +152,7 @@ def _without(group: dict[str, Any], dropped: str) -> dict[str, Any]:
 
 
 def _label(thing: Any) -> str:
-    """A name for a folder: a class's or function's own, with a partial's plain arguments."""
+    """Return a folder-safe name for a class or function, including a partial's simple arguments."""
     if isinstance(thing, functools.partial):
         values = [*thing.args, *(item for pair in thing.keywords.items() for item in pair)]
         plain = [str(value) for value in values if isinstance(value, str | int | float)]

@@ -1,4 +1,4 @@
-"""Reads the command line's `key=value` arguments, in Hydra's grammar."""
+"""Parses the command line's `key=value` arguments with Hydra's grammar, and expands sweeps."""
 
 import itertools
 import math
@@ -24,16 +24,21 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
 def quoted(text: str) -> str:
-    """Any text as a value in an override."""
+    """Return `text` in quotes, so that Hydra reads it as one string value."""
     return QuotedString(text, Quote.single).with_quotes()
 
 
 def is_for_hydra(override: str) -> bool:
+    """Return True if an override sets one of Hydra's own settings."""
     return override.lstrip("+~").startswith(("hydra.", "hydra/", "hydra="))
 
 
 def parse(parser: OverridesParser, argument: str, *, multirun: bool) -> Override:
-    """Hydra's grammar refuses accents and brackets in bare values, so paths get quotes."""
+    """Return one `key=value` argument as Hydra's `Override`.
+
+    Paths and non-ASCII values are quoted first, since Hydra's grammar refuses accents and brackets
+    in a bare value.
+    """
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise UserError(f"{argument!r} is not a setting; write key=value")
@@ -59,7 +64,10 @@ def parse(parser: OverridesParser, argument: str, *, multirun: bool) -> Override
 def expand(
     overrides: Sequence[Override], is_group: Callable[[str], bool], *, multirun: bool
 ) -> list[list[str]]:
-    """The overrides of each run that these ask for."""
+    """Return a list of override strings for each combination of the overrides' values.
+
+    `is_group` tells whether a key names a config group. Ordinary keys get the prefix `++`.
+    """
     choices: dict[str, list[str]] = {}
     for override in overrides:
         key = override.get_key_element()
@@ -67,7 +75,7 @@ def expand(
             choices[key] = [str(override.input_line)]
             continue
         if not (is_for_hydra(key) or is_group(override.key_or_group)):
-            # Configs hold only chosen values, so most keys are new to Hydra. We check them.
+            # Configs hold no defaults, so most keys are new to Hydra. `resolve` checks them.
             key = "++" + key.lstrip("+")
         elif override.key_or_group in ("env", "algorithm", "variant"):
             key = key.lstrip("+")
@@ -78,6 +86,7 @@ def expand(
 
 
 def _values(override: Override, multirun: bool) -> list[str]:
+    """Return the values of an override as strings: one, or all those of its sweep."""
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     if is_for_hydra(override.key_or_group):
@@ -87,7 +96,7 @@ def _values(override: Override, multirun: bool) -> list[str]:
     if not override.is_discrete_sweep():
         raise UserError(f"{override.input_line} is not a list of values")
     sweep = override.value()
-    # Shuffling lists all of a range first, so its length is found beforehand.
+    # Check a range's length before iterating, since shuffling would build all of it.
     if isinstance(sweep, RangeSweep) and (
         not sweep.step or ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step > MAX_RUNS
     ):
@@ -107,6 +116,7 @@ def _quoted_paths(value: str) -> str:
 
 
 def _file_keys() -> list[str]:
+    """Return the keys of all settings whose values are paths of input files."""
     kinds = (entry.settings for entry in registry().entries["environment"].values())
     return [
         "init_from",

@@ -1,4 +1,4 @@
-"""Turns a config, which holds only what somebody chose, into complete and checked settings."""
+"""Turns a config, which holds only the values that the user chose, into complete settings."""
 
 from collections.abc import Mapping
 from typing import Any, cast
@@ -17,15 +17,16 @@ from stepstones.registry import registry as process_registry
 def resolve(
     config: Mapping[str, Any], envs: dict[str, Environment], registry: Registry
 ) -> RunSettings:
-    """Fill in every default of a config, and check the result.
+    """Return a config's settings, with every default filled in and every value checked.
 
     Args:
-        config: What somebody chose. It wins over the `_presets`, and those over classes' defaults.
-        envs: A cache of completed environments, which are slow to make. Runs may share one.
-        registry: Where names are looked up.
+        config: The values that the user chose. They override the `_presets`, which override the
+            defaults of the settings classes.
+        envs: A cache of completed environments, which are slow to make. Runs may share one cache.
+        registry: The registry in which names are looked up.
 
     Raises:
-        UserError: naming what is wrong and what is allowed.
+        UserError: If a setting is wrong. The message says what is allowed.
     """
     for key in config.keys() - RunSettings.model_fields.keys():
         raise UserError(unknown("setting", key, RunSettings.model_fields))
@@ -55,13 +56,16 @@ def resolve(
 
 
 def _measures_among(objectives: Any) -> list[str]:
-    """Return the measures that unchecked `objectives` may name, without signs and entries."""
+    """Return the measures that unchecked `objectives` name, without a minus sign or an index."""
     names = objectives if isinstance(objectives, list | tuple) else ()
     return [str(name).removeprefix("-").partition("[")[0] for name in names if name != "objective"]
 
 
 def _within_evaluations(settings: RunSettings, has_generations: bool) -> RunSettings:
-    """Return settings whose `generations` reach `evaluations`, unless fewer were chosen."""
+    """Return the settings with enough `generations` to reach `evaluations`.
+
+    If the user also chose `generations`, as `has_generations` says, the smaller number is used.
+    """
     needed = -(-(settings.evaluations or 0) // settings.population)
     generations = min(needed, settings.generations) if has_generations else needed
     if generations > MAX_GENERATIONS:
@@ -73,7 +77,7 @@ def _within_evaluations(settings: RunSettings, has_generations: bool) -> RunSett
 
 
 def env_settings(config: Mapping[str, Any], registry: Registry | None = None) -> Environment:
-    """Return the settings under `env`, checked but not yet completed."""
+    """Return the settings under `env`, checked, but before `Environment.completed` is called."""
     registry = registry or process_registry()
     entry = registry.find("environment", config.get("kind"))
     return cast(Environment, validated(entry.load(), config, "env", registry))
@@ -82,9 +86,9 @@ def env_settings(config: Mapping[str, Any], registry: Registry | None = None) ->
 def _presets(
     env: Environment, algorithm: Entry, variant: Mapping[str, Any], registry: Registry
 ) -> dict[str, Any]:
-    """Merge every source of a run's defaults, in the layout of `Environment.presets`."""
+    """Return all of a run's presets merged into one dict, laid out as `Environment.presets` is."""
     family, name = env.preset_file or env.kind, variant.get("name")
-    # A user's file that takes the place of one of ours keeps our presets unless it has its own.
+    # A user's variant file that replaces one of ours keeps our presets, unless it has its own.
     namesake = registry.entries["variant"].get(str(name))
     variant = {"presets": namesake.config.get("presets", {}) if namesake else {}, **variant}
     presets = merged(  # From the weakest to the strongest.
@@ -98,7 +102,7 @@ def _presets(
 
 
 def _section(config: Mapping[str, Any], key: str) -> dict[str, Any]:
-    """Return the group of settings under the last step of a dotted key."""
+    """Return the dict that `config` has under the last part of a dotted key, or raise if none."""
     section = config.get(key.rpartition(".")[2])
     if not isinstance(section, Mapping):
         raise UserError(f"{key}={section!r} should be a group of settings; set {key}.name instead")
@@ -108,6 +112,7 @@ def _section(config: Mapping[str, Any], key: str) -> dict[str, Any]:
 def _part_settings(
     kind: str, chosen: Mapping[str, Any], presets: Mapping[str, Any], registry: Registry
 ) -> PartSettings:
+    """Return one part's checked settings: the chosen values merged over its presets."""
     entry = registry.find(kind, chosen.get("name"))
     values = merged(presets.get(kind, {}).get(entry.name, {}), chosen)
     key = f"variant.{kind}" if kind in VARIANT_PARTS else kind
@@ -117,7 +122,7 @@ def _part_settings(
 def _variant(
     chosen: Mapping[str, Any], env: Environment, presets: Mapping[str, Any], registry: Registry
 ) -> dict[str, Any]:
-    """Return the keys of a `Variant`, with the settings of its parts checked."""
+    """Return the fields of a `Variant`, with the settings of its parts checked."""
     name = chosen.get("name")
     variant = merged(presets["variant"][name], chosen)
     variant.pop("presets", None)
@@ -147,7 +152,10 @@ def _variant(
 def _map_for(
     settings: PartSettings, env: Environment, is_wanted: bool, registry: Registry
 ) -> PartSettings | None:
-    """Return the map's settings, or None if nobody asked for it and it cannot hold the axes."""
+    """Return the map's settings, or None to drop a default map that cannot hold the env's axes.
+
+    `is_wanted` is True if the user asked for the map or breeds from it. It is then never dropped.
+    """
     axes = env.task_axes()
     unranged = [name.partition("[")[0] for name, axis in axes.items() if not axis.is_ranged]
     if is_wanted and unranged:
@@ -160,16 +168,19 @@ def _map_for(
 
 
 def _with_inherited(
-    variant: Mapping[str, Any], registry: Registry, heirs: tuple[str, ...] = ()
+    variant: Mapping[str, Any], registry: Registry, visited: tuple[str, ...] = ()
 ) -> dict[str, Any]:
-    """Return a variant's keys, laid over those of the one that it `inherits`."""
+    """Return a variant's settings merged over those of the variant that its `inherits` names.
+
+    `visited` lists the variants already visited, to detect a cycle.
+    """
     keys = dict(variant)
     if (parent := keys.pop("inherits", None)) is None:
         return keys
-    if parent in heirs:
+    if parent in visited:
         raise UserError(f"variant {parent} inherits from itself")
-    inherited = _with_inherited(registry.find("variant", parent).config, registry, (*heirs, parent))
-    for kind in VARIANT_PARTS:  # Another scorer or map starts from its own defaults.
+    inherited = _with_inherited(registry.find("variant", parent).config, registry, (*visited, parent))
+    for kind in VARIANT_PARTS:  # A different scorer or map inherits no settings.
         before, now = inherited.get(kind), keys.get(kind)
         if not (isinstance(before, Mapping) and isinstance(now, Mapping)):
             continue

@@ -21,84 +21,84 @@ from stepstones.registry import Registry, registry
 
 MAX_EPISODES_A_GENERATION = 1_000_000
 MAX_GENERATIONS = 1_000_000
-MAX_HYPERVOLUME_OBJECTIVES = 5  # With one more, that of a full front takes over a second.
+MAX_HYPERVOLUME_OBJECTIVES = 5  # With six, a full front's hypervolume takes over a second.
 
-# These say how far to go, where and how fast: runs that differ only in them are the same run.
+# These set a run's length, place and speed. Runs that differ only in them are the same run.
 NOT_IDENTITY = frozenset(
     {"generations", "evaluations", "ticks", "jobs", "output", "checkpoint_seconds"}
 )
 
 
 class Holdout(Settings):
-    """How a noisy task's results are tested again."""
+    """The settings for testing a noisy task's results on fresh episodes."""
 
     candidates: int = Field(default=20, ge=1, le=1000)
-    """How many of the run's best genomes, and of its last generation's, vie to be champion."""
+    """How many of the run's best genomes, and of its last generation's, may become champion."""
     selection_episodes: int = Field(default=100, ge=1, le=10_000)
-    """Fresh episodes for each candidate."""
+    """The number of fresh episodes that each candidate plays, to choose the champion."""
     test_episodes: int = Field(default=500, ge=2, le=100_000)
-    """Other fresh episodes for the champion."""
+    """The number of further fresh episodes that give the champion's held-out score."""
     map_episodes: int = Field(default=20, ge=1, le=10_000)
-    """Fresh episodes for each elite of the corrected map."""
+    """The number of fresh episodes for each elite of the map, and each member of a front."""
     solved_share: float = optional(0.8, gt=0, le=1)
-    """The share of `selection_episodes` fresh ones in which a genome must succeed, to solve."""
+    """A genome solves a noisy task if it succeeds in this share of `selection_episodes`."""
 
 
 class RunSettings(Settings):
-    """Every resolved setting of a run. An environment brings its own defaults."""
+    """Every setting of a run. An environment's presets may replace the defaults given here."""
 
     env: SerializeAsAny[Environment]
     algorithm: SerializeAsAny[PartSettings]
     variant: Variant
     seed: int = Field(default=0, ge=0, lt=2**63)
-    """Fixes the whole run."""
+    """The seed from which all of the run's random numbers follow."""
     population: int = Field(default=150, ge=2, le=MAX_POPULATION)
-    """Genomes evaluated in a generation."""
+    """The number of genomes that are evaluated in each generation."""
     generations: int = Field(default=100, ge=1, le=MAX_GENERATIONS)
-    """When to stop. More generations extend a finished run."""
+    """Stop after this many generations. A larger number extends a finished run."""
     evaluations: int | None = optional(None, ge=1)
-    """Stop after the generation that reaches this many. It lifts the default `generations`."""
+    """Stop after the generation that reaches this many. The default `generations` is ignored."""
     ticks: int | None = Field(default=None, ge=1)
     """Also stop after the generation in which this many time steps have been simulated."""
     episodes: int = Field(default=1, ge=1, le=10_000)
-    """Episodes in one evaluation."""
+    """The number of episodes in one evaluation of a genome."""
     cutoff: int | None = optional(None, ge=1)
-    """On Keep-away, cut a search's episodes after so many cycles. Held-out ones are whole."""
+    """On Keep-away, end the search's episodes after this many cycles. Tests play whole episodes."""
     racing: bool = optional(False)
-    """Give all of a generation's episodes only to the genomes that stay in contention."""
+    """Play a generation's episodes in heats, and drop the worst genomes after each heat."""
     keep_evaluations: bool = optional(False)
-    """Store a row for every evaluation, as `Run.evaluations`."""
+    """Store a row for every evaluation, which `Run.evaluations` reads."""
     objectives: tuple[str, ...] = optional((), max_length=32)
-    """Keep a Pareto front over these: `objective`, `size` or measures. A minus minimises."""
+    """The quantities of a Pareto front: `objective`, `size` or measures. `-name` minimises one."""
     reference: tuple[float, ...] | None = optional(None)
-    """For `hypervolume`: the worst value of each of `objectives`, in its own sign and unit."""
+    """The hypervolume's reference point: the worst value of each of `objectives`, not negated."""
     stop_when_solved: bool = True
     """Stop after the first generation in which a genome solves the task."""
     holdout: Holdout = Holdout()
     init_from: str | None = None
-    """A run folder or champion file whose genome seeds the population."""
+    """A run folder or champion file whose genome the first generation starts from."""
     init_exact: bool = False
-    """Seed with exact copies only, not one copy and its mutants."""
+    """With `init_from`, start from exact copies only, instead of one copy and mutated ones."""
     init_digest: str | None = None
-    """Identifies the genome behind `init_from`. It is filled in for you."""
+    """A digest of the genome in `init_from`. It is filled in for you."""
     output: str = Field("runs", min_length=1)
-    """The root under which the run's folder goes."""
+    """The folder below which the run's own folder is created."""
     jobs: int | None = Field(default=None, ge=1, le=1024)
-    """Processes, or threads in a single run of ours. By default, one per core."""
+    """The number of processes, or of threads in a single compiled run. By default, one per core."""
     checkpoint_seconds: float = Field(default=30.0, ge=0)
-    """Time between checkpoints."""
-    # These steer one command, and are neither stored nor part of a run's identity.
+    """The time between checkpoints, in seconds."""
+    # The next three apply to one command. They are neither stored nor part of a run's identity.
     callbacks: tuple[Any, ...] = Field(default=(), exclude=True)
-    """What to call after each generation: registered names or, from Python, functions."""
+    """The callbacks to call after each generation: registered names or, from Python, functions."""
     restart: bool = Field(default=False, exclude=True)
-    """Start the run afresh. Its old folder is set aside, not deleted."""
+    """Start the run afresh. Its old folder is moved to `.restarted/`, and is not deleted."""
     ignore_changes: bool = Field(default=False, exclude=True)
-    """Go on although the code of the run's environment or plugins has changed."""
+    """Keep or resume a stored run even if the code of its environment or parts has changed."""
 
     _entries: dict[tuple[str, str], Entry] = PrivateAttr()
 
     def model_post_init(self, context: Registry | None) -> None:
-        """Look up what the settings name, so that later registrations cannot change this run."""
+        """Look up the named parts now, so that a later registration cannot change this run."""
         parts = {kind: getattr(self.variant, kind) for kind in VARIANT_PARTS}
         names = [(kind, part.name) for kind, part in parts.items() if part is not None]
         names += [("algorithm", self.algorithm.name), ("variant", self.variant.name)]
@@ -111,7 +111,7 @@ class RunSettings(Settings):
 
     @property
     def entries(self) -> list[Entry]:
-        """Everything registered that these settings name."""
+        """The registry entries of the env, parts, variant and callbacks that the settings name."""
         return list(self._entries.values())
 
     def entry(self, kind: str) -> Entry:
@@ -155,16 +155,16 @@ class RunSettings(Settings):
 
     @property
     def front_settings(self) -> dict[str, Any]:
-        """`objectives` and `reference`, as a `Context` takes them; nothing without a front."""
+        """`objectives` and `reference` as keyword arguments for a `Context`, if they are set."""
         return self.model_dump(include={"objectives", "reference"})
 
     def is_done(self, generations: int, ticks: int, solved_at: int | None) -> bool:
-        """Whether a run that has come this far should stop."""
+        """Return True if a run with these counts of generations and ticks should stop."""
         solved = self.stop_when_solved and solved_at is not None
         return solved or generations >= self.generations or ticks >= (self.ticks or math.inf)
 
     def identity(self) -> dict[str, Any]:
-        """The settings that make this run what it is. A file counts by its content alone."""
+        """Return the settings that identify the run, with input files' contents but not paths."""
         identity = self.model_dump(mode="json", exclude={*NOT_IDENTITY, "init_from"})
         for name in self.env.file_settings:
             identity["env"].pop(name, None)
@@ -172,16 +172,16 @@ class RunSettings(Settings):
 
     @property
     def digest(self) -> str:
-        """The same for all seeds of a setting."""
+        """A short hash of the settings that identify the run, apart from its seed."""
         return self._digest({})
 
     @property
     def folder(self) -> Path:
-        """output/env/algorithm/variant/seedN-digest."""
+        """The run's folder: `OUTPUT/ENV/ALGORITHM/VARIANT/seedN-DIGEST`."""
         names = (self.env.name, self.algorithm.name, self.variant.name)
         steps = [re.sub(r"[^\w-]", "_", name)[:60] for name in names]
         stem = Path(self.output, *steps).expanduser() / f"seed{self.seed}"
-        # Release 0.1.0 counted a file's path as it was typed. A folder that it made stays in use.
+        # Release 0.1.0 hashed an input file's path as typed. Use such a folder if there is one.
         typed = {name: getattr(self.env, name) for name in self.env.file_settings}
         for name, path in ((name, path) for name, path in typed.items() if isinstance(path, str)):
             whole = Path(path).expanduser().absolute()
@@ -196,10 +196,11 @@ class RunSettings(Settings):
         return Path(f"{stem}-{self.digest}")
 
     def _digest(self, paths: dict[str, str]) -> str:
-        # Defaults are left out, so that a setting added in a later release moves no run.
+        """Return the digest, with `paths` added to the env's settings as old releases had them."""
+        # Defaults are left out, so that a setting added in a later release changes no digest.
         chosen = self.model_dump(
             mode="json", exclude={*NOT_IDENTITY, "init_from", "seed"}, exclude_defaults=True
         )
-        own = {k: v for k, v in chosen["env"].items() if k not in self.env.file_settings}
-        text = json.dumps(chosen | {"env": own | paths}, sort_keys=True)
+        env_values = {k: v for k, v in chosen["env"].items() if k not in self.env.file_settings}
+        text = json.dumps(chosen | {"env": env_values | paths}, sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:10]

@@ -1,4 +1,4 @@
-"""What a user's own config files may be like."""
+"""Checks a user's own config files, and gives a main config its default groups."""
 
 import functools
 from pathlib import Path
@@ -10,12 +10,12 @@ from omegaconf import DictConfig, OmegaConf
 from stepstones.errors import UserError
 
 MAX_BYTES = 1_000_000
-MAX_VALUES = 100_000  # With aliases written out. A few nested ones can stand for billions.
+MAX_VALUES = 100_000  # With aliases expanded, since a few nested ones can give billions.
 _DEFAULT_OPTIONS = {"env": "maze_hard", "algorithm": "neat", "variant": "os"}  # As in config.yaml.
 
 
 def check(path: Path) -> None:
-    """Raise a UserError that names a config file and says why it cannot be read."""
+    """Raise a UserError if a config file is too large, is not UTF-8, or is not valid YAML."""
     if not path.is_file():
         return
     if path.stat().st_size > MAX_BYTES:
@@ -33,26 +33,28 @@ def check(path: Path) -> None:
 
 
 def with_defaults(config: DictConfig) -> DictConfig:
-    """A main config without a `defaults` list gets one, for the groups that it leaves open.
+    """Return a main config with a `defaults` list, adding one if it has none.
 
-    It may name an option, as in `env: keepaway_3v2` or `env: {name: keepaway_3v2, rules: strict}`.
+    The list chooses an option for each group that the config does not define completely. The
+    config may name that option, as in `env: keepaway_3v2` or `env: {name: keepaway_3v2, ...}`.
     """
     values: Any = OmegaConf.to_container(config)
     if "defaults" in values:
         return config
     defaults: list[Any] = []
     for group, option in _DEFAULT_OPTIONS.items():
-        own = (
+        chosen = (
             {"name": values.pop(group)} if isinstance(values.get(group), str) else values.get(group)
         )
-        own = own if isinstance(own, dict) else {}
-        is_whole = "kind" in own or ("name" in own and "scorer" in own)
-        if not is_whole:
-            defaults.append({group: own.pop("name", option)})
+        chosen = chosen if isinstance(chosen, dict) else {}
+        is_complete = "kind" in chosen or ("name" in chosen and "scorer" in chosen)
+        if not is_complete:
+            defaults.append({group: chosen.pop("name", option)})
     return DictConfig({"defaults": [*defaults, "hydra_settings", "_self_"], **values})
 
 
 def _count(root: yaml.Node | None) -> int:
+    """Return the number of values in a YAML document, counting an alias each time it is used."""
     @functools.cache
     def size(node: yaml.Node) -> int:
         if isinstance(node, yaml.MappingNode):

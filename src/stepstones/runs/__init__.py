@@ -1,1 +1,1 @@
-"""Run folders: writing them safely, and opening them."""
+"""Writes, resumes, verifies and opens the folders in which runs are stored."""

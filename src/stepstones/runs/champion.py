@@ -1,4 +1,4 @@
-"""`champion.json`: a genome that loads and acts with no other file."""
+"""Reads and writes `champion.json`, which holds a genome and all that is needed to play it."""
 
 import os
 from pathlib import Path
@@ -17,10 +17,10 @@ FILE = "champion.json"
 class Champion(StoredGenome):
     """A genome that was read from a run's files."""
 
-    new_algorithm = StoredGenome.encoding  # Its name in release 0.1.0.
+    new_algorithm = StoredGenome.encoding  # An alias that programs for 0.1.0 use.
 
     def task_in(self, env: Environment) -> Task:
-        """Return an environment's task, with outputs meaning what they meant to this genome."""
+        """Return the task of `env`, with the action scaling that this genome was evolved with."""
         task = task_of(env)
         return task if self.task.interface.whole_range else as_first_released(task)
 
@@ -30,11 +30,15 @@ class Champion(StoredGenome):
 
 
 def as_first_released(task: Task) -> Task:
-    """Migrate a task for genomes of the first release, which reached only part of some actions."""
+    """Return the task with the first release's action scaling, for genomes that were evolved then.
+
+    Under that scaling, a network's outputs reach only part of some action spaces.
+    """
     return task.model_copy(update={"interface": task.interface.as_released()})
 
 
 def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
+    """Write a genome to `path`, with its algorithm's settings and its task."""
     arrays = algorithm.encode(genome)
     content = {
         "algorithm": algorithm.settings.model_dump(mode="json"),
@@ -50,11 +54,11 @@ def write_champion(path: Path, algorithm: Algorithm[Any], genome: Any) -> None:
 
 
 def read_champion(path: str | os.PathLike[str]) -> Champion:
-    """Read a champion file, or that of a run's folder."""
+    """Return the genome in a champion file. `path` is that file, or the run folder that has it."""
     file = Path(path).expanduser()
     if file.is_dir():
         file = file / FILE
-    elif file.is_symlink():  # The user named it.
+    elif file.is_symlink():  # The user gave this path, so the link may be followed.
         file = file.resolve()
     content = files.read_json(file)
     digests.require_intact(file)

@@ -1,6 +1,6 @@
-"""`digests.json`: a checksum of each file of a finished run, so that damage is noticed.
+"""Reads and writes `digests.json`, the checksums by which damage to a finished run is detected.
 
-Runs of release 0.1.0 have none, and neither does a run that is under way.
+Unfinished runs have no such file, and neither do runs stored by the first release.
 """
 
 import hashlib
@@ -14,21 +14,28 @@ FILE = "digests.json"
 
 
 def digest_of(name: str, content: bytes) -> str:
-    """Text keeps its digest when a checkout or an editor changes its line ends."""
+    """Return the checksum of a file's content.
+
+    For a text file, a byte order mark and Windows line ends are ignored, since git or an editor
+    may add them.
+    """
     if not name.endswith(".npz"):
         content = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
     return hashlib.sha256(content).hexdigest()[:32]
 
 
 def record(folder: Path, names: list[str], unwritten: Mapping[str, str]) -> None:
-    """Note the digests of these files, and of those that are about to be written."""
+    """Write `digests.json` for the files in `names`, and for the texts in `unwritten`.
+
+    `unwritten` maps the name of each file that is about to be written to its content.
+    """
     contents = {name: files.read_bytes(folder / name, files.MAX_ARRAY_BYTES) for name in names}
     contents |= {name: text.encode() for name, text in unwritten.items()}
     files.write_json(folder / FILE, {"files": {n: digest_of(n, c) for n, c in contents.items()}})
 
 
 def recorded(folder: Path) -> dict[str, str] | None:
-    """Each file's digest by its name, or None if the run has no record."""
+    """Return each file's stored checksum by its name, or None if there is no `digests.json`."""
     path = folder / FILE
     if not os.path.lexists(path):
         return None
@@ -38,7 +45,7 @@ def recorded(folder: Path) -> dict[str, str] | None:
 
 
 def problem_with(path: Path) -> str | None:
-    """Why a file is not the one that its run wrote, if the run's record shows that."""
+    """Return an error message if a file differs from its stored checksum, and otherwise None."""
     expected = (recorded(path.parent) or {}).get(path.name)
     if expected is None:
         return None
@@ -52,5 +59,6 @@ def problem_with(path: Path) -> str | None:
 
 
 def require_intact(path: Path) -> None:
+    """Raise a DamagedError if a file differs from its stored checksum."""
     if problem := problem_with(path):
         raise files.DamagedError(problem)

@@ -14,9 +14,11 @@ from stepstones.runs.retest import retest_seeds
 
 
 class Episode:
-    """The first episode that `stepstones evaluate` plays with the same seed.
+    """One episode of a stored genome: the first that `stepstones evaluate` plays with this seed.
 
-    `objective` is the return so far, and `ended` says whether it was played to its end.
+    Attributes:
+        objective: The sum of the rewards so far.
+        ended: Whether the episode has been played to its end.
     """
 
     def __init__(self, champion: Champion, env: Environment, seed: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""Takes a run from wherever its folder left off to its end."""
+"""Starts or resumes a run in its folder, steps it to its end, and stores the results."""
 
 import contextlib
 import copy
@@ -26,7 +26,7 @@ from stepstones.search.callbacks import Callbacks
 from stepstones.search.evaluators.pool import PooledEvaluator
 from stepstones.search.loop import Loop
 
-# The columns that `stepstones.generations` puts beside those of the runs.
+# The columns that `stepstones.generations` adds to identify each row's run.
 _RUN_LABELS = ("env", "algorithm", "variant", "label", "seed", "folder")
 
 
@@ -72,9 +72,9 @@ class Search(Loop):
         self._callbacks = Callbacks(store.settings.callbacks)
         self._logged: list[str] = []  # The columns that `log` has added.
         self._record: dict[str, Any] = {"seconds": 0.0, "resumed_at": [], "command": command}
-        self._closed = False  # Whether the run takes no more steps, whatever its settings ask.
-        self._unsaved = False  # Whether there are whole generations that no checkpoint holds.
-        self._snapshot: State | None = None  # Those generations, while another is half way.
+        self._closed = False  # True if no further step is allowed, whatever the settings say.
+        self._unsaved = False  # True if some finished generations are in no checkpoint.
+        self._snapshot: State | None = None  # Their state, to save if the next generation fails.
         self._warned: set[str] = set()
         self._saved_at = time.monotonic()
         self._pool = evaluator if isinstance(evaluator, PooledEvaluator) else None
@@ -82,7 +82,7 @@ class Search(Loop):
         self._probes: StoredProbes | None = None
         self._probed_at = 0  # The generation of the last set of probes.
         self._watcher: Callable[[Search], None] | None = None
-        self._user_code_runs = True  # Between generations: a callback, or whoever steps the search.
+        self._user_code_runs = True  # True if callbacks or the caller run between generations.
 
     @property
     def done(self) -> bool:
@@ -157,7 +157,7 @@ class Search(Loop):
                 with self._timed():
                     if self._unsaved and self.settings.env.steps_in_python:
                         self._snapshot = self._copy_of_state()
-                    self._unsaved, self._closed = False, True  # An error leaves the parts half way.
+                    self._unsaved, self._closed = False, True  # This stays so if the step fails.
                     batch = super().step()
                 self._unsaved, self._closed, self._snapshot = True, False, None
                 self._audit()
@@ -176,7 +176,11 @@ class Search(Loop):
 
     @contextlib.contextmanager
     def _running(self, state: State | None, problems: list[str]) -> Iterator[None]:
-        """Resume, let the block step, and then test the champion; or else save what there is."""
+        """Resume from a checkpoint, let the block step the search, and then finish the run.
+
+        If the block raises, the finished generations are saved and the champion is not tested.
+        `state` is the checkpoint or None, and `problems` describes any damaged files.
+        """
         with contextlib.closing(self._callbacks):
             self._restore(state)
             if self._store.is_finished():
@@ -191,13 +195,14 @@ class Search(Loop):
                 if self._unsaved or self._snapshot:
                     self._save()
                 if not broken:
-                    with contextlib.suppress(Exception):  # It must not hide the block's own error.
+                    with contextlib.suppress(Exception):  # Do not hide the block's own error.
                         self._probe()
             if self.generation and not broken:
-                with exit_as_error(), self.parts.naming_hidden_methods():
+                with exit_as_error(), self.parts.explaining_shadowed_methods():
                     self._finish()
 
     def _restore(self, state: State | None) -> None:
+        """Load a checkpoint into the search and its parts. With None, do nothing."""
         if state:
             with files.reading(self.folder / CHECKPOINTS[0]):
                 record, saved = state["record"], state["search"]
@@ -212,11 +217,12 @@ class Search(Loop):
             self._probed_at = self.generation
 
     def _copy_of_state(self) -> State:
+        """Return a copy of the search's state that the next generation cannot change."""
         state = self.state()
         return copy.deepcopy(state | {"history": None}) | {"history": self.history.copy()}
 
     def _audit(self) -> None:
-        """Play the first probes if they are due, and warn of any trouble in the last generation."""
+        """Store the run's first probes if it needs some, and warn of faults in this generation."""
         if self._needs_probes and self._probes is None:
             self._probes = StoredProbes.begun(self, self._local_evaluator)
             self._store.write_probes(self._probes)
@@ -227,7 +233,7 @@ class Search(Loop):
         self._warn(found)
 
     def _probe(self) -> None:
-        """Play and store a last set of probes, unless this generation has one."""
+        """Play and store probes for the current generation, unless that is done already."""
         if self._probes and self._probed_at != self.generation:
             with exit_as_error():
                 self._probes = self._probes.at_checkpoint(
@@ -238,23 +244,27 @@ class Search(Loop):
 
     @property
     def _local_evaluator(self) -> Evaluator:
+        """The evaluator that plays in this process, even if the run also has workers."""
         return self._pool.local if self._pool else self.evaluator
 
     def _warn(self, cautions: Sequence[str]) -> None:
-        """Give each warning once, on standard error and in the log."""
+        """Issue each warning that this search has not issued yet, and write it to `run.log`."""
         for caution in dict.fromkeys(each for each in cautions if each not in self._warned):
             self._warned.add(caution)
             self._store.log(f"warning: {caution}")
             warnings.warn(caution, stacklevel=3)
 
     def _resume(self, problems: list[str]) -> None:
-        """Write the files of a run under way. `problems` names any that were passed over."""
+        """Mark the run as in progress, write its settings, and prepare its parts.
+
+        `problems` describes damaged files that were skipped. Each is printed as a warning.
+        """
         store = self._store
         start = f"going on from generation {self.generation}" if self.generation else "starting"
         for problem in problems:
             print(f"warning: {problem}; {start}", file=sys.stderr)
         store.log("; ".join([*problems, start]))
-        self._write_summary("interrupted")  # True if we are killed.
+        self._write_summary("interrupted")  # This status remains if the process is killed.
         store.write_config()
         store.write_code()
         if self.generation:
@@ -266,6 +276,7 @@ class Search(Loop):
         self._saved_at = time.monotonic()
 
     def _save(self) -> None:
+        """Write a checkpoint, the summary and `generations.csv`."""
         self._unsaved = False
         with self._timed():
             state: State = {"search": self._snapshot or self.state(), "record": self._record}
@@ -280,7 +291,7 @@ class Search(Loop):
         store = self._store
         champion, score = holdout.choose_champion(self)
         store.write_champion(self, champion.genomes[0])
-        store.write_history(self, int(champion.ids[0]))
+        store.write_lineage(self, int(champion.ids[0]))
         if self.map is not None:
             store.write_elites(self, self.parts.elites(), corrected=False)
             if self.task.noisy:
@@ -304,10 +315,10 @@ class Search(Loop):
         store.log(f"finished after {self.generation} generations")
         if doubt:
             store.log(f"warning: {doubt}")
-            store.open()  # A run with a doubt warns of it whenever it is opened.
+            store.open()  # Opening the run issues the warning.
 
     def _finish_front(self, champion: Batch) -> dict[str, Any]:
-        """Test and write the Pareto front, and return what the summary says of it."""
+        """Test and write the Pareto front, and return its entries for the summary."""
         front = holdout.tested_front(self, champion)
         self._store.write_front(self, front)
         self._warn([*audit.cautions_on_front(self, front)])
@@ -318,7 +329,7 @@ class Search(Loop):
 
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:
-        """Add to `seconds`, less the time that numba spends compiling or loading its cache."""
+        """Add the block's time to the summary's `seconds`, less numba's compiling and loading."""
         compiling: list[float] = []
         start = time.perf_counter()
         with event.install_timer("numba:compiler_lock", compiling.append):
@@ -335,20 +346,20 @@ def opened(
     watcher: Callable[[Search], None] | None = None,
     command: str | None = None,
 ) -> Iterator[Search]:
-    """Hold a run's folder while the block steps its search, and then finish the run.
+    """Lock a run's folder, yield its `Search` for the block to step, and then finish the run.
 
-    Ctrl-C and SIGTERM leave a checkpoint and raise KeyboardInterrupt. An error is noted in the
-    folder and raised again.
+    Ctrl-C and SIGTERM save a checkpoint and raise KeyboardInterrupt. Any other error is recorded
+    in `run.log` and the summary, and raised again.
 
     Args:
         store: The run's folder.
         cores: How many cores its episodes may use.
-        executor: Where to play them, if not on those cores.
+        executor: An executor on which to play the episodes, in place of those cores.
         watcher: Is called with the search after each generation, to show its progress.
         command: The command line, which the summary records.
     """
     store.check()
-    is_finished = store.is_finished()  # Then nothing is written, and the disk may be read-only.
+    is_finished = store.is_finished()  # If so, take no lock: the disk may be read-only.
     with contextlib.nullcontext() if is_finished else store.locked():
         try:
             state, problems = store.read_checkpoint()

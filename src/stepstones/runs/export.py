@@ -81,9 +81,10 @@ def export(
 
 
 def source_of(champion: Champion) -> str:
-    """Return the text of an export: the network's classes, the search's `Player`, and the genome.
+    """Return the text of an exported file: the network's classes, `Player`, and the genome.
 
-    All that comes from the run goes into one literal, so that no name can become code.
+    Everything that comes from the run goes into one data literal, so that text in a stored file
+    cannot become code.
     """
     algorithm, interface = champion.algorithm_settings().name, champion.task.interface
     portable = champion.policy().portable()
@@ -106,7 +107,10 @@ def source_of(champion: Champion) -> str:
 
 
 def _player_source(taken: set[str]) -> str:
-    """Return the source of `exported.Policy` and all it rests on, avoiding the names `taken`."""
+    """Return the source of `exported.Policy` and of the code that it needs.
+
+    A class whose name is in `taken` gets an underscore appended, to avoid a clash.
+    """
     module = inspect.getsource(acting)
     classes = exported.Piece, exported.Interface, Player, exported.Networks, exported.Policy
     source = "\n\n".join([module[module.index("MASK_KEYS =") :], *map(inspect.getsource, classes)])
@@ -116,5 +120,6 @@ def _player_source(taken: set[str]) -> str:
 
 
 def _described(piece: Piece) -> dict[str, Any]:
+    """Return a space's description as plain dicts and lists."""
     fields = {name: getattr(piece, name) for name in Piece.model_fields}
     return fields | {"parts": list(map(_described, piece.parts))}

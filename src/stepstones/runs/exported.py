@@ -1,4 +1,4 @@
-"""The classes that every exported file ends with. `runs.export` copies their source."""
+"""The classes whose source `runs.export` copies to the end of every exported file."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -13,7 +13,7 @@ GENOME: Any = None
 
 
 class Piece(PlainPiece):
-    """A space, as `GENOME` describes it."""
+    """An observation or action space, built from its description in `GENOME`."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
@@ -21,7 +21,7 @@ class Piece(PlainPiece):
 
 
 class Interface(PlainInterface):
-    """The spaces that the policy was evolved for."""
+    """The observation and action spaces that the policy was evolved for."""
 
     def __init__(self) -> None:
         self.observation = tuple(map(Piece, GENOME["observation"]))
@@ -29,7 +29,7 @@ class Interface(PlainInterface):
 
 
 class Networks:
-    """A copy of the network for each agent, or for each row of a batch."""
+    """A policy that keeps one copy of the network for each agent, or for each row of a batch."""
 
     def start(self, owners: Any) -> None:
         self._networks: dict[int, Any] = {}
@@ -43,18 +43,18 @@ class Networks:
 
 
 class Policy(Player):
-    """Call it with an observation to get an action, and call `reset()` before each episode.
+    """The evolved policy. Call it with an observation to get an action.
 
-    Pass `info` too if that holds an `action_mask`. It also takes a batch of observations. For a
-    team, pass PettingZoo's dicts by agent, or one agent's observation and `agent=name`. Each row
-    or agent has a memory of its own.
+    Call `reset()` before each episode. Pass `info` too if it holds an `action_mask`. A batch of
+    observations also works. For a team, pass PettingZoo's dicts by agent, or one agent's
+    observation and `agent=name`. Each row or agent has its own memory.
     """
 
     def __init__(self) -> None:
         super().__init__(Networks(), Interface(), GENOME["agents"])  # type: ignore[arg-type]
 
     def _slot(self, agent: Hashable) -> int:
-        """Take any number of agents, since their networks are made as they are needed."""
+        """Return the index of an agent's network. Any number of agents is allowed."""
         return self._slots.setdefault(agent, len(self._slots))
 
     def _lacks_masks(self) -> None:

@@ -1,7 +1,7 @@
-"""Every read and write under a run's, a study's or a report's folder.
+"""Reads and writes the files of runs, studies and reports safely.
 
-The folder may be a stranger's. So only regular files are read, no link is followed, and a file is
-replaced whole or not at all.
+A folder may come from someone else, so only regular files are read and no symbolic link is
+followed. Writes are atomic: a file is replaced completely or not at all.
 """
 
 import csv
@@ -30,33 +30,37 @@ MAX_TEXT_BYTES = 64_000_000
 MAX_ARRAY_BYTES = 4_000_000_000
 _ARRAY = "__array__"
 _FORMULA = re.compile(r"^['\s]*[=+\-@]")
-_NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # As of a pipe.
+# These flags refuse a symbolic link, and keep `open` from blocking on a named pipe.
+_SAFE_OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 class DamagedError(UserError):
-    """A stored file is torn, or is not what its name says."""
+    """A stored file is missing, cut short, or does not hold what it should."""
 
 
 class NewerFormatError(UserError):
-    """A stored file is from a later release, and must be left as it is."""
+    """A stored file was written by a later release, and must not be read or overwritten."""
 
 
 def subfolder(parent: Path, name: str) -> Path:
-    """Make a folder inside another, which the user named. Refuses a link in its place."""
+    """Create `parent / name` and return it. `parent` may be a symbolic link, but `name` may not."""
     parent.mkdir(parents=True, exist_ok=True)
     inside(parent, name).mkdir(exist_ok=True)
     return parent / name
 
 
 def inside(parent: Path, name: str) -> Path:
-    """`parent / name`, unless that is a link."""
+    """Return `parent / name`, or raise a UserError if that is a symbolic link."""
     if (parent / name).is_symlink():
         raise UserError(f"{parent / name} is a link, and none is followed here. Remove it")
     return parent / name
 
 
 def lock(folder: Path, seconds: float) -> AbstractContextManager[object]:
-    """Hold a folder against other commands. Raises `filelock.Timeout` if one has it."""
+    """Lock a folder against other processes, and return a context manager that unlocks it.
+
+    Raises `filelock.Timeout` if another process still has the lock after `seconds`.
+    """
     path = folder / ".lock"
     if path.is_symlink() or (path.exists() and not path.is_file()):
         path.unlink(missing_ok=True)
@@ -66,9 +70,13 @@ def lock(folder: Path, seconds: float) -> AbstractContextManager[object]:
 def write(
     path: Path, content: str | bytes, *, keep_old_as: Path | None = None, durably: bool = True
 ) -> None:
-    """Replace a file, so that a kill or a full disk leaves the old content whole.
+    """Replace a file atomically, so that a kill or a full disk leaves the old content intact.
 
-    Only what is written `durably` also outlasts a power cut.
+    Args:
+        path: The file.
+        content: Its new content. Text is written as UTF-8.
+        keep_old_as: A path to which the old file is moved, if it is to be kept.
+        durably: Whether to flush the content to the disk, so that it also survives a power cut.
     """
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -88,11 +96,13 @@ def write(
 
 
 def append(path: Path, text: str) -> None:
+    """Add text to the end of a file, creating the file if necessary."""
     with _opened(path, "ab") as file:
         file.write(text.encode(errors="replace"))
 
 
 def json_text(content: Mapping[str, Any], indent: int | None = 2) -> str:
+    """Return `content` as JSON, with the format's version under "format"."""
     return json.dumps({"format": FORMAT, **content}, indent=indent, allow_nan=False) + "\n"
 
 
@@ -101,19 +111,26 @@ def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Write a table. A name that a spreadsheet would take for a formula gets a `'` before it."""
+    """Write a table as CSV, with a `'` before any column name that looks like a formula.
+
+    Without that prefix, a spreadsheet would evaluate the name. `column_name` removes it.
+    """
     text, header = io.StringIO(), [_FORMULA.sub(r"'\g<0>", name) for name in header]
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
     write(path, text.getvalue())
 
 
 def column_name(written: str) -> str:
-    """Return the name that `write_csv` was given for a column."""
+    """Return a column's original name, without the `'` that `write_csv` may have added."""
     return written.removeprefix("'") if _FORMULA.match(written) else written
 
 
 def write_state(path: Path, state: State, *, keep_old_as: Path | None = None) -> None:
-    """An npz file: `state.json` has the tree, in which each array is replaced by its name."""
+    """Write nested dicts, lists and numeric arrays as an npz file, without pickling.
+
+    The member `state.json` holds the structure. Each array is a member of its own, and the JSON
+    holds its name. `keep_old_as` is as for `write`.
+    """
     arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> Any:
@@ -137,7 +154,7 @@ def write_state(path: Path, state: State, *, keep_old_as: Path | None = None) ->
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turns whatever a missing or malformed file raises into one error that names it."""
+    """Turn the errors that a missing or malformed file causes into a DamagedError that names it."""
     try:
         yield
     except DamagedError:
@@ -162,7 +179,10 @@ def reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def decoding(path: Path) -> Iterator[None]:
-    """As `reading`, around a plugin's `decode`: any other error than a refusal is its own."""
+    """Turn a ValueError or KeyError from a plugin's `decode` into a DamagedError for `path`.
+
+    Any other error is a bug in the plugin, and passes through unchanged.
+    """
     try:
         yield
     except (ValueError, KeyError):
@@ -171,6 +191,7 @@ def decoding(path: Path) -> Iterator[None]:
 
 
 def read_bytes(path: Path, most: int = MAX_TEXT_BYTES) -> bytes:
+    """Return a regular file's content, or raise a ValueError if it has over `most` bytes."""
     with _opened(path, "rb") as file:
         if os.fstat(file.fileno()).st_size > most:
             raise ValueError(f"it has over {most:,} bytes")
@@ -184,10 +205,11 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def _opened(path: Path, mode: str) -> Iterator[IO[Any]]:
+    """Open a regular file. A symbolic link, a pipe or a device raises an OSError."""
     if path.is_symlink():
         raise OSError(0, "it is a link, and none is followed here")
     with open(
-        path, mode, opener=lambda name, flags: os.open(name, flags | _NO_SURPRISES, 0o666)
+        path, mode, opener=lambda name, flags: os.open(name, flags | _SAFE_OPEN_FLAGS, 0o666)
     ) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(0, "it is not a regular file")
@@ -195,6 +217,7 @@ def _opened(path: Path, mode: str) -> Iterator[IO[Any]]:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Return the dict in a JSON file, after checking its format's version."""
     with reading(path):
         content = json.loads(read_text(path))
         stored_format = int(content["format"])
@@ -203,6 +226,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """Return the dict in a YAML file, which may not use aliases."""
     with reading(path):
         text = read_text(path)
         # We write no aliases, and a few nested ones can stand for gigabytes.
@@ -212,6 +236,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def read_state(path: Path) -> State:
+    """Return the state that `write_state` wrote to `path`."""
     with reading(path), _opened(path, "rb") as file, zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_ARRAY_BYTES:,} bytes")
@@ -226,10 +251,11 @@ def read_state(path: Path) -> State:
 
 
 def _array(content: bytes) -> Any:
+    """Return the array in an npy file's bytes, after checking that its shape fits their size."""
     file = io.BytesIO(content)
     np.lib.format.read_magic(file)
     shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-    if math.prod(shape) * dtype.itemsize > len(content):  # NumPy would allocate it first.
+    if math.prod(shape) * dtype.itemsize > len(content):  # Check before NumPy allocates.
         raise ValueError(f"an array claims the shape {shape}")
     return np.load(io.BytesIO(content), allow_pickle=False)
 

@@ -1,8 +1,9 @@
-"""Digests of the code behind a run, so that an edit is noticed before an old result is reused.
+"""Computes digests of a run's code, so that an edit is detected before an old result is reused.
 
-Code in a module counts file by file, with what the file imports; comments and layout do not count.
-A script also holds the call that starts the run, and a notebook has no file. So their classes and
-functions count one by one, each with the global and enclosed values that it reads.
+Code in an importable module is digested file by file, together with the files that it imports.
+Comments and layout are ignored. That would not work for a script, which also holds the call that
+starts the run, or for a notebook, which has no file. Their classes and functions are digested one
+by one, each with the global and closure variables that it reads.
 """
 
 import ast
@@ -24,56 +25,58 @@ from stepstones.envs.compiled.sources import Source, dependencies, source_of
 
 _FRAMEWORKS = ("gymnasium", "pettingzoo")  # In these, only the file that defines a class counts.
 _SCRIPTS = ("__main__", "__mp_main__")
-_DEEPEST = 12  # Levels of containers and attributes.
-_DEEPEST_MEMBER = 4  # Levels of what a callback holds.
+_MAX_DEPTH = 12  # How many levels of containers and attributes are digested.
+_MAX_MEMBER_DEPTH = 4  # The same, for the values that a callback holds.
 _SCALARS = (str, bytes, int, float, complex, type(None), np.generic, range)
 
 
-class Mark(NamedTuple):
-    """One piece of code."""
+class CodeDigest(NamedTuple):
+    """The digest of one file, class, function or value."""
 
     digest: str
-    place: str  # How a message names it.
+    place: str  # How an error message names the code.
 
 
-def fingerprint(things: Iterable[Any]) -> dict[str, Mark]:
-    """A mark for each file, class, function and value that these things depend on.
+def fingerprint(things: Iterable[Any]) -> dict[str, CodeDigest]:
+    """Return a digest for each file, class, function and value that `things` depend on, by key.
 
-    Our own code has none, and an installed library only if it defines one of `things` itself.
+    The code of stepstones is left out. So is an installed library, unless it defines one of
+    `things` directly.
     """
-    walk = _Walk(containers=True)
+    walker = _CodeWalker(containers=True)
     for thing in things:
         if isinstance(thing, type | FunctionType | ModuleType):
-            walk.visit(thing, is_root=True)
+            walker.visit(thing, is_root=True)
         else:
-            walk.mark("arguments", thing, "an argument of the environment")
-    return walk.marks
+            walker.add("arguments", thing, "an argument of the environment")
+    return walker.digests
 
 
-class Stopper:
-    """Recognises a callback. A run that it has finished stays finished for it, and for no other.
+class CallbackIdentity:
+    """The identity of a callback, by which a run that it ended is recognised later.
 
-    It is the same callback if its code is, and so is each value that it holds or reads, apart from
-    those that running it changes.
+    Such a run stays finished for the same callback, and continues for any other. Two callbacks
+    are the same if their code is the same, and so are the values that they hold or read. Values
+    that the callback changes as it runs, such as a counter, are ignored.
     """
 
     def __init__(self, callback: Any) -> None:
-        walk = _Walk(containers=False)
-        walk.mark(getattr(callback, "__qualname__", ""), callback, "")
-        digest = _digest(repr([(key, mark.digest) for key, mark in walk.marks.items()]))
-        self._mark = f"{getattr(callback, '__name__', type(callback).__name__)} {digest}"
+        walker = _CodeWalker(containers=False)
+        walker.add(getattr(callback, "__qualname__", ""), callback, "")
+        digest = _digest(repr([(key, each.digest) for key, each in walker.digests.items()]))
+        self._identity = f"{getattr(callback, '__name__', type(callback).__name__)} {digest}"
         self._values = _values_read_by(callback)
 
     def record(self, callback: Any) -> dict[str, Any]:
-        """Return the summary's entries for a run that `callback`, as it is now, has finished."""
+        """Return the summary's entries for a run that `callback` has just ended."""
         now = _values_read_by(callback)
         steady = {path: digest for path, digest in self._values.items() if now.get(path) == digest}
-        return {"stopped_by": self._mark, "stopper_values": steady}
+        return {"stopped_by": self._identity, "stopper_values": steady}
 
     def matches(self, record: Mapping[str, Any]) -> bool:
-        """Return True if those entries are this callback's."""
+        """Return True if a summary's entries, as `record` gave them, identify this callback."""
         values = record.get("stopper_values", {})
-        return record.get("stopped_by") == self._mark and values.items() <= self._values.items()
+        return record.get("stopped_by") == self._identity and values.items() <= self._values.items()
 
 
 def _values_read_by(callback: Any) -> dict[str, str]:
@@ -82,10 +85,10 @@ def _values_read_by(callback: Any) -> dict[str, str]:
 
     def visit(path: str, value: Any, depth: int) -> None:
         if members := _members(value):
-            for name, member in members.items() if depth < _DEEPEST_MEMBER else ():
+            for name, member in members.items() if depth < _MAX_MEMBER_DEPTH else ():
                 visit(f"{path}.{name}", member, depth + 1)
         elif not (callable(value) or isinstance(value, ModuleType)):
-            with contextlib.suppress(Exception):  # Such as an open file.
+            with contextlib.suppress(Exception):  # Skip what cannot be hashed, as an open file.
                 digests[path] = joblib.hash(value)
 
     visit("", callback, 0)
@@ -93,7 +96,7 @@ def _values_read_by(callback: Any) -> dict[str, str]:
 
 
 def _members(value: Any) -> dict[str, Any]:
-    """Return by name what a function reads, or what an object of a user's class holds."""
+    """Return, by name, the variables that a user's function reads or a user's object holds."""
     if isinstance(value, functools.partial):
         arguments = {str(index): argument for index, argument in enumerate(value.args)}
         return {"func": value.func, **arguments, **value.keywords}
@@ -118,20 +121,25 @@ def _members(value: Any) -> dict[str, Any]:
     return {"class": defined, **held, **getattr(value, "__dict__", {})}
 
 
-class _Walk:
+class _CodeWalker:
+    """A traversal of code and the values that it reads, which collects their `digests`.
+
+    With `containers=False`, the contents of lists, sets, dicts and arrays are ignored.
+    """
     def __init__(self, *, containers: bool) -> None:
-        self.marks: dict[str, Mark] = {}
+        self.digests: dict[str, CodeDigest] = {}
         self._containers = containers
         self._visited: dict[int, Any] = {}
 
-    def mark(self, key: str, value: Any, place: str) -> None:
+    def add(self, key: str, value: Any, place: str) -> None:
+        """Store a value's digest under `key`. `place` describes the value in error messages."""
         digest = _digest(self._text(value, 0))
-        while key in self.marks and self.marks[key].digest != digest:
-            key += "'"  # As for a second lambda.
-        self.marks.setdefault(key, Mark(digest, place))
+        while key in self.digests and self.digests[key].digest != digest:
+            key += "'"  # Two things can share a key, as two lambdas do.
+        self.digests.setdefault(key, CodeDigest(digest, place))
 
     def visit(self, thing: Any, *, is_root: bool = False) -> None:
-        """Mark a module, a class or a function."""
+        """Add the digests of a module, a class or a function, and of all that it depends on."""
         if id(thing) in self._visited and not is_root:
             return
         self._visited[id(thing)] = thing
@@ -145,41 +153,44 @@ class _Walk:
             self._function(thing)
 
     def _module(self, name: str, is_root: bool) -> None:
-        own, source = name.partition(".")[0], source_of(name)
+        root_package, source = name.partition(".")[0], source_of(name)
 
         def counts(module: str, source: Source) -> bool:
             package = module.partition(".")[0]
             return package not in ("stepstones", *_FRAMEWORKS, *_SCRIPTS) and (
-                not source.is_installed or (is_root and package == own)
+                not source.is_installed or (is_root and package == root_package)
             )
 
-        if source and (counts(name, source) or (is_root and own in _FRAMEWORKS)):
+        if source and (counts(name, source) or (is_root and root_package in _FRAMEWORKS)):
             for module, each in dependencies(name, counts, in_functions=True).items():
-                self.marks[module] = Mark(_source_digest(each.text), str(each.path))
+                self.digests[module] = CodeDigest(_source_digest(each.text), str(each.path))
 
     def _class(self, cls: type) -> None:
         members = {name: value for name, value in vars(cls).items() if _is_member(cls, name, value)}
         methods = sorted(name for name, value in members.items() if hasattr(value, "__get__"))
-        self.mark(cls.__qualname__, (tuple(methods), cls.__bases__), _place(cls))
+        self.add(cls.__qualname__, (tuple(methods), cls.__bases__), _place(cls))
         for name, value in sorted(members.items()):
-            self.mark(f"{cls.__qualname__}.{name}", value, _place(cls, f".{name}"))
+            self.add(f"{cls.__qualname__}.{name}", value, _place(cls, f".{name}"))
 
     def _function(self, function: FunctionType) -> None:
         code, place = function.__code__, _place(function)
         defaults = function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
-        self.mark(f"{function.__qualname__}()", (code, defaults), place)
+        self.add(f"{function.__qualname__}()", (code, defaults), place)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # The variable is not yet assigned.
                 key = f"{function.__qualname__}() {name}"
-                self.mark(key, cell.cell_contents, f"{name}, which is read by {place}")
+                self.add(key, cell.cell_contents, f"{name}, which is read by {place}")
         for operation, name in _names_used(code):
             if operation == "IMPORT_NAME":
                 self._module(name, is_root=False)
             elif name in function.__globals__:
-                self.mark(name, function.__globals__[name], f"{name}, which is read by {place}")
+                self.add(name, function.__globals__[name], f"{name}, which is read by {place}")
 
     def _text(self, value: Any, depth: int) -> str:
-        """A value as text that is the same in every process. Code in it gets marks of its own."""
+        """Return a text for `value` that is the same in every process.
+
+        Any class, function or module inside it appears by name, and is visited separately.
+        """
         if isinstance(value, _SCALARS):
             return repr(value)
         if isinstance(value, type | FunctionType | ModuleType):
@@ -189,11 +200,12 @@ class _Walk:
             return ""
         if isinstance(value, np.ndarray) and value.dtype.kind != "O":
             return _digest(value.tobytes())
-        texts = [self._text(each, depth + 1) for each in _contents(value) if depth < _DEEPEST]
+        texts = [self._text(each, depth + 1) for each in _contents(value) if depth < _MAX_DEPTH]
         return repr(sorted(texts) if isinstance(value, set | frozenset) else texts)
 
 
 def _contents(value: Any) -> Iterable[Any]:
+    """Return the values that make up `value`, such as a list's items or an object's attributes."""
     if isinstance(value, Mapping):
         return value.items()
     if isinstance(value, list | tuple | set | frozenset):
@@ -208,18 +220,19 @@ def _contents(value: Any) -> Iterable[Any]:
         return value.fget, value.fset
     attributes = getattr(value, "__dict__", {})
     if isinstance(value, staticmethod | classmethod) or "__wrapped__" in attributes:
-        return [value.__wrapped__]  # As of numba's and functools' decorators.
+        return [value.__wrapped__]  # The decorators of numba and functools set this.
     public = [item for item in attributes.items() if not item[0].startswith("_")]
     return type(value), *sorted(public, key=lambda item: item[0])
 
 
 def _is_member(cls: type, name: str, value: Any) -> bool:
-    """Whether an attribute is the author's, and not one that Python or pydantic adds."""
+    """Return True if the class's author wrote this attribute, and not Python or pydantic."""
     is_data = not (name.startswith(("__", "_abc_")) or issubclass(cls, BaseModel))
     return is_data or (isinstance(value, FunctionType) and value.__module__ == cls.__module__)
 
 
 def _is_importable(thing: Any) -> bool:
+    """Return True if another process could import this class or function by its name."""
     found = sys.modules.get(thing.__module__)
     for step in thing.__qualname__.split("."):
         found = getattr(found, step, None)
@@ -227,7 +240,10 @@ def _is_importable(thing: Any) -> bool:
 
 
 def _names_used(code: CodeType) -> Iterator[tuple[str, str]]:
-    """Each global that code reads and each module that it imports, nested functions included."""
+    """Yield (opcode name, name) for each global that `code` reads and each module that it imports.
+
+    Nested functions are included.
+    """
     for instruction in dis.get_instructions(code):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "IMPORT_NAME") and instruction.argval:
             yield instruction.opname, instruction.argval
@@ -237,12 +253,14 @@ def _names_used(code: CodeType) -> Iterator[tuple[str, str]]:
 
 
 def _place(thing: Any, member: str = "") -> str:
+    """Return how an error message names a class or a function, with its file if it has one."""
     file = getattr(sys.modules.get(thing.__module__), "__file__", None)
     return f"{thing.__qualname__}{member}" + (f" in {file}" if file else "")
 
 
 @functools.lru_cache(maxsize=1024)
 def _source_digest(text: bytes) -> str:
+    """Return a digest of a source file that ignores comments and layout."""
     with contextlib.suppress(SyntaxError):
         return _digest(ast.unparse(ast.parse(text)))
     return _digest(text)

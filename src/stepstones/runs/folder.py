@@ -1,4 +1,4 @@
-"""Writes one run's folder."""
+"""Checks, locks and writes the folder of one run."""
 
 import contextlib
 import datetime
@@ -22,14 +22,14 @@ from stepstones.contracts.elite_map import geometry_of
 from stepstones.contracts.settings import flattened, merged
 from stepstones.errors import UserError
 from stepstones.runs import champion, digests, files, history, provenance, stored, verification
-from stepstones.runs.fingerprint import Mark, Stopper
+from stepstones.runs.fingerprint import CodeDigest, CallbackIdentity
 from stepstones.search import callbacks, checks
 from stepstones.search.front import Front
 from stepstones.search.loop import Loop
 
 CHECKPOINTS = ("checkpoint.npz", "checkpoint.previous.npz")
-_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # Ten times as fast, where it is built.
-LOCK_SECONDS = 2  # Enough for the workers of a sweep that was just killed to notice and leave.
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # The C one is ten times as fast.
+LOCK_SECONDS = 2  # Long enough for the workers of a sweep that was just killed to exit.
 
 
 class BusyError(UserError):
@@ -37,7 +37,7 @@ class BusyError(UserError):
 
 
 def _results_of(summary: dict[str, Any]) -> list[str]:
-    """Return the files that a finished run must have beside its summary and its checkpoints."""
+    """Return the names of the files that a finished run needs, besides its summary."""
     names = [stored.CONFIG, stored.GENERATIONS, champion.FILE]
     if summary["map_geometry"]:
         names += [stored.ELITES, stored.ELITE_GENOMES]
@@ -46,6 +46,7 @@ def _results_of(summary: dict[str, Any]) -> list[str]:
 
 
 def _summary_in(folder: Path) -> dict[str, Any] | None:
+    """Return the summary in a folder, or None if it is missing or damaged."""
     try:
         return stored.read_summary(folder)
     except files.DamagedError:
@@ -53,68 +54,77 @@ def _summary_in(folder: Path) -> dict[str, Any] | None:
 
 
 class RunFolder:
-    """The folder that a run's settings lead to.
+    """The folder in which the run with these settings is stored.
 
-    A finished run is never written over. It is extended, or rebuilt after damage, in a hidden
-    subfolder, whose files take the place of its own only once they are complete.
+    A finished run's files are never overwritten in place. To extend the run, or to repair it after
+    damage, new files are written to a hidden subfolder. They replace the old ones only once they
+    are complete.
 
     Attributes:
-        settings: Those of the run.
-        path: The folder.
+        settings: The run's settings.
+        path: The folder's path.
     """
 
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
         self.path = self._work = settings.folder
         self._is_checked = False
-        self._stoppers = [Stopper(function) for function in callbacks.loaded(settings.callbacks)]
+        self._callback_identities = [CallbackIdentity(function) for function in callbacks.loaded(settings.callbacks)]
 
     def open(self) -> stored.Run:
-        """Return the stored run. Its champion uses the very algorithm that the settings hold."""
+        """Return the stored run, whose champion uses the algorithm class of these settings.
+
+        A class that was registered later under the same name therefore does not affect it.
+        """
         run = stored.Run(self.path)
         run._algorithm = self.settings.entry("algorithm")
         return run
 
     def summary(self) -> dict[str, Any] | None:
-        """Return the run's summary, or None if there is none or only a torn one."""
+        """Return the run's summary, or None if it is missing or damaged."""
         return _summary_in(self.path)
 
     def latest_summary(self) -> dict[str, Any] | None:
-        """Return the summary of the work in progress, or else the run's own."""
+        """Return the summary of an extension or repair in progress, or else the run's summary."""
         return _summary_in(self._work) or self.summary()
 
     def is_finished(self) -> bool:
-        """Return True if the folder already holds all that the settings ask for."""
+        """Return True if the folder holds an undamaged, finished run that is long enough."""
         summary = self.summary()
         is_finished = summary is not None and summary["status"] == "finished"
         return is_finished and self._is_enough(summary) and not self.damage()
 
     def stop_record(self, index: int) -> dict[str, Any]:
-        """Return the summary's entries for a run that the callback of this index has finished."""
-        return self._stoppers[index].record(callbacks.loaded(self.settings.callbacks)[index])
+        """Return the summary's entries for a run that was ended by the callback at `index`."""
+        return self._callback_identities[index].record(callbacks.loaded(self.settings.callbacks)[index])
 
     def is_stopped(self, record: Mapping[str, Any]) -> bool:
-        """Return True if a summary says that one of the present callbacks has finished the run."""
-        return any(stopper.matches(record) for stopper in self._stoppers)
+        """Return True if a summary says that one of this run's current callbacks ended it."""
+        return any(identity.matches(record) for identity in self._callback_identities)
 
     def _is_enough(self, summary: Any) -> bool:
+        """Return True if the run in this summary needs no further generation."""
         reach = summary["generations"], summary["ticks"], summary["solved_at"]
         return self.is_stopped(summary) or self.settings.is_done(*reach)
 
     def _work_folder(self) -> Path:
-        """Return where work under these settings is written."""
+        """Return the folder to write to: the run's, or a hidden subfolder if it is finished."""
         summary = self.summary()
         if summary is None or summary["status"] != "finished":
             return self.path
-        name = stored.MENDING if self._is_enough(summary) else stored.EXTENDING
+        name = stored.REPAIRING if self._is_enough(summary) else stored.EXTENDING
         return files.inside(self.path, name)
 
     def _to_write(self, name: str) -> Path:
+        """Return the path at which to write the file `name`."""
         self._work.mkdir(exist_ok=True)
         return self._work / name
 
     def damage(self) -> list[str]:
-        """List what is wrong with a finished run's files. Its checkpoint can mend them."""
+        """Return a list that describes a finished run's first damaged file, or an empty list.
+
+        The run's results can then be rebuilt from its checkpoint.
+        """
         summary = self.summary()
         if summary is None or summary["status"] != "finished":
             return []
@@ -132,7 +142,7 @@ class RunFolder:
         return []
 
     def check(self) -> None:
-        """Refuse a folder that holds a run with other settings, or one made by other code."""
+        """Raise a UserError if the folder holds a run with other settings, or from other code."""
         if self._is_checked:
             return
         with contextlib.suppress(files.DamagedError):
@@ -143,7 +153,7 @@ class RunFolder:
                         f"{self.path} holds a run with {key}={before[key]}, not {value}, by its "
                         f"{stored.CONFIG}. Choose another output, or add restart=true"
                     )
-        # A run without results has nothing to lose.
+        # Changed code matters only if the folder holds results that could be reused.
         folders, results = (self._work_folder(), self.path), (stored.GENERATIONS, *CHECKPOINTS)
         latest = next((f for f in folders if any((f / name).exists() for name in results)), None)
         if latest is None or self.settings.ignore_changes:
@@ -156,47 +166,49 @@ class RunFolder:
         self._is_checked = True
 
     def set_aside(self) -> Path | None:
-        """Move the run out of the way, if it has started. Returns where it went."""
+        """Move the run to `.restarted/` and return its new path, or None if it never started."""
         if not (self.path / stored.SUMMARY).exists():
             (self.path / stored.CONFIG).unlink(missing_ok=True)
             return None
         with self.locked():
-            place = self._free_place_aside()
+            place = self._unused_restarted_path()
         return self.path.rename(place)
 
-    def _free_place_aside(self) -> Path:
-        shelf = files.subfolder(self.path.parent, stored.SET_ASIDE)
-        places = (shelf / f"{self.path.name}.{number}" for number in itertools.count(1))
+    def _unused_restarted_path(self) -> Path:
+        """Return an unused path for this run in `.restarted/`."""
+        parent = files.subfolder(self.path.parent, stored.RESTARTED)
+        places = (parent / f"{self.path.name}.{number}" for number in itertools.count(1))
         return next(place for place in places if not place.exists())
 
     def write_code(self) -> None:
-        """Record the code's fingerprint, less the values that running it has changed."""
-        before, now = self._marks_at_start, provenance.code_marks(self.settings)
+        """Write the code's fingerprint to `code.json`, less values that the run has changed."""
+        before, now = self._digests_at_start, provenance.code_digests(self.settings)
         if before:
-            steady = {key: mark.digest for key, mark in before.items() if now.get(key) == mark}
-            files.write_json(self._to_write(stored.CODE), {"digests": steady})
+            unchanged = {key: code.digest for key, code in before.items() if now.get(key) == code}
+            files.write_json(self._to_write(stored.CODE), {"digests": unchanged})
 
     @property
-    def _run_mark(self) -> str:
+    def _run_id(self) -> str:
+        """The seed and the settings' digest, by which a checkpoint is matched to its run."""
         return f"seed{self.settings.seed}-{self.settings.digest}"
 
     @functools.cached_property
-    def _marks_at_start(self) -> dict[str, Mark]:
-        return provenance.code_marks(self.settings)
+    def _digests_at_start(self) -> dict[str, CodeDigest]:
+        return provenance.code_digests(self.settings)
 
     def _changed_code(self, folder: Path) -> str:
-        """Name the code that differs from the fingerprint in that folder, if there is one."""
+        """Name the code that differs from the folder's `code.json`, or return "" if none does."""
         if not (path := folder / stored.CODE).exists():
             return ""
-        content, marks = files.read_json(path), provenance.code_marks(self.settings)
+        content, current = files.read_json(path), provenance.code_digests(self.settings)
         with files.reading(path):
-            keys = [k for k, v in content["digests"].items() if k not in marks or marks[k][0] != v]
-        places = list(dict.fromkeys(marks[key].place for key in keys if key in marks)) or keys
+            keys = [k for k, v in content["digests"].items() if k not in current or current[k][0] != v]
+        places = list(dict.fromkeys(current[key].place for key in keys if key in current)) or keys
         return "; ".join(places[:3]) + (f" and {len(places) - 3} more" if places[3:] else "")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the folder against other commands. Only then may it be written."""
+        """Lock the folder for writing, or raise a BusyError if another process has it."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = files.lock(self.path, LOCK_SECONDS)
@@ -209,7 +221,7 @@ class RunFolder:
             yield
 
     def plan(self) -> None:
-        """Announce the run, so that a report can tell if it never starts."""
+        """Write `config.yaml` ahead of the run, so that a report can tell if it never starts."""
         if not (self.path / stored.CONFIG).exists():
             with contextlib.suppress(BusyError), self.locked():
                 self.write_config(durably=False)
@@ -220,15 +232,16 @@ class RunFolder:
         files.write(self._to_write(stored.CONFIG), text, durably=durably)
 
     def log(self, message: str) -> None:
-        """Add to the log, if there is room for it."""
+        """Append a dated message to `run.log`. A failure to write it is ignored."""
         now = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
         with contextlib.suppress(OSError):
             files.append(self.path / stored.LOG, f"{now} {message}\n")
 
     def write_summary(self, status: str, search: Loop | None, **entries: Any) -> None:
-        """Write `summary.json` and, for a finished run, its digests.
+        """Write `summary.json` and, for a finished run, write checksums and publish the files.
 
-        Without a search, the figures stay as they were.
+        `entries` are added to the summary. If `search` is None, the figures of the previous summary
+        are kept.
         """
         settings = self.settings
         summary = {
@@ -268,7 +281,10 @@ class RunFolder:
             self._publish(content["generations"])
 
     def _publish(self, generations: int) -> None:
-        """Move a newly finished run's files into place, and delete the work that it overtakes."""
+        """Move a finished extension or repair into the run's folder.
+
+        Any unfinished one that has no more than `generations` generations is then deleted.
+        """
         if self._work != self.path:
             before = self.summary()
             if before and before["generations"] > generations:
@@ -276,17 +292,17 @@ class RunFolder:
             names = [path.name for path in self._work.iterdir() if path.name[0] != "."]
             if CHECKPOINTS[0] in names and (self.path / CHECKPOINTS[0]).exists():
                 (self.path / CHECKPOINTS[0]).replace(self.path / CHECKPOINTS[1])
-            # After a kill in between, the new digests show the old files up as damaged.
+            # The checksums move first, so that after a kill the old files count as damaged.
             for name in sorted(names, key=lambda n: (n != digests.FILE, n == stored.SUMMARY)):
                 (self._work / name).replace(self.path / name)
             self._work = self.path
-        for folder in (self.path / stored.EXTENDING, self.path / stored.MENDING):
+        for folder in (self.path / stored.EXTENDING, self.path / stored.REPAIRING):
             if (_summary_in(folder) or {}).get("generations", 0) <= generations:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _keep_copy(self, generations: int) -> None:
-        """Set aside a longer run that could not be mended, before a shorter one replaces it."""
-        place = self._free_place_aside()
+        """Copy a longer run to `.restarted/`, with a warning, before a shorter one replaces it."""
+        place = self._unused_restarted_path()
         shutil.copytree(self.path, place, symlinks=True, ignore=shutil.ignore_patterns(".*"))
         warnings.warn(
             f"{self.path} held {generations} generations, and no checkpoint of them. It was run "
@@ -295,15 +311,16 @@ class RunFolder:
         )
 
     def write_checkpoint(self, state: State) -> None:
+        """Write a checkpoint and `code.json`, and keep the checkpoint before as a fallback."""
         latest, previous = map(self._to_write, CHECKPOINTS)
-        files.write_state(latest, state | {"run": self._run_mark}, keep_old_as=previous)
+        files.write_state(latest, state | {"run": self._run_id}, keep_old_as=previous)
         self.write_code()
 
     def write_generations(self, search: Loop, logged: Sequence[str]) -> None:
         """Write `generations.csv`.
 
-        The `logged` columns, from `Search.log`, come last and may have gaps. Any other that only
-        some rows have, as after an upgrade, is left out.
+        The `logged` columns, which come from `Search.log`, are last and may have empty cells. Any
+        other column that only some rows have, as after an upgrade, is left out.
         """
         first, last = search.history[0], search.history[-1]
         header = [*(name for name in first if name in last and name not in logged), *logged]
@@ -311,7 +328,7 @@ class RunFolder:
         files.write_csv(self._to_write(stored.GENERATIONS), header, rows)
 
     def write_probes(self, probes: verification.StoredProbes | None) -> None:
-        """Write `probes.npz` or, with None, delete one that no longer holds."""
+        """Write `probes.npz`, or delete it if `probes` is None."""
         if probes:
             probes.write(self._to_write(verification.FILE))
         else:
@@ -325,19 +342,19 @@ class RunFolder:
         return None
 
     def read_checkpoint(self) -> tuple[State | None, list[str]]:
-        """Return the newest whole checkpoint, if any, and what was wrong with newer ones."""
+        """Return the newest undamaged checkpoint or None, and a message for each damaged one."""
         problems: list[str] = []
         folders = dict.fromkeys([self._work, self.path])
         for path in (folder / name for folder in folders for name in CHECKPOINTS):
             if os.path.lexists(path):
                 try:
                     state = files.read_state(path)
-                    if state.get("run", self._run_mark) != self._run_mark or "search" not in state:
+                    if state.get("run", self._run_id) != self._run_id or "search" not in state:
                         raise files.DamagedError(f"{path} is not this run's checkpoint")
                     return state, problems
                 except files.DamagedError as error:
                     problems.append(str(error))
-                    # Out of the way, or the next checkpoint would keep it in place of a whole one.
+                    # Rename it, or the next save would keep it as the fallback checkpoint.
                     with contextlib.suppress(OSError):  # The disk may be read-only.
                         path.replace(path.with_suffix(".damaged"))
         return None, problems
@@ -345,16 +362,18 @@ class RunFolder:
     def write_champion(self, search: Loop, genome: Any) -> None:
         champion.write_champion(self._to_write(champion.FILE), search.algorithm, genome)
 
-    def write_history(self, search: Loop, champion_id: int) -> None:
+    def write_lineage(self, search: Loop, champion_id: int) -> None:
+        """Write the lineages and the map's snapshots to `history.npz`."""
         record = search.past.record(champion_id, search.generation)
         files.write_state(self._to_write(history.FILE), record)
 
     def write_elites(self, search: Loop, elites: Batch, *, corrected: bool) -> None:
+        """Write `elites.csv` and the genomes, or with `corrected` only the corrected table."""
         assert search.map is not None
         task, cells = search.task, checks.cells(search.map, elites, distinct=True)
         columns = {"cell": cells, **dict(zip(task.measures, elites.measures.T, strict=True))}
         for name, behaviours in zip(task.axes, elites.behaviours.T, strict=True):
-            columns.setdefault(name, behaviours)  # A descriptor's own axis is no measure.
+            columns.setdefault(name, behaviours)  # An axis may be a measure already.
         columns |= {
             "objective": elites.objectives,
             "generation": elites.ids // self.settings.population,
@@ -368,7 +387,7 @@ class RunFolder:
             files.write_state(self._to_write(stored.ELITE_GENOMES), genomes)
 
     def write_front(self, search: Loop, front: Front) -> None:
-        """Write a front's values, each in its own sign, and its genomes in the same order."""
+        """Write `front.csv`, in which no value is negated, and the genomes in the same order."""
         values = front.points * front.objectives.signs
         files.write_csv(self._to_write(stored.FRONT), front.objectives.names, values.tolist())
         genomes = {"genomes": search.algorithm.pack(front.members.genomes)}

@@ -1,4 +1,4 @@
-"""Reads `history.npz`: a run's lineage, and its map at a few times on the way."""
+"""Reads `history.npz`, which holds a run's lineages and a few snapshots of its map."""
 
 import os
 import warnings
@@ -18,11 +18,16 @@ FILE = "history.npz"
 
 
 class NoLineageError(UserError):
-    """The run is whole, and has no lineage."""
+    """The run is undamaged, but stores no lineage for the genome that was asked for."""
 
 
-class StoredHistory:
-    """Of a finished run with this population. That of a run of release 0.1.0 is empty."""
+class StoredLineage:
+    """The contents of a finished run's `history.npz`. It is empty if the run has no such file.
+
+    Args:
+        folder: The run's folder.
+        population: The run's population, from which a genome's id gives its generation.
+    """
 
     def __init__(self, folder: Path, population: int) -> None:
         self._path, self._population = folder / FILE, population
@@ -33,10 +38,11 @@ class StoredHistory:
 
     @property
     def keeps_all(self) -> bool:
+        """True if the run had `keep_evaluations=true`, and so stores a row for every evaluation."""
         return bool(self._state.get("keeps_all"))
 
     def rows(self) -> "pd.DataFrame":
-        """Every row that was kept, by rising `genome_id`."""
+        """Return a table of all stored evaluations, sorted by `genome_id`."""
         import pandas as pd
 
         with files.reading(self._path):
@@ -56,7 +62,7 @@ class StoredHistory:
             return table
 
     def lineage(self, genome_id: int | None) -> "pd.DataFrame":
-        """The rows from a founder to that genome, or with None to the champion."""
+        """Return the rows from a founder to this genome, or to the champion if the id is None."""
         folder = self._path.parent
         if self._state and not self._state.get("has_parents"):
             raise NoLineageError(f"{folder} has no lineage: its algorithm names no parents")
@@ -81,9 +87,10 @@ class StoredHistory:
         return table.iloc[line[::-1]].reset_index(drop=True)
 
     def snapshots(self) -> dict[int, "pd.DataFrame"]:
-        """By generations finished, the elites' `objective`, and their first two axes as 0 and 1.
+        """Return the map's snapshots, keyed by the number of generations that were finished.
 
-        Those two columns run from 0 to 1 over each axis's range.
+        Each is a table with a row per elite. The columns 0 and 1 hold its position on the first two
+        axes, scaled to run from 0 to 1, and the column `objective` holds its objective.
         """
         import pandas as pd
 

@@ -25,11 +25,15 @@ from stepstones.search.evaluators.local import SteppedEvaluator, local_evaluator
 from stepstones.search.seeds import episode_seeds
 
 MAX_EPISODES = 1_000_000
-_TRIED = 21  # Episodes, for a typical one.
+_TYPICAL_CANDIDATES = 21  # The episodes among which `typical_episode` chooses.
 
 
 def stored_env(run: Run, *, trust: bool = False) -> Environment:
-    """A run's environment. Unless `trust`, refuses one whose settings could run any code."""
+    """Return the environment in a run's `config.yaml`.
+
+    Unless `trust` is True, one that would import a module or pass `kwargs` raises a UserError,
+    since either can run arbitrary code.
+    """
     config = run.config
     with files.reading(run.folder / CONFIG):
         stored = dict(config["env"])
@@ -52,7 +56,14 @@ def stored_env(run: Run, *, trust: bool = False) -> Environment:
 def other_env(
     champion: Champion, base: Mapping[str, Any], name: str | None, overrides: Sequence[str]
 ) -> Environment:
-    """The option `name`, or else `base`, with overrides such as `env.rules=strict`."""
+    """Return another environment for a champion to play in.
+
+    Args:
+        champion: The genome that is to play. Its algorithm may choose the kind of observation.
+        base: The settings of the run's environment.
+        name: An option of the group `env` to change to, or None to keep `base`.
+        overrides: Further changes, such as `env.rules=strict`.
+    """
     composer = Composer()
     for override in overrides:
         if not override.startswith("env."):
@@ -91,13 +102,13 @@ def _carried_over(stored: Mapping[str, Any], kind: str) -> dict[str, Any]:
 def retest(
     champion: Champion, env: Environment, episodes: int | None = None, seed: int = 0
 ) -> holdout.Score:
-    """By default 500 episodes, or one if the task has no noise."""
+    """Return a champion's score on fresh episodes: by default 500, or one if there is no noise."""
     episodes = (500 if task_of(env).noisy else 1) if episodes is None else episodes
     return _score(champion, env, retest_seeds(seed, episodes))
 
 
 def selection_score(run: Run, settings: RunSettings) -> float:
-    """The champion's mean over the episodes on which it was chosen."""
+    """Return the champion's mean objective on the episodes on which it was chosen."""
     task = run.champion.task_in(settings.env)
     count = settings.holdout.selection_episodes if task.noisy else 1
     return _score(
@@ -118,22 +129,26 @@ def _played(champion: Champion, env: Environment, seeds: NDArray[np.int64]) -> P
 
 
 def typical_episode(champion: Champion, env: Environment, mean: float) -> tuple[int, float]:
-    """Of the first few replays, the seed and the return of the one that is nearest to `mean`."""
+    """Return the seed and the return of a replay whose return is close to `mean`.
+
+    On a noisy task, the nearest of the replays with the first 21 seeds is chosen.
+    """
     task = champion.task_in(env)
-    seeds = np.concatenate([retest_seeds(seed, 1) for seed in range(_TRIED if task.noisy else 1)])
+    seeds = np.concatenate([retest_seeds(seed, 1) for seed in range(_TYPICAL_CANDIDATES if task.noisy else 1)])
     returns = _played(champion, env, seeds).returns[0]
     nearest = int(np.abs(returns - mean).argmin())
     return nearest, float(returns[nearest])
 
 
 def retest_seeds(seed: int, episodes: int) -> NDArray[np.int64]:
-    """(episodes,): the seeds that `stepstones evaluate --seed` plays."""
+    """Return the (episodes,) episode seeds that `stepstones evaluate --seed` plays."""
     with refusals():
         whole_number("seed", seed, 0, 2**63)
         return episode_seeds(seed, "retest", whole_number("episodes", episodes, 1, MAX_EPISODES))
 
 
 class _Baseline(Policy):
+    """A `Policy` that wraps a function from a batch of observations to actions."""
     def __init__(self, choose: Callable[[Any], Any], interface: Interface) -> None:
         self._choose, self._interface = choose, interface
 
@@ -142,7 +157,7 @@ class _Baseline(Policy):
 
 
 def baseline_scores(env: Environment, episodes: int = 500) -> dict[str, holdout.Score]:
-    """How each of the environment's fixed policies does. Most environments have none."""
+    """Return the score of each of the environment's baseline policies, by name. Most have none."""
     baselines = env.baselines(seed=0)
     if not baselines:
         return {}

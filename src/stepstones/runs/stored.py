@@ -1,4 +1,4 @@
-"""Opens run folders. Nothing is imported or executed because a stored file says so."""
+"""Opens run folders for reading. No code that a stored file names is imported or executed."""
 
 import dataclasses
 import io
@@ -20,7 +20,7 @@ from stepstones.contracts.settings import Settings, optional, validated
 from stepstones.errors import UserError
 from stepstones.runs import digests, files
 from stepstones.runs.champion import Champion, read_champion
-from stepstones.runs.history import StoredHistory
+from stepstones.runs.history import StoredLineage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,15 +29,15 @@ CONFIG, SUMMARY, LOG = "config.yaml", "summary.json", "run.log"
 GENERATIONS, ELITES, CORRECTED = "generations.csv", "elites.csv", "elites_corrected.csv"
 ELITE_GENOMES, CODE = "elite_genomes.npz", "code.json"
 FRONT, FRONT_GENOMES = "front.csv", "front_genomes.npz"
-SET_ASIDE = ".restarted"  # The folder, beside a run's, for those that `restart` replaced.
-# Inside a finished run's folder: where it is taken further, or rebuilt, until that has succeeded.
-EXTENDING, MENDING = ".extending", ".mending"
-_ONCE_FINISHED = ("best_objective", "holdout_objective", "holdout_se", "task")
-_ANY_INTERFACE: Any = {"observation": [{}], "action": {}}  # A summary's task has none.
+RESTARTED = ".restarted"  # The folder, next to a run's, that holds runs replaced by `restart`.
+# The subfolders in which a finished run is extended or repaired, until that has succeeded.
+EXTENDING, REPAIRING = ".extending", ".mending"
+_REQUIRED_IF_FINISHED = ("best_objective", "holdout_objective", "holdout_se", "task")
+_ANY_INTERFACE: Any = {"observation": [{}], "action": {}}  # A summary omits the interface.
 
 
 class Summary(Settings):
-    """`summary.json`. `docs/runs.md` explains each entry."""
+    """The schema of `summary.json`. `docs/reference/run_folder.md` explains each entry."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -74,10 +74,11 @@ class Summary(Settings):
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
+    """Return a folder's `summary.json` as a checked dict, with defaults for missing entries."""
     content = files.read_json(folder / SUMMARY)
     with files.reading(folder / SUMMARY):
         summary = validated(Summary, content).model_dump()
-        for key in _ONCE_FINISHED if summary["status"] == "finished" else ():
+        for key in _REQUIRED_IF_FINISHED if summary["status"] == "finished" else ():
             if summary[key] is None:
                 raise KeyError(key)
         if summary["task"] is not None:
@@ -114,7 +115,7 @@ class Run:
         ```
     """
 
-    _algorithm: Entry | None = None  # That of the call which made the run, if it has just run.
+    _algorithm: Entry | None = None  # Set if this object comes from the call that made the run.
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
@@ -131,7 +132,7 @@ class Run:
             warnings.warn(doubt, stacklevel=2)
         if "doubt" in self.summary:
             self.doubts.append(f"{self.folder}: {self.summary['doubt']}")
-            warnings.warn(self.doubts[-1], stacklevel=1)  # From one place, it is shown once.
+            warnings.warn(self.doubts[-1], stacklevel=1)  # Level 1 makes Python show it only once.
 
     def __repr__(self) -> str:
         keys = ("status", "generations", "solved_at", "best_objective", "holdout_objective")
@@ -221,11 +222,11 @@ class Run:
         return self.history.rows() if self.history.keeps_all else None
 
     @cached_property
-    def history(self) -> StoredHistory:
+    def history(self) -> StoredLineage:
         """The contents of `history.npz`, from which `lineage` and `evaluations` are read."""
         if self.summary["status"] != "finished":
             raise UserError(f"{self.folder} has not finished; the command that began it goes on")
-        return StoredHistory(self.folder, self.champion.population)
+        return StoredLineage(self.folder, self.champion.population)
 
     def elite(self, cell: int) -> Champion:
         """Return the genome in one cell of the map.
@@ -293,7 +294,7 @@ class Run:
             files.read_state(self.folder / FRONT_GENOMES)
 
     def _genome(self, name: str, row: int, count: int) -> Champion:
-        """Return one of the `count` genomes that a file holds."""
+        """Return the genome at index `row` of the file `name`, which must hold `count` genomes."""
         path, encoding = self.folder / name, self.champion.encoding()
         state = files.read_state(path)
         digests.require_intact(path)
@@ -302,7 +303,7 @@ class Run:
         return dataclasses.replace(self.champion, path=path, arrays=encoding.encode(genome))
 
     def _cells(self, wanted: int) -> list[int]:
-        """The filled cells, or a ValueError if that one is not among them."""
+        """Return the map's filled cells, or raise a UserError if `wanted` is not among them."""
         cells = [] if self.elites is None else self.elites["cell"].tolist()
         if wanted not in cells:
             raise UserError(
@@ -311,7 +312,7 @@ class Run:
         return cells
 
     def _rows_of(self, name: str) -> int | None:
-        """How many rows the run's other files say that a table has, if they do."""
+        """Return how many rows the table `name` should have, or None if no other file tells."""
         if self.summary["status"] != "finished" or name == CORRECTED:
             return None
         if name in (GENERATIONS, FRONT):
@@ -320,6 +321,7 @@ class Run:
         return None if cells is None else int(cells.iloc[-1])
 
     def _table(self, name: str) -> "pd.DataFrame":
+        """Read the CSV file `name`, and check that it is complete, unchanged and numeric."""
         import pandas as pd
 
         path = self.folder / name
@@ -332,7 +334,7 @@ class Run:
                 raise ValueError("its last row is cut short")
             digests.require_intact(path)
             if table.empty and name != GENERATIONS and "objective" in table:
-                return table.astype(float)  # Of a map that admitted nothing.
+                return table.astype(float)  # A map may have admitted no genome.
             # A callback need not log in every generation.
             required = table.drop(columns=self.summary.get("logged", []), errors="ignore")
             is_numeric = table.select_dtypes("number").shape == table.shape
@@ -342,7 +344,7 @@ class Run:
 
 
 def chosen_genome(run: Run, cell: int | None, front: int | None) -> Champion:
-    """Return the elite of a cell, or the member of a row of the front, or else the champion."""
+    """Return the elite of `cell`, the genome in row `front` of the front, or else the champion."""
     if cell is not None and front is not None:
         raise UserError("choose a genome either by its cell or by its row of the front")
     if cell is not None:
@@ -373,9 +375,9 @@ def load(folder: str | os.PathLike[str]) -> Run:
 
 
 def find_runs(root: str | os.PathLike[str]) -> list[Path]:
-    """Every folder under `root` that holds a run, or a planned run that has not started."""
+    """Return every run folder below `root`, including runs that are planned but not started."""
     root = Path(root).expanduser()
     planned = (path for path in root.rglob(CONFIG) if path.parent.name.startswith("seed"))
     folders = {path.parent for path in (*root.rglob(SUMMARY), *planned)}
-    hidden = {SET_ASIDE, EXTENDING, MENDING}
+    hidden = {RESTARTED, EXTENDING, REPAIRING}
     return sorted(each for each in folders if hidden.isdisjoint(each.relative_to(root).parts))

@@ -1,6 +1,7 @@
-"""`probes.npz`: a few of a run's episodes, to be played again before its results are trusted.
+"""Stores probes in `probes.npz`, and replays them before a stored run is returned or resumed.
 
-Only a run that plays code which is not ours has it. Opening or reporting a run never plays it.
+A probe is an episode with its result; see `search.probes`. Only runs that depend on code outside
+stepstones have probes. Loading a run or writing a report never replays them.
 """
 
 import contextlib
@@ -23,21 +24,21 @@ from stepstones.search.probes import Probes
 from stepstones.search.seeds import episode_seeds
 
 FILE = "probes.npz"
-_EPISODES = 4  # In a set of probes.
+_EPISODES = 4  # The size of a set of probes.
 
 
 @dataclasses.dataclass(frozen=True)
 class StoredProbes:
-    """The probes of one run.
+    """The two sets of probes that a run stores.
 
     Attributes:
-        first: From its first generation, played before any callback was called.
-        last: From the generation of its last checkpoint, if it has one.
-        has_drifted: Whether a callback or the caller has since changed what `first` gets, as a
-            curriculum does. The code may then match either set, and must otherwise match both.
-        repeats: False if the environment has given two results for one seed.
-        processor: The kind that played them.
-        whole_range: As in the task's `Interface`.
+        first: Probes from the first generation, played before any callback was called.
+        last: Probes from the generation of the last checkpoint, or None before there is one.
+        has_drifted: True if a callback or the calling code changed the results of `first` during
+            the run, as a curriculum does. A replay must then match one set, and otherwise both.
+        repeats: False if the environment has given two different results for one seed.
+        processor: The model of the processor that played them.
+        whole_range: The task's `Interface.whole_range`, which sets how actions are scaled.
     """
 
     first: Probes
@@ -49,14 +50,17 @@ class StoredProbes:
 
     @classmethod
     def begun(cls, loop: Loop, evaluator: Evaluator) -> Self:
-        """Play the first set, twice, in this process's `evaluator`."""
+        """Return the first probes of a run. They are played twice, to see whether they repeat."""
         first = _latest_probes(loop).played(evaluator, loop.algorithm)
         repeats = first.difference(first.played(evaluator, loop.algorithm)) is None
         whole_range = loop.task.interface.whole_range
         return cls(first, None, False, repeats, provenance.processor(), whole_range)
 
     def at_checkpoint(self, loop: Loop, evaluator: Evaluator, *, may_have_drifted: bool) -> Self:
-        """Return these with a new last set. If the user's code has run, the first is tried too."""
+        """Return a copy whose `last` probes come from the current generation.
+
+        If `may_have_drifted`, the first probes are replayed too, to update `has_drifted`.
+        """
         has_drifted = self.has_drifted
         if may_have_drifted and not has_drifted:
             has_drifted = bool(self.first.difference(self.first.played(evaluator, loop.algorithm)))
@@ -76,9 +80,10 @@ class StoredProbes:
 
 
 def changed(settings: RunSettings, folder: Path) -> str:
-    """Play a stored run's probes again, and describe a result that differs, or return "".
+    """Replay a stored run's probes, and describe a result that differs, or return "" if none does.
 
-    Where a difference proves nothing, as on another kind of processor, it is only a warning.
+    A difference proves nothing on another processor model, or if the environment does not repeat
+    itself. In those cases this warns and returns "".
     """
     if not os.path.lexists(folder / FILE):
         return ""
@@ -109,17 +114,18 @@ def changed(settings: RunSettings, folder: Path) -> str:
 
 
 def probes_for(settings: RunSettings) -> Probes | None:
-    """Play some of a run's founders here, for another process to be checked against.
+    """Play a few of a run's first genomes in this process, for a worker to be checked against.
 
     Returns:
-        The probes, or None if all the run's code is ours or its environment does not repeat itself.
+        The probes with their results. None if all the run's code is built in, or its environment
+        does not repeat itself.
     """
     if not provenance.plays_foreign_code(settings):
         return None
     task = task_for(settings)
     parts = parts_for(settings, task)
     parts.start_generation()
-    with parts.naming_hidden_methods():
+    with parts.explaining_shadowed_methods():
         count = min(parts.algorithm.ask_size or settings.population, settings.population)
         seeds = episode_seeds(settings.seed, "search", 2 if task.noisy else 1)
         chosen = Probes.chosen(parts.algorithm, parts.ask(count, 0)[0], seeds, _EPISODES)
@@ -129,13 +135,14 @@ def probes_for(settings: RunSettings) -> Probes | None:
 
 
 def played_here(probes: Probes, settings: RunSettings) -> Probes:
-    """Play what `probes_for` returned in another process, and return this process's results."""
+    """Replay probes that another process made, and return them with this process's results."""
     with _player(settings, task_for(settings)) as play:
         return play(probes)
 
 
 @contextlib.contextmanager
 def _player(settings: RunSettings, task: Task) -> Iterator[Callable[[Probes], Probes]]:
+    """Yield a function that plays probes on a new evaluator, which is closed afterwards."""
     algorithm = settings.entry("algorithm"), settings.algorithm
     encoding = new_encoding(*algorithm, task, settings.population, **settings.front_settings)
     with exit_as_error(), contextlib.closing(local_evaluator(settings.env, task)) as evaluator:
@@ -143,7 +150,7 @@ def _player(settings: RunSettings, task: Task) -> Iterator[Callable[[Probes], Pr
 
 
 def _latest_probes(loop: Loop) -> Probes:
-    """Choose the best genome so far and some of the last generation, on that generation's seeds."""
+    """Return unplayed probes of the best genome and the last generation, on the latter's seeds."""
     seed, count = loop.settings.seed, 2 if loop.task.noisy else 1
     seeds = episode_seeds(seed, "search", count, loop.generation - 1)
     genomes = [loop.best.genomes[0], *loop.latest.genomes]

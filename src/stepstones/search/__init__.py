@@ -1,1 +1,1 @@
-"""One run in memory: the loop, evaluators, held-out tests and callbacks."""
+"""Runs one search in memory: the loop, its evaluators, held-out tests and callbacks."""

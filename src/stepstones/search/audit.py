@@ -1,4 +1,4 @@
-"""Looks for signs that an outside environment's numbers do not mean what they seem to."""
+"""Finds signs that a run's numbers would mislead, and words a warning for each."""
 
 from collections.abc import Iterator
 
@@ -10,9 +10,11 @@ from stepstones.search.seeds import episode_seeds
 
 
 def cautions_on_env(loop: Loop, *, probes_repeat: bool) -> Iterator[str]:
-    """Play a few episodes of a run's first generation again, and yield a warning for each fault.
+    """Replay the best genome of the first generation, and yield a warning for each fault found.
 
-    `probes_repeat` is False if the run's probes have already given two results for one seed.
+    The faults are two results for one seed, noise despite `noisy=false`, and a team game in which
+    all genomes score the same. `probes_repeat` is False if the run's probes already showed the
+    first of these.
     """
     env, task, batch = loop.settings.env, loop.task, loop.latest
     seeds = episode_seeds(loop.settings.seed, "search", 2)
@@ -52,7 +54,7 @@ def cautions_on_front(loop: Loop, front: Front) -> Iterator[str]:
 
 
 def cautions_on_map(loop: Loop) -> Iterator[str]:
-    """Yield a warning if the last generation had objectives that a QD-score does not count."""
+    """Yield a warning if some objectives lie below the offset from which the QD-score counts."""
     if loop.map is not None and loop.latest.objectives.min() < loop.task.qd_offset:
         yield (
             f"some objectives lie below {loop.task.qd_offset:g}, from which qd_score counts, and "

@@ -14,12 +14,16 @@ Callback = Callable[[Any], object]
 
 
 def loaded(callbacks: Sequence[str | Callback]) -> list[Any]:
-    """Return the function or class behind each name, and other callbacks as they are."""
+    """Return the callbacks, with each registered name replaced by its function or class."""
     return [registry().find("callback", c).load() if isinstance(c, str) else c for c in callbacks]
 
 
 class Callbacks:
-    """One run's callbacks. Those given as classes are made here, and closed by `close`."""
+    """The callbacks of one run. A class among them is instantiated here, and closed by `close`.
+
+    Attributes:
+        cautions: Warnings about what the callbacks have returned.
+    """
 
     def __init__(self, callbacks: Sequence[str | Callback]) -> None:
         self._closers, self._functions = contextlib.ExitStack(), list[Callback]()
@@ -41,7 +45,7 @@ class Callbacks:
         return len(self._functions)
 
     def __call__(self, search: Any) -> int | None:
-        """Call them all. Returns the index of the first that returned True, if any did."""
+        """Call every callback, and return the index of the first that returned True, or None."""
         results = [function(search) for function in self._functions]
         if any(isinstance(result, Mapping) for result in results) and not self.cautions:
             self.cautions.append(
@@ -56,6 +60,7 @@ class Callbacks:
 
 
 def _accepts(function: Any, *arguments: object) -> bool:
+    """Return True if `function`'s signature allows a call with these arguments."""
     try:
         inspect.signature(function).bind(*arguments)
     except TypeError:

@@ -8,21 +8,22 @@ from stepstones import pareto
 from stepstones.contracts import Algorithm, Batch, Floats, State
 from stepstones.contracts.objectives import Objectives
 
-MOST_MEMBERS = 1000
+MAX_MEMBERS = 1000
 
 
 class Front:
-    """The genomes offered so far that no other beats in every objective.
+    """The Pareto front of all genomes added so far: those that no other genome dominates.
 
-    Of those with equal values the first stays. Beyond `MOST_MEMBERS`, the most crowded leave.
+    Of genomes with equal values, the first one added is kept. If the front grows beyond
+    `MAX_MEMBERS`, the members in its most crowded regions are dropped.
 
     Args:
         algorithm: The run's algorithm, whose context names the objectives.
 
     Attributes:
-        objectives: The quantities that it is over.
-        members: Its genomes, from the best in the first objective down.
-        points: (members, objectives): their values, as `Objectives.points` gives them.
+        objectives: The quantities that are optimised.
+        members: The genomes on the front, from best to worst in the first objective.
+        points: Their (members, objectives) values, as `Objectives.points` gives them.
     """
 
     members: Batch
@@ -34,9 +35,9 @@ class Front:
         self._hold(Batch.empty(len(task.measures), len(task.axes)))
 
     def add(self, batch: Batch) -> None:
-        """Offer evaluated genomes."""
+        """Add evaluated genomes, and keep only those that are not dominated."""
         points = np.concatenate([self.points, self.objectives.points(batch)])
-        rows = pareto.unbeaten(points, MOST_MEMBERS)
+        rows = pareto.unbeaten(points, MAX_MEMBERS)
         self.members, self.points = (self.members + batch).take(rows), points[rows]
 
     def hypervolume(self) -> float | None:
@@ -44,7 +45,7 @@ class Front:
         return self.objectives.hypervolume(self.points)
 
     def statistics(self) -> dict[str, float]:
-        """Return its columns of `generations.csv`."""
+        """Return the front's columns for `generations.csv`."""
         columns = {"front_size": len(self.members), "hypervolume": self.hypervolume()}
         return {name: value for name, value in columns.items() if value is not None}
 

@@ -1,8 +1,8 @@
-"""Scores that survive a re-test.
+"""Scores a run's results on episodes that the search never played.
 
 The best of thousands of noisy evaluations is mostly luck. So the champion is chosen on fresh
-episodes and tested on others, and every elite is evaluated again and filed anew (the corrected map
-of Flageat & Cully 2023). So is every member of a Pareto front.
+episodes, and then tested on further ones. Every elite is evaluated again and refiled, which gives
+the corrected map of Flageat & Cully (2023). The members of a Pareto front are evaluated again too.
 """
 
 import contextlib
@@ -24,7 +24,15 @@ _FRESH_EPISODES = 3
 
 
 class Score(NamedTuple):
-    """One policy's mean return, its standard error, its share of successes and its measures."""
+    """The results of one policy over some episodes.
+
+    Attributes:
+        objective: The mean return.
+        se: The standard error of that mean.
+        episodes: The number of episodes.
+        success: The share of them that succeeded.
+        measures: The mean of each measure, by name.
+    """
 
     objective: float
     se: float
@@ -34,7 +42,7 @@ class Score(NamedTuple):
 
 
 def score(played: Played, task: Task) -> Score:
-    """Summarise the episodes of one genome."""
+    """Return the `Score` of episodes that one genome has played."""
     returns = played.returns[0]
     error = returns.std(ddof=1) / np.sqrt(len(returns)) if np.ptp(returns) else 0.0
     means = [np.ravel(played.measures[name][0].mean(axis=0)) for name in task.measure_sizes]
@@ -44,7 +52,10 @@ def score(played: Played, task: Task) -> Score:
 
 
 def choose_champion(loop: Loop) -> tuple[Batch, Score]:
-    """Return the champion, as a batch of one with its search results, and its held-out score."""
+    """Return the champion and its held-out score.
+
+    The champion is a batch of one genome, with the results that it had in the search.
+    """
     settings, candidates = loop.settings, loop.best
     if loop.task.noisy:
         if loop.map is not None and (contenders := loop.map.contenders()) is not None:
@@ -54,7 +65,7 @@ def choose_champion(loop: Loop) -> tuple[Batch, Score]:
         candidates += loop.leaders(loop.latest)
         candidates = candidates.take(np.unique(candidates.ids, return_index=True)[1])
         candidates += _recommended(loop)
-        again = _again(loop, candidates, "selection", settings.holdout.selection_episodes)
+        again = _evaluated_again(loop, candidates, "selection", settings.holdout.selection_episodes)
         candidates = candidates.take(np.flatnonzero(again.ids == loop.leaders(again).ids[0]))
     episodes = settings.holdout.test_episodes if loop.task.noisy else 1
     seeds = episode_seeds(settings.seed, "test", episodes)
@@ -63,11 +74,12 @@ def choose_champion(loop: Loop) -> tuple[Batch, Score]:
 
 
 def doubt_on_fresh_instances(loop: Loop, genome: Any) -> str | None:
-    """Return a warning if the champion plays otherwise on new instances of the environment.
+    """Return a warning if the champion plays differently on a new instance of the environment.
 
-    That happens when a wrapper keeps statistics from one episode to the next. An environment whose
-    new instances differ from each other too is merely random, and its held-out mean stands. This
-    closes the loop's evaluator, since some environments allow one instance at a time.
+    That happens when a wrapper keeps statistics from one episode to the next. If new instances
+    also differ from each other, the environment is merely random, the held-out mean is valid, and
+    this returns None. It closes the loop's evaluator, since some environments allow only one
+    instance at a time.
     """
     env, encoding = loop.settings.env, loop.algorithm
     seeds = episode_seeds(loop.settings.seed, "test", _FRESH_EPISODES if loop.task.noisy else 1)
@@ -95,34 +107,36 @@ def corrected_elites(loop: Loop) -> Batch:
     elites = loop.parts.elites()
     if not len(elites):
         return elites
-    again = _again(loop, elites, "correction", loop.settings.holdout.map_episodes)
+    again = _evaluated_again(loop, elites, "correction", loop.settings.holdout.map_episodes)
     again = loop.parts.described(again.take(np.argsort(-again.objectives, kind="stable")))
     return again.take(np.unique(checks.cells(loop.map, again), return_index=True)[1])
 
 
 def tested_front(loop: Loop, champion: Batch) -> Front:
-    """Return the run's front. Under noise it is made anew, from fresh episodes.
+    """Return the run's Pareto front.
 
-    Those are played by its members and by the champion.
+    On a noisy task, its members and the champion are first evaluated on fresh episodes, and a new
+    front is built from those results.
     """
     assert loop.front is not None
     if not loop.task.noisy:
         return loop.front
     members, front = loop.front.members + champion, Front(loop.algorithm)
-    front.add(_again(loop, members, "correction", loop.settings.holdout.map_episodes))
+    front.add(_evaluated_again(loop, members, "correction", loop.settings.holdout.map_episodes))
     return front
 
 
 def _recommended(loop: Loop) -> Batch:
-    """The algorithm's own candidates, with ids after the run's last, and results of 0."""
-    offered, author = loop.algorithm.recommendations(), f"algorithm {loop.settings.algorithm.name}"
-    genomes = checks.genomes(offered, range(1001), author, "recommendations()")
+    """Return the algorithm's `recommendations()` as a batch, with new ids and all results 0."""
+    offered, source = loop.algorithm.recommendations(), f"algorithm {loop.settings.algorithm.name}"
+    genomes = checks.genomes(offered, range(1001), source, "recommendations()")
     shapes = (), (), loop.best.measures.shape[1:], loop.best.behaviours.shape[1:]
     ids = loop.evaluations + np.arange(len(genomes))
     return Batch(genomes, ids, *(np.zeros((len(genomes), *shape)) for shape in shapes))  # type: ignore[arg-type]
 
 
-def _again(loop: Loop, batch: Batch, stream: str, episodes: int) -> Batch:
+def _evaluated_again(loop: Loop, batch: Batch, stream: str, episodes: int) -> Batch:
+    """Return the batch evaluated again on seeds of this `stream`, with the same ids and parents."""
     seeds = episode_seeds(loop.settings.seed, stream, episodes)
     size = max(loop.settings.population, loop.settings.holdout.candidates * 2)  # It fits in memory.
     pieces = (batch.genomes[at : at + size] for at in range(0, len(batch), size))

@@ -1,4 +1,4 @@
-"""The search loop."""
+"""The search loop, which breeds, evaluates, scores and logs one generation at a time."""
 
 import dataclasses
 
@@ -9,30 +9,30 @@ from stepstones.contracts import NO_PARENT, Batch, Evaluator, Floats, Ids, State
 from stepstones.search import checks
 from stepstones.search.evaluators.racing import search_evaluator
 from stepstones.search.front import Front
-from stepstones.search.lineage import Past
+from stepstones.search.lineage import LineageRecorder
 from stepstones.search.parts import Parts
 from stepstones.search.seeds import episode_seeds
 
 
 class Loop:
-    """One run, in memory.
+    """A search in memory, which writes no files.
 
     Args:
         settings: Every setting of the run.
         parts: Its algorithm, scorer, map and descriptor.
-        evaluator: What plays its episodes.
+        evaluator: The evaluator that plays its episodes.
 
     Attributes:
         settings: Every setting of the run.
         task: The environment's spaces, measures and axes.
         algorithm: The run's `Algorithm`.
-        scorer: Its `Scorer`.
-        map: Its `EliteMap`, or None.
-        front: Its `Front`, or None unless it has several `objectives`.
-        history: A dict for each finished generation: the rows of `generations.csv`.
-        latest: The last generation's new genomes. After resuming, only the best of them.
+        scorer: The run's `Scorer`.
+        map: The run's `EliteMap`, or None.
+        front: The run's Pareto `Front`, or None unless it has several `objectives`.
+        history: The rows of `generations.csv`, as one dict for each finished generation.
+        latest: The last generation's new genomes. Directly after resuming, only the best of them.
         best: The run's best evaluations, best first: one, or `holdout.candidates` under noise.
-        solved_at: The evaluations up to the first solver, or None.
+        solved_at: The number of evaluations up to the first genome that solved the task, or None.
     """
 
     def __init__(self, settings: RunSettings, parts: Parts, evaluator: Evaluator) -> None:
@@ -41,7 +41,7 @@ class Loop:
         self.scorer, self.map = parts.scorer, parts.map
         self.front = Front(parts.algorithm) if settings.objectives else None
         self._search_evaluator = search_evaluator(evaluator, settings)
-        self.past = Past(settings, parts, lambda: self.best.ids)
+        self.past = LineageRecorder(settings, parts, lambda: self.best.ids)
         self.history: list[dict[str, float]] = []
         self.solved_at: int | None = None
         self.latest = self.best = Batch.empty(len(self.task.measures), len(self.task.axes))
@@ -50,7 +50,7 @@ class Loop:
         """Run one generation, and return its new genomes with their results."""
         settings, rounds = self.settings, []
         seeds = episode_seeds(settings.seed, "search", settings.episodes, self.generation)
-        with self.parts.naming_hidden_methods():
+        with self.parts.explaining_shadowed_methods():
             self.parts.start_generation()
             retests, retest_ids = self.parts.retests()
             total, share = settings.population - len(retests), settings.variant.map_share
@@ -63,7 +63,7 @@ class Loop:
                     self.algorithm, genomes + retests, seeds, next_id
                 )
                 next_id += len(batch)
-                if retests:  # They play in the first round.
+                if retests:  # Re-tests are evaluated with the first batch only.
                     retested.append(self._update(batch.take(range(count, len(batch))), retest_ids))
                     batch, retests = batch.take(range(count)), []
                 rounds.append(self._tell(dataclasses.replace(batch, parents=parents)))
@@ -73,7 +73,10 @@ class Loop:
         return self.latest
 
     def _tell(self, batch: Batch) -> tuple[Batch, Floats]:
-        """Describe new genomes, offer them to the map, score them, and tell the algorithm."""
+        """Give evaluated genomes to the descriptor, the map, the scorer and then the algorithm.
+
+        Returns the batch with its behaviours, and its scores.
+        """
         batch = self.parts.described(batch, learn=True)
         improvements = self.parts.add(batch)
         scores = self.parts.score(batch)
@@ -81,7 +84,10 @@ class Loop:
         return batch, scores
 
     def _update(self, batch: Batch, earlier_ids: Ids) -> Batch:
-        """Give the map the results of its re-tests. Returns them with their parents."""
+        """Give the map the new results of the elites that it asked to have evaluated again.
+
+        Returns the batch, in which each genome's parent is its own earlier evaluation.
+        """
         assert self.map is not None
         batch = self.parts.described(batch)
         self.map.update(batch)
@@ -90,36 +96,43 @@ class Loop:
 
     @property
     def cautions(self) -> list[str]:
-        """What the evaluators have found that the user should be warned of."""
+        """The warnings that the evaluators have collected for the user."""
         return [*self.evaluator.cautions, *self._search_evaluator.cautions]
 
     @property
     def generation(self) -> int:
-        """How many generations are finished."""
+        """The number of finished generations."""
         return len(self.history)
 
     @property
     def evaluations(self) -> int:
-        """How many evaluations those made."""
+        """The number of evaluations in the finished generations."""
         return self.generation * self.settings.population
 
     @property
     def ticks(self) -> int:
-        """How many time steps those simulated."""
+        """The number of time steps that the finished generations simulated."""
         return int(self.history[-1]["ticks"]) if self.history else 0
 
     @property
     def done(self) -> bool:
-        """Whether the run has come as far as its settings ask."""
+        """True if the run has reached a limit in its settings."""
         return self.settings.is_done(self.generation, self.ticks, self.solved_at)
 
     def leaders(self, batch: Batch) -> Batch:
-        """Return a batch's best genomes, by success and then objective; of equals, the earlier."""
+        """Return the best genomes of a batch, ranked by success and then by objective.
+
+        Args:
+            batch: Evaluated genomes. Of two that tie, the earlier one ranks first.
+
+        Returns:
+            Up to `holdout.candidates` genomes on a noisy task, and otherwise one.
+        """
         order = np.lexsort((-batch.objectives, -batch.successes))
         return batch.take(order[: self.settings.holdout.candidates if self.task.noisy else 1])
 
     def state(self) -> State:
-        """Return all that a checkpoint needs, between two generations."""
+        """Return everything that a checkpoint must store. Call it only between generations."""
         return self.parts.state() | {
             "history": self.history,
             "past": self.past.state(),
@@ -131,7 +144,11 @@ class Loop:
         }
 
     def restore(self, state: State) -> None:
-        """Make a newly built loop go on as the one that gave `state` would."""
+        """Load a checkpoint into a newly built loop, which then continues exactly as the old would.
+
+        Args:
+            state: What `state()` returned.
+        """
         self.parts.restore(state)
         self.history, self.solved_at = state["history"], state["solved_at"]
         self.past.restore(state.get("past"))
@@ -142,7 +159,10 @@ class Loop:
             self.front.restore(state["front"])
 
     def _confirmed(self, batch: Batch) -> Ids:
-        """Return the ids of the batch's leaders that mostly succeed on fresh episodes too."""
+        """Return the ids of the batch's leaders that solve the task on fresh episodes too.
+
+        A genome must succeed in `holdout.solved_share` of its episodes, both times.
+        """
         holdout, leaders = self.settings.holdout, self.leaders(batch)
         leaders = leaders.take(np.flatnonzero(leaders.successes >= holdout.solved_share))
         if not len(leaders):
@@ -153,6 +173,7 @@ class Loop:
         return leaders.ids.compress(played.successes.mean(axis=1) >= holdout.solved_share)
 
     def _log(self, batch: Batch, scores: Floats) -> None:
+        """Update `latest`, `best`, `solved_at` and the front, and add the generation's log row."""
         if not self.history:
             checks.encodable(self.algorithm, batch.genomes[0])
         if self.solved_at is None and batch.successes.any():

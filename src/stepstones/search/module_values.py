@@ -1,4 +1,4 @@
-"""Carries the variables of a user's modules to a worker, which imports them afresh."""
+"""Copies the variables of a user's modules to a worker, which imports those modules afresh."""
 
 import contextlib
 import dataclasses
@@ -12,36 +12,41 @@ from joblib.externals.loky.backend.reduction import dumps, loads
 
 from stepstones.processes import ProcessId, this_process
 
-_MOST_BYTES = 10_000_000  # Of one value. Larger ones are data that a module loads for itself.
+_MAX_BYTES = 10_000_000  # A larger value is taken to be data that the module loads itself.
 
-Place = tuple[str, str, str]  # A module, a class in it or "", and a variable.
+Place = tuple[str, str, str]  # The names of a module, of a class in it or "", and of a variable.
 
 
 @dataclasses.dataclass(frozen=True)
 class ModuleValues:
-    """Modules' variables and their classes' attributes, at one moment. Calling it sets them."""
+    """A snapshot of some modules' variables and class attributes. Calling it assigns them.
+
+    Attributes:
+        pickled: Each value as bytes, by its module, class and name.
+        origin: The process in which the snapshot was taken.
+    """
 
     pickled: Mapping[Place, bytes] = dataclasses.field(default_factory=dict)
     origin: ProcessId = dataclasses.field(default_factory=this_process)
 
     @classmethod
     def of(cls, modules: Iterable[str]) -> Self:
-        """Read the data in these modules. Code, and what cannot be sent, is left out."""
+        """Take a snapshot of these modules, without code and values too large or unfit to send."""
         found = {}
         for place, value in _variables(modules):
             with contextlib.suppress(Exception):
-                is_small = sys.getsizeof(value) <= _MOST_BYTES
-                if is_small and len(content := bytes(dumps(value))) <= _MOST_BYTES:
+                is_small = sys.getsizeof(value) <= _MAX_BYTES
+                if is_small and len(content := bytes(dumps(value))) <= _MAX_BYTES:
                     found[place] = content
         return cls(found)
 
     def with_changes(self, before: Self, after: Self) -> Self:
-        """Return these values, and those that differ between two readings."""
+        """Return a copy that also holds each value that changed between two snapshots."""
         changed = {k: v for k, v in after.pickled.items() if before.pickled.get(k) != v}
         return type(self)({**self.pickled, **changed})
 
     def __call__(self) -> None:
-        """Set the values in this process, unless it is the one that they came from."""
+        """Assign the values in this process, unless the snapshot was taken here."""
         if self.origin == this_process():
             return
         for (module, class_name, name), content in self.pickled.items():
@@ -51,6 +56,7 @@ class ModuleValues:
 
 
 def _variables(modules: Iterable[str]) -> Iterator[tuple[Place, Any]]:
+    """Yield the place and value of each data variable in these modules and in their classes."""
     for module in filter(sys.modules.__contains__, modules):
         owners: dict[str, Any] = {"": sys.modules[module]}
         for name, value in list(vars(sys.modules[module]).items()):
@@ -64,7 +70,7 @@ def _variables(modules: Iterable[str]) -> Iterator[tuple[Place, Any]]:
 
 
 def _assign(owner: Any, name: str, content: bytes) -> None:
-    """A dict or a list is changed in place, since other objects may hold it too."""
+    """Set a variable. A dict or a list is updated in place, since other objects may refer to it."""
     present, value = vars(owner).get(name), loads(content)
     if type(present) is type(value) is dict:
         present.clear()

@@ -1,4 +1,4 @@
-"""A run's algorithm, scorer, map and descriptor: built, saved, and called under their contracts."""
+"""Builds a run's algorithm, scorer, map and descriptor, and checks each call to them."""
 
 import contextlib
 import dataclasses
@@ -31,9 +31,9 @@ from stepstones.contracts.registrar import Entry
 from stepstones.errors import UserError, refusals
 from stepstones.search import checks
 
-# Each part's generator has a stream of its own, apart from those of the episodes.
+# Each part's random generator has its own stream, distinct from those of the episode seeds.
 _STREAMS = {"algorithm": 1000, "scorer": 1001, "map": 1002, "descriptor": 1003}
-_MOST_NUMBERS = 50_000_000  # In a generation of plain vectors.
+_MAX_NUMBERS = 50_000_000  # The limit on population × size, for plain vectors.
 # The columns that a table of elites has beside the measures, in a run and in a report.
 _ELITE_COLUMNS = ("cell", "objective", "generation", "genome_id", "run", "variant", "map")
 
@@ -42,7 +42,7 @@ def build_parts(settings: RunSettings, task: Task) -> "Parts":
     """Build the parts that the settings name, for the environment's task.
 
     Raises:
-        UserError: if a part refuses the task or another part.
+        UserError: If a part is incompatible with the task or with another part.
     """
     variant, built = settings.variant, dict[str, Any]()
 
@@ -64,6 +64,7 @@ def build_parts(settings: RunSettings, task: Task) -> "Parts":
 
 
 def _new_part(entry: Entry, *arguments: Any) -> Any:
+    """Instantiate a registered part, with a clear error if its `__init__` breaks the contract."""
     part_type, names = entry.load(), ("settings", "context", "algorithm")[: len(arguments)]
     rule = (
         f"{entry.kind} {entry.name} must have __init__(self, {', '.join(names)}), and hand those "
@@ -81,14 +82,14 @@ def _new_part(entry: Entry, *arguments: Any) -> Any:
 
 
 class Parts:
-    """The parts of one run. Each method calls one of theirs, and checks what it returns.
+    """The parts of one run, behind methods that call them and check what they return.
 
     Args:
-        parts: The algorithm, the scorer, and any map and descriptor, by their kinds.
-        task: The task as they see it, with the descriptor's axes.
+        parts: The algorithm, the scorer, and any map and descriptor, keyed by those words.
+        task: The run's task, with the descriptor's axes if there is a descriptor.
 
     Raises:
-        UserError: if they do not go together.
+        UserError: If the parts are incompatible.
     """
 
     def __init__(self, parts: dict[str, Any], task: Task) -> None:
@@ -99,7 +100,7 @@ class Parts:
         self.descriptor: Descriptor[Any] | None = parts.get("descriptor")
         self._parts: dict[str, Part[Any]] = parts
         self._logged: dict[str, list[str]] = {}
-        self._contents: dict[int, bytes] = {}  # Of the map's genomes, by id, once they are needed.
+        self._contents: dict[int, bytes] = {}  # A cache of the map's genomes as bytes, by id.
         with refusals():
             self.algorithm.meet(self.scorer, self.map)
         self._check_together()
@@ -119,20 +120,27 @@ class Parts:
         return self._from_map(self.map.retests(), self.map.context.population - 2, "retests()")
 
     def ask(self, count: int, from_map: int) -> tuple[list[Any], Ids]:
-        """Return new genomes, `from_map` of them bred from elites, and their (count, 2) parents."""
+        """Return `count` new genomes and their (count, 2) parent ids.
+
+        The algorithm is given up to `from_map` elites to breed from.
+        """
         elites, ids = list[Any](), np.empty(0, np.int64)
         if self.map is not None:
             elites, ids = self._from_map(self.map.sample(from_map), from_map, "sample()")
-        author = self._label("algorithm")
+        source = self._label("algorithm")
         asked = self.algorithm.ask(count, elites)
-        genomes = checks.genomes(asked, range(count, count + 1), author, "ask()")
+        genomes = checks.genomes(asked, range(count, count + 1), source, "ask()")
         parents = self.algorithm.parent_ids(ids)
         if parents is None:
             return genomes, np.full((count, 2), NO_PARENT)
-        return genomes, checks.finite(parents, (count, 2), author, "parent ids").astype(np.int64)
+        return genomes, checks.finite(parents, (count, 2), source, "parent ids").astype(np.int64)
 
     def described(self, batch: Batch, *, learn: bool = False) -> Batch:
-        """The batch with the descriptor's behaviours, which with `learn` it first learns from."""
+        """Return the batch with the descriptor's behaviours, or unchanged if there is none.
+
+        With `learn`, the descriptor first learns from the batch. If that changes it, the scorer and
+        the map refile what they hold.
+        """
         if self.descriptor is None:
             return batch
         if learn and self.descriptor.learn(batch):
@@ -145,12 +153,13 @@ class Parts:
         return dataclasses.replace(batch, behaviours=behaviours.astype(np.float64))
 
     def add(self, batch: Batch) -> Floats:
-        """Offer a batch to the map. Returns the improvements, which are 0 if there is none."""
+        """Offer a batch to the map, and return each genome's improvement (0 without a map)."""
         if self.map is None:
             return np.zeros(len(batch))
         return self._per_genome(self.map.add(batch), batch, "map", "values in add()")
 
     def score(self, batch: Batch) -> Floats:
+        """Return the (genomes,) scores that selection uses."""
         scorer = self.scorer
         survivors = None if scorer.is_final else self.algorithm.standing_population()
         scores = scorer.score(batch) if survivors is None else scorer.score_among(batch, survivors)
@@ -167,34 +176,37 @@ class Parts:
         return [batch for batch in (self.elites(), self.map.contenders()) if batch]
 
     def statistics(self, taken: Collection[str]) -> dict[str, float]:
-        """Return what the parts log, none of it under a name that is `taken` or another part's."""
+        """Return the columns that the parts log for this generation.
+
+        A UserError is raised if a name is in `taken`, or if two parts log the same name.
+        """
         row: dict[str, float] = {}
         owners = dict.fromkeys(taken, "the run")
         owners |= dict.fromkeys(STANDARD_COLUMNS if self.map is not None else (), "the map")
         for kind, part in self._parts.items():
-            author = self._label(kind)
-            columns = checks.columns(part.statistics(), author, "statistics()")
+            source = self._label(kind)
+            columns = checks.columns(part.statistics(), source, "statistics()")
             if sorted(columns) != self._logged.setdefault(kind, sorted(columns)):
                 raise UserError(
-                    f"{author} logged {self._logged[kind]} and now logs {sorted(columns)}, but "
+                    f"{source} logged {self._logged[kind]} and now logs {sorted(columns)}, but "
                     "statistics() must give the same columns every time"
                 )
             for name in columns.keys() & owners.keys():
                 if not (part is self.map and name in STANDARD_COLUMNS):
                     raise UserError(
-                        f"{author} logs the column {name}, which {owners[name]} logs too. Give it "
+                        f"{source} logs the column {name}, which {owners[name]} logs too. Give it "
                         "another name in statistics()"
                     )
             if part is self.map and not columns.keys() >= set(STANDARD_COLUMNS):
                 standard = standard_columns(self.map, self.elites().objectives)
-                columns = checks.columns(standard, author, "statistics()") | columns
-            owners |= dict.fromkeys(columns, author)
+                columns = checks.columns(standard, source, "statistics()") | columns
+            owners |= dict.fromkeys(columns, source)
             row |= columns
         return row
 
     @contextlib.contextmanager
-    def naming_hidden_methods(self) -> Iterator[None]:
-        """Explain the TypeError that follows if a part keeps data under the name of a method."""
+    def explaining_shadowed_methods(self) -> Iterator[None]:
+        """Turn the TypeError from an attribute that shadows a part's method into a clear error."""
         try:
             yield
         except TypeError as error:
@@ -224,16 +236,17 @@ class Parts:
         return f"{kind} {self._parts[kind].settings.name}"
 
     def _check_together(self) -> None:
+        """Raise a UserError if the parts and the task cannot work together."""
         for name in {*self.task.measures, *self.task.axes} & set(_ELITE_COLUMNS):
             raise UserError(
                 f"a measure cannot be named {name}: tables of elites have the columns "
                 f"{', '.join(_ELITE_COLUMNS)} of their own"
             )
         if self.task.bounds is None and type(self.algorithm).policy is Encoding.policy:
-            self.algorithm.policy([])  # Unless the instance has another, this refuses the task.
+            self.algorithm.policy([])  # The default method raises a UserError that explains.
         population = self.algorithm.context.population
-        if self.task.bounds is not None and population * self.task.bounds.shape[1] > _MOST_NUMBERS:
-            raise UserError(f"population × env.size may be at most {_MOST_NUMBERS:,}")
+        if self.task.bounds is not None and population * self.task.bounds.shape[1] > _MAX_NUMBERS:
+            raise UserError(f"population × env.size may be at most {_MAX_NUMBERS:,}")
         size = self.algorithm.ask_size
         if not (size is None or (isinstance(size, int | np.integer) and size > 0)):
             raise UserError(
@@ -258,7 +271,10 @@ class Parts:
         return genomes, self._ids_by_content(genomes) if ids is None else ids
 
     def _ids_by_content(self, genomes: Sequence[Any]) -> Ids:
-        """Find a plain list's genomes in the map. Of equal ones, the latest evaluation counts."""
+        """Return the ids of genomes that the map gave as a plain list, by comparing their contents.
+
+        Among identical genomes, the latest id is used. One that is not found gets `NO_PARENT`.
+        """
         if not genomes:
             return np.empty(0, np.int64)
         self._contents = {

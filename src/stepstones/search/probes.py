@@ -1,7 +1,7 @@
-"""Probes: a few episodes that are played again, to see whether other people's code acts as it did.
+"""Probes: a few episodes that are replayed to test whether a user's code still acts the same.
 
-No digest can see all that a function depends on, such as a data file or a value that only one
-process has. Its results can be seen.
+A digest of the code cannot cover everything that it depends on, such as a data file or a value
+that only one process has. Comparing results can reveal a change in those.
 """
 
 import dataclasses
@@ -14,18 +14,19 @@ from numpy.typing import NDArray
 from stepstones.contracts import Encoding, Evaluator, Floats, State
 from stepstones.envs.compiled.controller import Played
 
-_TOLERANCE = 1e-6  # Of a quantity's size. Sums in float32 differ so with the number of threads.
+_TOLERANCE = 1e-6  # Relative. A float32 sum can vary this much with the number of threads.
 
 
 @dataclasses.dataclass(frozen=True)
 class Probes:
-    """Some genomes, some seeds, and what each genome got on each seed.
+    """A few genomes and seeds, with the result of each genome on each seed.
 
     Attributes:
-        genomes: As `Encoding.pack` gives them.
-        seeds: (seeds,).
-        results: By the quantity's name in words, an array of (genomes, seeds), or of (genomes,
-            seeds, size) for a vector measure. It is empty until they are `played`.
+        genomes: The genomes, as `Encoding.pack` gives them.
+        seeds: The episodes' seeds, of shape (seeds,).
+        results: An array for each quantity, under a name such as "the objective". Its shape is
+            (genomes, seeds), or (genomes, seeds, size) for a vector measure. The dict is empty
+            until `played` fills it.
     """
 
     genomes: State
@@ -36,19 +37,19 @@ class Probes:
     def chosen(
         cls, encoding: Encoding[Any], genomes: Sequence[Any], seeds: NDArray[np.int64], count: int
     ) -> Self:
-        """Choose about `count` episodes, of the first seeds and of evenly spaced genomes."""
+        """Return about `count` unplayed probes, from the first seeds and evenly spaced genomes."""
         seeds = seeds[: max(count // len(genomes), 2 if count > 2 else 1)]
         rows = np.unique(np.linspace(0, len(genomes) - 1, count // len(seeds), dtype=int))
         return cls(encoding.pack([genomes[row] for row in rows.tolist()]), seeds)
 
     def played(self, evaluator: Evaluator, encoding: Encoding[Any]) -> Self:
-        """Play the episodes, and return the same probes with the results of now."""
+        """Play the episodes, and return a copy of the probes with the new results."""
         return self.with_results(
             evaluator.play(encoding, encoding.unpack(self.genomes), self.seeds)
         )
 
     def with_results(self, played: Played) -> Self:
-        """Return the same probes, with these results of their episodes."""
+        """Return a copy of the probes with the results in `played`."""
         return dataclasses.replace(self, results=_quantities(played))
 
     def difference(self, other: Self, before: str = "then", after: str = "now") -> str | None:
@@ -56,8 +57,8 @@ class Probes:
 
         Args:
             other: The same probes, played again.
-            before: Ends the phrase for this one's value, such as "here".
-            after: Ends that for the other's, such as "in a worker".
+            before: The words that follow this object's value in the message, such as "here".
+            after: The words that follow the value of `other`, such as "in a worker".
         """
         for name, mine in self.results.items():
             theirs = other.results.get(name)

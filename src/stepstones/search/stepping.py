@@ -14,14 +14,14 @@ from stepstones.errors import UserError, located
 
 
 class VectorRunner(Runner):
-    """Plays each episode in a slot of what `Environment.make_vector` gives."""
+    """A `Runner` that plays each episode in one sub-environment (slot) of a vector environment."""
 
     def __init__(self, env: Environment, task: Task) -> None:
         self._env, self._task = env, task
         self._vectors: dict[int, AnyVectorEnv] = {}
 
     def vector(self, slots: int) -> Any:
-        """Return a vector environment of that size. The last few sizes are kept."""
+        """Return a vector environment of `slots` sub-environments. Four sizes are cached."""
         if slots not in self._vectors:
             if len(self._vectors) == 4:
                 self._vectors.pop(next(size for size in self._vectors if size != 1)).close()
@@ -65,12 +65,13 @@ class VectorRunner(Runner):
         return played
 
     def _place(self, steps: int, seed: int) -> str:
+        """Return the words that tell, in an error message, where in an episode the error arose."""
         when = f"step {steps}" if steps else "the reset"
         return f"in env {self._env.label}, at {when} of the episode of seed {seed}"
 
 
 def _record(played: Played, ended: NDArray[np.bool_], info: Mapping[str, Any], steps: int) -> None:
-    """Copy what `info` says of the episodes that have just `ended`."""
+    """Copy the length, success and measures of the episodes that just `ended` into `played`."""
     played.ticks[ended] = np.asarray(info["cycles"])[ended] if "cycles" in info else steps
     if "is_success" in info:
         successes = _rows(np.asarray(info["is_success"]), ended.shape, "is_success")
@@ -83,11 +84,13 @@ def _record(played: Played, ended: NDArray[np.bool_], info: Mapping[str, Any], s
 
 
 def _ends(values: Any, slots: int) -> NDArray[np.bool_]:
+    """Return `terminated` or `truncated` as a checked (slots,) array."""
     what = "terminated and truncated"
     return _rows(returned.flags(values, what), (slots,), what)
 
 
 def _rows(values: NDArray[Any], shape: tuple[int, ...], what: str) -> NDArray[Any]:
+    """Return `values`, or raise a UserError about `what` if they have another shape."""
     if values.shape != shape:
         raise UserError(f"{what} must have the shape {shape}, a row a slot, not {values.shape}")
     return values

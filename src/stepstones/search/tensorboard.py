@@ -1,4 +1,4 @@
-"""`callbacks=[tensorboard]`: each generation's figures, for `tensorboard --logdir OUTPUT`."""
+"""The callback `tensorboard`, which logs each generation for `tensorboard --logdir OUTPUT`."""
 
 from typing import Any
 
@@ -7,7 +7,10 @@ from stepstones.errors import UserError
 
 
 class TensorBoard:
-    """Writes each column of `generations.csv` against evaluations, in the run's `tensorboard/`."""
+    """A callback that writes each column of `generations.csv` to the run's `tensorboard/` folder.
+
+    The x axis is the number of evaluations.
+    """
 
     def __init__(self) -> None:
         try:
@@ -19,11 +22,11 @@ class TensorBoard:
         self._writer_type = Writer
         self._writer: Any = None
         self._history: list[dict[str, float]] = []
-        self._last_row, self._written = 0, {"evaluations"}  # The columns done of that row.
+        self._last_row, self._written = 0, {"evaluations"}  # That row's columns already written.
 
     def __call__(self, search: Any) -> None:
         if self._writer is None:
-            # A resumed run repeats what followed its checkpoint, so all is written anew.
+            # A resumed run repeats the generations after its checkpoint, so rewrite everything.
             folder = search.subfolder("tensorboard")
             for earlier in folder.glob("events.out.tfevents.*"):
                 earlier.unlink()
@@ -37,7 +40,10 @@ class TensorBoard:
             self._writer.close()
 
     def _write_new_values(self) -> None:
-        """The last row is looked at again next time, since a later callback may log into it."""
+        """Write the values that are not written yet.
+
+        The last row is checked again next time, since a later callback may add columns to it.
+        """
         for row in self._history[self._last_row :]:
             for name in (name for name in row if name not in self._written):
                 self._writer.add_scalar(name, row[name], step=row["evaluations"])

@@ -1,1 +1,1 @@
-"""Plans runs, and runs them as jobs: here, on this machine's cores or on a cluster."""
+"""Plans runs, and executes them as jobs in this process, in local workers or on a cluster."""

@@ -1,4 +1,4 @@
-"""A job as it is handed to the process that will do it."""
+"""Wraps a job with all that another process needs in order to do it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ from stepstones.sweeps.worker_check import WorkerCheck
 
 
 class JobError(UserError):
-    """A job's error as text, which unlike the error itself can always come back from a worker."""
+    """A job's error, reduced to its message, since the original may not survive pickling."""
 
 
 class MismatchError(JobError):
-    """A worker does not act as the calling process does, and so has left its job untouched."""
+    """A worker behaves differently from the calling process, so it has not started its job."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +28,12 @@ class Assignment:
 
     Attributes:
         job: The job.
-        number: Counts the jobs of one command, from 0.
+        number: The job's index among those of one command, from 0.
         markers: The folder in which the job reports its progress.
-        is_local: False on a cluster, whose launcher ends a job with `sys.exit` to requeue it.
-        setups: What another process must call first.
-        checks: What it must then pass: one for each of the job's environments that is not ours.
+        is_local: False on a cluster. There `sys.exit` is not a failure, since the launcher uses it
+            to requeue a job.
+        setups: The functions that another process must call first.
+        checks: The checks that it must then pass, one for each environment with a user's code.
     """
 
     job: Job
@@ -43,7 +44,7 @@ class Assignment:
     checks: Sequence[WorkerCheck] = ()
 
     def prepare_worker(self) -> None:
-        """Set up a process other than the calling one. Raises a MismatchError if it differs."""
+        """Run the setups and checks in a worker, and raise a MismatchError if one fails."""
         try:
             for setup in self.setups:
                 setup()
@@ -73,15 +74,16 @@ class Assignment:
         return summary
 
 
-def do_in_worker(sealed: bytes, do: Callable[[Assignment], Exception | None]) -> Exception | None:
-    """Do a job in one of this machine's workers, once that has passed its checks.
+def do_in_worker(serialised: bytes, do: Callable[[Assignment], Exception | None]) -> Exception | None:
+    """Do a job in a local worker, if that passes its checks, and return the error or None.
 
     Args:
-        sealed: The assignment as bytes, so that a failure to read it does not end the worker.
-        do: Does an assignment, and returns its error or None.
+        serialised: The assignment as bytes. It is unpickled here, so that a failure to do so does
+            not kill the worker.
+        do: A function that does an assignment, and returns its error or None.
     """
     try:
-        assignment: Assignment = loads(sealed)
+        assignment: Assignment = loads(serialised)
     except Exception as error:
         return MismatchError(f"a worker could not read its job: {describe(error).rstrip('.')}")
     try:

@@ -1,7 +1,8 @@
-"""Processes that compile kernels into the shared cache, by doing rehearsals.
+"""Runs rehearsals in background processes, which compiles their kernels into the shared cache.
 
-A process reads rehearsals from its standard input, and answers each with a line. It ends as soon as
-that input closes, so it cannot outlive its parent, however the parent ends.
+`sweeps.rehearsals` says what a rehearsal is. Each process reads rehearsals from its standard input,
+and answers each with one line. It exits as soon as that input closes, so it cannot outlive its
+parent, however the parent ends.
 """
 
 import collections
@@ -25,31 +26,31 @@ from stepstones.envs.compiled.digest import functions_in
 from stepstones.errors import UserError, describe
 from stepstones.sweeps.rehearsals import Rehearsal
 
-_LONG = 80  # Functions in a kernel that takes longer to compile than a whole search does.
+_LARGE_KERNEL = 80  # A kernel of this many functions compiles slower than a search.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
 class Outcome(NamedTuple):
-    """What became of a rehearsal."""
+    """The result of a rehearsal."""
 
-    kernels: list[str]  # Those that were not in the cache.
+    kernels: list[str]  # The names of the kernels that were not in the cache.
     error: str | None = None
-    is_refused: bool = False  # Its parts do not go together, as `error` says.
-    is_postponed: bool = False
+    is_refused: bool = False  # True if `error` only says that its parts are incompatible.
+    is_postponed: bool = False  # True if it stopped to avoid waiting for another process.
 
 
 class Compilers:
-    """A queue of rehearsals, and the processes that take from it. Leaving the block ends them.
+    """A queue of rehearsals, and the processes that run them. Leaving its `with` block kills those.
 
-    A rehearsal that would have to wait for another process's compile goes to the back of the queue,
-    once. So no core idles while there is other work.
+    A rehearsal that needs a kernel which another process is compiling goes to the back of the
+    queue, once, so that no core waits while there is other work.
 
     Args:
-        rehearsals: In the order in which they are to start.
-        shared: Whether to skip those that another process, such as a sweep's worker, is doing.
+        rehearsals: The rehearsals, in the order in which they should start.
+        shared: Whether to skip any that another process, such as a sweep's worker, is running.
 
     Attributes:
-        outcomes: Each finished rehearsal, with what became of it.
+        outcomes: A pair of each finished rehearsal and its `Outcome`.
     """
 
     def __init__(self, rehearsals: Iterable[Rehearsal], *, shared: bool = False) -> None:
@@ -71,7 +72,7 @@ class Compilers:
         self.wait()
 
     def start(self, count: int) -> None:
-        """Start so many more processes, or as many as there are rehearsals for."""
+        """Start `count` more processes, or fewer if fewer rehearsals are waiting."""
         for _ in range(min(count, len(self._waiting))):
             self._threads.append(threading.Thread(target=self._feed_process, daemon=True))
             self._threads[-1].start()
@@ -82,6 +83,7 @@ class Compilers:
             thread.join()
 
     def _feed_process(self) -> None:
+        """Send rehearsals to one process until the queue is empty. This is a thread's target."""
         process = None
         with contextlib.ExitStack() as stack, contextlib.suppress(IndexError):
             while not self._is_closed:
@@ -110,7 +112,7 @@ class Compilers:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 env=os.environ | {"NUMBA_CACHE_DIR": str(numba.config.CACHE_DIR)},
-                start_new_session=True,  # Ctrl-C is the parent's to handle.
+                start_new_session=True,  # Only the parent handles Ctrl-C.
             )
             self._processes.append(process)
         stack.enter_context(contextlib.suppress(OSError))  # Its pipe may be broken by then.
@@ -120,7 +122,7 @@ class Compilers:
 
 
 def _claim(rehearsal: Rehearsal) -> contextlib.AbstractContextManager[Any]:
-    """Keep a sweep's other workers from the same rehearsal. Raises Timeout if one has it."""
+    """Return a lock on a rehearsal. Entering it raises Timeout if another process holds it."""
     if folder := cache_folder():
         name = hashlib.sha256(rehearsal.name.encode()).hexdigest()[:16]
         return filelock.FileLock(folder / f"rehearsal-{name}.lock", blocking=False)
@@ -128,6 +130,7 @@ def _claim(rehearsal: Rehearsal) -> contextlib.AbstractContextManager[Any]:
 
 
 def _ask(process: subprocess.Popen[bytes], message: bytes) -> Outcome:
+    """Send a serialised rehearsal to a process, and wait for its outcome."""
     assert process.stdin and process.stdout
     process.stdin.write(message.hex().encode() + b"\n")
     process.stdin.flush()
@@ -137,16 +140,19 @@ def _ask(process: subprocess.Popen[bytes], message: bytes) -> Outcome:
 
 
 class _Abandoned(BaseException):
-    """Ends a rehearsal. It is no Exception, since numba would take that for a typing error."""
+    """A signal that ends a rehearsal early.
+
+    It is not an `Exception`, because numba would report that as a typing error.
+    """
 
     def __init__(self, *, is_postponed: bool) -> None:
         self.is_postponed = is_postponed
 
 
 def serve() -> None:
-    """Do the rehearsals that arrive on standard input. This is a compiling process's main."""
+    """Run the rehearsals that arrive on standard input. This is a compiling process's main loop."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A plugin may print.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Keep a plugin's prints out of the answers.
     messages = queue.SimpleQueue[str]()
     threading.Thread(target=_read_until_closed, args=(sys.stdin, messages), daemon=True).start()
     while True:
@@ -160,11 +166,12 @@ def _read_until_closed(source: IO[str], messages: queue.SimpleQueue[str]) -> Non
 
 
 def _rehearse(message: bytes) -> Outcome:
+    """Run one serialised rehearsal, and return which kernels it had to compile."""
     kernels: list[str] = []
 
     def on_miss(function: Any) -> None:
         if function.__module__ != Rehearsal.__module__:
-            if rehearsal.only_if_long and not kernels and functions_in(function) < _LONG:
+            if rehearsal.only_if_large and not kernels and functions_in(function) < _LARGE_KERNEL:
                 raise _Abandoned(is_postponed=False)
             kernels.append(f"{function.__module__}.{function.__name__}")
 

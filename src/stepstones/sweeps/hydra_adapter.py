@@ -1,6 +1,6 @@
-"""All that launching needs of Hydra: its settings, callbacks, launchers and sweepers.
+"""Connects jobs to Hydra's settings, callbacks, launchers and sweepers.
 
-Nothing else under `sweeps/`, `studies/` or `commands/` imports Hydra.
+No other module in `sweeps/`, `studies/` or `commands/` imports Hydra.
 """
 
 import contextlib
@@ -37,11 +37,11 @@ _log = logging.getLogger(__name__)
 
 
 class Mode(NamedTuple):
-    """What Hydra's own settings make of a command line.
+    """Whether a command line asks for a single run, a sweep or a tuning.
 
     Attributes:
-        multirun: Whether it is a sweep, by `-m` or by `hydra.mode`.
-        is_tuning: Whether a sweeper plugin, such as Optuna's, chooses the runs.
+        multirun: True for a sweep or a tuning, as `-m` or `hydra.mode` asks.
+        is_tuning: True if a sweeper plugin, such as Optuna's, chooses the runs.
         params: The entries of `hydra.sweeper.params`, as overrides.
     """
 
@@ -51,7 +51,7 @@ class Mode(NamedTuple):
 
 
 def mode_of(composer: Composer, typed: Sequence[str], *, multirun: bool) -> Mode:
-    """Return the mode of a command with the overrides `typed`. `multirun` is its flag `-m`."""
+    """Return the `Mode` of a command, from its overrides `typed` and its flag `-m`."""
     parsed = composer.parse(typed, multirun=True)
     fixed = [str(each.input_line) for each in parsed if not each.is_sweep_override()]
     overrides = composer.expand([*fixed, *filter(is_for_hydra, typed)], multirun=False)[0]
@@ -64,7 +64,7 @@ def mode_of(composer: Composer, typed: Sequence[str], *, multirun: bool) -> Mode
 
 
 def as_single_run(composer: Composer, job: Job, work: Callable[[], object]) -> None:
-    """Call `work`, which does a run's job, with the callbacks and logging of Hydra's own `run`."""
+    """Call `work`, which does this job, with the callbacks and logging of a single Hydra run."""
     assert job.run is not None
     master = composer.compose_for_hydra(job.overrides)
     config, name = _job_config(master, job, job.run.path, RunMode.RUN), composer.config_name
@@ -79,17 +79,17 @@ def as_single_run(composer: Composer, job: Job, work: Callable[[], object]) -> N
 
 
 class Multirun:
-    """One multirun, as Hydra's callbacks and plugins see it.
+    """A Hydra multirun, with its config, callbacks, launcher and sweeper.
 
     Args:
-        composer: The user's configs.
-        overrides: Any one job's overrides, which may choose and set up the launcher and sweeper.
-        settings: What callbacks are told of the multirun as a whole.
-        root: The folder that it fills.
+        composer: The composer of the user's configs.
+        overrides: The overrides of any one job, which may configure the launcher and the sweeper.
+        settings: The config that Hydra's callbacks receive for the multirun as a whole.
+        root: The output folder.
 
     Attributes:
-        joblib: The arguments of `joblib.Parallel` if the launcher is joblib's, and otherwise None.
-        is_local: False if the launcher sends jobs to a cluster, as all but joblib and basic may.
+        joblib: The arguments for `joblib.Parallel` if the launcher is joblib's, and otherwise None.
+        is_local: True for the joblib and basic launchers. Any other is taken to use a cluster.
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class Multirun:
 
     @contextlib.contextmanager
     def announced(self) -> Iterator[None]:
-        """Tell the callbacks when the block starts and ends."""
+        """Call the callbacks' `on_multirun_start` before the block, and `on_multirun_end` after."""
         config, name = self._config, self._composer.config_name
         with self._composer.hydra.active():
             configure_log(config.hydra.hydra_logging, config.hydra.verbose)
@@ -123,7 +123,7 @@ class Multirun:
         return cast(dict[str, Any], values)
 
     def set_sweeper(self, key: str, value: object) -> None:
-        """Change the setting with a dotted key under `hydra.sweeper`."""
+        """Set the value of a dotted key under `hydra.sweeper`."""
         with open_dict(self._config.hydra.sweeper):
             OmegaConf.update(self._config.hydra.sweeper, key, value, merge=False)
 
@@ -137,12 +137,12 @@ class Multirun:
             return _JobFunction(self._config, self._callbacks, self._root, Singleton.get_state())
 
     def run_here(self, assignment: Assignment) -> Exception | None:
-        """Do a job as a Hydra job in this process. Returns its error, or None."""
+        """Do a job as a Hydra job in this process, and return its error or None."""
         with self._composer.hydra.active():
             return _JobFunction(self._config, self._callbacks, self._root, None)(assignment)
 
     def run_on_cluster(self, assignments: Sequence[Assignment]) -> list[Exception | None]:
-        """Hand jobs with consecutive numbers to the launcher plugin. Returns each one's error."""
+        """Send consecutively numbered jobs to the launcher, and return each one's error or None."""
         batch, first = _Batch(assignments, self._root), assignments[0].number
         with self._composer.hydra.active(with_store=False):
             context = HydraContext(cast(ConfigLoader, batch), self._callbacks)
@@ -151,7 +151,7 @@ class Multirun:
         return list(map(_failure_of, results))
 
     def tune(self, arguments: Sequence[str], score: Score) -> None:
-        """Run the sweeper plugin on `arguments`. Each batch of its trials goes to `score`."""
+        """Run the sweeper plugin on `arguments`, calling `score` for each batch of its trials."""
         trials = _Trials(self._composer, score)
         context = HydraContext(cast(ConfigLoader, trials), self._callbacks)
         with self._composer.hydra.active(), launching_with(trials):
@@ -163,7 +163,10 @@ class Multirun:
 
 @dataclass(frozen=True)
 class _JobFunction:
-    """See `Multirun.job_function`. `state` is Hydra's globals, for a process that lacks them."""
+    """A picklable function that does an assignment as a Hydra job, and returns its error or None.
+
+    `state` holds Hydra's singletons for a worker process, and is None in the calling process.
+    """
 
     master: DictConfig
     callbacks: Callbacks
@@ -183,10 +186,10 @@ class _JobFunction:
 
 
 class _Batch:
-    """A launcher plugin's config loader and task function, for jobs that it knows by number.
+    """A batch of jobs that acts as a launcher plugin's config loader and task function.
 
-    A launcher sends both along with every job. The jobs of a batch are much alike, so compressed
-    together they add little.
+    The launcher identifies a job only by its number, and sends this whole object with every job.
+    The jobs are much alike, so the object stays small when they are compressed together.
     """
 
     def __init__(self, assignments: Sequence[Assignment], root: Path) -> None:
@@ -208,19 +211,22 @@ class _Batch:
 
 @dataclass(frozen=True)
 class _Trials:
-    """A sweeper plugin's config loader, task function and launcher. It only passes trials on."""
+    """A stand-in for a sweeper plugin's config loader, task function and launcher.
+
+    It passes each batch of trials to `score`, and returns the scores as Hydra's job results.
+    """
 
     composer: Composer
     score: Score
 
     def get_group_options(self, *arguments: Any, **options: Any) -> list[str]:
-        """List a config group, for `glob(...)`."""
+        """Return the options of a config group, which Hydra needs for `glob(...)`."""
         return self.composer.loader.get_group_options(*arguments, **options)
 
     def load_sweep_config(
         self, master_config: DictConfig, sweep_overrides: Sequence[str]
     ) -> DictConfig:
-        """Accept a trial that the sweeper wants validated. `score` checks it before any work."""
+        """Accept any trial that the sweeper asks to validate, since `score` checks it later."""
         return master_config
 
     def __call__(self, config: DictConfig) -> None:
@@ -238,7 +244,7 @@ class _Trials:
 
 
 def _job_config(master: DictConfig, job: Job, root: Path, mode: RunMode) -> DictConfig:
-    """Return what callbacks are told of a job: its run's settings, or else only its key."""
+    """Return the config that Hydra's callbacks get for a job: its run's settings, or its key."""
     if job.run is None:
         return _config(master, {"job": job.key}, (), root, root, mode)
     settings = job.run.settings.model_dump(mode="json")
@@ -253,7 +259,10 @@ def _config(
     root: Path,
     mode: RunMode,
 ) -> DictConfig:
-    """Return `settings` with the `hydra` node of `master`, made true for work in `folder`."""
+    """Return `settings` as a Hydra config for a job that works in `folder`, below `root`.
+
+    Its `hydra` node is that of `master`, with this job's folders, mode and overrides.
+    """
     config = DictConfig(escaped(settings))
     config.hydra = copy.deepcopy(master.hydra)
     hydra = config.hydra
@@ -273,7 +282,7 @@ def _config(
 
 
 def _joblib_arguments(launcher: DictConfig) -> dict[str, Any]:
-    """Return the settings of Hydra's joblib launcher, which keeps some numbers as text."""
+    """Return the arguments for `joblib.Parallel`, from the settings of Hydra's joblib launcher."""
     arguments = {str(key): value for key, value in launcher.items() if key != "_target_"}
     for key in ("pre_dispatch", "batch_size", "max_nbytes"):
         if str(arguments.get(key)).isdecimal():

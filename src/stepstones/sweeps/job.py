@@ -1,4 +1,4 @@
-"""The unit of work that a single run, a sweep, a tuning and a study are all made of."""
+"""The job: the unit of work of single runs, sweeps, tunings and studies."""
 
 import functools
 import time
@@ -23,18 +23,19 @@ JOBS_TABLE = "jobs"  # Has one row for each finished job, with its CPU time.
 
 @dataclass(frozen=True)
 class Job:
-    """A run to finish, rows to compute, or a run and then rows that are read from it.
+    """A unit of work that finishes a run, computes rows for a study's tables, or does both.
 
-    A job keeps its results on disk, so it can be repeated after any failure.
+    A job stores its results on disk, so it can be repeated after any failure.
 
     Attributes:
-        key: Names the job in messages. No two jobs of one command share a key.
-        run: The folder of the run to finish, if there is one.
+        key: The job's name in messages, which is unique within one command.
+        run: The folder of the run to finish, or None.
         rows: A function that returns the job's rows. It is called after the run is finished.
-        rows_file: Where those rows are stored. The job is finished once this file exists.
+        rows_file: The file for those rows. The job is finished once it exists.
         command: The command line, which the run's summary records.
-        overrides: The run's own overrides, which Hydra's callbacks are told.
-        searches: The settings of any searches that `rows` may make, if their code is not all ours.
+        overrides: The run's overrides, which are passed to Hydra's callbacks.
+        searches: The settings of any searches that `rows` runs with a user's code, so that workers
+            can be set up and checked for them.
     """
 
     key: str
@@ -49,16 +50,17 @@ class Job:
     def of_run(
         cls, run: RunFolder, command: str | None = None, overrides: Sequence[str] = ()
     ) -> "Job":
-        """Return the job that only finishes a run. Its key is the run's folder."""
+        """Return a job that finishes a run and computes no rows. Its key is the run's folder."""
         return cls(str(run.path), run, command=command, overrides=overrides)
 
     def is_finished(self) -> bool:
+        """Return True if the job's results are already on disk."""
         if self.rows_file is not None:
             return self.rows_file.exists()
         return self.run is not None and self.run.is_finished()
 
     def has_callbacks(self) -> bool:
-        """True if the job has Python callbacks. With `jobs=1` it then runs in this process."""
+        """Return True if the job has Python callbacks. With `jobs=1` it then uses no worker."""
         return self.run is not None and any(map(callable, self.run.settings.callbacks))
 
     def settings(self) -> list[RunSettings]:
@@ -66,7 +68,7 @@ class Job:
         return list(self.searches) if self.run is None else [self.run.settings]
 
     def setups(self) -> list[Callable[[], object]]:
-        """Return what another process must call before it can do the job."""
+        """Return the functions that another process must call before it can do the job."""
         setups = [setup for settings in self.settings() for setup in setups_for(settings)]
         if self.run is not None:
             return setups
@@ -81,13 +83,13 @@ class Job:
         cores: int = 1,
         executor: Executor | None = None,
     ) -> dict[str, Any] | None:
-        """Do what is left of the job, in this process.
+        """Do the unfinished part of the job in this process.
 
         Args:
-            progress: Is told how far the job has come.
+            progress: Is called with the share of the job that is done, from 0 to 1.
             watcher: Is called with the run's search after each generation.
             cores: How many cores the run may use.
-            executor: Where the run plays its episodes, if not on those cores.
+            executor: An executor on which to play the episodes, in place of those cores.
 
         Returns:
             The run's summary, or None if the job has no run.
@@ -115,7 +117,7 @@ class Job:
         return None if self.run is None else self.run.summary()
 
     def note_failure(self, message: str) -> None:
-        """Record in the run's folder a failure that the run could not record itself."""
+        """Mark the run as failed when it could not do so itself, as when its worker died."""
         if self.run is not None and not self.run.is_finished():
             with self.run.locked():
                 self.run.log(message)
@@ -123,7 +125,7 @@ class Job:
 
 
 def _share_done(search: Search) -> float:
-    """Return the share of its budget that a search has used, by the limit that is nearest."""
+    """Return the share of its generations or of its ticks that a search has used, if larger."""
     settings = search.settings
     by_ticks = search.ticks / settings.ticks if settings.ticks else 0
     return max(search.generation / settings.generations, by_ticks)

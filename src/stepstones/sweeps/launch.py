@@ -1,4 +1,4 @@
-"""Runs jobs: one alone in this process, or many through the launcher that the user chose."""
+"""Runs a single job in this process, or many jobs through the launcher that the user chose."""
 
 import contextlib
 import dataclasses
@@ -27,7 +27,7 @@ from stepstones.sweeps.plan import Planned, prepared
 from stepstones.sweeps.progress import generations_bar, jobs_bar, read_markers
 from stepstones.sweeps.worker_check import WorkerCheck, check_key
 
-MOST_AT_ONCE = 1000  # On a cluster. By default, Slurm refuses an array of over 1,001 tasks.
+MAX_CLUSTER_BATCH = 1000  # By default, Slurm refuses an array of over 1,001 tasks.
 _DEAD_WORKER = "its worker process died, as happens when memory runs out"
 _FALLBACK = (
     "{difference}. So its jobs run in this process, one at a time. A worker imports your modules "
@@ -41,11 +41,11 @@ _REFUSAL = (
 )
 
 Errors = dict[str, str]  # What went wrong with each job that failed, by the job's key.
-_Failures = dict[str, Exception | None]  # The same as errors, with None for a job that did not.
+_Failures = dict[str, Exception | None]  # Each job's exception by its key, or None for success.
 
 
 def cores_for(settings: RunSettings) -> int:
-    """Return how many cores a run may use when it is the only one."""
+    """Return how many cores a single run may use: `jobs`, or else all of them."""
     return settings.jobs or int(cpu_count())
 
 
@@ -56,12 +56,12 @@ def run_alone(
     executor: Executor | None = None,
     command: str | None = None,
 ) -> Run:
-    """Finish one run in this process, on all the cores that it may use. Its errors are raised.
+    """Finish a single run in this process, and return it. An error in the run is raised.
 
     Args:
-        settings: The run's.
+        settings: The run's settings.
         progress: Whether to show a progress bar.
-        executor: Where to play its episodes, if not on those cores.
+        executor: An executor on which to play the episodes, in place of this machine's cores.
         command: The command line, which the run's summary records.
     """
     folder = prepared([settings])[0]
@@ -76,19 +76,20 @@ def run_alone(
 
 
 class Launcher:
-    """Runs lists of jobs for a sweep, a tuning or a study. Use it in a `with` block.
+    """A context manager that runs the jobs of a sweep, a tuning or a study.
 
     Args:
-        composer: The user's configs.
-        overrides: Any one job's overrides, which may choose and set up Hydra's launcher.
-        settings: What Hydra's callbacks are told of the whole. It has the key "output".
-        workers: How many processes to use on this machine. By default, as the launcher says.
+        composer: The composer of the user's configs.
+        overrides: The overrides of any one job, which may configure Hydra's launcher.
+        settings: The config that Hydra's callbacks receive for the whole multirun. It must have
+            the key "output".
+        workers: The number of local worker processes, or None to use `hydra.launcher.n_jobs`.
         progress: Whether to show a progress bar.
-        tuning: Whether a sweeper plugin will choose the jobs. If not, any such plugin is refused.
+        tuning: Whether a sweeper plugin chooses the jobs. If not, such a plugin is refused.
 
     Attributes:
-        root: The folder that the jobs fill.
-        hydra: The multirun that the jobs belong to.
+        root: The output folder.
+        hydra: The Hydra multirun that the jobs belong to.
     """
 
     def __init__(
@@ -121,7 +122,7 @@ class Launcher:
 
     @classmethod
     def for_runs(cls, composer: Composer, first: Planned, **options: bool) -> Self:
-        """Return the launcher of a sweep or a tuning, whose first run stands for the whole."""
+        """Return a launcher for a sweep or a tuning, configured from its first run."""
         settings = first.settings.model_dump(mode="json")
         return cls(composer, first.overrides, settings, first.settings.jobs, **options)
 
@@ -136,7 +137,7 @@ class Launcher:
         self._exits.close()
 
     def finish(self, runs: Sequence[Planned], description: str, command: str | None) -> Errors:
-        """Announce runs in their folders, and finish them. Errors are keyed by folder."""
+        """Create the runs' folders, finish the runs, and return each error by the run's folder."""
         folders = prepared([run.settings for run in runs])
         jobs = []
         for folder, run in zip(folders, runs, strict=True):
@@ -150,11 +151,14 @@ class Launcher:
         return self.run(jobs, description)
 
     def run(self, jobs: Sequence[Job], description: str) -> Errors:
-        """Do the unfinished jobs, under one progress bar. A job that fails stops no other."""
+        """Do the unfinished jobs under one progress bar, and return each error by the job's key.
+
+        A job that fails does not stop the others.
+        """
         waiting, failures = [job for job in jobs if not job.is_finished()], _Failures()
         if not waiting:
             return {}
-        size = self._batch_size or (len(waiting) if self.hydra.is_local else MOST_AT_ONCE)
+        size = self._batch_size or (len(waiting) if self.hydra.is_local else MAX_CLUSTER_BATCH)
         with self._markers() as markers:
             assignments = [
                 Assignment(job, number, markers, self.hydra.is_local, job.setups())
@@ -169,14 +173,18 @@ class Launcher:
 
     @contextlib.contextmanager
     def _markers(self) -> Iterator[Path]:
-        """Yield a folder for progress reports. A cluster's nodes can reach only the output."""
+        """Yield a temporary folder for progress markers.
+
+        On a cluster it lies in the output folder, since that is all that the nodes share.
+        """
         self.root.mkdir(parents=True, exist_ok=True)
         parent = None if self.hydra.is_local else self.root.absolute()
         with tempfile.TemporaryDirectory("", ".progress-", parent, True) as folder:
             yield Path(folder)
 
     def _run_batch(self, batch: Sequence[Assignment]) -> _Failures:
-        if self._stays_here(batch):
+        """Run a batch of jobs. Any whose local worker fails its check runs in this process."""
+        if self._must_run_here(batch):
             return self._run_here(batch)
         batch = self._with_checks(batch)
         failures = (
@@ -189,10 +197,11 @@ class Launcher:
             warnings.warn(_FALLBACK.format(difference=difference), stacklevel=1)
         return failures | self._run_here(refused)
 
-    def _stays_here(self, batch: Sequence[Assignment]) -> bool:
-        """Return True if the jobs are for this process. Refuses those that cannot go elsewhere.
+    def _must_run_here(self, batch: Sequence[Assignment]) -> bool:
+        """Return True if the jobs must run in this process.
 
-        Even one job at a time goes to a worker if it can, so that it cannot end the whole sweep.
+        Even with one worker, jobs run there if possible, so that a crash cannot end the sweep. Jobs
+        that cannot be pickled raise a UserError if several workers or a cluster were asked for.
         """
         is_serial = self.hydra.is_local and self._workers <= 1
         if is_serial and (not self._workers or any(each.job.has_callbacks() for each in batch)):
@@ -209,7 +218,7 @@ class Launcher:
         return False
 
     def _with_checks(self, batch: Sequence[Assignment]) -> list[Assignment]:
-        """Play probes here, once for each distinct environment, for the workers to match."""
+        """Return the assignments with their `WorkerCheck`s, made once for each environment."""
         checks: dict[Hashable, WorkerCheck] = {}
         checked = []
         for assignment in batch:
@@ -224,7 +233,7 @@ class Launcher:
         return {each.job.key: self.hydra.run_here(each) for each in batch}
 
     def _run_in_workers(self, batch: Sequence[Assignment]) -> _Failures:
-        """If a worker dies, each job that was under way is tried again alone."""
+        """Run jobs in local workers. If one dies, each job in progress is retried alone."""
         failures = _Failures()
 
         def run(some: Sequence[Assignment]) -> None:
@@ -249,7 +258,7 @@ class Launcher:
         arguments = dict(self.hydra.joblib or {}, n_jobs=self._workers)
         if arguments["batch_size"] == "auto":
             arguments["batch_size"] = 1
-        if self._workers == 1:  # For one job at a time joblib would use this process.
+        if self._workers == 1:  # With n_jobs=1, joblib would run the jobs in this process.
             arguments |= {"n_jobs": 2, "pre_dispatch": 1}
         pool = Parallel(**arguments, initializer=start_worker, initargs=(os.getpid(),))
         do = self.hydra.job_function()
@@ -271,6 +280,6 @@ class Launcher:
         return dict(zip((each.job.key for each in batch), results, strict=True))
 
     def _end_idle_workers(self) -> None:
-        """joblib would use them again, with the code and working folder that they began with."""
+        """Shut down joblib's idle workers, which it would reuse with outdated code and folders."""
         if self._workers:
             get_reusable_executor(reuse=True).shutdown()

@@ -1,4 +1,4 @@
-"""Tells the user why nothing seems to happen, and shortens the wait for a first compile."""
+"""Tells the user when kernels are being compiled, and speeds that up with extra processes."""
 
 import contextlib
 import dataclasses
@@ -17,35 +17,36 @@ from stepstones.sweeps.compilers import Compilers
 
 @contextlib.contextmanager
 def compile_notice(run: RunSettings | None = None, cores: int = 1) -> Iterator[None]:
-    """Print a notice if a kernel has to be compiled in the block, and compile others beside it.
+    """Print a notice if the block has to compile a kernel, and compile the run's others meanwhile.
 
-    Other processes start only once a kernel is found missing, and never with `jobs=1`. They end
-    with the block.
+    The extra processes start only once a kernel is found to be missing, and never with `jobs=1`.
+    They are killed when the block ends.
 
     Args:
-        run: The run that the block does, if it does one. Without it there is only the notice.
-        cores: How many cores this process may use. In a sweep's worker that is 1, and the worker
-            lends its core only while it waits for another's compile.
+        run: The settings of the run that the block does. With None, only the notice is printed.
+        cores: How many cores this process may use. A sweep's worker has 1, and starts an extra
+            process only while it waits for another worker to compile a kernel.
     """
     subject = f"the kernels for {run.algorithm.name} on {run.env.name}" if run else "kernels"
     with contextlib.ExitStack() as stack:
         stack.enter_context(telling_of_compiles(subject, say))
         if run is not None and run.jobs != 1:
-            stack.enter_context(_compiling_side_by_side(run, cores))
+            stack.enter_context(_compiling_in_parallel(run, cores))
         yield
 
 
 @contextlib.contextmanager
-def _compiling_side_by_side(run: RunSettings, cores: int) -> Iterator[None]:
-    """The run itself first compiles its policy, then its simulation, and then its search.
+def _compiling_in_parallel(run: RunSettings, cores: int) -> Iterator[None]:
+    """Compile a run's kernels in extra processes, once the block finds one missing.
 
-    Other processes start from the other end. But a long simulation comes first of all, and the
-    run's core goes to the search once it has to wait for that.
+    The run compiles its policy, then its simulation, and then its search. The extra processes work
+    in the reverse order, so that they duplicate no work. A large simulation is the exception: it
+    takes longest, so it starts first. While the run waits for it, one more process uses its core.
     """
     simulation = rehearsals.Rehearsal.of(rehearsals.simulation, run)
     queue = (
-        dataclasses.replace(simulation, only_if_long=True),
-        rehearsals.Rehearsal.of(rehearsals.back_to_front, run),
+        dataclasses.replace(simulation, only_if_large=True),
+        rehearsals.Rehearsal.of(rehearsals.in_reverse_order, run),
     )
 
     @functools.cache
@@ -62,7 +63,7 @@ def _compiling_side_by_side(run: RunSettings, cores: int) -> Iterator[None]:
 
 
 def refresh_seconds() -> float:
-    """Return how often to redraw a progress bar: seldom if it goes to a file."""
+    """Return the seconds between redraws of a progress bar, which are many if it goes to a file."""
     return 0.2 if sys.stderr.isatty() or in_notebook() else 10.0
 
 

@@ -19,18 +19,18 @@ from stepstones.runs.preparation import new_loop, settings_from, task_for
 from stepstones.search.callbacks import Callbacks
 from stepstones.sweeps.notices import say
 
-_NEVER_SWEPT = ("callbacks", "objectives", "reference")  # A list is one value of each.
+_NEVER_SWEPT = ("callbacks", "objectives", "reference")  # A list is a single value here.
 
 
 class Planned(NamedTuple):
-    """A run, and the command line's overrides that lead to it."""
+    """A run's settings, with the command-line overrides that produced them."""
 
     settings: RunSettings
     overrides: Sequence[str]
 
 
 class Planner:
-    """Turns configs into checked settings. Runs that share an environment share its making."""
+    """Turns configs into checked settings, and makes each distinct environment only once."""
 
     def __init__(self, composer: Composer) -> None:
         self._composer = composer
@@ -39,7 +39,7 @@ class Planner:
         self._checked: set[str] = set()
 
     def settings(self, config: dict[str, Any]) -> RunSettings:
-        """Return a config's settings. Raises a UserError if the parts do not fit together."""
+        """Return a config's settings, after building its parts to check their compatibility."""
         resolved = functools.partial(
             settings_from, envs=self._envs, registry=self._composer.registry
         )
@@ -62,7 +62,7 @@ def plan_one(composer: Composer, values: Mapping[str, Any]) -> RunSettings:
 
 
 def plan(composer: Composer, jobs: Sequence[Sequence[str]]) -> list[Planned]:
-    """Return the distinct runs of a command line, from each one's overrides."""
+    """Return the distinct runs of a command line. `jobs` has a list of overrides for each."""
     planner = Planner(composer)
     return _distinct(Planned(planner.settings(composer.config(job)), job) for job in jobs)
 
@@ -85,7 +85,7 @@ def plan_from_python(composer: Composer, values: Mapping[str, Any]) -> list[Plan
 
 
 def prepared(runs: Sequence[RunSettings]) -> list[RunFolder]:
-    """Check the runs' folders, set aside those that are to restart, and return them all."""
+    """Return each run's folder, after checking it or, with `restart`, moving its old run aside."""
     folders = [RunFolder(run.model_copy(update={"restart": False})) for run in runs]
     for run, folder in zip(runs, folders, strict=True):
         if not run.restart:
@@ -97,7 +97,10 @@ def prepared(runs: Sequence[RunSettings]) -> list[RunFolder]:
 
 
 def _distinct(runs: Iterable[Planned]) -> list[Planned]:
-    """Return one run for each folder, seed by seed, so that an unfinished sweep is balanced."""
+    """Return one run for each folder, sorted by seed so that an unfinished sweep is balanced.
+
+    Of runs that share a folder, the longest is kept.
+    """
 
     def reach(run: Planned) -> tuple[float, float]:
         return run.settings.generations, run.settings.ticks or math.inf

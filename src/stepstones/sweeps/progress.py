@@ -14,19 +14,19 @@ from stepstones.envs.compiled.notice import notice_file
 from stepstones.runs.execution import Search
 from stepstones.sweeps.notices import refresh_seconds
 
-_QUIET_SECONDS = 0.5  # A quicker run shows no bar.
+_QUIET_SECONDS = 0.5  # A run that ends sooner shows no bar.
 _MARK_SECONDS = 0.5  # The least time between two reports of one job.
 _FINISHED = 100  # Per cent.
 
 
 class Marker:
-    """Reports one job's progress, from any process, in the name of an empty file: `JOB.PERCENT`.
+    """An empty file named `JOB.PERCENT`, through which a job in any process reports its progress.
 
-    The bar only lists the folder. It opens no file, since Windows refuses to replace or delete one
-    that is open. A report that cannot be made is dropped.
+    The progress bar only lists the folder. It opens no file, since Windows cannot replace or
+    delete an open one. A failure to update the marker is ignored.
 
     Args:
-        folder: Where the markers of all jobs are.
+        folder: The folder for the markers of all jobs.
         number: The job's number.
     """
 
@@ -45,7 +45,7 @@ class Marker:
         self._rename(_FINISHED)
 
     def remove(self) -> None:
-        """Withdraw the report of a job that has failed."""
+        """Delete the marker, after its job has failed."""
         with contextlib.suppress(OSError):
             if self._path:
                 self._path.unlink()
@@ -66,19 +66,19 @@ def read_markers(folder: Path) -> dict[int, float]:
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):  # noqa: PTH208
             number, _, percent = name.partition(".")
-            if number.isdecimal() and percent.isdecimal():  # A job that is tried again has two.
+            if number.isdecimal() and percent.isdecimal():  # A retried job has two markers.
                 shares[int(number)] = max(int(percent) / _FINISHED, shares.get(int(number), 0))
     return shares
 
 
 @contextlib.contextmanager
 def jobs_bar(markers: Path, finished: int, total: int, description: str) -> Iterator[None]:
-    """Show one bar over many jobs, which a thread keeps up to date.
+    """Show one progress bar for many jobs during the block. A thread keeps it up to date.
 
     Args:
         markers: The folder of the jobs' `Marker`s.
-        finished: How many jobs were finished before, and so have none.
-        total: How many jobs there are, those included.
+        finished: The number of jobs that were finished earlier, and so have no marker.
+        total: The number of all jobs, including those.
         description: The text in front of the bar.
     """
     bar = tqdm(
@@ -112,7 +112,7 @@ def jobs_bar(markers: Path, finished: int, total: int, description: str) -> Iter
 
 @contextlib.contextmanager
 def generations_bar(settings: RunSettings, *, shown: bool) -> Iterator[Callable[[Search], None]]:
-    """Show a bar over one run. Yields the function to call after each generation."""
+    """Show a progress bar for one run, and yield the function to call after each generation."""
     bar = tqdm(
         desc=f"{settings.env.name} {settings.algorithm.name} {settings.variant.name}",
         total=settings.generations,

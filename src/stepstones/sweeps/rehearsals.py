@@ -1,8 +1,8 @@
-"""Small pieces of a run, done only so that the kernels which they call get compiled.
+"""Rehearsals: small pieces of a run that are done only to compile the kernels that they call.
 
-Nothing lists a run's kernels. A rehearsal calls the same methods as the run, with arguments of the
-same types, so it reaches new kernels and a plugin's too. The search is rehearsed without its
-simulation, and the simulation without a search, so that neither waits for the other.
+There is no list of a run's kernels. A rehearsal calls the same methods as the run does, with
+arguments of the same types, so it also compiles new kernels and those of plugins. The search and
+the simulation are rehearsed separately, so that they can compile in parallel.
 """
 
 import contextlib
@@ -22,27 +22,30 @@ from stepstones.search.evaluators.local import task_of
 from stepstones.search.loop import Loop
 from stepstones.search.parts import build_parts
 
-_GENERATIONS = 3  # Founders, their children, and children that meet old species or elites.
+_GENERATIONS = 3  # Enough for new genomes to meet existing species and elites.
 _POPULATION = 24
 _MEMORY_SIZE = 16
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """One of this module's functions with a run's settings, to be called in any process.
+    """A call of one of this module's functions, which can be sent to another process.
 
     Attributes:
-        only_if_long: Whether to give up on a kernel that compiles quickly.
+        work: The function.
+        settings: Its argument: the settings of a small run.
+        setups: The functions that another process must call first.
+        only_if_large: Whether to stop at once if the first missing kernel is quick to compile.
     """
 
     work: Callable[[RunSettings], None]
     settings: RunSettings
     setups: Sequence[Callable[[], object]]
-    only_if_long: bool = False
+    only_if_large: bool = False
 
     @classmethod
     def of(cls, work: Callable[[RunSettings], None], run: RunSettings) -> "Rehearsal":
-        """Return the rehearsal of a run, at a small size."""
+        """Return a rehearsal of `work` for a version of this run that is small and short."""
         small = {
             "population": min(run.population, _POPULATION),
             "generations": min(run.generations, _GENERATIONS),
@@ -53,7 +56,7 @@ class Rehearsal:
 
     @property
     def name(self) -> str:
-        """The same for rehearsals that most likely compile the same kernels."""
+        """A name that is equal for rehearsals that probably compile the same kernels."""
         run = self.settings
         return f"{self.work.__name__} of {run.algorithm.name} {run.variant.name} on {run.env.name}"
 
@@ -63,8 +66,11 @@ class Rehearsal:
         self.work(self.settings)
 
 
-def back_to_front(settings: RunSettings) -> None:
-    """Call a run's parts in the reverse of its own order, so as to meet it half-way."""
+def in_reverse_order(settings: RunSettings) -> None:
+    """Rehearse breeding, the rest of the search, and then the simulation.
+
+    A run needs them in the opposite order, so the two seldom wait for the same kernel.
+    """
     loop = _searched(settings, 0)
     algorithm, seeds = loop.algorithm, np.zeros(1, np.int64)
     count = algorithm.ask_size or settings.population
@@ -78,19 +84,19 @@ def back_to_front(settings: RunSettings) -> None:
 
 
 def search(settings: RunSettings) -> None:
-    """Breed, score and file a few generations, on made-up results."""
+    """Run a few generations of breeding, scoring and mapping, on random results."""
     _searched(settings, settings.generations)
 
 
 def simulation(settings: RunSettings) -> None:
-    """Play an episode in compiled code, if the run's policy may have a controller."""
+    """Play one episode in compiled code, unless the run's policy never has a controller."""
     with _compiled_vector(settings.env) as vector:
         if vector and type(_first_policy(settings)).controller is not Policy.controller:
             _play_idly(vector)
 
 
 def whole_algorithm(settings: RunSettings) -> None:
-    """Call all of an algorithm that a run, a replay or a report may call."""
+    """Call every method of the algorithm that a run, a replay or a report may call."""
     loop = _searched(settings, settings.generations)
     if loop.task.bounds is not None:  # Its genomes are plain vectors.
         return
@@ -98,9 +104,9 @@ def whole_algorithm(settings: RunSettings) -> None:
     stored = algorithm.decode(algorithm.encode(loop.latest.genomes[0]))
     algorithm.diagram(stored)
     with contextlib.suppress(NotImplementedError, ValueError):
-        heir = _searched(settings, 0)
-        heir.algorithm.adopt(stored, exact=False)
-        heir.step()
+        seeded_loop = _searched(settings, 0)
+        seeded_loop.algorithm.adopt(stored, exact=False)
+        seeded_loop.step()
     with contextlib.suppress(NotImplementedError, UserError):
         algorithm.distances([stored], [stored])
     with contextlib.suppress(NotImplementedError, UserError):
@@ -112,7 +118,7 @@ def whole_algorithm(settings: RunSettings) -> None:
 
 
 def whole_environment(settings: RunSettings) -> None:
-    """Play an environment in compiled code, and start it as Gymnasium's users and replays do."""
+    """Play one episode in compiled code, and reset the environment as Gymnasium's users do."""
     task_of(settings.env)  # It refuses settings that do not go together.
     with _compiled_vector(settings.env) as vector:
         if vector:
@@ -121,7 +127,7 @@ def whole_environment(settings: RunSettings) -> None:
 
 
 def pettingzoo_forms(settings: RunSettings) -> None:
-    """Start each of our PettingZoo environments, which no run uses. `settings` is not read."""
+    """Reset each of our PettingZoo environments, which runs never use. `settings` is ignored."""
     import pettingzoo
 
     for name in pettingzoo.parallel_registry:
@@ -129,8 +135,8 @@ def pettingzoo_forms(settings: RunSettings) -> None:
             pettingzoo.make("parallel", name).reset(seed=0)
 
 
-class _MadeUpResults(Evaluator):
-    """Gives random results, and plays no episode."""
+class _RandomResults(Evaluator):
+    """An evaluator that returns random results without playing any episode."""
 
     def play(
         self, encoding: Encoding[Any], genomes: Sequence[Any], seeds: NDArray[np.int64]
@@ -145,8 +151,9 @@ class _MadeUpResults(Evaluator):
 
 
 def _searched(settings: RunSettings, generations: int) -> Loop:
+    """Return a loop that has run this many generations on random results."""
     task = task_of(settings.env)
-    loop = Loop(settings, build_parts(settings, task), _MadeUpResults(settings.env, task))
+    loop = Loop(settings, build_parts(settings, task), _RandomResults(settings.env, task))
     for _ in range(generations):
         loop.step()
     return loop
@@ -159,7 +166,7 @@ def _first_policy(settings: RunSettings) -> Policy:
 
 @contextlib.contextmanager
 def _compiled_vector(env: Environment) -> Iterator[Any]:
-    """Yield a vector environment that calls controllers, or None if `env` has none."""
+    """Yield a vector environment that can play compiled controllers, or None if `env` has none."""
     if env.steps_in_python or type(env).make_vector is Environment.make_vector:
         yield None
         return
@@ -168,9 +175,10 @@ def _compiled_vector(env: Environment) -> Iterator[Any]:
 
 
 def _idle(code: Any, numbers: Any, memory: Any, observation: Any, output: Any) -> None:
-    """A controller that leaves its outputs as they are."""
+    """Do nothing. This is a controller that leaves its outputs unchanged."""
 
 
 def _play_idly(vector: Any) -> None:
+    """Play one compiled episode with the controller that does nothing."""
     program = np.zeros(1, np.int32), np.zeros(1, np.float32), np.zeros((1, 2), np.int64)
     vector.play(Controller(address_of(_idle), *program, _MEMORY_SIZE), np.zeros(1, np.int64))

@@ -1,4 +1,4 @@
-"""The small table that a run or a sweep ends with."""
+"""Formats the table of results that is printed after a run or a sweep."""
 
 import math
 import statistics
@@ -12,12 +12,17 @@ from stepstones.runs.folder import RunFolder
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Return rows of cells as text, with left-aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def summary_table(runs: Sequence[RunSettings]) -> str:
-    """Return a row per setting, with medians over its finished seeds. Unsolved runs rank last."""
+    """Return a text table with a row for each group of runs that differ only in their seed.
+
+    Figures are medians over the finished runs. In the evaluations to solve, an unsolved run counts
+    as infinite.
+    """
     groups: dict[Any, list[RunSettings]] = {}
     for run in runs:
         groups.setdefault((run.folder.parent, run.digest), []).append(run)
@@ -28,7 +33,7 @@ def summary_table(runs: Sequence[RunSettings]) -> str:
             values[parent][key][value] += 1
     sizes, rows = Counter(parent for parent, _ in groups), []
     for (parent, digest), (first, *others) in groups.items():
-        # What sets it apart from the others that have its env, algorithm and variant.
+        # Show the settings that differ among groups with the same env, algorithm and variant.
         chosen = settings[parent, digest]
         apart = [f"{k}={v}" for k, v in chosen.items() if values[parent][k][v] < sizes[parent]]
         rows.append(
@@ -56,6 +61,7 @@ def _settings(run: RunSettings) -> dict[str, str]:
 
 
 def _figures(summaries: list[dict[str, Any] | None]) -> dict[str, str]:
+    """Return the result cells of one row, by column, from the summaries of its runs."""
     finished = [summary for summary in summaries if summary and summary["status"] == "finished"]
     figures = dict.fromkeys(
         ("runs", "solved", "evaluations to solve", "search score", "held-out score"), ""

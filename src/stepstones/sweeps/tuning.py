@@ -1,6 +1,6 @@
-"""Lets a sweeper plugin, such as Optuna's, choose the runs.
+"""Tunes settings with a Hydra sweeper plugin, such as Optuna's.
 
-The sweeper only draws trials. Each is planned here and run as any sweep is, once for each seed.
+The plugin only proposes trials. Each trial is run as an ordinary sweep over its seeds.
 """
 
 import contextlib
@@ -25,19 +25,19 @@ from stepstones.sweeps.plan import Planned, plan
 def tune(
     composer: Composer, typed: Sequence[str], params: Sequence[str], command: str | None
 ) -> Path:
-    """Run the sweeper plugin, which reports its findings itself.
+    """Run a tuning. The sweeper plugin itself reports the best trial.
 
     Args:
-        composer: The user's configs.
+        composer: The composer of the user's configs.
         typed: The command line's overrides.
         params: The entries of `hydra.sweeper.params`, as overrides.
         command: The command line, which each run's summary records.
 
     Returns:
-        The folder of the results.
+        The output folder.
     """
     given = composer.parse([*params, *typed], multirun=True)
-    # The first value of each list stands in for it, to find the output and check the rest.
+    # Plan one run from each list's first value, to find the output and check the settings.
     firsts = [
         f"{each.get_key_element()}={next(each.sweep_string_iterator())}"
         if each.is_sweep_override()
@@ -50,13 +50,13 @@ def tune(
     sweeper = launcher.hydra.sweeper()
     changes = _maximising(sweeper)
     is_optimiser = bool(changes)
-    # An optimiser is kept from the seeds, or its best trial would be a lucky seed.
+    # Hide the seeds from an optimiser, or its best trial would only be a lucky seed.
     withheld = {
         each.key_or_group: str(each.input_line)
         for each in given
         if is_optimiser and _is_seed(each.key_or_group)
     }
-    composer.expand(list(withheld.values()), multirun=True)  # Refuses what is no list of seeds.
+    composer.expand(list(withheld.values()), multirun=True)  # Checks that the seeds are lists.
     changes |= _repeatable(sweeper)
     if params:
         changes["params"] = {
@@ -90,7 +90,7 @@ def tune(
 def _scores(
     composer: Composer, launcher: Launcher, trials: Sequence[Sequence[str]], command: str | None
 ) -> list[float | UserError]:
-    """Finish each trial's runs. Returns the mean of their scores, or the first error of one."""
+    """Finish each trial's runs, and return for each trial its mean score or its first error."""
     planned = [plan(composer, composer.expand(trial, multirun=True)) for trial in trials]
     distinct: dict[Path, Planned] = {run.settings.folder: run for runs in planned for run in runs}
     if any(run.settings.restart for run in distinct.values()):
@@ -107,12 +107,18 @@ def _scores(
 
 
 def _score(settings: RunSettings) -> float:
-    """Return the score that chose a run's champion. Its held-out test stays unseen and unbiased."""
+    """Return the score on which a run's champion was chosen.
+
+    The held-out score is not used, so that it remains an unbiased figure for the best trial.
+    """
     return selection_score(RunFolder(settings).open(), settings)
 
 
 def _maximising(sweeper: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings that make a known optimiser maximise. Refuses one set to minimise."""
+    """Return the settings that make this sweeper maximise, or raise if it is set to minimise.
+
+    An unknown sweeper gives a warning and an empty dict.
+    """
     settings = flattened(sweeper)
     wanted = {key: value for key, value in MAXIMISING.items() if key in settings}
     for key, value in wanted.items():
@@ -131,23 +137,24 @@ def _maximising(sweeper: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _repeatable(sweeper: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a seed for a sampler that has none, so that a repeated command finds its trials."""
+    """Return settings that seed an unseeded sampler, so that a repeated command repeats trials."""
     settings = flattened(sweeper)
     unseeded = [key for key in SAMPLER_SEEDS if key in settings and settings[key] is None]
     return {} if _has_storage(sweeper) else dict.fromkeys(unseeded, 0)
 
 
 def _has_storage(sweeper: Mapping[str, Any]) -> bool:
-    """True if Optuna keeps the study in a database, and so remembers its trials itself."""
+    """Return True if Optuna keeps the study in a database, and so remembers its trials itself."""
     return bool(sweeper.get("storage") and sweeper.get("study_name"))
 
 
 def _is_seed(key: str) -> bool:
-    """True for `seed`, and for such keys as `env.random.maze_seed`."""
+    """Return True for the key `seed`, and for keys such as `env.random.maze_seed`."""
     return key.replace("_", ".").rpartition(".")[2] == "seed"
 
 
 def _require_tunable(key: str) -> None:
+    """Raise a UserError if `key` is a seed, or a setting that does not change a run's folder."""
     if _is_seed(key):
         raise UserError(
             f"{key} cannot be tuned, since the best trial would be a lucky seed. Give "
@@ -159,7 +166,7 @@ def _require_tunable(key: str) -> None:
 
 @contextlib.contextmanager
 def _random_state_kept() -> Iterator[None]:
-    """Undo what the block draws from Python's global generator."""
+    """Restore the state of Python's global random generator after the block."""
     state = random.getstate()
     try:
         yield

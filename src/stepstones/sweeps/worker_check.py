@@ -1,7 +1,8 @@
-"""Checks that another process acts as the calling one does, before it is trusted with a job.
+"""Checks that a worker process behaves like the calling process, before it starts a job.
 
-A worker imports the user's modules afresh. So it lacks what a script has set in them, and sees
-edits that the calling process has not loaded. Probes show whether that changes any episode.
+A worker imports the user's modules afresh. It therefore lacks any values that a script has set in
+them, and it sees edits that the calling process has not reloaded. Replaying probes shows whether
+that changes any episode.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ from stepstones.search.probes import Probes
 
 
 def check_key(settings: RunSettings) -> Hashable | None:
-    """Return what runs that can share a check have in common, or None if all their code is ours."""
+    """Return a key that is equal for runs that can share a check, or None if a run needs none."""
     named = (entry for entry in settings.entries if entry.kind != "callback")
     foreign = [entry for entry in named if entry.target and entry.package != OURS]
     if not foreign and not provenance.plays_foreign_code(settings):
@@ -32,15 +33,15 @@ def check_key(settings: RunSettings) -> Hashable | None:
 
 @dataclasses.dataclass(frozen=True)
 class WorkerCheck:
-    """How the calling process acts with one environment and its parts.
+    """A record of how the calling process plays one environment, for a worker to compare with.
 
     Attributes:
-        settings: Those of one run that uses them.
-        probes: Some of its episodes. None if they are all our code, or do not repeat themselves.
-        values: The variables of all its modules, for a worker whose probes differ.
-        search_values: Those of the modules of its algorithm, scorer, map and descriptor. No probe
-            shows what a search reads, so a worker always takes these.
-        processor: The kind that played the probes.
+        settings: The settings of one run on that environment.
+        probes: A few of its episodes. None if they use only built-in code, or are not repeatable.
+        values: The variables of all the user's modules, which a worker adopts if its probes differ.
+        search_values: The variables of the modules that define the algorithm, scorer, map and
+            descriptor. Probes do not exercise the search, so a worker always adopts these.
+        processor: The model of the processor that played the probes.
     """
 
     settings: RunSettings
@@ -51,30 +52,34 @@ class WorkerCheck:
 
     @classmethod
     def of(cls, settings: RunSettings, *, is_local: bool) -> Self:
-        """Make the check, in the calling process. A cluster's tasks are sent no variables."""
+        """Return the check for a run. Call this in the calling process.
+
+        Unless `is_local`, it holds no variables, since a cluster's tasks are not sent any.
+        """
         probes = None
         if is_local or not settings.ignore_changes:
             with contextlib.suppress(Exception, SystemExit):  # The job will fail, and log it.
                 probes = verification.probes_for(settings)
         searching = [e for e in settings.entries if e.kind in ("algorithm", *VARIANT_PARTS)]
-        marks = provenance.code_marks(settings), fingerprint(e.load() for e in searching)
-        values, search_values = (ModuleValues.of(each if is_local else ()) for each in marks)
+        fingerprints = provenance.code_digests(settings), fingerprint(e.load() for e in searching)
+        values, search_values = (ModuleValues.of(each if is_local else ()) for each in fingerprints)
         return cls(settings, probes, values, search_values, provenance.processor())
 
     def difference(self) -> str | None:
-        """Bring this worker into line if need be. Returns what still differs, or None."""
+        """Adopt the caller's variables if needed. Return what still differs, or None."""
         try:
             if self.search_values.pickled:
-                new_loop(self.settings)  # So that modules first set up what the caller's have.
-                _take_changed(self.search_values)
+                new_loop(self.settings)  # Let the modules initialise as they did in the caller.
+                _adopt_changed(self.search_values)
         except Exception as error:
             return f"a worker could not build the run: {describe(error)}"
         difference = self._difference_in_play()
-        if difference and _take_changed(self.values):
+        if difference and _adopt_changed(self.values):
             difference = self._difference_in_play()
         return difference
 
     def _difference_in_play(self) -> str | None:
+        """Replay the probes in this worker, and describe a result that differs, or return None."""
         if self.probes is None:
             return None
         try:
@@ -88,8 +93,8 @@ class WorkerCheck:
         return difference and f"env {label} plays otherwise in a worker: {difference}"
 
 
-def _take_changed(values: ModuleValues) -> bool:
-    """Set those of the caller's variables that differ in this process. Returns True if any did."""
+def _adopt_changed(values: ModuleValues) -> bool:
+    """Assign the caller's variables that differ in this process, and return True if any did."""
     present = ModuleValues.of({module for module, _, _ in values.pickled}).pickled
     changed = {place: new for place, new in values.pickled.items() if present.get(place) != new}
     dataclasses.replace(values, pickled=changed)()

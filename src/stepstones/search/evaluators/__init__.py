@@ -1,1 +1,1 @@
-"""The kinds of `Evaluator`: stepped and compiled ones, and wrappers for pools and for racing."""
+"""The evaluators: stepped, compiled and vector ones, and wrappers for worker pools and racing."""

@@ -15,13 +15,13 @@ from stepstones.search import checks
 from stepstones.search.evaluators.vectors import VectorEvaluator
 from stepstones.search.stepping import VectorRunner
 
-_PIECES_A_THREAD = 16  # Episodes differ in length; small pieces keep every thread busy.
-# Programs of many agents are often over so soon that starting threads would cost more.
+_PIECES_PER_THREAD = 16  # Episodes differ in length; small pieces keep every thread busy.
+# A multi-agent batch uses threads only after one took this long, since they are slow to start.
 _SECONDS_FOR_THREADS = 0.01
 
 
 def task_of(env: Environment) -> Task:
-    """Return the environment's task, or raise a UserError if it refuses its settings."""
+    """Return the environment's task, or raise a UserError if its settings are invalid."""
     with refusals():
         task = env.task()
     if not isinstance(task, Task):
@@ -40,7 +40,7 @@ def local_evaluator(env: Environment, task: Task, threads: int = 1) -> Evaluator
 
 
 class SteppedEvaluator(Evaluator):
-    """Has a `Runner` step a policy from Python, which serves any policy and any environment."""
+    """An evaluator that steps episodes from Python, and so suits any policy and environment."""
 
     def __init__(self, env: Environment, task: Task, runner: Runner) -> None:
         super().__init__(env, task)
@@ -50,14 +50,17 @@ class SteppedEvaluator(Evaluator):
     def play(
         self, encoding: Encoding[Any], genomes: Sequence[Any], seeds: NDArray[np.int64]
     ) -> Played:
-        policy, author = checks.policy(encoding, genomes), f"algorithm {encoding.settings.name}"
-        return self.play_policy(policy, len(genomes), seeds, author)
+        policy, source = checks.policy(encoding, genomes), f"algorithm {encoding.settings.name}"
+        return self.play_policy(policy, len(genomes), seeds, source)
 
     def play_policy(
-        self, policy: Policy, genomes: int, seeds: NDArray[np.int64], author: str
+        self, policy: Policy, genomes: int, seeds: NDArray[np.int64], source: str
     ) -> Played:
-        """As `play`, for a policy of so many genomes. An error for bad outputs names `author`."""
-        played = self._episodes(checks.CheckedPolicy(policy, self.task, author), genomes, seeds)
+        """Play a policy of `genomes` genomes on every seed, and return results as `play` does.
+
+        `source` names the policy's maker in the error for invalid outputs.
+        """
+        played = self._episodes(checks.CheckedPolicy(policy, self.task, source), genomes, seeds)
         for name, values in {"reward": played.returns, **played.measures}.items():
             if not np.isfinite(values).all():
                 seed = seeds[np.argwhere(~np.isfinite(values))[0, 1]]
@@ -77,10 +80,11 @@ class SteppedEvaluator(Evaluator):
             evaluator.close()
 
     def _episodes(self, policy: Policy, genomes: int, seeds: NDArray[np.int64]) -> Played:
+        """Play every genome on every seed, at most `env.max_slots` episodes at a time."""
         owners, all_seeds = np.arange(genomes).repeat(len(seeds)), np.tile(seeds, genomes)
         size, shape = self.env.max_slots, (genomes, len(seeds))
         pieces = [
-            # A runner may use its arrays again for the next piece.
+            # Copy the results, since a runner may reuse its arrays for the next piece.
             mapped(self._runner.play(policy, owners[at:][:size], all_seeds[at:][:size]), np.array)
             for at in range(0, len(owners), size)
         ]
@@ -91,7 +95,7 @@ class SteppedEvaluator(Evaluator):
 class PlaysControllers(Protocol):
     """A vector environment that plays whole episodes in compiled code.
 
-    `stepstones.envs.compiled.controller` describes its two members.
+    `stepstones.envs.compiled.controller` describes these two members.
     """
 
     controller_width: int
@@ -100,9 +104,9 @@ class PlaysControllers(Protocol):
 
 
 class CompiledEvaluator(SteppedEvaluator):
-    """Plays whole episodes without returning to Python, on `threads` threads.
+    """An evaluator that plays whole episodes in compiled code, on `threads` threads.
 
-    If the vector environment or the policy is not compiled, it steps the same episodes instead.
+    If the vector environment or the policy is not compiled, it steps the same episodes from Python.
     """
 
     def __init__(self, env: Environment, task: Task, threads: int) -> None:
@@ -124,21 +128,22 @@ class CompiledEvaluator(SteppedEvaluator):
     def _whole_episodes(
         self, simulation: PlaysControllers, controller: Controller, seeds: NDArray[np.int64]
     ) -> Played:
+        """Play a controller's genomes on every seed, on several threads if that is worth it."""
         if self._threads == 1 or not (self._is_slow or simulation.controller_width == 1):
             start = time.thread_time()
             played = simulation.play(controller, seeds)
-            # The first batch is not judged, since it may have had to compile.
+            # The first batch's time is ignored, since it may include compiling.
             self._is_slow = self._has_played and time.thread_time() - start > _SECONDS_FOR_THREADS
             self._has_played = True
             return played
-        count = min(len(controller.starts), self._threads * _PIECES_A_THREAD)
+        count = min(len(controller.starts), self._threads * _PIECES_PER_THREAD)
         pieces = [controller._replace(starts=s) for s in np.array_split(controller.starts, count)]
         with ThreadPoolExecutor(self._threads) as pool:
             return joined(list(pool.map(simulation.play, pieces, [seeds] * count)))
 
 
 def joined(pieces: Sequence[Played]) -> Played:
-    """Join several results along their first dimension."""
+    """Return several results concatenated along their first dimension."""
     returns, successes, ticks, measures, cautions = zip(*pieces, strict=True)
     named = {name: np.concatenate([each[name] for each in measures]) for name in measures[0]}
     arrays = [np.concatenate(each) for each in (returns, successes, ticks)]

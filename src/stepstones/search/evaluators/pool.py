@@ -1,4 +1,4 @@
-"""The evaluator that shares episodes among processes, or over any executor."""
+"""The evaluator that spreads episodes over worker processes, or over the user's executor."""
 
 import contextlib
 import dataclasses
@@ -25,50 +25,49 @@ from stepstones.search.evaluators.local import local_evaluator, mapped
 from stepstones.search.module_values import ModuleValues
 from stepstones.search.probes import Probes
 
-_SHARES_A_WORKER = 2  # More would balance better, and leave fewer episodes to step side by side.
-_FEWEST_EPISODES_SHARED = 4
-_FEWEST_EPISODES_PLAYED_MEANWHILE = 64  # By this process, while its workers start.
-_PROBES = 4  # Episodes.
+_CHUNKS_PER_WORKER = 2  # More would balance the load better, but make each batch smaller.
+_MIN_EPISODES_TO_SPLIT = 4  # A smaller call is sent as one chunk.
+_MIN_EPISODES_TO_HELP = 64  # From this size, this process plays while workers start.
+_PROBES = 4  # The number of episodes in a check of the workers.
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
-class _Share(NamedTuple):
-    """Some of a call's episodes: each of these genomes on each of these seeds, by index."""
+class _Chunk(NamedTuple):
+    """A block of one call's episodes: a range of genome indices times a range of seed indices."""
 
     genomes: range
     seeds: range
 
-    def split(self, count: int) -> list["_Share"]:
-        """Return up to `count` shares that cover this one."""
+    def split(self, count: int) -> list["_Chunk"]:
+        """Split this chunk into at most `count` chunks."""
         by_genome = len(self.genomes) >= min(count, len(self.seeds))
         whole = self.genomes if by_genome else self.seeds
         edges = np.unique(np.linspace(whole.start, whole.stop, count + 1, dtype=int)).tolist()
         pieces = itertools.starmap(range, itertools.pairwise(edges))
-        return [_Share(p, self.seeds) if by_genome else _Share(self.genomes, p) for p in pieces]
+        return [_Chunk(p, self.seeds) if by_genome else _Chunk(self.genomes, p) for p in pieces]
 
 
 @dataclasses.dataclass
 class _Call:
-    """One call of `play`, with the results so far."""
+    """The arguments of one call to `play`, with the results that have arrived so far."""
 
     encoding: Encoding[Any]
     genomes: Sequence[Any]
     seeds: NDArray[np.int64]
-    results: dict[_Share, Played] = dataclasses.field(default_factory=dict)
-    probes: Probes | None = None  # If the workers are to be checked.
-    answers: list[Probes] = dataclasses.field(
-        default_factory=list
-    )  # The workers' results of those.
+    results: dict[_Chunk, Played] = dataclasses.field(default_factory=dict)
+    probes: Probes | None = None  # Set if the workers are to be checked.
+    answers: list[Probes] = dataclasses.field(default_factory=list)  # The probes, from workers.
 
-    def episodes(self, share: _Share) -> tuple[list[Any], NDArray[np.int64]]:
-        return [self.genomes[index] for index in share.genomes], self.seeds[list(share.seeds)]
+    def episodes(self, chunk: _Chunk) -> tuple[list[Any], NDArray[np.int64]]:
+        """Return the genomes and the seeds of a chunk."""
+        return [self.genomes[index] for index in chunk.genomes], self.seeds[list(chunk.seeds)]
 
     def played(self) -> Played:
-        """Put the shares' results together, as (genomes, seeds)."""
+        """Return the chunks' results assembled into arrays of shape (genomes, seeds)."""
         shape, pieces = (len(self.genomes), len(self.seeds)), self.results.values()
         whole = mapped(next(iter(pieces)), lambda a: np.zeros(shape + a.shape[2:], a.dtype))
-        for share, piece in self.results.items():
-            place = np.ix_(share.genomes, share.seeds)
+        for chunk, piece in self.results.items():
+            place = np.ix_(chunk.genomes, chunk.seeds)
             whole.returns[place], whole.successes[place], whole.ticks[place] = piece[:3]
             for name, values in piece.measures.items():
                 whole.measures[name][place] = values
@@ -77,46 +76,48 @@ class _Call:
 
 
 class _WorkerDiedError(UserError):
-    """One episode kills whichever worker plays it."""
+    """One particular episode kills every worker that plays it."""
 
 
 class PooledEvaluator(Evaluator):
-    """Has workers play the episodes. Each keeps its environments between generations.
+    """An evaluator whose episodes are played by workers, which keep their environments open.
 
-    No result depends on who plays it. To make sure, this process plays a few episodes that workers
-    play too: at the start, and after each `expect_changes`. If the results differ, the workers are
-    sent the variables of the user's modules. If they still differ, this process plays alone.
+    A result must not depend on which process plays it. To check that, this process replays a few
+    of the workers' episodes: at the start, and after each call to `expect_changes`. If the results
+    differ, the workers are sent the variables of the user's modules. If they still differ, this
+    process plays all episodes itself, with a warning.
 
     Args:
-        brief: What the workers need to know.
-        jobs: How many workers to share the work among.
-        executor: Where to run it. By default, on processes of its own.
-        patience: Seconds to play in this process before starting those, which takes a few.
-        modules: The names of the user's modules behind the run, or None if all its code is ours
-            and needs no check.
+        spec: All that a worker needs in order to play the run's genomes.
+        jobs: The number of workers.
+        executor: The user's executor, or None to start a process pool.
+        pool_delay: The seconds to play in this process before starting that pool. Starting it
+            takes a few seconds, which a short run would not win back.
+        modules: The names of the user's modules that the run depends on, or None if all its code
+            is built in and needs no check.
 
     Attributes:
-        local: The evaluator of this process.
+        local: The evaluator that plays in this process.
     """
 
     def __init__(
         self,
-        brief: worker.Brief,
+        spec: worker.WorkerSpec,
         jobs: int,
         executor: Executor | None,
-        patience: float,
+        pool_delay: float,
         modules: Sequence[str] | None,
     ) -> None:
-        super().__init__(brief.env, brief.task)
-        self.local = local_evaluator(brief.env, brief.task)
-        self._brief, self._jobs, self._given, self._modules = brief, jobs, executor, modules
-        self._patience = 0 if executor else patience
+        super().__init__(spec.env, spec.task)
+        self.local = local_evaluator(spec.env, spec.task)
+        self._spec, self._jobs, self._user_executor, self._modules = spec, jobs, executor, modules
+        self._pool_delay = 0 if executor else pool_delay
         if executor is None and multiprocessing.current_process().daemon:
-            self._patience = math.inf  # It may have no children.
+            self._pool_delay = math.inf  # A daemon process may not start children.
         self._pool: Any = None
         self._derived: list[PooledEvaluator] = []
-        self._values = ModuleValues()  # Those that workers are sent.
-        self._token, self._sealed = "", b""  # The brief as workers know it, once it has been sent.
+        self._values = ModuleValues()  # The module variables that workers are sent.
+        self._spec_id, self._serialised = "", b""  # Empty until the spec is first sent.
         self._before_changes: tuple[bytes, ModuleValues] | None = None
         self._checks, self._needs_check = 0, modules is not None
         self._samples_agree = True
@@ -127,31 +128,31 @@ class PooledEvaluator(Evaluator):
     ) -> Played:
         self._note_changes()
         call = _Call(encoding, genomes, seeds)
-        is_small = len(genomes) * len(seeds) < _FEWEST_EPISODES_SHARED
-        whole = _Share(range(len(genomes)), range(len(seeds)))
-        waiting = whole.split(1 if is_small else self._jobs * _SHARES_A_WORKER)
-        while waiting and self._patience > 0:
+        is_small = len(genomes) * len(seeds) < _MIN_EPISODES_TO_SPLIT
+        whole = _Chunk(range(len(genomes)), range(len(seeds)))
+        waiting = whole.split(1 if is_small else self._jobs * _CHUNKS_PER_WORKER)
+        while waiting and self._pool_delay > 0:
             start = time.perf_counter()
             self._play_here(call, waiting.pop(0))
-            self._patience -= time.perf_counter() - start
+            self._pool_delay -= time.perf_counter() - start
         if waiting and (reason := self._play_on_checked_workers(call, waiting)):
             self._stop_workers(kill=True)
-            for share in waiting:
-                self._play_here(call, share)
-            self._patience = math.inf
+            for chunk in waiting:
+                self._play_here(call, chunk)
+            self._pool_delay = math.inf
             self.cautions.append(reason)
         return call.played()
 
     def expect_changes(self) -> None:
-        """Note how things stand, before code of the user's runs that may change the environment."""
-        if self._modules is not None and self._patience < math.inf and not self._before_changes:
+        """Take a snapshot before user code runs, so that its changes can be sent to the workers."""
+        if self._modules is not None and self._pool_delay < math.inf and not self._before_changes:
             self._before_changes = self._snapshot()
         for evaluator in self._derived:
             evaluator.expect_changes()
 
     def for_env(self, env: Environment) -> Evaluator:
-        brief = dataclasses.replace(self._brief, env=env)
-        derived = PooledEvaluator(brief, self._jobs, self._given, self._patience, self._modules)
+        spec = dataclasses.replace(self._spec, env=env)
+        derived = PooledEvaluator(spec, self._jobs, self._user_executor, self._pool_delay, self._modules)
         derived.cautions = self.cautions
         self._derived.append(derived)
         return derived
@@ -160,43 +161,43 @@ class PooledEvaluator(Evaluator):
         for evaluator in (self.local, *self._derived):
             evaluator.close()
         self._stop_workers(kill=False)
-        worker.release(self._token)  # Of an executor's threads.
-        if self._given is not None and self._token:
+        worker.release(self._spec_id)  # An executor's threads cache theirs in this process.
+        if self._user_executor is not None and self._spec_id:
             with contextlib.suppress(RuntimeError):  # It may be broken or shut down.
                 for _ in range(self._jobs):
-                    self._given.submit(worker.release, self._token)
+                    self._user_executor.submit(worker.release, self._spec_id)
 
-    def _play_here(self, call: _Call, share: _Share) -> None:
-        call.results[share] = self.local.play(call.encoding, *call.episodes(share))
+    def _play_here(self, call: _Call, chunk: _Chunk) -> None:
+        call.results[chunk] = self.local.play(call.encoding, *call.episodes(chunk))
 
     def _snapshot(self) -> tuple[bytes, ModuleValues]:
-        """Return what a change could be in: the brief, if it was sent, and modules' variables."""
-        sealed = b""
+        """Return the serialised spec (empty if none was sent yet) and the modules' variables."""
+        serialised = b""
         with contextlib.suppress(worker.UnsendableError):
-            sealed = self._brief.sealed() if self._token else b""
-        return sealed, ModuleValues.of(self._modules or ())
+            serialised = self._spec.serialised() if self._spec_id else b""
+        return serialised, ModuleValues.of(self._modules or ())
 
     def _note_changes(self) -> None:
-        """Have workers sent whatever has changed since `expect_changes`, and checked again."""
+        """Queue for the workers whatever changed since `expect_changes`, and schedule a check."""
         if before := self._before_changes:
             after, self._before_changes, self._needs_check = self._snapshot(), None, True
             if after != before:
-                self._values, self._sealed = self._values.with_changes(before[1], after[1]), b""
+                self._values, self._serialised = self._values.with_changes(before[1], after[1]), b""
 
-    def _play_on_checked_workers(self, call: _Call, shares: list[_Share]) -> str | None:
-        """Play the shares on workers, or return a warning that says why those cannot be used."""
+    def _play_on_checked_workers(self, call: _Call, chunks: list[_Chunk]) -> str | None:
+        """Play the chunks on workers and return None, or return why the workers cannot be used."""
         played_here = dict(call.results)
         try:
             if not self._needs_check:
-                self._play_on_workers(call, shares)
+                self._play_on_workers(call, chunks)
                 return None
-            if difference := self._play_and_compare(call, shares):
-                # The very probes that differed must now agree. A smaller sample might miss them.
+            if difference := self._play_and_compare(call, chunks):
+                # Repeat the same probes, since a smaller sample might miss the difference.
                 call.results, self._samples_agree = dict(played_here), False
-                self._values, self._sealed = ModuleValues.of(self._modules or ()), b""
-                difference = self._play_and_compare(call, shares)
+                self._values, self._serialised = ModuleValues.of(self._modules or ()), b""
+                difference = self._play_and_compare(call, chunks)
         except worker.UnsendableError as error:
-            if self._given is not None:
+            if self._user_executor is not None:
                 raise
             call.results = played_here
             return f"{error}, so this run uses one core"
@@ -210,17 +211,20 @@ class PooledEvaluator(Evaluator):
             "keep what the script sets in plain variables, or pass it as an argument"
         )
 
-    def _play_and_compare(self, call: _Call, shares: list[_Share]) -> str | None:
-        """Play the shares and some probes on workers. Returns how those differ from ours."""
+    def _play_and_compare(self, call: _Call, chunks: list[_Chunk]) -> str | None:
+        """Play the chunks and some probes on workers, and replay the probes in this process.
+
+        Returns a description of how the results differ, or None if they agree.
+        """
         probes = Probes.chosen(call.encoding, call.genomes, call.seeds, _PROBES)
         try:
             if self._checks and self._samples_agree:
-                self._play_on_workers(call, shares)
+                self._play_on_workers(call, chunks)
                 if self._sample_agrees(call):
                     return None
-                self._samples_agree = False  # Perhaps only since a smaller batch rounds otherwise.
+                self._samples_agree = False  # The cause may only be a smaller batch's rounding.
             call.probes, call.answers, self._checks = probes, [], self._checks + 1
-            self._play_on_workers(call, shares)
+            self._play_on_workers(call, chunks)
         except (worker.UnsendableError, _WorkerDiedError, BrokenExecutor):
             raise
         except Exception as error:  # If this process raises it too, it is the run's error.
@@ -229,57 +233,64 @@ class PooledEvaluator(Evaluator):
         differences = (here.difference(answer, "here", "in a worker") for answer in call.answers)
         difference = next(filter(None, differences), None)
         if difference and here.difference(probes.played(self.local, call.encoding)):
-            self._modules = None  # It does not repeat itself even here, which the run warns of.
+            self._modules = None  # It is not repeatable even here, so checks are pointless.
             return None
         return difference
 
     def _sample_agrees(self, call: _Call) -> bool:
-        """Play two of the workers' own episodes here, which is cheaper than probes for all."""
+        """Return True if two episodes that workers just played give the same results here.
+
+        That is cheaper than sending probes to every worker.
+        """
         sample = Probes(call.encoding.pack([call.genomes[0], call.genomes[-1]]), call.seeds[:1])
         theirs = sample.with_results(mapped(call.played(), lambda values: values[[0, -1], :1]))
         return theirs.difference(sample.played(self.local, call.encoding)) is None
 
-    def _play_on_workers(self, call: _Call, shares: Sequence[_Share]) -> None:
-        """If one of our workers dies, try again, and find the episode that kills it."""
+    def _play_on_workers(self, call: _Call, chunks: Sequence[_Chunk]) -> None:
+        """Play the chunks on workers.
 
-        def triage(tried: Sequence[_Share]) -> tuple[Sequence[_Share], Sequence[_Share]]:
+        If a process of our pool dies, its chunks are played again. One that kills a worker twice is
+        halved until the episode at fault is found, and an error then names its seed.
+        """
+
+        def triage(tried: Sequence[_Chunk]) -> tuple[Sequence[_Chunk], Sequence[_Chunk]]:
             self.cautions.append("a worker process died, and its episodes were played again")
-            return [share for share in tried if share not in call.results], ()
+            return [chunk for chunk in tried if chunk not in call.results], ()
 
-        def on_culprit(share: _Share) -> None:
-            if len(halves := share.split(2)) == 1:
+        def on_culprit(chunk: _Chunk) -> None:
+            if len(halves := chunk.split(2)) == 1:
                 raise _WorkerDiedError(
                     f"a worker process died in env {self.env.label}, in the episode of seed "
-                    f"{call.seeds[share.seeds[0]]}, as happens when native code crashes or memory "
+                    f"{call.seeds[chunk.seeds[0]]}, as happens when native code crashes or memory "
                     "runs out"
                 )
             self._play_on_workers(call, halves)
 
-        if self._given is None:
+        if self._user_executor is None:
             retrying_alone(
-                shares, lambda some: self._submit(call, some), triage=triage, on_culprit=on_culprit
+                chunks, lambda some: self._submit(call, some), triage=triage, on_culprit=on_culprit
             )
             return
         try:
-            self._submit(call, shares)
+            self._submit(call, chunks)
         except BrokenExecutor as error:
             raise located(
                 error, f"in an episode of one of the seeds {call.seeds.tolist()}"
             ) from None
 
-    def _submit(self, call: _Call, shares: Sequence[_Share]) -> None:
-        """Hand the shares to workers, and wait for their results."""
-        is_first = not self._token
-        if not self._sealed:
-            self._seal()
-        waiting, futures = list(shares), dict[_Share, Future[tuple[Played, Probes | None]]]()
+    def _submit(self, call: _Call, chunks: Sequence[_Chunk]) -> None:
+        """Submit the chunks to the executor, and wait for their results."""
+        is_first = not self._spec_id
+        if not self._serialised:
+            self._serialise_spec()
+        waiting, futures = list(chunks), dict[_Chunk, Future[tuple[Played, Probes | None]]]()
 
-        def hand_out(count: int) -> None:
-            for share in (waiting.pop(0) for _ in range(min(count, len(waiting)))):
-                genomes, seeds = call.episodes(share)
-                order = worker.Order(
-                    token=self._token,
-                    brief=self._sealed,
+        def submit_next(count: int) -> None:
+            for chunk in (waiting.pop(0) for _ in range(min(count, len(waiting)))):
+                genomes, seeds = call.episodes(chunk)
+                request = worker.Request(
+                    spec_id=self._spec_id,
+                    spec=self._serialised,
                     sender=this_process(),
                     genomes=call.encoding.pack(genomes),
                     seeds=seeds,
@@ -287,42 +298,46 @@ class PooledEvaluator(Evaluator):
                     check=self._checks,
                     serial=next(self._serials),
                 )
-                futures[share] = self._executor().submit(worker.carry_out, order)
+                futures[chunk] = self._executor().submit(worker.play_request, request)
 
         try:
-            is_starting = self._given is None and self._pool is None
+            is_starting = self._user_executor is None and self._pool is None
             with children_ignore_sigint() if is_starting else contextlib.nullcontext():
-                hand_out(self._jobs)
-            is_large = len(call.genomes) * len(call.seeds) >= _FEWEST_EPISODES_PLAYED_MEANWHILE
+                submit_next(self._jobs)
+            is_large = len(call.genomes) * len(call.seeds) >= _MIN_EPISODES_TO_HELP
             if is_first and is_starting and is_large:
                 while waiting and not any(future.done() for future in futures.values()):
                     self._play_here(call, waiting.pop())
             if is_first:
-                self.local.close()  # It needs few instances from now on.
-            hand_out(len(waiting))
-            for share, future in futures.items():
-                call.results[share], answer = future.result()
+                self.local.close()  # Free its environments, since it will need few from now on.
+            submit_next(len(waiting))
+            for chunk, future in futures.items():
+                call.results[chunk], answer = future.result()
                 call.answers += [answer] if answer else []
         except BaseException:
-            # Never those of our own pool. loky fails on a cancelled future as it kills its workers,
-            # which then live on and keep this process from exiting.
-            for future in futures.values() if self._given is not None else ():
+            # Do not cancel the futures of our own pool. loky fails on a cancelled future while it
+            # kills its workers, which then survive and keep this process from exiting.
+            for future in futures.values() if self._user_executor is not None else ():
                 future.cancel()
             self._stop_workers(kill=True)
             raise
 
-    def _seal(self) -> None:
-        """Pack the brief as it is now, under a new token, so that workers rebuild from it."""
-        setups: list[worker.Setup] = [*self._brief.setups, self._values]
-        self._sealed = dataclasses.replace(self._brief, setups=setups).sealed()
-        self._token = uuid.uuid4().hex
+    def _serialise_spec(self) -> None:
+        """Serialise the current spec under a new id, which makes the workers rebuild from it."""
+        setups: list[worker.Setup] = [*self._spec.setups, self._values]
+        self._serialised = dataclasses.replace(self._spec, setups=setups).serialised()
+        self._spec_id = uuid.uuid4().hex
 
     def _executor(self) -> Executor:
-        """loky's workers do not import the main script, which so needs no guard."""
-        if self._given is None and self._pool is None:
+        """Return the user's executor, or else our process pool, which is started on first use.
+
+        The pool is loky's, whose workers do not import the main script. A script therefore needs
+        no `if __name__ == "__main__"`.
+        """
+        if self._user_executor is None and self._pool is None:
             start = {"initializer": start_worker, "initargs": (os.getpid(),)}
             self._pool = ProcessPoolExecutor(self._jobs, env=_ONE_THREAD, **start)
-        return self._given or self._pool
+        return self._user_executor or self._pool
 
     def _stop_workers(self, *, kill: bool) -> None:
         if self._pool is not None:

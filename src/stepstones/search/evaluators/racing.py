@@ -1,4 +1,4 @@
-"""The evaluator that saves time steps in a search, by `racing` and by `cutoff`."""
+"""The evaluator that implements `racing` and `cutoff`, which save time steps in a search."""
 
 import itertools
 import math
@@ -13,7 +13,7 @@ from stepstones.contracts import Batch, Encoding, Evaluator, Floats
 from stepstones.envs.compiled.controller import Played
 from stepstones.errors import UserError
 
-# A race's heats: the share of the episodes played by its end, and of the genomes that run in it.
+# For each heat: the share of the seeds played by its end, and the share of the genomes in it.
 _HEATS = ((0.2, 1.0), (0.4, 1 / 3), (1.0, 1 / 9))
 _ONE_HEAT = ((1.0, 1.0),)
 # The columns of a genome's totals. Uncut episodes are those that ended before the cutoff.
@@ -21,7 +21,10 @@ _EPISODES, _UNCUT, _RETURN, _SUCCESSES, _MEASURES = range(5)
 
 
 def search_evaluator(evaluator: Evaluator, settings: RunSettings) -> Evaluator:
-    """Return what evaluates a search's generations. Held-out tests use `evaluator` itself."""
+    """Return the evaluator for a search's generations: `evaluator`, wrapped if the settings ask.
+
+    Held-out tests use the unwrapped `evaluator`, and so play all their episodes in full.
+    """
     if settings.racing and not (evaluator.task.noisy and settings.episodes > 1):
         raise UserError("racing=true needs a noisy task, and episodes of 2 or more")
     if settings.cutoff is not None:
@@ -32,16 +35,18 @@ def search_evaluator(evaluator: Evaluator, settings: RunSettings) -> Evaluator:
 
 
 class RacingEvaluator(Evaluator):
-    """Plays a generation in heats, each for the genomes that lead on all the seeds so far.
+    """An evaluator that plays a generation in heats, and drops the worst genomes after each heat.
 
-    Seeds differ in difficulty, so a mean over few of them cannot be set against a mean over more.
-    A genome that drops out is placed below those that went on, by as much as it trailed them on
-    the seeds that both played. The finalists' objectives are their plain means.
+    Seeds differ in difficulty, so a mean over a few seeds cannot be compared with a mean over more.
+    A dropped genome's objective is therefore placed below those of the genomes that continued, by
+    as much as it trailed them on the seeds that both played. The objectives of the genomes in the
+    last heat need no such adjustment.
 
     Args:
-        inner: What plays the episodes.
-        heats: For each, the share of the seeds played by its end, and of the genomes that run.
-        cutoff: The time steps after which `inner` ends an episode, if it does.
+        inner: The evaluator that plays the episodes.
+        heats: A pair for each heat: the share of the seeds that have been played by its end, and
+            the share of the genomes that take part.
+        cutoff: The number of time steps after which `inner` ends an episode, or None.
     """
 
     def __init__(
@@ -97,10 +102,11 @@ class RacingEvaluator(Evaluator):
         return np.column_stack([np.full(len(genomes), len(seeds)), uncut, means * len(seeds)])
 
     def _objectives(self, totals: Floats) -> Floats:
-        """Return each genome's return per episode that ended by itself.
+        """Return each genome's total return, divided by its number of uncut episodes.
 
-        With no cutoff that is the mean. With one, it is the most likely mean of whole episodes, if
-        the risk of ending is the same at all times. That estimate cannot lie below the floor.
+        Without a cutoff, that is the mean return. With one, it is the maximum-likelihood estimate
+        of the mean of whole episodes, assuming that an episode is equally likely to end at every
+        step. That estimate is raised to the task's floor if it lies below.
         """
         objectives = totals[:, _RETURN] / np.maximum(totals[:, _UNCUT], 1)
         if self._cutoff is None or self.task.floor is None:
@@ -108,10 +114,12 @@ class RacingEvaluator(Evaluator):
         return np.asarray(np.maximum(objectives, self.task.floor))
 
     def _placed_below(self, objectives: Floats, rival_then: float, rival_now: float) -> Floats:
-        """Move the objectives of genomes that dropped out, as the worst that went on has moved.
+        """Return the objectives of dropped genomes, adjusted to stay below those that continued.
 
-        They keep their distance below it. If the task has a floor that they keep to, they keep
-        their share of its height above the floor instead, so that none is moved under it.
+        The rival is the worst genome that continued: `rival_then` is its objective at the time of
+        the drop, and `rival_now` the worst final one. A dropped genome keeps its distance below the
+        rival. If the task has a floor and no value lies under it, the genome instead keeps its
+        fraction of the rival's height above the floor, so that it cannot be moved under the floor.
         """
         floor = self.task.floor
         if floor is None or min(objectives.min(), rival_now) < floor:

@@ -14,14 +14,14 @@ from stepstones.errors import UserError
 
 @runtime_checkable
 class ScoresVectors(Protocol):
-    """An environment whose task has `bounds`."""
+    """An environment that scores plain vectors, as one whose task has `bounds` must."""
 
     def score(self, vectors: Floats, seed: int) -> Played:
-        """Score (genomes, size) vectors, which it may change. Each result has a row for each."""
+        """Return a row of results for each of (genomes, size) vectors. It may modify `vectors`."""
 
 
 class VectorEvaluator(Evaluator):
-    """Has the environment score all the genomes in one call for each seed."""
+    """An evaluator that has the environment score all genomes in one call for each seed."""
 
     def __init__(self, env: Environment, task: Task) -> None:
         super().__init__(env, task)

@@ -1,4 +1,4 @@
-"""What runs in a worker when a run's episodes are shared out."""
+"""The worker's side of `PooledEvaluator`: it builds environments and plays the requests it gets."""
 
 import contextlib
 import dataclasses
@@ -21,21 +21,21 @@ from stepstones.processes import ProcessId, this_process
 from stepstones.search.evaluators.local import local_evaluator
 from stepstones.search.probes import Probes
 
-Setup = Callable[[], object]  # What a process must call before it can play a run's episodes.
+Setup = Callable[[], object]  # A function that a worker must call before it plays episodes.
 
 
 class UnsendableError(UserError):
     """A run's environment or algorithm cannot be rebuilt in another process."""
 
     def __init__(self, cause: Exception | str) -> None:
-        """`cause` is the error that sending raised, or this error's own message."""
+        """Take the error that sending raised, or a finished message, as when this is unpickled."""
         template = "the environment or algorithm cannot be sent to another process ({})"
         super().__init__(cause if isinstance(cause, str) else template.format(describe(cause)))
 
 
 @dataclasses.dataclass(frozen=True)
-class Brief:
-    """All that a process needs to play a run's genomes."""
+class WorkerSpec:
+    """All that a worker needs in order to build an evaluator and an encoding for a run."""
 
     env: Environment
     task: Task
@@ -45,88 +45,90 @@ class Brief:
     setups: Sequence[Setup]
     front_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
-    def sealed(self) -> bytes:
-        """Return it as bytes, which any executor can send, though they hold a script's classes."""
+    def serialised(self) -> bytes:
+        """Return the spec as bytes, so that any executor can send even a script's classes."""
         try:
             return bytes(dumps(self))
         except Exception as error:
             raise UnsendableError(error) from error
 
 
-class Order(NamedTuple):
-    """One task for a worker."""
+class Request(NamedTuple):
+    """A request that a worker play some genomes on some seeds."""
 
-    token: str  # Stands for the brief. A worker keeps its environments while that stays the same.
-    brief: bytes
+    spec_id: str  # A worker keeps its environments for as long as this stays the same.
+    spec: bytes  # A serialised `WorkerSpec`.
     sender: ProcessId
-    genomes: State  # Packed.
+    genomes: State  # As `Encoding.pack` gives them.
     seeds: NDArray[np.int64]
-    probes: Probes | None  # To be played once by each worker.
-    check: int  # Counts the times that probes were sent.
-    serial: int  # Keeps an executor from answering a call with an older one's result.
+    probes: Probes | None  # Each worker plays these once for each value of `check`.
+    check: int  # The number of times that new probes have been sent.
+    serial: int  # Unique, so that an executor that caches results cannot return an older one.
 
 
 @dataclasses.dataclass
-class _Station:
-    """What one thread of a worker plays with."""
+class _ThreadState:
+    """The evaluator and the encoding that one thread of a worker plays with."""
 
     evaluator: Evaluator
     encoding: Encoding[Any]
-    check: int = -1  # The last `Order.check` that it has answered.
+    check: int = -1  # The last `Request.check` that it has answered.
 
 
-# The stations of the last brief to be played here that no thread is using, by its token.
-_idle: dict[str, list[_Station]] = defaultdict(list)
+# The states that no thread is using, by spec id. Only those of the latest spec are kept.
+_idle_states: dict[str, list[_ThreadState]] = defaultdict(list)
 _lock = threading.Lock()
 
 
-def carry_out(order: Order) -> tuple[Played, Probes | None]:
-    """Play an order's episodes and, unless this worker has done so already, its probes."""
-    for other in set(_idle) - {order.token}:
+def play_request(request: Request) -> tuple[Played, Probes | None]:
+    """Play a request's episodes, and also its probes if this worker has not played them yet."""
+    for other in set(_idle_states) - {request.spec_id}:
         release(other)
     with _lock:
-        station = _idle[order.token].pop() if _idle[order.token] else _new_station(order)
+        idle = _idle_states[request.spec_id]
+        state = idle.pop() if idle else _new_state(request)
     try:
-        evaluator, encoding, probes = station.evaluator, station.encoding, None
-        played = evaluator.play(encoding, encoding.unpack(order.genomes), order.seeds)
-        if order.probes and station.check != order.check:
-            probes, station.check = order.probes.played(evaluator, encoding), order.check
+        evaluator, encoding, probes = state.evaluator, state.encoding, None
+        played = evaluator.play(encoding, encoding.unpack(request.genomes), request.seeds)
+        if request.probes and state.check != request.check:
+            probes, state.check = request.probes.played(evaluator, encoding), request.check
         return played, probes
     finally:
         with _lock:
-            _idle[order.token].append(station)
+            _idle_states[request.spec_id].append(state)
 
 
-def release(token: str) -> None:
-    """Close the environments that this process keeps for a brief."""
+def release(spec_id: str) -> None:
+    """Close the environments that this process has cached for a spec."""
     with _lock:
-        for station in _idle.pop(token, ()):
-            station.evaluator.close()
+        for state in _idle_states.pop(spec_id, ()):
+            state.evaluator.close()
 
 
-def _new_station(order: Order) -> _Station:
+def _new_state(request: Request) -> _ThreadState:
+    """Build an evaluator and an encoding from a request's spec, or raise an UnsendableError."""
     try:
-        if order.sender == this_process():  # This is a thread of an executor's.
-            with _classes_kept():
-                brief: Brief = loads(order.brief)
+        if request.sender == this_process():  # The executor uses threads of the calling process.
+            with _class_members_restored():
+                spec: WorkerSpec = loads(request.spec)
         else:
-            brief = loads(order.brief)
-            for setup in brief.setups:
+            spec = loads(request.spec)
+            for setup in spec.setups:
                 setup()
-        settings = brief.algorithm_settings
-        encoding = new_encoding(brief.algorithm, settings, brief.task, brief.population)
+        settings = spec.algorithm_settings
+        encoding = new_encoding(spec.algorithm, settings, spec.task, spec.population)
     except Exception as error:
         raise UnsendableError(error) from error
-    Finalize(None, release, (order.token,), exitpriority=0)
-    return _Station(local_evaluator(brief.env, brief.task), encoding)
+    Finalize(None, release, (request.spec_id,), exitpriority=0)
+    return _ThreadState(local_evaluator(spec.env, spec.task), encoding)
 
 
 @contextlib.contextmanager
-def _classes_kept() -> Iterator[None]:
-    """Put back the members of a script's classes, if the block replaces them.
+def _class_members_restored() -> Iterator[None]:
+    """Restore the members of classes that a script defined, if the block replaces them.
 
-    Unsealing such a class in its own process does. It would be left with copies of its methods,
-    which no longer see the script's variables.
+    Unpickling such a class in the process that defined it replaces its methods with copies, and
+    those copies do not see later changes to the script's variables.
     """
     classes, seen = [object], {id(object)}
     for known in classes:
