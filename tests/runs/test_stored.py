@@ -202,3 +202,39 @@ def test_a_bug_shows_its_traceback_and_a_mistake_only_on_request(command, stored
     monkeypatch.setattr("stepstones.analysis.statistics.medians", lambda *_: int("ours"))
     code, _, error = cli(command, stored)
     assert code == 1 and "Traceback" in error and 'int("ours")' in error
+
+
+@pytest.fixture
+def against_a_mixture(settings_for):
+    """The stored settings of team play against two opponents, and a champion to play them."""
+    mixture = {"opponent": ["scripted", "league"], "opponent_weights": [1, 9]}
+    env = settings_for(env={"name": "keepaway_team", **mixture}).env
+    run = stepstones.load(next((FORMAT_1 / "maze_medium").rglob("seed*")))
+    return run.champion, env.model_dump()
+
+
+@pytest.mark.parametrize("name", [None, "keepaway_team"])
+@pytest.mark.parametrize(
+    ("overrides", "opponents", "weights"),
+    [
+        (["env.max_seconds=9"], ("scripted", "league"), (1, 9)),
+        (["env.opponent_weights=[3,1]"], ("scripted", "league"), (3, 1)),
+        (["env.opponent=[league,scripted]"], ("league", "scripted"), ()),
+        (["env.opponent_text=[league,scripted]"], ("league", "scripted"), ()),
+        (["env.opponent=[league,scripted]", "env.opponent_weights=[2,1]"], ("league", "scripted"), (2, 1)),
+        (["env.opponent=league"], "league", ()),
+    ],
+)
+def test_stored_weights_apply_only_to_the_stored_opponents(
+    against_a_mixture, name, overrides, opponents, weights
+):
+    env = other_env(*against_a_mixture, name, overrides)
+    assert (env.opponent_text, env.opponent_weights) == (opponents, weights)
+
+
+def test_an_option_that_names_opponents_replaces_the_stored_ones(against_a_mixture):
+    stepstones.register(lambda add: add.env("tough", kind="keepaway_team", opponent="league"))
+    champion, stored = against_a_mixture
+    tough = other_env(champion, stored, "tough", [])
+    assert (tough.opponent_text, tough.opponent_weights) == ("league", ())
+    assert other_env(champion, tough.model_dump(), "keepaway_team", []).opponent_text is None

@@ -168,3 +168,29 @@ def test_a_problem_takes_the_ids_of_both_registries_along(
     else:
         with pytest.raises(gym.error.Error, match="Mine"):
             cloudpickle.loads(setup)()
+
+
+def test_a_worker_builds_an_algorithm_with_the_runs_objectives(evolve):
+    class NeedsObjectives(stepstones.Algorithm):
+        def __init__(self, settings, context):
+            super().__init__(settings, context)
+            if (context.objectives, context.reference) != (("objective", "-size"), (0, 99)):
+                raise ValueError("it needs the run's objectives and reference")
+
+        def ask(self, count, parents):
+            return list(self.rng.normal(size=(count, 10)))
+
+        def tell(self, batch, scores, improvements):
+            pass
+
+        def policy(self, genomes):
+            return Constant()
+
+    class Constant(stepstones.Policy):
+        def act(self, observations, slots):
+            return observations[:, :2]
+
+    front = {"objectives": ["objective", "-size"], "reference": [0, 99]}
+    with ThreadPoolExecutor(2) as executor:
+        run = evolve(CART, algorithm=NeedsObjectives, executor=executor, jobs=2, **front)
+    assert run.summary["holdout_hypervolume"] > 0
