@@ -109,7 +109,9 @@ def test_a_compiling_process_ends_when_its_parents_pipe_closes(started, settings
 
 
 def test_keepaway_is_compiled_before_the_search_and_a_maze_is_not():
-    assert functions_in(play.py_func) < compilers._LARGE_KERNEL < functions_in(play_programs.py_func)
+    assert (
+        functions_in(play.py_func) < compilers._LARGE_KERNEL < functions_in(play_programs.py_func)
+    )
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,11 @@ def against_a_mixture(settings_for):
         (["env.opponent_weights=[3,1]"], ("scripted", "league"), (3, 1)),
         (["env.opponent=[league,scripted]"], ("league", "scripted"), ()),
         (["env.opponent_text=[league,scripted]"], ("league", "scripted"), ()),
-        (["env.opponent=[league,scripted]", "env.opponent_weights=[2,1]"], ("league", "scripted"), (2, 1)),
+        (
+            ["env.opponent=[league,scripted]", "env.opponent_weights=[2,1]"],
+            ("league", "scripted"),
+            (2, 1),
+        ),
         (["env.opponent=league"], "league", ()),
     ],
 )
@@ -238,3 +242,35 @@ def test_an_option_that_names_opponents_replaces_the_stored_ones(against_a_mixtu
     tough = other_env(champion, stored, "tough", [])
     assert (tough.opponent_text, tough.opponent_weights) == ("league", ())
     assert other_env(champion, tough.model_dump(), "keepaway_team", []).opponent_text is None
+
+
+def test_evaluate_plays_new_opponents_evenly(cli, tmp_path):
+    mixture = ["env.opponent=[scripted,league]", "env.opponent_weights=[1,0]"]
+    tiny = ["population=4", "generations=1", "episodes=1", "env.max_seconds=8", "jobs=1"]
+    assert cli("run", "env=keepaway_team", *mixture, *tiny)[0] == 0
+    folder = next(tmp_path.rglob("seed*"))
+
+    def score(*overrides):
+        code, out, error = cli("evaluate", folder, "--episodes", 20, "--json", *overrides)
+        assert code == 0, error
+        return json.loads(out)["objective"]
+
+    swapped = "env.opponent=[league,scripted]"
+    evenly, by_old_weights = (score(swapped, f"env.opponent_weights={w}") for w in ([1, 1], [1, 0]))
+    assert score(swapped) == evenly != by_old_weights
+    assert score("env.opponent=scripted") == score()
+
+
+def test_a_file_on_the_command_line_replaces_the_one_in_a_stored_config(cli, tmp_path):
+    mazes = Path(stepstones.__file__).parent / "envs" / "maze" / "mazes"
+
+    def texts(*arguments):
+        code, _, error = cli("run", *arguments, "population=4", "generations=1")
+        assert code == 0, error
+        folders = tmp_path.rglob("seed*")
+        return {folder: stepstones.load(folder).config["env"]["text"] for folder in folders}
+
+    ((folder, hard),) = texts("env=maze_file", f"env.path={mazes / 'hard.txt'}").items()
+    stored_config = ["--config-name", folder / "config.yaml"]
+    assert texts(*stored_config) == {folder: hard}
+    assert len(set(texts(*stored_config, f"env.path={mazes / 'medium.txt'}").values())) == 2

@@ -54,11 +54,24 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     run = add("run", "run, resume or extend a search, or with -m a sweep of many")
     run.add_argument(
-        "-m", "--multirun", action="store_true", help="run every combination of values, as in seed=1,2"
+        "-m",
+        "--multirun",
+        action="store_true",
+        help="run every combination of values, as in seed=1,2",
     )
-    run.add_argument("-cn", "--config-name", default="config", help="the name or path of your own main config file")
     run.add_argument(
-        "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the settings, and run nothing"
+        "-cn",
+        "--config-name",
+        default="config",
+        help="the name or path of your own main config file",
+    )
+    run.add_argument(
+        "-c",
+        "--cfg",
+        nargs="?",
+        const="job",
+        choices=["job"],
+        help="print the settings, and run nothing",
     )
     parser.lists_options = run.lists_options = True
 
@@ -77,41 +90,78 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         metavar="COLUMN",
         help="also compare the last value of this logged column; may be repeated",
     )
-    report.add_argument("--baseline", metavar="LABEL", help="test each variant against this one, not all pairs")
+    report.add_argument(
+        "--baseline", metavar="LABEL", help="test each variant against this one, not all pairs"
+    )
 
     replay = add("replay", "show an episode of a run's champion, in a window or as a GIF")
     replay.add_argument("folder", metavar="RUN", help="a run's folder")
-    replay.add_argument("--out", metavar="FILE.gif", help="write this GIF instead of opening a window")
+    replay.add_argument(
+        "--out", metavar="FILE.gif", help="write this GIF instead of opening a window"
+    )
     replay.add_argument("--cell", type=int, help="play the elite of this cell of elites.csv")
-    replay.add_argument("--seconds", type=float, default=60, help="show at most this many seconds (default: 60)")
+    replay.add_argument(
+        "--seconds", type=float, default=60, help="show at most this many seconds (default: 60)"
+    )
 
     evaluate = add("evaluate", "test a run's champion on fresh episodes")
     evaluate.add_argument("folder", metavar="RUN", help="a run's folder")
-    evaluate.add_argument("--episodes", type=int, metavar="N", help="episodes to play (default: 500, or 1 if the task has no noise)")
+    evaluate.add_argument(
+        "--episodes",
+        type=int,
+        metavar="N",
+        help="episodes to play (default: 500, or 1 if the task has no noise)",
+    )
     evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
 
     export = add("export", "write a run's champion as a Python file that needs only NumPy")
     export.add_argument("folder", metavar="RUN", help="a run's folder, or a champion.json")
-    export.add_argument("--out", metavar="FILE.py", default="policy.py", help="the file to write (default: policy.py)")
+    export.add_argument(
+        "--out",
+        metavar="FILE.py",
+        default="policy.py",
+        help="the file to write (default: policy.py)",
+    )
     export.add_argument("--cell", type=int, help="export the elite of this cell of elites.csv")
 
-    compiling = add("compile", "compile and cache the numba kernels, so that later runs start at once")
-    compiling.add_argument("names", nargs="*", metavar="NAME", help="envs and algorithms to compile (default: all)")
-    compiling.add_argument("--jobs", type=int, metavar="N", help="processes to use (default: one per core)")
+    compiling = add(
+        "compile", "compile and cache the numba kernels, so that later runs start at once"
+    )
+    compiling.add_argument(
+        "names", nargs="*", metavar="NAME", help="envs and algorithms to compile (default: all)"
+    )
+    compiling.add_argument(
+        "--jobs", type=int, metavar="N", help="processes to use (default: one per core)"
+    )
 
-    listing = add("list", "list the installed envs, parts and studies, or their settings", "listing")
-    listing.add_argument("topic", nargs="?", help="`settings` for a run's keys, or the name of an env or a part for its keys")
+    listing = add(
+        "list", "list the installed envs, parts and studies, or their settings", "listing"
+    )
+    listing.add_argument(
+        "topic",
+        nargs="?",
+        help="`settings` for a run's keys, or the name of an env or a part for its keys",
+    )
 
     for command in (replay, export):
         command.add_argument(
-            "--front", type=int, metavar="ROW", help="use the genome in this row of front.csv, counted from 0"
+            "--front",
+            type=int,
+            metavar="ROW",
+            help="use the genome in this row of front.csv, counted from 0",
         )
     for command in (replay, evaluate):
-        command.add_argument("--env", metavar="NAME", help="play in this env instead of the run's own")
-        command.add_argument("--seed", type=int, default=0, help="the seed that chooses the episodes (default: 0)")
+        command.add_argument(
+            "--env", metavar="NAME", help="play in this env instead of the run's own"
+        )
+        command.add_argument(
+            "--seed", type=int, default=0, help="the seed that chooses the episodes (default: 0)"
+        )
     for command in (replay, evaluate, report):
         command.add_argument(
-            "--trust", action="store_true", help="allow a stored env to import its module or take kwargs, which can run any code"
+            "--trust",
+            action="store_true",
+            help="allow a stored env to import its module or take kwargs, which can run any code",
         )
     for command in (run, study, listing):
         command.add_argument("-cd", "--config-dir", help="a folder with your own config files")

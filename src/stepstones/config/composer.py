@@ -104,7 +104,10 @@ class Composer:
         self.started, self.multirun = started or datetime.datetime.now(), False
         self.registry = registry().copy()
         entries = {group: self.registry.options(group) for group in GROUPS}
-        files = {g: [n for n, e in group_entries.items() if e.package == OURS] for g, group_entries in entries.items()}
+        files = {
+            g: [n for n, e in group_entries.items() if e.package == OURS]
+            for g, group_entries in entries.items()
+        }
         hidden = [
             f"{group}/{name}"
             for group in ("env", "variant", "study")
@@ -161,7 +164,11 @@ class Composer:
         others = tuple(override for override in overrides if not _is_plain(override))
         values = self.values(list(filter(_is_plain, overrides)))
         config, self._last_composed = self._composed(others, "output" in values)
-        return merged(copy.deepcopy(config), interpolation.marked(values))
+        config = copy.deepcopy(config)
+        if isinstance(config.get("env"), dict) and isinstance(values.get("env"), dict):
+            # The config file may be a run's `config.yaml`, which holds its input files.
+            config["env"] = arguments.without_replaced_files(config["env"], values["env"])
+        return merged(config, interpolation.marked(values))
 
     def config_from_python(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Return one run's config, from the arguments of `stepstones.run`.

@@ -67,7 +67,8 @@ def check(
     changed = [
         key
         for key, value in flattened(chosen).items()
-        if value not in (None, before.get(key), _HYDRA_DEFAULTS.get(key)) and not _is_under(key, _FILLED_IN)
+        if value not in (None, before.get(key), _HYDRA_DEFAULTS.get(key))
+        and not _is_under(key, _FILLED_IN)
     ]
     for key in (each.lstrip("+~").partition("=")[0][len("hydra.") :] for each in typed):
         key = key.replace("/", ".")

@@ -4,7 +4,8 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import (
@@ -21,6 +22,7 @@ from stepstones.registry import registry
 MAX_RUNS = 10_000
 _QUOTES = ("'", '"')
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_WEIGHTS_OF = {"opponent": "opponent_weights"}  # For a list of files, the setting that weights it.
 
 
 def quoted(text: str) -> str:
@@ -83,6 +85,22 @@ def expand(
     if not 0 < math.prod(map(len, choices.values())) <= MAX_RUNS:
         raise UserError(f"a sweep may have 1 to {MAX_RUNS:,} runs")
     return [list(each) for each in itertools.product(*choices.values())]
+
+
+def without_replaced_files(env: Mapping[str, Any], replaced: Collection[str]) -> dict[str, Any]:
+    """Return stored `env` settings, without those about an input file that is being replaced.
+
+    A run stores a file's path, its content and any weights for it, which are only valid together.
+    All three are dropped if `replaced` has the key of the path or of the content.
+    """
+    kind = registry().entries["environment"].get(str(env.get("kind")))
+    stale = {
+        key
+        for path, content in getattr(kind and kind.settings, "file_settings", {}).items()
+        if env.get(content) is not None and (path in replaced or content in replaced)
+        for key in (path, content, _WEIGHTS_OF.get(path))
+    }
+    return {key: value for key, value in env.items() if key not in stale}
 
 
 def _values(override: Override, multirun: bool) -> list[str]:

@@ -179,7 +179,9 @@ def _with_inherited(
         return keys
     if parent in visited:
         raise UserError(f"variant {parent} inherits from itself")
-    inherited = _with_inherited(registry.find("variant", parent).config, registry, (*visited, parent))
+    inherited = _with_inherited(
+        registry.find("variant", parent).config, registry, (*visited, parent)
+    )
     for kind in VARIANT_PARTS:  # A different scorer or map inherits no settings.
         before, now = inherited.get(kind), keys.get(kind)
         if not (isinstance(before, Mapping) and isinstance(now, Mapping)):

@@ -55,6 +55,7 @@ def with_defaults(config: DictConfig) -> DictConfig:
 
 def _count(root: yaml.Node | None) -> int:
     """Return the number of values in a YAML document, counting an alias each time it is used."""
+
     @functools.cache
     def size(node: yaml.Node) -> int:
         if isinstance(node, yaml.MappingNode):

@@ -126,6 +126,7 @@ class _CodeWalker:
 
     With `containers=False`, the contents of lists, sets, dicts and arrays are ignored.
     """
+
     def __init__(self, *, containers: bool) -> None:
         self.digests: dict[str, CodeDigest] = {}
         self._containers = containers

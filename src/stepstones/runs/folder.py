@@ -22,7 +22,7 @@ from stepstones.contracts.elite_map import geometry_of
 from stepstones.contracts.settings import flattened, merged
 from stepstones.errors import UserError
 from stepstones.runs import champion, digests, files, history, provenance, stored, verification
-from stepstones.runs.fingerprint import CodeDigest, CallbackIdentity
+from stepstones.runs.fingerprint import CallbackIdentity, CodeDigest
 from stepstones.search import callbacks, checks
 from stepstones.search.front import Front
 from stepstones.search.loop import Loop
@@ -69,7 +69,9 @@ class RunFolder:
         self.settings = settings
         self.path = self._work = settings.folder
         self._is_checked = False
-        self._callback_identities = [CallbackIdentity(function) for function in callbacks.loaded(settings.callbacks)]
+        self._callback_identities = [
+            CallbackIdentity(function) for function in callbacks.loaded(settings.callbacks)
+        ]
 
     def open(self) -> stored.Run:
         """Return the stored run, whose champion uses the algorithm class of these settings.
@@ -96,7 +98,9 @@ class RunFolder:
 
     def stop_record(self, index: int) -> dict[str, Any]:
         """Return the summary's entries for a run that was ended by the callback at `index`."""
-        return self._callback_identities[index].record(callbacks.loaded(self.settings.callbacks)[index])
+        return self._callback_identities[index].record(
+            callbacks.loaded(self.settings.callbacks)[index]
+        )
 
     def is_stopped(self, record: Mapping[str, Any]) -> bool:
         """Return True if a summary says that one of this run's current callbacks ended it."""
@@ -202,7 +206,9 @@ class RunFolder:
             return ""
         content, current = files.read_json(path), provenance.code_digests(self.settings)
         with files.reading(path):
-            keys = [k for k, v in content["digests"].items() if k not in current or current[k][0] != v]
+            keys = [
+                k for k, v in content["digests"].items() if k not in current or current[k][0] != v
+            ]
         places = list(dict.fromkeys(current[key].place for key in keys if key in current)) or keys
         return "; ".join(places[:3]) + (f" and {len(places) - 3} more" if places[3:] else "")
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepstones.config.composer import Composer
+from stepstones.config.overrides import without_replaced_files
 from stepstones.config.resolve import env_settings
 from stepstones.config.run_settings import RunSettings
 from stepstones.contracts import Interface, Policy
@@ -72,12 +73,10 @@ def other_env(
     changes = composer.values(arguments).get("env", {})
     if name is not None:
         option = composer.config([f"env={name}"])["env"]
-        base = merged(_carried_over(base, option.get("kind")), option)
+        base = _carried_over(base, option)
     env_type = registry().find("environment", base.get("kind")).load()
-    stale = {content: None for path, content in env_type.file_settings.items() if path in changes}
-    config = {
-        k: v for k, v in merged(base, stale, changes).items() if k not in env_type.measure_settings
-    }
+    config = merged(without_replaced_files(base, changes), changes)
+    config = {key: value for key, value in config.items() if key not in env_type.measure_settings}
     env = env_settings(config | {"measures": ()})
     algorithm = champion.algorithm_settings()
     observation = registry().find("algorithm", algorithm.name).load().observation(algorithm)
@@ -85,18 +84,21 @@ def other_env(
         return env.completed(observation)
 
 
-def _carried_over(stored: Mapping[str, Any], kind: str) -> dict[str, Any]:
-    """The settings of a run's environment that still hold in another option of that `kind`."""
-    if stored.get("kind") != kind:
-        return {}
-    own_settings = registry().find("environment", kind).load().own_settings
-    option = registry().entries["env"].get(str(stored.get("name")))
-    defining = option.config if option else {}
-    return {
-        key: value
-        for key, value in stored.items()
-        if key not in own_settings and (key not in defining or defining[key] != value)
-    }
+def _carried_over(stored: Mapping[str, Any], option: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings of an option of `env`, laid over the stored ones that still apply.
+
+    None apply if the kind differs. Otherwise all do, except the kind's `own_settings` and those
+    that only repeat the definition of the run's own option.
+    """
+    if stored.get("kind") != option.get("kind"):
+        return dict(option)
+    env_type = registry().find("environment", option["kind"]).load()
+    stored_option = registry().entries["env"].get(str(stored.get("name")))
+    definition = stored_option.config if stored_option else {}
+    dropped = {key for key in definition.keys() & stored.keys() if definition[key] == stored[key]}
+    dropped |= set(env_type.own_settings)
+    kept = without_replaced_files(stored, dropped | option.keys())
+    return merged({key: value for key, value in kept.items() if key not in dropped}, option)
 
 
 def retest(
@@ -134,7 +136,9 @@ def typical_episode(champion: Champion, env: Environment, mean: float) -> tuple[
     On a noisy task, the nearest of the replays with the first 21 seeds is chosen.
     """
     task = champion.task_in(env)
-    seeds = np.concatenate([retest_seeds(seed, 1) for seed in range(_TYPICAL_CANDIDATES if task.noisy else 1)])
+    seeds = np.concatenate(
+        [retest_seeds(seed, 1) for seed in range(_TYPICAL_CANDIDATES if task.noisy else 1)]
+    )
     returns = _played(champion, env, seeds).returns[0]
     nearest = int(np.abs(returns - mean).argmin())
     return nearest, float(returns[nearest])
@@ -149,6 +153,7 @@ def retest_seeds(seed: int, episodes: int) -> NDArray[np.int64]:
 
 class _Baseline(Policy):
     """A `Policy` that wraps a function from a batch of observations to actions."""
+
     def __init__(self, choose: Callable[[Any], Any], interface: Interface) -> None:
         self._choose, self._interface = choose, interface
 

@@ -74,7 +74,9 @@ class Assignment:
         return summary
 
 
-def do_in_worker(serialised: bytes, do: Callable[[Assignment], Exception | None]) -> Exception | None:
+def do_in_worker(
+    serialised: bytes, do: Callable[[Assignment], Exception | None]
+) -> Exception | None:
     """Do a job in a local worker, if that passes its checks, and return the error or None.
 
     Args:

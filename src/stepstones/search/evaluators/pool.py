@@ -152,7 +152,9 @@ class PooledEvaluator(Evaluator):
 
     def for_env(self, env: Environment) -> Evaluator:
         spec = dataclasses.replace(self._spec, env=env)
-        derived = PooledEvaluator(spec, self._jobs, self._user_executor, self._pool_delay, self._modules)
+        derived = PooledEvaluator(
+            spec, self._jobs, self._user_executor, self._pool_delay, self._modules
+        )
         derived.cautions = self.cautions
         self._derived.append(derived)
         return derived

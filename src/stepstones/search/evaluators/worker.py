@@ -115,8 +115,8 @@ def _new_state(request: Request) -> _ThreadState:
             spec = loads(request.spec)
             for setup in spec.setups:
                 setup()
-        settings = spec.algorithm_settings
-        encoding = new_encoding(spec.algorithm, settings, spec.task, spec.population)
+        algorithm = spec.algorithm, spec.algorithm_settings
+        encoding = new_encoding(*algorithm, spec.task, spec.population, **spec.front_settings)
     except Exception as error:
         raise UnsendableError(error) from error
     Finalize(None, release, (request.spec_id,), exitpriority=0)
