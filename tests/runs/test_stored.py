@@ -177,7 +177,11 @@ def test_a_birds_eye_champion_plays_any_team_size(cli, searched):
 
 def test_a_maze_run_needs_its_maze_file_no_longer(cli, tmp_path):
     (tmp_path / "à (1), b.txt").write_text("1\n0 0\n0\n40 0\n-20 -20 200 -20\n")
-    out = cli("run", "env=maze_file", "env.path=à (1), b.txt", "population=30", "output=ré s")[1]
+    # Robots can leave this open maze and score below its floor, which is not a setting.
+    with pytest.warns(UserWarning, match="add nothing to it$"):
+        out = cli("run", "env=maze_file", "env.path=à (1), b.txt", "population=30", "output=ré s")[
+            1
+        ]
     (tmp_path / "à (1), b.txt").unlink()
     folder = out.partition("Results: ")[2].strip()
     assert stepstones.load(folder).summary["solved_at"]

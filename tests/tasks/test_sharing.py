@@ -186,6 +186,12 @@ def test_a_worker_builds_an_algorithm_with_the_runs_objectives(evolve):
         def policy(self, genomes):
             return Constant()
 
+        def state(self):
+            return {}
+
+        def restore(self, state):
+            pass
+
     class Constant(stepstones.Policy):
         def act(self, observations, slots):
             return observations[:, :2]

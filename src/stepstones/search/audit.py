@@ -56,7 +56,9 @@ def cautions_on_front(loop: Loop, front: Front) -> Iterator[str]:
 def cautions_on_map(loop: Loop) -> Iterator[str]:
     """Yield a warning if some objectives lie below the offset from which the QD-score counts."""
     if loop.map is not None and loop.latest.objectives.min() < loop.task.qd_offset:
+        can_set_floor = "floor" in type(loop.settings.env).model_fields
         yield (
             f"some objectives lie below {loop.task.qd_offset:g}, from which qd_score counts, and "
-            "add nothing to it. Set env.floor to the lowest possible objective"
+            "add nothing to it"
+            + (". Set env.floor to the lowest possible objective" if can_set_floor else "")
         )
