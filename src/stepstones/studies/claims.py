@@ -21,7 +21,7 @@ from stepstones.studies.comparisons import (
 
 REPLICATED, NOT_REPLICATED, DESCRIPTION = "replicated", "not replicated", "a description"
 
-_VERDICTS_KEY = (
+VERDICTS_KEY = (
     "Each claim is tested by one or more comparisons between two kinds of run, which are its "
     "parts. The evidence counts them: “2 for, 1 against, 3 undecided” means that two parts support "
     "the claim, one contradicts it, and three show neither. Where the paper speaks of most cases, "
@@ -32,7 +32,7 @@ _VERDICTS_KEY = (
     "“undecided”. “A description” is a statement about the paper's own results, which is shown "
     "beside ours and is not tested.",
 )
-_COMPARISONS_KEY = (
+COMPARISONS_KEY = (
     "In the next table, the effect is the chance that a run of the first kind has a higher value "
     "than a run of the second (A12). For paired values, it is the share of pairs in which the "
     "first is higher. An effect of 0.5 is no difference. The p is from a two-sided Mann-Whitney "
@@ -195,7 +195,7 @@ def claims_section(
                 )
             details.append(table)
     frame = pd.DataFrame(verdicts).dropna(axis="columns", how="all")
-    items: list[Item] = [Table("paper_verdicts", frame, "The paper's claims."), *_VERDICTS_KEY]
+    items: list[Item] = [Table("paper_verdicts", frame, "The paper's claims."), *VERDICTS_KEY]
     if any(claim.is_changed for claim in claims):
         seeds = "only later seeds, which nobody had looked at" if pooled else "all seeds"
         items.append(
@@ -204,6 +204,6 @@ def claims_section(
         )
     if details:
         table = pd.concat(details, ignore_index=True)
-        items += _COMPARISONS_KEY
+        items += COMPARISONS_KEY
         items.append(Table("paper_comparisons", table, "The comparisons behind each verdict."))
     return Section("The paper's claims", items)

@@ -19,7 +19,7 @@ from stepstones.studies.breytenbach.as_coded.treatments import (
 from stepstones.studies.breytenbach.claims import claims
 from stepstones.studies.breytenbach.figures import in_order, with_map_figures
 from stepstones.studies.breytenbach.treatments import VARIANTS
-from stepstones.studies.claims import RULES, Claim
+from stepstones.studies.claims import COMPARISONS_KEY, VERDICTS_KEY, Claim
 from stepstones.studies.comparisons import between, comparison_table, median_text
 from stepstones.studies.ledger import Tables
 
@@ -71,7 +71,8 @@ def _claims_section(by_source: dict[str, list[Claim]], generations: int) -> Sect
         "The thesis's claims",
         [
             Table("paper_verdicts", pd.DataFrame(rows.values()), "Verdicts at equal generations."),
-            RULES,
+            *VERDICTS_KEY,
+            *COMPARISONS_KEY,
             Table("paper_comparisons", comparisons, "The comparisons behind each verdict."),
         ],
     )
