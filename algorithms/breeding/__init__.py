@@ -1,7 +1,7 @@
-"""NEAT's genomes, species and reproduction, which `neat` and `hyperneat` share. It is no plugin.
+"""NEAT's genomes, species and reproduction, shared by the `neat` and `hyperneat` plugins.
 
-Start with `algorithm`. It calls `reproduction` and `species`, which breed and group the classes of
-`genome` by the compiled `operators`.
+Start reading at `algorithm`. It uses `reproduction` to breed genomes and `species` to group them.
+`genome` has the genome classes, and `operators` has their compiled crossover and mutation.
 """
 
 from typing import Literal
@@ -12,45 +12,45 @@ from stepstones.contracts.settings import PartSettings, Share
 
 
 class BreedingSettings(PartSettings):
-    """How genomes start, vary and are selected. What is said of weights holds for biases too."""
+    """The settings that NEAT and HyperNEAT share. Those for weights also apply to biases."""
 
     hidden: int = Field(default=0, ge=0, le=1000)
-    """Hidden nodes at the start."""
+    """The number of hidden nodes in a genome of the first generation."""
     direct_links: bool = True
     """Start with links from inputs to outputs, even when there are hidden nodes."""
     initial_weight: float = Field(default=1.0, ge=0, le=1000)
-    """New weights are uniform within ± this."""
+    """New weights are drawn uniformly between minus and plus this value."""
     weight_limit: float = Field(default=5.0, gt=0, le=1000)
-    """Weights stay within ± this."""
+    """Weights are kept between minus and plus this value."""
     mutate_rate: Share = 0.6
-    """The chance that a weight is perturbed."""
+    """The chance that each weight of a child is perturbed by Gaussian noise."""
     mutate_power: float = Field(default=0.5, ge=0, le=1000)
-    """The standard deviation of that perturbation."""
+    """The standard deviation of the noise that perturbs a weight."""
     replace_rate: Share = 0.02
-    """The chance that a weight is drawn anew."""
+    """The chance that each weight of a child is replaced by a new random one."""
     add_link: Share = 0.1
-    """The chance that a child tries to gain a link."""
+    """The chance that one attempt is made to add a link to a child."""
     add_node: Share = 0.03
-    """The chance that a child splits a link with a node."""
+    """The chance that one of a child's links is split by a new node."""
     delete_link: Share = 0.0
     """The chance that a child loses a link."""
     delete_node: Share = 0.0
     """The chance that a child loses a hidden node."""
     toggle_rate: Share = 0.01
-    """The chance that a link is enabled or disabled afresh, at even odds."""
+    """The chance that each link of a child is reset to enabled or disabled, with equal odds."""
     parents: float = Field(default=0.2, gt=0, le=1)
-    """The best share of a species, which may breed."""
+    """The share of each species, taken from the best down, that may become parents."""
     species: int = Field(default=10, ge=1, le=1000)
-    """The most species that breed. The threshold adapts to make this many."""
+    """The most species that may breed. The compatibility threshold adapts to give this many."""
     species_size: int | None = Field(default=None, ge=2)
-    """The most offspring of a species. It yields if too few species could fill the population."""
+    """The most offspring of one species, unless more are needed to fill the population."""
     threshold: float | None = Field(default=None, gt=0)
-    """The compatibility threshold to start from. By default it is found by search."""
+    """The initial compatibility threshold. By default it is chosen to give `species` species."""
     disjoint_coefficient: float = Field(default=1.0, ge=0)
-    """The weight of unmatched genes in the distance between genomes."""
+    """The weight of unmatched genes in the compatibility distance between genomes."""
     weight_coefficient: float = Field(default=0.5, ge=0)
-    """The weight of differences in matching genes."""
+    """The weight of differences between matching genes in the compatibility distance."""
     max_stagnation: int | None = Field(default=None, ge=1)
-    """Generations without a better score that end a species. Unsound with novelty."""
+    """Remove a species after this many generations without a better score. Avoid with novelty."""
     classes: Literal["compiled", "stock"] = "compiled"
-    """Our compiled genome and species set, or neat-python's own."""
+    """Use our `compiled` genome and species set, or neat-python's `stock` classes."""

@@ -1,4 +1,4 @@
-"""NEAT from top to bottom: what a genome is, the algorithm, and its speciated population."""
+"""NEAT's encoding, its ask-and-tell algorithm, and its population of species."""
 
 import itertools
 import random
@@ -36,20 +36,23 @@ from stepstones.networks import genes as layout
 from stepstones.networks.genes import NODE, SOURCE, TARGET, VALUE, Genes
 from stepstones.networks.policy import joined
 
-Own = TypeVar("Own", bound=BreedingSettings)
+SettingsT = TypeVar("SettingsT", bound=BreedingSettings)
 
 MAX_GENES_A_GENERATION = 50_000_000
-_THRESHOLD_STEP = 1.05  # Ours: a generation's change while there are too many or too few species.
+# Our choice: the factor by which the compatibility threshold changes in each generation that has
+# too many or too few species.
+_THRESHOLD_STEP = 1.05
 _THRESHOLD_RANGE = (1e-3, 1e3)
 
 
-class GeneEncoding(Encoding[Own]):
-    """NEAT's genome: a network as the array that `stepstones.networks.genes` describes.
+class GeneEncoding(Encoding[SettingsT]):
+    """An encoding whose genome is the array of genes that `stepstones.networks.genes` describes.
 
-    A subclass says what kind of network that is, in `network_shape`, and how it acts, in `policy`.
+    A subclass implements `network_shape`, which describes the networks to breed, and `policy`,
+    which turns them into a policy.
     """
 
-    def __init__(self, settings: Own, task: Task) -> None:
+    def __init__(self, settings: SettingsT, task: Task) -> None:
         super().__init__(settings, task)
         refuse_vectors(self)
         self.shape = self.network_shape()
@@ -76,8 +79,11 @@ class GeneEncoding(Encoding[Own]):
         return layout.diagram(genome, self.shape.inputs, self.shape.outputs)
 
 
-class Breeder(Algorithm[Own]):
-    """Breeds networks by NEAT. A subclass names its `GeneEncoding` in `encoding_type`."""
+class Breeder(Algorithm[SettingsT]):
+    """An algorithm that breeds networks by NEAT.
+
+    A subclass sets `encoding_type` to a subclass of `GeneEncoding`.
+    """
 
     report_curves: ClassVar = {
         "species": "The number of species: groups of like genomes, which compete within the group."
@@ -85,9 +91,9 @@ class Breeder(Algorithm[Own]):
     report_terms: ClassVar = {
         "hidden_nodes": "The mean number of hidden nodes in a genome.",
     }
-    encoding: GeneEncoding[Own]
+    encoding: GeneEncoding[SettingsT]
 
-    def __init__(self, settings: Own, context: Context) -> None:
+    def __init__(self, settings: SettingsT, context: Context) -> None:
         super().__init__(settings, context)
         self.shape = self.encoding.shape
         self._template = self._first_structure()
@@ -98,7 +104,7 @@ class Breeder(Algorithm[Own]):
         if self.population.members:
             self.population.breed(count, parents)
         else:
-            self.population.found(self._founders(count))
+            self.population.initialise(self._founders(count))
         return self._members()
 
     def parent_ids(self, elite_ids: Ids) -> Ids:
@@ -128,7 +134,10 @@ class Breeder(Algorithm[Own]):
         return [genome.genes for genome in self.population.members.values()]
 
     def _first_structure(self) -> Genes:
-        """Return the founders' genes with zero weights. They share node ids, so they line up."""
+        """Return the genes that all genomes of the first generation start from, with zero weights.
+
+        They share node ids, so crossover can match their genes.
+        """
         shape, hidden = self.shape, self.settings.hidden
         sizes = [shape.inputs, *([hidden] if hidden else []), shape.outputs]
         nodes, links = layout.split(
@@ -147,13 +156,18 @@ class Breeder(Algorithm[Own]):
         return layout.assemble(nodes, links)
 
     def _founders(self, count: int) -> list[Genes]:
+        """Return the first generation.
+
+        Its weights are random, unless a genome was adopted. Then it is copies of that genome, of
+        which all but the first have their weights perturbed unless exact copies were asked for.
+        """
         settings = self.settings
         genes, exact = self._adopted or (self._template, False)
         founders = np.repeat(genes[None], count, axis=0)
         values = founders[..., VALUE]
         if self._adopted is None:
-            reach = min(settings.initial_weight, settings.weight_limit)
-            values[:] = self.rng.uniform(-reach, reach, values.shape)
+            limit = min(settings.initial_weight, settings.weight_limit)
+            values[:] = self.rng.uniform(-limit, limit, values.shape)
         elif not exact:
             noise = self.rng.normal(0, settings.mutate_power, values[1:].shape)
             noise *= self.rng.random(noise.shape) < settings.mutate_rate
@@ -162,15 +176,16 @@ class Breeder(Algorithm[Own]):
 
 
 class Population:
-    """A population in species, which neat-python breeds one generation at a time.
+    """A population divided into species, which neat-python breeds one generation at a time.
 
-    Call `found` for the first generation and `breed` for each later one, and `score` after either.
+    Call `initialise` for the first generation and `breed` for each later one. Call `score` after
+    either. A member's *key* is neat-python's number for it, and its *id* is the run's.
 
     Args:
-        settings: How genomes vary and are selected.
+        settings: The settings for mutation and selection.
         shape: The kind of network to breed.
-        survivors: The share of each species that passes on unchanged.
-        rng: Seeds all variation.
+        survivors: The share of each species that passes to the next generation unchanged.
+        rng: The generator that seeds all mutation and crossover.
     """
 
     def __init__(
@@ -193,20 +208,23 @@ class Population:
         self._reproduction = Reproduction(settings, survivors)
         self._target = settings.species
         self._generation = 0
-        # Of the last members to be scored: their keys, which rise, and their scores and ids.
+        # The keys, scores and ids of the last generation that was scored, sorted by key.
         self._scored: tuple[Ids, Floats, Ids]
         self._scored = np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64)
         self._rng = rng
 
-    def found(self, founders: Sequence[Genes]) -> None:
-        """Make these genomes the first members."""
+    def initialise(self, founders: Sequence[Genes]) -> None:
+        """Make these genomes the first generation."""
         self.members = {genome.key: genome for genome in map(self._new, founders)}
         config = self.config.genome_config
         highest = max(int(genes[-1, TARGET]) for genes in founders)
         genomes.set_next_node(config, max(genomes.next_node(config), highest + 1))
 
     def breed(self, count: int, elites: Sequence[Genes]) -> None:
-        """Replace the members by `count` others: a mutant of each elite, the rest by species."""
+        """Replace the members with `count` new ones.
+
+        Each of the `elites` gives one mutated copy, and the rest are bred within species.
+        """
         with self._seeded_randomness():
             by_species = count - len(elites)
             if by_species:
@@ -222,7 +240,11 @@ class Population:
         self._generation += 1
 
     def parent_ids(self, elite_ids: Ids) -> Ids:
-        """Return (members, 2) ids of parents, the fitter first. A survivor is its own parent."""
+        """Return the ids of each member's parents, as (members, 2), with the fitter parent first.
+
+        A survivor is its own parent. A missing parent is `NO_PARENT`. `elite_ids` are the ids of
+        the elites that `breed` was given.
+        """
         parents, (keys, scores, ids) = np.full((len(self.members), 2), NO_PARENT), self._scored
         by_species = len(parents) - len(elite_ids)
         if len(keys):
@@ -230,16 +252,20 @@ class Population:
             pairs = [couples.get(key) or (key, key) for key in self.members][:by_species]
             flat = np.fromiter(itertools.chain.from_iterable(pairs), np.int64, 2 * by_species)
             first, second = np.searchsorted(keys, flat).reshape(-1, 2).T
-            first_leads = scores[first] > scores[second]  # As in crossover.
-            parents[:by_species, 0] = ids[np.where(first_leads, first, second)]
-            other = ids[np.where(first_leads, second, first)]
+            first_is_fitter = scores[first] > scores[second]  # Crossover breaks ties alike.
+            parents[:by_species, 0] = ids[np.where(first_is_fitter, first, second)]
+            other = ids[np.where(first_is_fitter, second, first)]
             parents[:by_species, 1] = np.where(first == second, NO_PARENT, other)
             parents[by_species:, 0] = elite_ids
         return parents
 
     def score(self, scores: Floats, ids: Ids) -> None:
-        """Take the members' scores and ids, in their order, and divide them into species."""
-        self._remember(np.fromiter(self.members, np.int64), scores, ids)
+        """Record the members' scores and ids, and divide the members into species.
+
+        Both arrays are in the order of `members`. The compatibility threshold then moves one step
+        towards the target number of species.
+        """
+        self._record_scored(np.fromiter(self.members, np.int64), scores, ids)
         for genome, score in zip(self.members.values(), scores.tolist(), strict=True):
             genome.fitness = score
         self.threshold = self.threshold or self._search_threshold()
@@ -251,7 +277,7 @@ class Population:
             self.threshold = min(max(self.threshold * _THRESHOLD_STEP**excess, low), high)
 
     def state(self) -> State:
-        """Return all that a checkpoint needs but the members' genes, which `restore` also takes."""
+        """Return the state for a checkpoint, except the members' genes, which the caller stores."""
         return {
             "ids": self._scored[2][np.searchsorted(self._scored[0], list(self.members))],
             "keys": np.array(list(self.members), np.int64),
@@ -274,13 +300,14 @@ class Population:
         }
 
     def restore(self, state: State, members: Sequence[Genes]) -> None:
+        """Restore the population from the result of `state` and the members' genes."""
         for key, score, genes in zip(
             state["keys"].tolist(), state["scores"].tolist(), members, strict=True
         ):
             self.members[key] = self.config.genome_type.of(key, genes)
             self.members[key].fitness = score
-        ids = state.get("ids", np.full(len(members), NO_PARENT))  # Release 0.1.0 kept none.
-        self._remember(state["keys"], state["scores"], ids)
+        ids = state.get("ids", np.full(len(members), NO_PARENT))  # 0.1.0 stored no ids.
+        self._record_scored(state["keys"], state["scores"], ids)
         for saved in state["species"]:
             species = self.species_set.species[saved["key"]] = Species(saved["key"], 0)
             in_species = {key: self.members[key] for key in saved["members"]}
@@ -291,7 +318,7 @@ class Population:
         self.species_set.indexer = itertools.count(state["next_species"])
         genomes.set_next_node(self.config.genome_config, state["next_node"])
 
-    def _remember(self, keys: Ids, scores: Floats, ids: Ids) -> None:
+    def _record_scored(self, keys: Ids, scores: Floats, ids: Ids) -> None:
         order = np.argsort(keys)
         self._scored = keys[order], scores[order], ids[order]
 
@@ -299,7 +326,10 @@ class Population:
         return self.config.genome_type.of(next(self._reproduction.genome_indexer), genes)
 
     def _search_threshold(self) -> float | None:
-        """Find the least threshold that gives at most the target of species; None for clones."""
+        """Find by bisection the lowest threshold that gives at most the target number of species.
+
+        Return None if all members are identical, since every threshold then gives one species.
+        """
         packed = joined([genome.genes for genome in self.members.values()])
         no_species = np.empty((0, len(self.members)))
         coefficients = self.config.genome_config.coefficients
@@ -315,7 +345,7 @@ class Population:
     @contextmanager
     def _seeded_randomness(self) -> Iterator[None]:
         """Seed the global `random`, which neat-python draws from, and restore it afterwards."""
-        outside = random.getstate()
+        saved_state = random.getstate()
         python_seed, self.config.genome_config.stream[0] = self._rng.integers(
             2**63, size=2
         ).tolist()
@@ -323,7 +353,7 @@ class Population:
         try:
             yield
         finally:
-            random.setstate(outside)
+            random.setstate(saved_state)
 
 
 def _peek(owner: Any, counter: str) -> int:

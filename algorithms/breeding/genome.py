@@ -1,4 +1,8 @@
-"""The two genome classes that neat-python's machinery can breed, and their common config."""
+"""NEAT genomes that neat-python can breed, and conversions to and from its own genomes.
+
+Both genome classes expose a network as *genes*: the array of shape (nodes + links, 4) that
+`stepstones.networks.genes` describes. `genome_config` builds the config that both mutate by.
+"""
 
 import itertools
 import math
@@ -18,26 +22,29 @@ from stepstones.networks.policy import joined
 
 __all__ = ["ArrayGenome", "Shape", "StockGenome", "genes_of", "genome_config"]
 
-# Ours that neat-python lacks: f(z) is its function of this name at steepness × z.
+# For each of our activations that neat-python lacks: its equivalent there, and a steepness.
+# Our function of z equals the equivalent's function of steepness × z.
 _STOCK_NAMES = {"gaussian": ("gauss", 0.5**0.5), "sine": ("sin", 0.2), "bipolar": ("tanh", 0.98)}
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The kind of network that is bred.
+    """A description of the networks to breed: their inputs, outputs, activations and loops.
 
     Attributes:
-        inputs: How many inputs it has.
-        outputs: How many outputs.
-        activations: Those that a new node may take.
-        first_hidden: The activation of the hidden nodes at the start.
-        output: That of the outputs.
+        inputs: The number of inputs.
+        outputs: The number of outputs.
+        activations: The names of the activation functions that a new node may be given.
+        first_hidden: The activation function of the hidden nodes in the first generation.
+        output: The activation function of the output nodes.
         recurrent: Whether links may form loops.
         self_loops: Whether each node starts with a link to itself.
 
     Example:
         ```python
-        shape = Shape(3, 2, activations=("tanh",), first_hidden="tanh", output="tanh")
+        from stepstones.algorithms.breeding.genome import Shape
+
+        shape = Shape(3, 2, activations=("tanh", "relu"), first_hidden="tanh", output="tanh")
         ```
     """
 
@@ -51,22 +58,48 @@ class Shape:
 
 
 def innovation(source: int, target: int) -> int:
-    """A link's innovation number. It follows from the link's ends, so all runs agree on it."""
+    """Return a link's innovation number, which depends only on the ids of its two nodes.
+
+    So the same link has the same number in every generation and every run.
+    """
     return (target << 32) + source
 
 
 class Innovations:
-    """Stands in for neat-python's tracker, which forgets its numbers in every generation."""
+    """A replacement for neat-python's innovation tracker, whose numbers last one generation."""
 
     def get_innovation_number(self, source: int, target: int, mutation_type: str = "") -> int:
         return innovation(source, target)
 
     def reset_generation(self) -> None:
-        """There is nothing to forget."""
+        """Do nothing, since the numbers do not depend on the generation."""
 
 
 class ArrayGenome:
-    """A neat-python genome whose genes are one array and whose operators are compiled."""
+    """A genome for neat-python that keeps its genes in one array and has compiled operators.
+
+    Args:
+        key: The genome's id in its population. A new genome has no genes until
+            `configure_crossover` is called. Use `of` to make one from existing genes.
+
+    Attributes:
+        genes: The network, as an array of shape (nodes + links, 4).
+        fitness: The score that selection and crossover use. It starts at 0.
+
+    Example:
+        ```python
+        from stepstones.algorithms.breeding.genome import ArrayGenome, Shape, genome_config
+        from stepstones.algorithms.neat import NeatSettings
+        from stepstones.networks.genes import layered
+
+        shape = Shape(3, 2, activations=("tanh",), first_hidden="tanh", output="tanh")
+        config = genome_config(NeatSettings(name="neat", add_node=1.0, add_link=0.0), shape)
+        parent = ArrayGenome.of(0, layered([3, 2], "tanh", "tanh"))
+        child = ArrayGenome.of(1, parent.genes.copy())
+        child.mutate(config)
+        assert len(child.genes) == len(parent.genes) + 3  # A new node and its two links.
+        ```
+    """
 
     __slots__ = ("fitness", "genes", "key")
 
@@ -76,33 +109,70 @@ class ArrayGenome:
 
     @classmethod
     def of(cls, key: int, genes: Genes) -> Self:
-        """A genome with this key that shares these genes."""
+        """Make a genome from existing genes.
+
+        Args:
+            key: The genome's id in its population.
+            genes: An array of shape (nodes + links, 4). It is not copied, and `mutate` may
+                change it.
+
+        Returns:
+            The new genome.
+        """
         genome = cls(key)
         genome.genes = genes
         return genome
 
     def configure_crossover(self, first: Self, second: Self, config: Any) -> None:
-        """Become a child with the fitter parent's structure, and values from both."""
+        """Set this genome's genes to a crossover of two parents.
+
+        The child has the nodes and links of the fitter parent. A gene that both parents have
+        takes its value from either at random.
+
+        Args:
+            first: One parent.
+            second: The other parent, which counts as the fitter if their `fitness` is equal.
+            config: The result of `genome_config`.
+        """
         fitter, other = (first, second) if first.fitness > second.fitness else (second, first)
         self.genes: Genes = operators.cross(fitter.genes, other.genes, config.stream)
 
     def mutate(self, config: Any) -> None:
-        """Mutate in place, at the rates in `config`, which is from `genome_config`."""
+        """Mutate this genome's structure, and then its weights and biases.
+
+        Args:
+            config: The result of `genome_config`, which holds the mutation rates.
+        """
         self.genes = operators.mutate(self.genes, config.rules, config.stream)
 
     def distance(self, other: Self, config: Any) -> float:
-        """The compatibility distance, as `neat.DefaultGenome` computes it."""
+        """Return the compatibility distance to another genome, as `neat.DefaultGenome` defines it.
+
+        Args:
+            other: The genome to compare with.
+            config: The result of `genome_config`, which holds the distance's coefficients.
+
+        Returns:
+            The distance, which is 0 for equal genomes.
+        """
         pair = (*joined([self.genes]), *joined([other.genes]))
         return float(distances(*pair, config.coefficients)[0, 0])
 
 
 class StockGenome(neat.DefaultGenome):
-    """neat-python's own genome, with conversions from and to genes.
+    """A `neat.DefaultGenome` that can be made from an array of genes and converted back.
+
+    Use it to run or inspect an evolved network with neat-python's own tools.
 
     Example:
         ```python
+        from stepstones.algorithms.breeding.genome import StockGenome
+        from stepstones.networks.genes import ACTIVATIONS, assemble
+
+        genes = assemble([(0, 0.0, ACTIVATIONS.index("tanh"))], [(-1, 0, 0.5, 1)])
         genome = StockGenome.of(0, genes)
-        network = neat.nn.FeedForwardNetwork.create(genome, config)
+        assert genome.connections[-1, 0].weight == 0.5
+        assert np.array_equal(genome.genes, genes)
         ```
     """
 
@@ -110,10 +180,17 @@ class StockGenome(neat.DefaultGenome):
 
     @classmethod
     def of(cls, key: int, genes: Genes) -> Self:
-        """A genome that computes the same function as `genes`, with neat-python's activations.
+        """Make a neat-python genome that computes the same function as an array of genes.
 
-        A CPPN's `gaussian`, `sine` and `bipolar` are `gauss`, `sin` and `tanh` at another
-        steepness, which goes into the node's `response` and `bias`.
+        A CPPN's `gaussian`, `sine` and `bipolar` become neat-python's `gauss`, `sin` and `tanh`.
+        Those differ in steepness, so the node's `response` and `bias` are scaled to compensate.
+
+        Args:
+            key: The genome's id in its population.
+            genes: An array of shape (nodes + links, 4).
+
+        Returns:
+            The new genome.
         """
         genome = cls(key)
         nodes, links = layout.split(genes).values()
@@ -131,37 +208,50 @@ class StockGenome(neat.DefaultGenome):
 
     @property
     def genes(self) -> Genes:
-        """What `genes_of` returns for this genome."""
+        """This genome as a new array of shape (nodes + links, 4), as `genes_of` converts it."""
         return genes_of(self)
 
     def mutate(self, config: Any) -> None:
+        """Mutate this genome with neat-python's operators, and then sort its nodes and links.
+
+        Args:
+            config: The result of `genome_config`, which holds the mutation rates.
+        """
         super().mutate(config)
-        # The order of genes steers later random draws, so give them the one that `of` restores.
+        # The order of genes affects later random draws. Sort them as `of` does, so that a run
+        # restored from a checkpoint continues in the same way.
         self.nodes: dict[int, Any] = dict(sorted(self.nodes.items()))
         links = sorted(self.connections.items(), key=lambda item: item[0][::-1])
         self.connections: dict[tuple[int, int], Any] = dict(links)
 
 
 class BredStockGenome(StockGenome):
-    """For `classes=stock`. It is only bred, so it keeps our activations and unscaled values."""
+    """The genome that `algorithm.classes=stock` breeds.
+
+    neat-python never runs it as a network, so it keeps our activation names and unscaled values.
+    """
 
     stock_names: ClassVar = {}
 
 
 def genes_of(genome: Any) -> Genes:
-    """The genes that compute the same function as a `neat.DefaultGenome`.
+    """Convert a neat-python genome to an array of genes that computes the same function.
+
+    Args:
+        genome: A `neat.DefaultGenome`.
 
     Returns:
-        (nodes + links, 4), as `stepstones.networks.genes` describes. A node's `response` goes
-        into the weights that lead to it.
+        An array of shape (nodes + links, 4), as `stepstones.networks.genes` describes. Each
+        node's `response` is multiplied into the weights of the links that lead to it.
 
     Raises:
-        ValueError: if a node does not sum its inputs, or has an activation that ours lack.
+        ValueError: If a node does not sum its inputs, or has an activation function that has no
+            equivalent in `stepstones.networks.genes.ACTIVATIONS`.
     """
     nodes, gains = [], {}
     for key, node in genome.nodes.items():
         name, steepness = _our_activation(node)
-        bias = getattr(node, "unscaled_bias", math.nan)  # It spares a round trip any rounding.
+        bias = getattr(node, "unscaled_bias", math.nan)  # Kept so that a round trip is exact.
         bias = bias if bias * steepness == node.bias else node.bias / steepness
         nodes.append((key, bias, ACTIVATIONS.index(name)))
         gains[key] = node.response / steepness
@@ -173,7 +263,10 @@ def genes_of(genome: Any) -> Genes:
 
 
 def _our_activation(node: Any) -> tuple[str, float]:
-    """Our name for a node's activation, and by what its argument is multiplied to get theirs."""
+    """Return our name for a neat-python node's activation, and its steepness.
+
+    Our function of z equals neat-python's function of steepness × z.
+    """
     if node.aggregation != "sum":
         raise ValueError(
             f"only nodes that sum their inputs can be converted, not {node.aggregation}"
@@ -188,15 +281,16 @@ def _our_activation(node: Any) -> tuple[str, float]:
 
 
 def genome_config(settings: BreedingSettings, shape: Shape) -> Any:
-    """Build the config that both genome classes mutate by.
+    """Build the config that `ArrayGenome` and `StockGenome` need for mutation and crossover.
 
     Args:
-        settings: The rates and limits of variation, such as a run's `settings.algorithm`.
+        settings: The mutation rates and weight limits, such as a run's `settings.algorithm`.
         shape: The kind of network to breed.
 
     Returns:
-        A `neat.DefaultGenomeConfig`, which also has the `rules`, `stream` and `coefficients` that
-        `ArrayGenome` reads.
+        A `neat.DefaultGenomeConfig` with three more attributes for `ArrayGenome`: `rules` (the
+        mutation rates), `stream` (the state of its random generator, which starts at 0) and
+        `coefficients` (those of the compatibility distance).
     """
     values: dict[str, Any] = {
         "num_inputs": shape.inputs,
@@ -219,7 +313,7 @@ def genome_config(settings: BreedingSettings, shape: Shape) -> Any:
     varying = {
         "init_mean": 0,
         "init_type": "uniform",
-        "init_stdev": settings.initial_weight / 2,  # neat-python's uniform spans ± 2 of these.
+        "init_stdev": settings.initial_weight / 2,  # neat-python draws within ± 2 × this.
         "min_value": -settings.weight_limit,
         "max_value": settings.weight_limit,
         **settings.model_dump(include={"mutate_rate", "mutate_power", "replace_rate"}),
@@ -242,7 +336,7 @@ def genome_config(settings: BreedingSettings, shape: Shape) -> Any:
 
 
 def set_next_node(config: Any, node: int) -> None:
-    """Say which id the next new node gets, whichever class makes it."""
+    """Set the id that the next new node will get, for both genome classes."""
     config.node_indexer = itertools.count(node)
     config.rules["next_node"] = node
 

@@ -1,6 +1,6 @@
-"""neat-python's crossover and mutation, compiled for genes kept in one sorted array.
+"""Compiled versions of neat-python's crossover and mutation, for genes kept in one sorted array.
 
-Links are matched by their two ends, which stands in for innovation numbers.
+Two genomes' links match if they join the same two nodes, so no innovation numbers are stored.
 """
 
 import math
@@ -12,8 +12,8 @@ from stepstones.algorithms.breeding.randomness import Stream, uniform
 from stepstones.compiled import helper, inlined, kernel
 from stepstones.networks.columns import FLAG, MAX_NODES, NODE, SOURCE, TARGET, VALUE, Genes
 
-_MOST_NEW_GENES = 4  # From one mutation: a node with its two links, and another link.
-# What `mutate` reads. `activations` has a bit set for each one that a new node may take.
+_MOST_NEW_GENES = 4  # One mutation can add a node with its two links, and one more link.
+# The settings that `mutate` reads. `activations` is a bit mask of those that a new node may take.
 RULES = np.dtype(
     [(name, np.int64) for name in ("inputs", "outputs", "recurrent", "activations", "next_node")]
     + [(name, np.float64) for name in ("initial_weight", "weight_limit", "mutate_rate")]
@@ -34,18 +34,23 @@ def _normal(stream: Stream) -> float:
 
 @inlined
 def _new_weight(rules: np.void, stream: Stream) -> float:
+    """Draw a weight uniformly from the initial range, or from the weight limit if that is less."""
     return float((2 * uniform(stream) - 1) * min(rules["initial_weight"], rules["weight_limit"]))
 
 
 @inlined
 def key_of(genes: Genes, row: int) -> int:
-    """Return a number for a gene's target and source, which sorts as the rows do."""
+    """Return one integer that identifies a gene by its target and source, and sorts as rows do."""
     return (int(genes[row, TARGET]) << 32) + int(genes[row, SOURCE])
 
 
 @kernel
 def cross(fitter: Genes, other: Genes, stream: Stream) -> Genes:
-    """Return a child of the fitter parent's structure, with matching genes' values from either."""
+    """Return a child that has the fitter parent's nodes and links.
+
+    A gene that both parents have takes its value and its flag from either at random. If a link is
+    disabled in either parent, it is then disabled in the child with a chance of 3 in 4.
+    """
     child, match = fitter.copy(), 0
     for row in range(len(child)):
         while match < len(other) and key_of(other, match) < key_of(child, row):
@@ -62,6 +67,7 @@ def cross(fitter: Genes, other: Genes, stream: Stream) -> Genes:
 
 @helper
 def _rows_of(genes: Genes, nodes: bool) -> NDArray[np.int64]:
+    """Return the indices of the rows that are nodes or, if `nodes` is false, of the links."""
     rows, count = np.empty(len(genes), np.int64), 0
     for row in range(len(genes)):
         rows[count] = row
@@ -71,7 +77,7 @@ def _rows_of(genes: Genes, nodes: bool) -> NDArray[np.int64]:
 
 @helper
 def _with_gene(genes: Genes, gene: tuple[float, float, float, float]) -> Genes:
-    """A copy with one more gene, in its place."""
+    """Return a copy of the genes with `gene` inserted in sorted order."""
     grown, key, place = np.empty((len(genes) + 1, 4)), (int(gene[0]) << 32) + int(gene[1]), 0
     for row in range(len(genes)):
         before = key_of(genes, row) < key
@@ -85,7 +91,10 @@ def _with_gene(genes: Genes, gene: tuple[float, float, float, float]) -> Genes:
 
 @helper
 def _without(genes: Genes, link_row: int, node: float) -> Genes:
-    """A copy without one row, and without a node and its links."""
+    """Return a copy of the genes without the row `link_row`, and without `node` and its links.
+
+    Pass -1 to remove no link, and NaN to remove no node.
+    """
     kept, count = np.empty(genes.shape), 0
     for row in range(len(genes)):
         for column in range(4):
@@ -96,6 +105,10 @@ def _without(genes: Genes, link_row: int, node: float) -> Genes:
 
 @helper
 def _add_node(genes: Genes, rules: np.void, stream: Stream) -> Genes:
+    """Disable a random link, and return the genes with a new node and two links in its place.
+
+    The genes are unchanged if they have no link, or already have `MAX_NODES` nodes.
+    """
     links = _rows_of(genes, False)
     if not len(links) or len(genes) - len(links) >= MAX_NODES:
         return genes
@@ -113,7 +126,7 @@ def _add_node(genes: Genes, rules: np.void, stream: Stream) -> Genes:
 
 @helper
 def _feeds(genes: Genes, start: float, end: float) -> bool:
-    """Whether `start` is `end` or has a path to it, over enabled and disabled links."""
+    """Return True if `start` is `end` or has a path to it. Disabled links count too."""
     upstream, count, done = np.empty(len(genes) + 1), 1, 0
     upstream[0] = end
     while done < count:
@@ -132,7 +145,10 @@ def _feeds(genes: Genes, start: float, end: float) -> bool:
 
 @helper
 def _add_link(genes: Genes, rules: np.void, stream: Stream) -> Genes:
-    """Try once to add a link from an input or a hidden node to any node."""
+    """Try once to add a link from a random input or hidden node to a random node.
+
+    The genes are unchanged if the link exists, or would make a loop in a feed-forward network.
+    """
     nodes, inputs, outputs = _rows_of(genes, True), rules["inputs"], rules["outputs"]
     target = genes[nodes[int(uniform(stream) * len(nodes))], TARGET]
     pick = int(uniform(stream) * (inputs + len(nodes) - outputs))
@@ -147,7 +163,11 @@ def _add_link(genes: Genes, rules: np.void, stream: Stream) -> Genes:
 
 @kernel
 def mutate(genes: Genes, rule_table: NDArray[np.void], stream: Stream) -> Genes:
-    """Mutate structure and then values. May change `genes` itself; use only what is returned."""
+    """Mutate a genome's structure and then its weights, and return the mutated genes.
+
+    `rule_table` is an array of one `RULES` record. The array `genes` may be overwritten, so use
+    only the result.
+    """
     rules = rule_table[0]
     if uniform(stream) < rules["add_node"]:
         genes = _add_node(genes, rules, stream)
@@ -180,9 +200,17 @@ def mutate(genes: Genes, rule_table: NDArray[np.void], stream: Stream) -> Genes:
 def breed(
     genes: Genes, couples: NDArray[np.int64], rule_table: NDArray[np.void], stream: Stream
 ) -> tuple[Genes, NDArray[np.int64]]:
-    """`cross` and then `mutate`, for each couple in turn. Returns the children as `joined` does.
+    """Breed one child from each couple, by `cross` and then `mutate`.
 
-    A row of `couples` has where in `genes` the fitter parent starts and stops, and then the other.
+    Args:
+        genes: The genes of all parents, concatenated.
+        couples: (children, 4): the start and stop rows of the fitter parent in `genes`, and then
+            those of the other parent.
+        rule_table: An array of one `RULES` record.
+        stream: The state of the random generator.
+
+    Returns:
+        The children's genes, concatenated, and the (children + 1,) rows that bound each child.
     """
     bounds, room = np.zeros(len(couples) + 1, np.int64), 0
     for child in range(len(couples)):

@@ -1,4 +1,4 @@
-"""neat-python's reproduction, with a cap on species, a share of survivors and an exact count."""
+"""A subclass of neat-python's reproduction that caps the species and breeds an exact number."""
 
 import itertools
 import math
@@ -17,36 +17,39 @@ _FEWEST_OFFSPRING = 2  # A survivor and a child, so that every species breeds.
 
 
 class _Culling(neat.DefaultStagnation):
-    """Also ends the weakest species above a cap, since neat-python's species never merge."""
+    """A stagnation rule that also removes the weakest species when there are more than `cap`.
+
+    neat-python never merges species, so a higher threshold alone would not reduce their number.
+    """
 
     cap = 1
 
     def update(self, species_set: Any, generation: int) -> list[tuple[int, Any, bool]]:
-        verdicts = super().update(species_set, generation)  # The weakest first.
+        verdicts = super().update(species_set, generation)  # The weakest species is first.
         for _, species, _ in verdicts:
-            species.fitness_history = [max(species.fitness_history)]  # Only its peak is ever read.
+            species.fitness_history = [max(species.fitness_history)]  # Only the maximum is used.
         self.living = [species for _, species, stagnant in verdicts if not stagnant][-self.cap :]
         spared = {species.key for species in self.living}
         return [(key, species, key not in spared) for key, species, _ in verdicts]
 
 
 class _Planned(ArrayGenome):
-    """A child that gets its genes once neat-python has chosen the parents of all."""
+    """A placeholder for a child, which gets its genes after all parents have been chosen."""
 
     __slots__ = ()
 
     def configure_crossover(self, first: Any, second: Any, config: Any) -> None:
-        """Do nothing: neat-python notes the parents in `ancestors`."""
+        """Do nothing. neat-python records the parents in `Reproduction.ancestors`."""
 
     def mutate(self, config: Any) -> None:
-        """Do nothing: `_give_genes` mutates all children in one compiled call."""
+        """Do nothing: `_breed_planned` mutates all children in one compiled call."""
 
 
 class Reproduction(neat.DefaultReproduction):
-    """Breeds the next generation from the species.
+    """A reproduction scheme for neat-python that breeds the next generation from the species.
 
     Args:
-        settings: How genomes are selected.
+        settings: The settings for selection.
         survivors: The share of each species' offspring that are its best members, unchanged.
     """
 
@@ -67,9 +70,10 @@ class Reproduction(neat.DefaultReproduction):
     def reproduce(
         self, config: Any, species: Any, pop_size: int, generation: int
     ) -> dict[int, Any]:
+        """Return exactly `pop_size` genomes by their keys: the survivors, and then the children."""
         self.stagnation.cap = max(1, min(self._settings.species, pop_size // _FEWEST_OFFSPRING))
         self._kept: dict[int, Any] = {}
-        self.ancestors.clear()  # It would grow with every genome ever bred.
+        self.ancestors.clear()  # Otherwise it would keep every genome ever bred.
         if config.genome_type is not ArrayGenome:
             children = super().reproduce(config, species, pop_size, generation)
             return self._kept | dict(children)
@@ -78,11 +82,14 @@ class Reproduction(neat.DefaultReproduction):
         }
         plans = SimpleNamespace(genome_type=_Planned, genome_config=config.genome_config)
         children = super().reproduce(plans, species, pop_size, generation)
-        self._give_genes(children, adults, config.genome_config)
+        self._breed_planned(children, adults, config.genome_config)
         return self._kept | dict(children)
 
-    def _give_genes(self, children: dict[int, Any], adults: dict[int, Any], config: Any) -> None:
-        """Give each planned child the genes that `ArrayGenome`'s crossover and mutation would."""
+    def _breed_planned(self, children: dict[int, Any], adults: dict[int, Any], config: Any) -> None:
+        """Cross and mutate the parents of all planned children in one compiled call.
+
+        The genes are the same as `ArrayGenome`'s own methods would give, one child at a time.
+        """
         couples = np.fromiter(itertools.chain.from_iterable(self.ancestors.values()), np.int64)
         keys, couples = np.unique(couples, return_inverse=True)
         parents, couples = [adults[key] for key in keys.tolist()], couples.reshape(-1, 2)
@@ -93,14 +100,15 @@ class Reproduction(neat.DefaultReproduction):
         genes, bounds = operators.breed(genes, rows, config.rules, config.stream)
         ends = bounds.tolist()
         for child, start, stop in zip(children.values(), ends, ends[1:], strict=False):
-            child.genes = genes[start:stop].copy()  # An elite must not hold a whole generation.
+            child.genes = genes[start:stop].copy()  # A view would keep all children in memory.
 
     def _adjust_spawn_exact(
         self, spawn_amounts: list[int], pop_size: int, min_species_size: int
     ) -> list[int]:
-        """Make the amounts add up, set the survivors aside, and return the children to breed.
+        """Return how many children each species breeds, and store its survivors in `_kept`.
 
-        neat-python's version gives up after taking one from each species.
+        The amounts are first adjusted until they add up to `pop_size`. neat-python's version of
+        this method takes at most one from each species, which is not always enough.
         """
         fewest = min(_FEWEST_OFFSPRING, pop_size)
         most = max(

@@ -1,7 +1,8 @@
-"""neat-python's distance between genomes and its speciation, compiled.
+"""Compiled versions of neat-python's compatibility distance and speciation.
 
-Walking two genomes side by side stalls at every gene. So a few genomes are laid out as a table with
-a row per distinct gene, and each gene of the others is looked up once and meets them all in SIMD.
+Comparing two sorted genomes gene by gene needs an unpredictable branch at every gene. So a block
+of genomes is laid out as a table, with one row for each distinct gene. Each gene of another genome
+is then looked up once, and compared with the whole block by SIMD instructions.
 """
 
 from typing import Any
@@ -19,13 +20,16 @@ from stepstones.networks.policy import joined
 
 Integers = NDArray[np.int64]
 
-_BLOCK = 32  # Genomes in a table.
-_ABSENT = -1.0  # In place of the flag of a gene that a genome lacks.
+_BLOCK = 32  # The number of genomes in one table.
+_ABSENT = -1.0  # The flag that marks a gene which a genome lacks.
 
 
 @inlined
 def _bucket(buckets: Integers, key: int) -> int:
-    """Return the bucket where a key is or would go. Each holds a key and its row, or 0 if empty."""
+    """Return the index of the hash bucket that holds `key`, or of the empty one where it would go.
+
+    A bucket holds a key and that gene's row in the table. Row 0 marks an empty bucket.
+    """
     mask = len(buckets) - 1
     at = int((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)) & mask
     while buckets[at, 1] and buckets[at, 0] != key:
@@ -35,9 +39,11 @@ def _bucket(buckets: Integers, key: int) -> int:
 
 @helper
 def _tabulate(genes: Genes, bounds: Integers) -> tuple[Integers, Floats, Floats, Floats]:
-    """A hash table of genes, their (rows, genomes) values and flags, and (2, genomes) counts.
+    """Lay out a block of genomes as a table with one row for each distinct gene.
 
-    Counts are of links and then of nodes.
+    Returns:
+        The hash buckets that give a gene's row; the genes' values and their flags, each of shape
+        (rows, genomes); and the (2, genomes) counts of links and of nodes.
     """
     genomes, size, rows = len(bounds) - 1, 64, 1
     while size < 2 * (bounds[-1] - bounds[0]):
@@ -66,9 +72,11 @@ def distances(
     other_bounds: Integers,
     coefficients: tuple[float, float],
 ) -> Floats:
-    """(genomes, others): `DefaultGenome.distance`, a term for links plus a term for nodes.
+    """Return the compatibility distance between each genome and each other, as (genomes, others).
 
-    Both sets of genomes are as `joined` gives them. `coefficients` are (disjoint, weight).
+    The distance is that of `neat.DefaultGenome`: a term for the links plus a term for the nodes.
+    Each set of genomes is given as concatenated genes and their bounds, as `joined` returns them.
+    `coefficients` are the weights of unmatched genes and of differences between matching genes.
     """
     result = np.zeros((len(bounds) - 1, len(other_bounds) - 1))
     for first in range(0, len(result), _BLOCK):
@@ -122,10 +130,20 @@ def assign(
     coefficients: tuple[float, float],
     most_species: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each genome's species and each species' representative, as `DefaultSpeciesSet` picks them.
+    """Divide genomes into species, as `neat.DefaultSpeciesSet` does.
 
-    `to_old_representatives` is (species, genomes). Old species keep their positions. It gives up
-    on reaching `most_species`.
+    Args:
+        genes: The genes of all genomes, concatenated.
+        bounds: The (genomes + 1,) rows that bound each genome.
+        to_old_representatives: (species, genomes): the distance from the representative of each
+            existing species to each genome.
+        threshold: A genome joins a species only if it is nearer than this to its representative.
+        coefficients: The coefficients of `distances`.
+        most_species: Stop early once there are this many species. Some genomes may then have -1.
+
+    Returns:
+        The index of each genome's species, and the index of the genome that represents each
+        species. Existing species come first, in their given order.
     """
     old, count = to_old_representatives.shape
     labels, representatives = np.full(count, -1), np.empty(count, np.int64)
@@ -136,8 +154,8 @@ def assign(
                 best, least = genome, to_old_representatives[species, genome]
         labels[best], representatives[species] = species, best
 
-    # A genome joins the nearest species founded before its turn, so each founder is compared
-    # with the genomes after it. Those of the old species are all known, and go in one call.
+    # A genome joins the nearest species that was founded before its turn, so each representative
+    # is compared with the genomes after it. All existing species are compared in one call.
     free, nearest = labels < 0, np.full(count, threshold)
     species, founded, turn = 0, old, 0
     while turn < count and founded < most_species:
@@ -157,7 +175,7 @@ def assign(
 
 
 class CompiledSpeciesSet(neat.DefaultSpeciesSet):
-    """Divides a population into the same species as `DefaultSpeciesSet`, in compiled code."""
+    """A species set that gives the same species as `neat.DefaultSpeciesSet`, in compiled code."""
 
     def speciate(self, config: Any, population: dict[int, Any], generation: int) -> None:
         keys, species_keys = sorted(population), sorted(self.species)

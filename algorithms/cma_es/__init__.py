@@ -13,14 +13,16 @@ _ANNEALED = {"map": {name: {"learning_rate": 0.01} for name in ("grid", "cvt")}}
 
 
 class StrategySettings(PartSettings):
+    """The settings that `cma_es` and `cma_es_shared` have in common."""
+
     sigma: float = Field(default=0.5, gt=0, le=1000)
-    """The step size at a start or restart."""
+    """The step size with which a strategy starts or restarts."""
     emitters: int | None = Field(default=None, ge=1, le=1000)
-    """Strategies that share the population. By default 1, or for CMA-MAE one per 50 genomes."""
+    """How many strategies share the population. By default 1, or one per 50 genomes in CMA-MAE."""
     strategy: Literal["full", "separable", "openai"] = optional("full")
-    """CMA-ES with a full covariance, or with only its diagonal; or OpenAI-ES."""
+    """CMA-ES with a `full` covariance or a diagonal one (`separable`), or OpenAI-ES (`openai`)."""
     learning_rate: float = optional(_LEARNING_RATE, gt=0, le=1000)
-    """For OpenAI-ES, the step size of Adam."""
+    """The learning rate of the Adam optimiser in OpenAI-ES."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -30,18 +32,18 @@ class StrategySettings(PartSettings):
 
 
 class CmaSettings(StrategySettings, LayerSettings):
-    """`algorithm=cma_es`."""
+    """The settings of `algorithm=cma_es`."""
 
 
 class SharedSettings(StrategySettings):
-    """`algorithm=cma_es_shared`."""
+    """The settings of `algorithm=cma_es_shared`."""
 
     strategy: Literal["full", "separable", "openai"] = "separable"
-    """CMA-ES with a full covariance, or with only its diagonal; or OpenAI-ES."""
+    """CMA-ES with a `full` covariance or a diagonal one (`separable`), or OpenAI-ES (`openai`)."""
     hidden: int = Field(default=8, ge=0, le=50)
-    """Hidden nodes in the network for each kind of action."""
+    """The number of hidden nodes in the network for each kind of action."""
     averaging: Share = 0.3
-    """About what share of the generations so far, the latest, the recommended genome averages."""
+    """The latest share of generations over which the mean is averaged, to propose a champion."""
 
 
 def register(registrar: Registrar) -> None:

@@ -1,4 +1,4 @@
-"""Evolution strategies over the weights of a fixed network, as `Algorithm`s."""
+"""Algorithms that run evolution strategies on a fixed network's weights, or on a plain vector."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,17 +14,19 @@ from stepstones.compiled import import_compiled
 from stepstones.contracts import Algorithm, Batch, Context, EliteMap, Floats, Scorer, State
 from stepstones.errors import UserError
 
-MAX_WEIGHTS = 3000  # A full covariance grows with the square, and its decomposition with the cube.
+# A full covariance needs memory in the square of the number of weights, and time in its cube.
+MAX_WEIGHTS = 3000
 _SMALLEST_BATCH = 4
 
-Own = TypeVar("Own", bound=StrategySettings)
+SettingsT = TypeVar("SettingsT", bound=StrategySettings)
 
 
-class Strategies(Algorithm[Own]):
-    """Adapts normal distributions over vectors of weights.
+class Strategies(Algorithm[SettingsT]):
+    """An algorithm that divides the population among one or more evolution strategies.
 
-    Where the variant breeds from the map this is CMA-MAE: it ranks by improvement to the map, and
-    a strategy that has converged restarts from an elite.
+    Each strategy adapts a normal distribution over genomes. It ranks genomes by their scores, and
+    restarts from its mean once it has converged. If the variant breeds from the map, the algorithm
+    is CMA-MAE instead: it ranks by improvement to the map, and restarts from an elite.
     """
 
     report_terms: ClassVar = {
@@ -32,44 +34,44 @@ class Strategies(Algorithm[Own]):
         "mean over the strategies.",
     }
 
-    def __init__(self, settings: Own, context: Context) -> None:
+    def __init__(self, settings: SettingsT, context: Context) -> None:
         super().__init__(settings, context)
-        self._illuminates, population = context.variant.map_share > 0, context.population
+        self._is_cma_mae, population = context.variant.map_share > 0, context.population
         if settings.strategy == "full" and self.encoding.length > MAX_WEIGHTS:
             raise ValueError(
                 f"a genome here has {self.encoding.length:,} numbers, and {settings.name} takes at "
                 f"most {MAX_WEIGHTS:,}. Set algorithm.strategy=separable or openai"
             )
-        emitters = settings.emitters or max(1, self._illuminates * population // 50)
+        emitters = settings.emitters or max(1, self._is_cma_mae * population // 50)
         if population < _SMALLEST_BATCH * emitters:
             raise ValueError(
                 f"population={population} is too small for {settings.name}, which needs "
                 f"{_SMALLEST_BATCH} genomes for each of its {emitters} emitters"
             )
-        self._shares = np.array_split(np.arange(population), emitters)
+        self._rows = np.array_split(np.arange(population), emitters)  # Each strategy's genomes.
         if settings.strategy == "openai":
             if population % 2:
                 raise ValueError(
                     f"OpenAI-ES draws genomes in pairs: population={population} is odd"
                 )
             pairs = np.array_split(np.arange(population).reshape(-1, 2), emitters)
-            self._shares = [share.ravel() for share in pairs]
+            self._rows = [rows.ravel() for rows in pairs]
         self._stopped = [False] * emitters
         self._origin = self.encoding.centre
-        self._copies = 0  # Of `_origin`, in the first generation.
+        self._copies = 0  # How many genomes of the first generation are copies of `_origin`.
 
     @cached_property
     def _strategies(self) -> list[Strategy]:
         kind, sigma = self.settings.strategy, self.settings.sigma
         options = {"lr": self.settings.learning_rate} if kind == "openai" else {}
         return [
-            Strategy(kind, self._origin, sigma, len(share), self.rng, **options)
-            for share in self._shares
+            Strategy(kind, self._origin, sigma, len(rows), self.rng, **options)
+            for rows in self._rows
         ]
 
     def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
         name, variant = self.settings.name, self.context.variant
-        if self._illuminates and not scorer.is_objective:
+        if self._is_cma_mae and not scorer.is_objective:
             raise ValueError(
                 f"algorithm {name} cannot run variant {variant.name}: with a map it ranks by "
                 f"improvement to the map, so the {variant.scorer.name} score would be ignored. "
@@ -98,10 +100,10 @@ class Strategies(Algorithm[Own]):
         return genomes
 
     def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
-        values = improvements if self._illuminates else scores
-        for index, (strategy, share) in enumerate(zip(self._strategies, self._shares, strict=True)):
-            played = np.array(batch.genomes[share[0] : share[-1] + 1])
-            self._stopped[index] = strategy.tell(played, values[share])
+        values = improvements if self._is_cma_mae else scores
+        for index, (strategy, rows) in enumerate(zip(self._strategies, self._rows, strict=True)):
+            played = np.array(batch.genomes[rows[0] : rows[-1] + 1])
+            self._stopped[index] = strategy.tell(played, values[rows])
             strategy.keep_within(self.encoding.low, self.encoding.high)
 
     def statistics(self) -> dict[str, float]:
@@ -120,20 +122,21 @@ class Strategies(Algorithm[Own]):
 
 
 class CmaEs(Strategies[CmaSettings]):
-    """`algorithm=cma_es`: searches a network from all inputs to all outputs, or a plain vector."""
+    """The algorithm `cma_es`, which searches a fully connected network or a plain vector."""
 
     encoding_type = WeightVector
 
     def recommendations(self) -> list[Floats]:
-        is_full = self.settings.strategy == "full"  # Its champions stay those of release 0.1.0.
+        # `full` proposes no mean, so that it chooses the same champions as release 0.1.0.
+        is_full = self.settings.strategy == "full"
         return [] if is_full else [strategy.mean for strategy in self._strategies]
 
 
 class SharedCmaEs(Strategies[SharedSettings]):
-    """`algorithm=cma_es_shared`. It recommends a running average of each strategy's mean.
+    """The algorithm `cma_es_shared`, which searches the weights of a `SharedNetwork`.
 
-    Under noise the mean wanders about the best genome, and an average of means lies nearer to it
-    (Polyak & Juditsky 1992).
+    It proposes a running average of each strategy's mean as a candidate for champion. Under noise
+    the mean wanders around the optimum, and its average lies nearer (Polyak & Juditsky 1992).
     """
 
     report_terms: ClassVar = {
@@ -144,7 +147,7 @@ class SharedCmaEs(Strategies[SharedSettings]):
 
     def __init__(self, settings: SharedSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._averages, self._steps = np.zeros((len(self._shares), len(self._origin))), 0
+        self._averages, self._steps = np.zeros((len(self._rows), len(self._origin))), 0
 
     def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
         super().tell(batch, scores, improvements)

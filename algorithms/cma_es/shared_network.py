@@ -1,4 +1,4 @@
-"""One small network for each kind of action, which scores every action of that kind."""
+"""An encoding with one small network for each kind of action, which scores all such actions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,12 +15,12 @@ from stepstones.networks.plain import Float32
 from stepstones.networks.policy import CompiledPolicy
 
 WIDTH = lanes.WIDTH
-# Features mostly lie from 0 to 1. A network takes each as (feature - CENTRE) × SCALE.
+# Features mostly lie from 0 to 1. A network's input is (feature - CENTRE) × SCALE.
 CENTRE, SCALE = 0.3, 5.0
 
 
 def kinds_of(interface: Interface) -> dict[str, int]:
-    """Each kind of action that has features, and how many, in the order of the actions."""
+    """Return the number of features of each kind of action that has any, in the actions' order."""
     return {each.kind: len(each.inputs) for each in interface.action_features if each.inputs}
 
 
@@ -31,7 +31,13 @@ def _controller(
     observation: lanes.Buffer,
     output: lanes.Buffer,
 ) -> None:
-    """The lanes are up to 16 actions of one kind. `SharedPolicy` lays out the code."""
+    """Write each action's score to `output`. An action without features scores 0.
+
+    Actions are scored in blocks of up to 16 of one kind, one action in each SIMD lane. `code` holds
+    the numbers of actions, hidden nodes and blocks, and then the blocks. A block holds its numbers
+    of actions and features and the offset of its network in `numbers`. Then, for each action, it
+    holds the action's index and the indices of its features in the observation.
+    """
     hidden, at = code[1], 3
     for action in range(code[0]):
         output[action] = 0.0
@@ -57,12 +63,13 @@ def _controller(
         at += 3 + actions * (features + 1)
 
 
-# The same network in plain NumPy, whose source an export copies.
+# The same network in plain NumPy. `stepstones export` copies this class's source.
 class Scores:
-    """One small network for each kind of action scores every action of that kind.
+    """A policy that scores each action with the small network for its kind of action.
 
-    `actions` has each one's kind and the indices of its features. `networks` has, for each kind,
-    the weights and bias of a linear function and of each tanh node, and then the nodes' weights.
+    `actions` holds each action's kind and the indices of its features. `networks` holds two arrays
+    for each kind. The first has a row of weights and a bias for a linear function, and one for each
+    tanh node. The second has the weights with which those nodes are added to the linear function.
     """
 
     def __init__(self, actions: Any, networks: Any, centre: float, scale: float) -> None:
@@ -83,7 +90,7 @@ class Scores:
 
 
 class SharedPolicy(CompiledPolicy):
-    """Runs the genomes of `SharedNetwork`."""
+    """A compiled policy that runs a batch of `SharedNetwork` genomes."""
 
     def __init__(self, genomes: Sequence[Floats], interface: Interface, hidden: int) -> None:
         super().__init__(interface.inputs, interface.outputs)
@@ -118,7 +125,11 @@ class SharedPolicy(CompiledPolicy):
 def _networks(
     genome: Floats, kinds: dict[str, int], hidden: int
 ) -> dict[str, tuple[Floats, Floats]]:
-    """For each kind: (1 + hidden, features + 1) weights and biases, and (hidden,) weights."""
+    """Split a genome into two arrays for each kind of action.
+
+    The first, (1 + hidden, features + 1), has the weights and bias of the linear function and of
+    each hidden node. The second, (hidden,), has the hidden nodes' output weights.
+    """
     stops = np.cumsum([weight_count(size, hidden) for size in kinds.values()])
     parts = (np.split(net, [len(net) - hidden]) for net in np.split(genome, stops[:-1]))
     return {
@@ -128,15 +139,16 @@ def _networks(
 
 
 def weight_count(features: int, hidden: int) -> int:
+    """Return the number of weights and biases in the network for one kind of action."""
     return (hidden + 1) * (features + 1) + hidden
 
 
 class SharedNetwork(Vector[SharedSettings]):
-    """A genome has a network for each kind of action, so it fits any number of actions.
+    """An encoding with one network for each kind of action, so a genome fits any team size.
 
-    A network's score is a linear function of the features, plus a weighted sum of tanh nodes. Its
-    numbers are the weights and then the bias of that function and of each node, and then the
-    nodes' weights in the sum.
+    A network scores an action by a linear function of the action's features, plus a weighted sum of
+    tanh nodes. For each network, the genome holds the weights and bias of the linear function, then
+    those of each node, and then the nodes' weights in the sum.
     """
 
     phenotype_settings = ("hidden",)

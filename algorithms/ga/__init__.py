@@ -1,6 +1,6 @@
-"""A genetic algorithm over a fixed network or a plain vector.
+"""A genetic algorithm that searches a fixed network's weights or a plain vector.
 
-Its default variation is iso+line (Vassiliades & Mouret 2018).
+Its default variation operator is Iso+LineDD (Vassiliades & Mouret 2018).
 """
 
 from typing import Literal, Self
@@ -13,22 +13,22 @@ from stepstones.contracts.settings import optional
 
 
 class GaSettings(LayerSettings):
-    """`algorithm=ga`."""
+    """The settings of `algorithm=ga`."""
 
     variation: Literal["iso_line", "sbx"] = optional("iso_line")
-    """Noise and a step along a line; or simulated binary crossover and polynomial mutation."""
+    """`iso_line` adds noise and a step towards a second parent; `sbx` is NSGA-II's variation."""
     initial_sigma: float = Field(default=0.5, ge=0, le=1000)
-    """The standard deviation of the first generation's numbers."""
+    """The standard deviation of each entry of a genome in the first generation."""
     iso_sigma: float = Field(default=0.1, ge=0, le=1000)
-    """That of the noise on each of a child's numbers."""
+    """For `iso_line`: the standard deviation of the noise added to each entry of a child."""
     line_sigma: float = Field(default=0.2, ge=0, le=1000)
-    """That of its step toward a second parent, as a share of the way."""
+    """For `iso_line`: the standard deviation of the step, as a share of the gap between parents."""
     parent_share: float = Field(default=0.2, gt=0, le=1)
-    """The share of a generation, the best by score, that breeds. A map's elites all do."""
+    """The share of a generation, best first, that may become parents. Elites always may."""
     crossover_eta: float = optional(15.0, ge=0, le=1000)
-    """For `sbx`: the higher it is, the nearer a child's entry lands to a parent's."""
+    """For `sbx`: the distribution index of crossover. Higher keeps a child nearer to a parent."""
     mutation_eta: float = optional(20.0, ge=0, le=1000)
-    """For `sbx`: the higher it is, the smaller a mutation."""
+    """For `sbx`: the distribution index of polynomial mutation. Higher gives smaller mutations."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -38,6 +38,7 @@ class GaSettings(LayerSettings):
         return self
 
     def is_default(self, name: str) -> bool:
+        """Return True if the setting `name` has this class's default value."""
         return bool(getattr(self, name) == type(self).model_fields[name].default)
 
 

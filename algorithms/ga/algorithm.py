@@ -1,4 +1,4 @@
-"""The genetic algorithm, and its two kinds of variation."""
+"""The genetic algorithm and its two variation operators."""
 
 import dataclasses
 import math
@@ -22,18 +22,19 @@ from stepstones.contracts import (
     State,
 )
 
-_CROSSOVER_CHANCE = 0.9  # That of Deb et al. (2002).
-_WEIGHT_SPAN = 10.0  # Ours: what a network's weight is taken to range over, as NEAT's does.
+_CROSSOVER_CHANCE = 0.9  # As in Deb et al. (2002).
+_WEIGHT_SPAN = 10.0  # Our choice: the range that `sbx` assumes for a weight, as in NEAT's ± 5.
 
 
 class Ga(Algorithm[GaSettings]):
-    """Breeds each child from two parents.
+    """The algorithm `ga`, which breeds each child from two parents.
 
-    For the share of a generation that is bred from the map, both are elites. Otherwise both are
-    among the best of the last generation, and the very best also pass on unchanged.
+    For the share of a generation that is bred from the map, both parents are elites. For the rest,
+    both are among the best of the last generation, and the very best genomes also survive
+    unchanged.
 
-    Under an elitist scorer this is NSGA-II's selection instead. The best `population` of the
-    parents and their children are kept, and each parent is the better of two of those.
+    With an elitist scorer, selection is that of NSGA-II instead. The best `population` genomes
+    among the parents and their children are kept, and each parent wins a tournament of two.
     """
 
     encoding_type = WeightVector
@@ -41,12 +42,14 @@ class Ga(Algorithm[GaSettings]):
 
     def __init__(self, settings: GaSettings, context: Context) -> None:
         super().__init__(settings, context)
-        # Those who may breed, and their ids, the best first.
+        # The genomes that may become parents, and their ids, best first.
         self._ranked, self._ids = np.empty((0, self.encoding.length)), np.empty(0, np.int64)
-        self._pairs = np.empty((0, 2), np.intp)  # Each child's parents, among those and the elites.
+        # Each child's two parents, as indices into `_ranked` followed by the map's elites.
+        self._pairs = np.empty((0, 2), np.intp)
         self._adopted: tuple[Floats, bool] | None = None
         self._elitist_scorer: Scorer[Any] | None = None
-        self._kept = Batch.empty(len(self.task.measures), len(self.task.axes))  # For that scorer.
+        # With an elitist scorer: the parents, which compete with their children.
+        self._kept = Batch.empty(len(self.task.measures), len(self.task.axes))
 
     def meet(self, scorer: Scorer[Any], elite_map: EliteMap[Any] | None) -> None:
         if not scorer.is_elitist:
@@ -63,7 +66,8 @@ class Ga(Algorithm[GaSettings]):
             self._pairs = np.full((count, 2), NO_PARENT)
             return self.encoding.genomes(self._founders(count))
         survivors, couples = self._choose(count - len(parents), count)
-        elites = len(self._ranked) + np.arange(len(parents))  # Each was drawn independently.
+        # The elites were drawn independently, so each can be paired with the one before it.
+        elites = len(self._ranked) + np.arange(len(parents))
         self._pairs = np.concatenate(
             [
                 np.arange(survivors).repeat(2).reshape(-1, 2),
@@ -79,7 +83,7 @@ class Ga(Algorithm[GaSettings]):
         return self.encoding.genomes(children)
 
     def parent_ids(self, elite_ids: Ids) -> Ids:
-        """The first parent is the one that the child starts from."""
+        """Return the ids of each child's parents, as (count, 2). The first is the one it varies."""
         ids = np.concatenate([self._ids, elite_ids, [NO_PARENT]])[self._pairs]
         ids[ids[:, 0] == ids[:, 1], 1] = NO_PARENT
         return np.asarray(ids, np.int64)
@@ -87,7 +91,7 @@ class Ga(Algorithm[GaSettings]):
     def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
         share = max(self.settings.parent_share, self.context.variant.survivors)
         if self._elitist_scorer:
-            batch, share = batch + self._kept, 1.0  # Of equals, a child wins.
+            batch, share = batch + self._kept, 1.0  # Children come first, so they win ties.
             if self.context.descriptor is not None and self.context.descriptor.learns:
                 batch = dataclasses.replace(batch, behaviours=self.context.describe(batch.measures))
             scores = np.reshape(self._elitist_scorer.rescore(batch), len(batch)).astype(np.float64)
@@ -113,6 +117,7 @@ class Ga(Algorithm[GaSettings]):
             self._kept = Batch(list(self._ranked), **state["kept"])
 
     def _founders(self, count: int) -> Floats:
+        """Return the first generation, drawn around the adopted genome or the bounds' centre."""
         noise = self.rng.standard_normal((count, self.encoding.length))
         if self._adopted is None:
             return self.encoding.centre + noise * self.settings.initial_sigma
@@ -121,9 +126,14 @@ class Ga(Algorithm[GaSettings]):
         return genome + noise * self.settings.iso_sigma
 
     def _choose(self, bred: int, count: int) -> tuple[int, NDArray[np.int64]]:
-        """Return how many of `bred` genomes are survivors, and the ranks of the others' parents.
+        """Choose the survivors and parents for the genomes that are not bred from the map.
 
-        `count` also includes those that are bred from the map.
+        Args:
+            bred: The number of genomes that are not bred from the map.
+            count: The number of all genomes that were asked for.
+
+        Returns:
+            The number of survivors, and the (bred - survivors, 2) ranks of the others' parents.
         """
         ranked = len(self._ranked)
         if self._elitist_scorer:
@@ -144,9 +154,9 @@ class Ga(Algorithm[GaSettings]):
     def _sbx(self, first: Floats, second: Floats) -> Floats:
         """Apply simulated binary crossover (Deb & Agrawal 1995), and then polynomial mutation.
 
-        Crossover changes half of the entries. Each lands about one of the two parents' values,
-        by a spread that shrinks as they agree. Mutation changes one entry on average, by a share
-        of its range (Deb & Goyal 1996).
+        Crossover changes about half of the entries. Each new value lies near one parent's, and the
+        closer the parents' values are, the nearer. Mutation changes one entry on average, by a
+        random share of that entry's range (Deb & Goyal 1996).
         """
         settings, rng, shape = self.settings, self.rng, first.shape
         crosses = (rng.random(shape) < 0.5) & (rng.random((len(first), 1)) < _CROSSOVER_CHANCE)
@@ -160,4 +170,5 @@ class Ga(Algorithm[GaSettings]):
 
 
 def _signs(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+    """Draw an array of -1 and 1, with equal odds."""
     return np.where(rng.random(shape) < 0.5, -1.0, 1.0)

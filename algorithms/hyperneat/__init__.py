@@ -1,4 +1,8 @@
-"""HyperNEAT (Stanley, D'Ambrosio & Gauci 2009): NEAT breeds a CPPN that paints a network."""
+"""HyperNEAT (Stanley, D'Ambrosio & Gauci 2009).
+
+NEAT evolves a CPPN: a small network that computes the weight of a link from the coordinates of its
+two nodes. The nodes and their coordinates are the *substrate*, which is the network that acts.
+"""
 
 from typing import Annotated, Literal
 
@@ -11,20 +15,20 @@ Coordinate = Annotated[float, Field(ge=-1, le=1)]
 
 
 class HyperNeatSettings(BreedingSettings):
-    """`algorithm=hyperneat`. The settings that it shares with NEAT apply to the CPPN."""
+    """The settings of `algorithm=hyperneat`. Those that it shares with NEAT apply to the CPPN."""
 
     hidden: int = Field(default=2, ge=0, le=1000)
-    """Gaussian hidden nodes that a CPPN starts with."""
+    """The number of Gaussian hidden nodes in a CPPN of the first generation."""
     substrate: Literal["auto", "bev", "layered"] = "auto"
-    """By default the bird's-eye view where the environment offers one, else layered."""
+    """`bev` (bird's-eye view) or `layered`. `auto` is `bev` if offered and no layers are set."""
     layers: tuple[Annotated[int, Field(ge=1, le=1000)], ...] = ()
     """The sizes of a layered substrate's hidden layers."""
     coordinates: tuple[tuple[tuple[Coordinate, Coordinate], ...], ...] | None = None
-    """Its nodes' (x, y), layer by layer from inputs to outputs. By default, evenly spaced rows."""
+    """The (x, y) of a layered substrate's nodes, by layer, inputs first. By default, even rows."""
     link_threshold: float = Field(default=0.2, ge=0, lt=1)
-    """A CPPN output within ± this gives no link."""
+    """A CPPN output whose absolute value is at most this gives no link."""
     substrate_weight: float = Field(default=5.0, gt=0, le=1000)
-    """The weight that a CPPN output of 1 gives."""
+    """The weight of a link for which the CPPN's output is 1."""
 
 
 def register(registrar: Registrar) -> None:

@@ -1,4 +1,4 @@
-"""HyperNEAT as an `Algorithm`: a substrate over NEAT's genomes and breeding."""
+"""The HyperNEAT algorithm and its encoding. `stepstones.algorithms.breeding` does the breeding."""
 
 import dataclasses
 import itertools
@@ -14,11 +14,11 @@ from stepstones.algorithms.hyperneat.layered import Layered
 from stepstones.contracts import Context, Diagram, Interface, Policy
 from stepstones.networks.genes import Genes
 
-MAX_PAINTED_LINKS = 20_000_000  # In a generation. Each takes about 100 bytes.
+MAX_SUBSTRATE_LINKS = 20_000_000  # In one generation. Each link takes about 100 bytes.
 
 
 class Cppn(GeneEncoding[HyperNeatSettings]):
-    """A genome that is a feed-forward CPPN, which paints the weights of a substrate."""
+    """An encoding whose genome is a feed-forward CPPN, which computes a substrate's weights."""
 
     phenotype_settings = ("layers", "coordinates", "link_threshold", "substrate_weight")
 
@@ -29,6 +29,7 @@ class Cppn(GeneEncoding[HyperNeatSettings]):
 
     @cached_property
     def substrate(self) -> BirdsEye | Layered:
+        """The bird's-eye view if the task and settings allow it, or else a layered substrate."""
         settings, interface = self.settings, self.task.interface
         view = BirdsEye.of(interface, (settings.link_threshold, settings.substrate_weight))
         if view and self.observation(settings):
@@ -50,7 +51,10 @@ class Cppn(GeneEncoding[HyperNeatSettings]):
         return self.substrate.policy(genomes, self.task.interface)
 
     def fits(self, interface: Interface) -> bool:
-        """Whether a CPPN from `interface` plays here. A bird's-eye view fits any team size."""
+        """Return True if a CPPN that was evolved for `interface` can play this task.
+
+        With the bird's-eye view, that holds for any team size.
+        """
         if isinstance(self.substrate, BirdsEye):
             return BirdsEye.of(interface, self.substrate.rule) is not None
         return super().fits(interface)
@@ -66,7 +70,7 @@ class Cppn(GeneEncoding[HyperNeatSettings]):
 
 
 class HyperNeat(Breeder[HyperNeatSettings]):
-    """`algorithm=hyperneat`: breeds the CPPN by NEAT."""
+    """The algorithm `hyperneat`, which evolves a CPPN by NEAT."""
 
     report_terms: ClassVar = {
         "CPPN": "A CPPN is a small network that gives each weight of a larger one, from where the "
@@ -83,9 +87,9 @@ class HyperNeat(Breeder[HyperNeatSettings]):
         interface = context.task.interface
         sizes = [interface.inputs, *settings.layers, interface.outputs]
         links = sum(a * b for a, b in itertools.pairwise(sizes))
-        if links * context.population > MAX_PAINTED_LINKS and not Cppn.observation(settings):
+        if links * context.population > MAX_SUBSTRATE_LINKS and not Cppn.observation(settings):
             raise ValueError(
                 f"algorithm.layers={list(settings.layers)} makes {links:,} links, and population="
-                f"{context.population} × that may be at most {MAX_PAINTED_LINKS:,}"
+                f"{context.population} × that may be at most {MAX_SUBSTRATE_LINKS:,}"
             )
         super().__init__(settings, context)

@@ -1,7 +1,9 @@
-"""The bird's-eye-view substrate of Verbancsics & Stanley (2010): one sheet linked to another.
+"""The bird's-eye-view substrate of Verbancsics & Stanley (2010).
 
-An observation is a square grid and the cells whose outputs stand for the actions. Only links from
-non-zero cells to those few matter, so they are queried at each decision and no table is ever built.
+A square sheet of input cells is fully linked to a sheet of output cells. An observation holds the
+input grid, and the output cell that stands for each action. Only the links from non-zero inputs to
+those few cells affect the action. So the CPPN is queried for those links at each decision, and the
+full table of weights is never built.
 """
 
 from collections.abc import Sequence
@@ -20,13 +22,13 @@ from stepstones.networks.policy import CompiledPolicy, NetworkPolicy, joined
 from stepstones.networks.running import propagate
 
 WIDTH = lanes.WIDTH
-# A program's numbers start with these.
+# The indices of the parameters that come before a packed CPPN's own numbers.
 _THRESHOLD, _LIMIT, _SIDE, _ACTIONS, _VALUES_SIZE, _PREFIX_SIZE = range(6)
 
 
 @dataclass(frozen=True)
 class BirdsEye:
-    """Two sheets of `side` × `side` cells, whose centres are spread over [-1, 1]²."""
+    """A substrate of two sheets of `side` × `side` cells, each of which covers [-1, 1]²."""
 
     side: int
     actions: int
@@ -35,7 +37,7 @@ class BirdsEye:
 
     @classmethod
     def of(cls, interface: Interface, rule: tuple[float, float]) -> Self | None:
-        """The substrate for an interface, or None if its observation is no bird's-eye view."""
+        """Return the substrate for an interface, or None if it observes no bird's-eye view."""
         pieces = interface.observation
         if [piece.key for piece in pieces[:2]] != ["grid", "keeper_cells"]:
             return None
@@ -47,7 +49,10 @@ class BirdsEye:
         return _Policy(self, genomes, interface)
 
     def patterns(self, genome: Genes) -> dict[str, Floats]:
-        """The weights, as [y, x], into the centre and into a cell near each keeper's start."""
+        """Return four maps of weights for a diagram, each indexed as [y, x], by their titles.
+
+        Each shows the weights into one output cell: the centre, or one near a keeper's start.
+        """
         centres = (2 * np.arange(self.side) + 1) / self.side - 1
         sources = np.stack(np.meshgrid(centres, centres), axis=-1).reshape(-1, 2)
         near, middle = centres[self.side // 8], centres[self.side // 2]
@@ -60,6 +65,8 @@ class BirdsEye:
 
 
 class _Policy(CompiledPolicy):
+    """A compiled policy that runs a batch of CPPNs on the bird's-eye-view substrate."""
+
     def __init__(self, substrate: BirdsEye, genomes: Sequence[Genes], interface: Interface) -> None:
         super().__init__(interface.inputs, interface.outputs)
         self._substrate = substrate
@@ -80,13 +87,14 @@ class _Policy(CompiledPolicy):
 
     def portable(self) -> Portable:
         genes, bounds = self._genomes
-        painter = NetworkPolicy([genes[: bounds[1]]], cppn.INPUTS, 1).portable()
-        arguments = {"cppn": painter.arguments, **vars(self._substrate)}
-        return Portable((*painter.classes, Sheets), arguments)
+        portable_cppn = NetworkPolicy([genes[: bounds[1]]], cppn.INPUTS, 1).portable()
+        arguments = {"cppn": portable_cppn.arguments, **vars(self._substrate)}
+        return Portable((*portable_cppn.classes, Sheets), arguments)
 
 
 @inlined
 def _centre(index: lanes.Lanes, side: int) -> lanes.Lanes:
+    """Return the coordinate, from -1 to 1, of the centre of the cell with this row or column."""
     return lanes.multiply_add(index, 2 / side, 1 / side - 1)
 
 
@@ -97,10 +105,13 @@ def _decide(
     observation: lanes.Buffer,
     output: lanes.Buffer,
 ) -> None:
-    """Each action's weighted sum. An activation would keep their order, so there is none."""
+    """Write each action's score to `output`: the weighted sum of the grid's non-zero cells.
+
+    No activation function is applied, since it would not change which score is highest.
+    """
     side, actions = int(numbers[_SIDE]), int(numbers[_ACTIONS])
     cells = side * side
-    # After the CPPN's values come the non-zero cells: their indices and their inputs.
+    # `memory` holds the CPPN's node values, then the non-zero cells' indices, then their inputs.
     indices = int(numbers[_VALUES_SIZE]) * WIDTH
     inputs, count = indices + cells + WIDTH, 0
     for at in range(0, cells, WIDTH):
@@ -135,9 +146,9 @@ def _decide(
         output[action] = lanes.total(total)
 
 
-# The same network in plain NumPy, whose source an export copies.
+# The same network in plain NumPy. `stepstones export` copies this class's source.
 class Sheets:
-    """Each action's score is the sum of the grid's cells, by weights that a CPPN paints."""
+    """A policy that scores each action by a sum of the grid's cells, with weights from a CPPN."""
 
     def __init__(self, cppn: Any, side: int, actions: int, rule: Any) -> None:
         self.cppn, self.side, self.actions = Graph(**cppn), side, actions

@@ -1,4 +1,4 @@
-"""From CPPNs to weights. A CPPN's inputs are (source x, source y, target x, target y)."""
+"""Computes link weights from CPPNs, whose inputs are (source x, source y, target x, target y)."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,8 @@ from stepstones.networks.policy import joined
 from stepstones.networks.running import propagate
 
 INPUTS = 4
-FUNCTIONS = ("identity", "gaussian", "bipolar", "abs", "sine")  # The thesis's Table 6.
+# The activation functions in Table 6 of Breytenbach's thesis (2024).
+FUNCTIONS = ("identity", "gaussian", "bipolar", "abs", "sine")
 WIDTH = lanes.WIDTH
 
 Floats = NDArray[np.float32]
@@ -20,7 +21,11 @@ Floats = NDArray[np.float32]
 
 @inlined
 def weight_of(output: lanes.Lanes, threshold: float, limit: float) -> lanes.Lanes:
-    """0 within ± threshold, and from there linear, up to ± limit at an output of ± 1."""
+    """Convert CPPN outputs to weights.
+
+    An output within ± `threshold` gives 0. Beyond that the weight grows linearly, and reaches
+    ± `limit` at an output of ± 1.
+    """
     excess = lanes.maximum(lanes.minimum(lanes.absolute(output), 1.0) - threshold, 0.0)
     return excess * lanes.where(output < 0.0, -limit / (1 - threshold), limit / (1 - threshold))
 
@@ -28,7 +33,17 @@ def weight_of(output: lanes.Lanes, threshold: float, limit: float) -> lanes.Lane
 def weights(
     genomes: Sequence[Genes], outputs: int, queries: NDArray[np.floating], rule: tuple[float, float]
 ) -> Floats:
-    """(genomes, outputs, queries) for (queries, 4) coordinates. `rule` is (threshold, limit)."""
+    """Query each CPPN at each pair of nodes, and return the weights.
+
+    Args:
+        genomes: The CPPNs.
+        outputs: The number of outputs that each CPPN has.
+        queries: (queries, 4): the x and y of each link's source, and then of its target.
+        rule: The `threshold` and `limit` of `weight_of`.
+
+    Returns:
+        An array of shape (genomes, outputs, queries).
+    """
     padded = np.zeros((INPUTS, -(-len(queries) // WIDTH) * WIDTH), np.float32)
     padded[:, : len(queries)] = queries.T
     prefix = np.array(rule, np.float32)
@@ -49,6 +64,7 @@ def _query(
     values: Floats,
     result: Floats,
 ) -> None:
+    """Run the packed CPPNs on 16 queries at a time, and write the weights to `result`."""
     genomes, outputs, count = result.shape
     for genome in range(genomes):
         program, program_numbers = code[starts[genome, 0] :], numbers[starts[genome, 1] :]

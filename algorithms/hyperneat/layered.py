@@ -12,7 +12,11 @@ from stepstones.networks.policy import CompiledPolicy, NetworkPolicy
 
 
 class Layered:
-    """The CPPN's first output is a link's weight. Its second, from (0, 0), is a node's bias."""
+    """A substrate of fully linked layers, whose weights and biases come from a CPPN.
+
+    The CPPN's first output is a link's weight. Its second output is a node's bias, and is queried
+    with (0, 0) as the source.
+    """
 
     cppn_outputs = 2
 
@@ -30,25 +34,25 @@ class Layered:
                 f"algorithm.coordinates has layers of {[len(layer) for layer in layers]} nodes, "
                 f"but the inputs, algorithm.layers and the outputs make {self._sizes}"
             )
-        # Indexed by node id: outputs, hidden nodes, and the inputs counted from the end.
-        places = np.vstack([layers[-1], *layers[1:-1], layers[0][::-1]])
+        # Indexed by node id: outputs, then hidden nodes. Inputs have negative ids, so come last.
+        positions = np.vstack([layers[-1], *layers[1:-1], layers[0][::-1]])
         self._is_bias = self._template[:, SOURCE] == NODE
-        sources = places[np.where(self._is_bias, 0, self._template[:, SOURCE]).astype(int)]
-        targets = places[self._template[:, TARGET].astype(int)]
+        sources = positions[np.where(self._is_bias, 0, self._template[:, SOURCE]).astype(int)]
+        targets = positions[self._template[:, TARGET].astype(int)]
         self._queries = np.hstack([sources * ~self._is_bias[:, None], targets])
 
     def networks(self, genomes: Sequence[Genes]) -> list[Genes]:
-        """The network that each CPPN paints."""
-        found = cppn.weights(genomes, self.cppn_outputs, self._queries, self._rule)
+        """Return the genes of the substrate network that each CPPN describes."""
+        weights = cppn.weights(genomes, self.cppn_outputs, self._queries, self._rule)
         networks = np.repeat(self._template[None], len(genomes), axis=0)
-        networks[..., VALUE] = np.where(self._is_bias, found[:, 1], found[:, 0])
+        networks[..., VALUE] = np.where(self._is_bias, weights[:, 1], weights[:, 0])
         return list(networks)
 
     def policy(self, genomes: Sequence[Genes], interface: Interface) -> CompiledPolicy:
         return NetworkPolicy(self.networks(genomes), interface.inputs, interface.outputs)
 
     def patterns(self, genome: Genes) -> dict[str, Floats]:
-        """Each layer's weights, as [target, source]."""
+        """Return each layer's [target, source] weights for a diagram, keyed by title."""
         values = self.networks([genome])[0][~self._is_bias, VALUE]
         patterns = {}
         for layer in (len(self._sizes) - 1, *range(1, len(self._sizes) - 1)):

@@ -1,4 +1,4 @@
-"""MAP-Elites (Mouret & Clune 2015), on pyribs' archives."""
+"""The maps of MAP-Elites (Mouret & Clune 2015): `grid`, `deep`, `cvt` and `unstructured`."""
 
 from pydantic import Field, field_validator
 
@@ -7,8 +7,10 @@ from stepstones.contracts.settings import PartSettings, optional
 
 
 class CellSettings(PartSettings):
+    """The setting that the two kinds of grid share."""
+
     cells: int | tuple[int, ...] = 20
-    """Cells along every axis, or a list with the number for each."""
+    """The number of cells along every axis, or a list with one number for each axis."""
 
     @field_validator("cells")
     @classmethod
@@ -20,47 +22,47 @@ class CellSettings(PartSettings):
 
 
 class FixedCellSettings(PartSettings):
-    """What the grid and the CVT map can do because their cells never move."""
+    """The settings that `grid` and `cvt` share, which need cells that never move."""
 
     learning_rate: float = Field(default=1.0, gt=0, le=1)
-    """Below 1, improvement is over CMA-MAE's slowly rising threshold, not over the elite."""
+    """How fast CMA-MAE's cell thresholds rise. At 1, improvement is measured from the elite."""
     front_size: int | None = optional(None, ge=1, le=1000)
-    """Also keep a Pareto front of at most this many in each cell, and draw parents from those."""
+    """Also keep a Pareto front of at most this many genomes in each cell, and breed from those."""
 
 
 class GridSettings(FixedCellSettings, CellSettings):
-    """`variant.map.name=grid`."""
+    """The settings of `variant.map.name=grid`."""
 
 
 class CvtSettings(FixedCellSettings):
-    """`variant.map.name=cvt`."""
+    """The settings of `variant.map.name=cvt`."""
 
     cells: int = Field(default=400, ge=1, le=10_000)
-    """Cells in all."""
+    """The total number of cells."""
 
 
 class UnstructuredSettings(PartSettings):
-    """`variant.map.name=unstructured`."""
+    """The settings of `variant.map.name=unstructured`."""
 
     spacing: float = Field(default=0.05, gt=0)
-    """How far from every elite a behaviour must be to join them. Each axis is 1 long."""
+    """How far a behaviour must be from every elite to start a new cell. Each axis has length 1."""
 
 
 class DeepSettings(CellSettings):
-    """`variant.map.name=deep`."""
+    """The settings of `variant.map.name=deep`."""
 
     depth: int = Field(default=4, ge=1, le=100)
-    """Candidates in a cell."""
+    """The most candidates that a cell keeps, its elite included."""
     retest_share: float = Field(default=0.1, ge=0, lt=1)
-    """The most of each generation that goes to evaluating candidates again."""
+    """The largest share of a generation that is spent on evaluating candidates again."""
     reserves: int = Field(default=3, ge=0)
-    """A cell is evaluated again once it is full, or has this many candidates beside its elite."""
+    """A cell's candidates are re-tested only if it is full, or has this many beside its elite."""
     caution: float = Field(default=0.5, ge=0, le=100)
-    """Candidates rank as if they had this many more evaluations, with the map's worst result."""
+    """Rank each candidate as if this many more evaluations had given the map's worst objective."""
     tournament: int = Field(default=8, ge=1, le=100)
-    """A parent is the winner among this many elites, drawn evenly."""
+    """The number of elites, drawn uniformly, in the tournament that chooses each parent."""
     greed: float = Field(default=2.0, ge=0, le=10)
-    """The winner has the most objective, to this power, per genome to reach its cell."""
+    """Tournaments rank by cautious objective to this power, divided by 1 + visits to the cell."""
 
 
 def register(registrar: Registrar) -> None:

@@ -1,4 +1,8 @@
-"""What the maps share: an archive of genomes' ids, over behaviours from 0 to 1."""
+"""Base classes for the maps.
+
+Here an *archive* is what pyribs calls one: a table that finds a behaviour's cell, and holds the id
+and objective of each cell's best genome. Its axes run from 0 to 1. The map stores the genomes.
+"""
 
 import dataclasses
 from abc import abstractmethod
@@ -17,31 +21,34 @@ NEW_CELL = 2  # The status that pyribs gives a genome whose cell was empty.
 
 
 def new_archive(kind: str, **options: Any) -> Any:
-    """A pyribs archive of that class, whose solutions are genomes' ids."""
-    archives = import_compiled("ribs.archives")  # It takes seconds, so only once it is needed.
+    """Return an empty pyribs archive of the class named `kind`, whose solutions are genome ids."""
+    archives = import_compiled("ribs.archives")  # Imported late, since it takes seconds.
     return getattr(archives, kind)(solution_dim=(), solution_dtype=np.int64, **options)
 
 
 class ArchiveMap(EliteMap[Own]):
-    """A map whose cells an archive knows. A behaviour outside the ranges goes to the edge."""
+    """A map that uses an archive to find each behaviour's cell.
+
+    A behaviour outside the axes' ranges goes in the nearest cell, and is counted in `outside`.
+    """
 
     report_terms: ClassVar = {
         "map_outside": "How many of a generation's behaviours lay outside the map's ranges.",
         "map_solutions": "The number of genomes on the Pareto fronts of all the map's cells.",
         "moqd_score": "The multi-objective QD-score: the sum of the cells' hypervolumes.",
     }
-    outside = 0  # In the last generation, which may come in several batches.
+    outside = 0  # Counted over the current generation, which may come in several batches.
 
     @abstractmethod
     def new_archive(self) -> Any:
-        """An empty archive, with the methods of pyribs' that `CellArchive` has."""
+        """Return an empty archive: one from pyribs, or any with the methods of `CellArchive`."""
 
     @cached_property
     def archive(self) -> Any:
         return self.new_archive()
 
     def prepare(self) -> None:
-        len(self.archive)  # Making it may import pyribs.
+        len(self.archive)  # Builds the archive, which may import pyribs.
 
     def cells(self, batch: Batch) -> NDArray[np.intp]:
         return np.asarray(self.archive.index_of(batch.behaviours.clip(0, 1)), np.intp)
@@ -50,14 +57,16 @@ class ArchiveMap(EliteMap[Own]):
         self.outside = 0
 
     def refile(self) -> None:
-        outside = self.outside  # Elites that are filed anew are not counted again.
+        outside = self.outside  # Refiling must not count the elites a second time.
         super().refile()
         self.outside = outside
 
     def count_outside(self, batch: Batch) -> None:
+        """Add the number of the batch's behaviours that lie outside the ranges to `outside`."""
         self.outside += int(((batch.behaviours < 0) | (batch.behaviours > 1)).any(axis=1).sum())
 
     def objectives(self) -> Floats:
+        """Return the elites' objectives, from which the logged statistics are computed."""
         return self.elites().objectives
 
     def statistics(self) -> dict[str, float]:
@@ -65,9 +74,9 @@ class ArchiveMap(EliteMap[Own]):
 
 
 class BestOfEachCell(ArchiveMap[Own]):
-    """Each cell keeps the genome with the best objective ever seen in it.
+    """A map in which each cell keeps the genome with the best objective ever seen there.
 
-    With the setting `front_size` it also keeps a Pareto front, and parents come from those.
+    With the setting `front_size`, each cell also keeps a Pareto front, which supplies the parents.
     """
 
     report_terms: ClassVar = {
@@ -82,7 +91,7 @@ class BestOfEachCell(ArchiveMap[Own]):
         self._anneals = self._learning_rate < 1 and context.variant.map_share > 0
         if self._anneals and self.task.floor is None:
             raise ValueError("variant.map.learning_rate below 1 needs env.floor, the lowest return")
-        # The archive holds ids only, so this has every elite, and some that were since beaten.
+        # The archive holds only ids. This batch has the elites, and some that were since replaced.
         self._kept = Batch.empty(len(self.task.measures), len(self.task.axes))
         self._thresholds: dict[int, float] = {}
         front_size = getattr(settings, "front_size", None)
@@ -106,7 +115,10 @@ class BestOfEachCell(ArchiveMap[Own]):
         return np.where(is_new, gains, outcome["value"])
 
     def insert(self, batch: Batch) -> dict[str, NDArray[Any]]:
-        """Offer the batch to the archive. Returns pyribs' `status` and `value` of each genome."""
+        """Add a batch to the archive, and return each genome's `status` and `value`.
+
+        `CellArchive.add` explains both.
+        """
         return dict(self.archive.add(batch.ids, batch.objectives, batch.behaviours.clip(0, 1)))
 
     def elites(self) -> Batch:
@@ -122,7 +134,10 @@ class BestOfEachCell(ArchiveMap[Own]):
         )
 
     def contenders(self) -> Batch | None:
-        """Return the elites and the members of any fronts, so that all keep their lineages."""
+        """Return the elites and the members of the fronts, best first, or None without fronts.
+
+        The run keeps the lineages of the genomes that are returned here.
+        """
         if not self.fronts:
             return None
         held = self.elites() + self.fronts.members
@@ -141,7 +156,7 @@ class BestOfEachCell(ArchiveMap[Own]):
         return super().statistics() | (self.fronts.statistics() if self.fronts else {})
 
     def objectives(self) -> Floats:
-        return np.sort(self.archive.data("objective"))  # A restored archive has another order.
+        return np.sort(self.archive.data("objective"))  # So that sums are equal after a resume.
 
     def state(self) -> State:
         return {
@@ -162,7 +177,7 @@ class BestOfEachCell(ArchiveMap[Own]):
             self.fronts.add(members, self.cells(members))
 
     def _elite_rows(self) -> NDArray[np.intp]:
-        """Return where in `_kept`, which is sorted by id, each cell's elite is."""
+        """Return the row of each cell's elite in `_kept`, which is sorted by id."""
         return self._kept.ids.searchsorted(self._elite_ids())
 
     def _elite_ids(self) -> Ids:
@@ -171,17 +186,18 @@ class BestOfEachCell(ArchiveMap[Own]):
         return np.asarray(ids[cells.argsort(kind="stable")])
 
     def _anneal(self, batch: Batch) -> Floats:
-        """Raise the thresholds as CMA-MAE does for a batch, and return the improvements.
+        """Raise the cells' thresholds, and return each objective minus its cell's old threshold.
 
-        The rule is Fontaine & Nikolaidis's (2023). pyribs has it too, but cannot restore its own.
+        This is the batch rule of CMA-MAE (Fontaine & Nikolaidis 2023). pyribs implements it too,
+        but cannot restore its thresholds from a checkpoint.
         """
         cells, floor = self.cells(batch).tolist(), self.task.floor
         before = np.array([self._thresholds.get(cell, floor) for cell in cells])
-        risers: dict[int, list[int]] = {}  # For each cell, the rows that beat its threshold.
+        improvers: dict[int, list[int]] = {}  # For each cell, the rows that beat its threshold.
         for row in np.flatnonzero(batch.objectives > before).tolist():
-            risers.setdefault(cells[row], []).append(row)
+            improvers.setdefault(cells[row], []).append(row)
         objectives = batch.objectives.tolist()
-        for cell, rows in sorted(risers.items()):
+        for cell, rows in sorted(improvers.items()):
             kept = (1 - self._learning_rate) ** len(rows)
             mean = batch.objectives[rows].sum() / len(rows) if rows[1:] else objectives[rows[0]]
             self._thresholds[cell] = float(kept * before[rows[0]] + (1 - kept) * mean)

@@ -1,7 +1,7 @@
-"""A grid that is not fooled by luck.
+"""A grid for noisy tasks, which evaluates its genomes again so that lucky ones lose their place.
 
-Cells with several candidates are Flageat & Cully's deep grids (2020). Taking some out in each
-generation, to evaluate and file them again, is Extract-ME (Flageat et al. 2025).
+Each cell keeps several candidates, as in the deep grids of Flageat & Cully (2020). In each
+generation some are evaluated and filed again, as in Extract-ME (Flageat et al. 2025).
 """
 
 import dataclasses
@@ -17,7 +17,11 @@ from stepstones.contracts import Batch, Context, Encoding, Floats, State
 
 
 class DeepGrid(Grid[DeepSettings]):
-    """A candidate's figures are the means of all its evaluations, and its cell follows them."""
+    """The map `deep`: a grid that keeps several candidates in each cell, and re-tests them.
+
+    A candidate's objective and measures are the means of all its evaluations. It moves to another
+    cell when its mean measures do.
+    """
 
     report_terms: ClassVar = {
         "map_candidates": "The genomes that the map keeps, as elites or as their challengers.",
@@ -29,19 +33,19 @@ class DeepGrid(Grid[DeepSettings]):
         if self.task.noisy:
             population = context.population
             self.most_retests = min(round(settings.retest_share * population), population - 2)
-        # All three are ordered by cell, and within a cell from the best down.
+        # Candidates, evaluations and ranks are ordered by cell, and best first within a cell.
         self._candidates = Batch.empty(len(self.task.measures), len(self.task.axes))
         self._evaluations = np.empty(0, np.int64)
         self._ranks = np.empty(0, np.intp)  # 0 for a cell's elite.
         self._retested = np.empty(0, np.intp)
-        self._visits: Counter[int] = Counter()  # New genomes that fell in each cell.
+        self._visits: Counter[int] = Counter()  # How many new genomes fell in each cell.
 
     def add(self, batch: Batch) -> Floats:
         self.count_outside(batch)
         cells, elites = self.cells(batch).tolist(), self.elites()
         self._visits.update(cells)
-        held = dict(zip(self.cells(elites).tolist(), elites.objectives.tolist(), strict=True))
-        before = [held.get(cell, np.nan) for cell in cells]
+        best = dict(zip(self.cells(elites).tolist(), elites.objectives.tolist(), strict=True))
+        before = [best.get(cell, np.nan) for cell in cells]
         self._file(self._candidates + batch, np.append(self._evaluations, [1] * len(batch)))
         return self.improvements(batch, np.array(before))
 
@@ -55,7 +59,10 @@ class DeepGrid(Grid[DeepSettings]):
         return self._candidates.take(rows)
 
     def sample(self, count: int) -> list[Any]:
-        """Winners of tournaments, where an elite counts for more if its cell is seldom reached."""
+        """Return `count` parents, each the winner of a tournament among the elites.
+
+        Tournaments favour a high cautious objective, and a cell that few genomes have reached.
+        """
         rows = np.flatnonzero(self._ranks == 0)
         if not (count and len(rows)):
             return []
@@ -70,10 +77,11 @@ class DeepGrid(Grid[DeepSettings]):
         return elites.pick(winners)
 
     def retests(self) -> list[Any]:
-        """Those that have most to lose: good, seldom evaluated, and at the top of their cells.
+        """Return the candidates to evaluate again in this generation.
 
-        Only cells with reserves take part. Re-testing a lone candidate mostly empties its cell,
-        and a map that loses its thin rim has a lower corrected QD-score.
+        Priority goes to those that have a high objective, few evaluations and a high rank in their
+        cell. Only cells with enough reserves take part. Re-testing a lone candidate usually moves
+        it and empties its cell, and losing such cells lowers the corrected QD-score.
         """
         settings, count = self.settings, self.most_retests
         if not (count and len(self._candidates)):
@@ -126,15 +134,16 @@ class DeepGrid(Grid[DeepSettings]):
         self._visits = Counter(dict(state["visits"].tolist()))
 
     def _cautious_objectives(self, candidates: Batch, evaluations: NDArray[np.int64]) -> Floats:
-        """(candidates,): each mean objective above the map's worst, shrunk if it rests on little.
+        """Return each candidate's cautious objective, as (candidates,).
 
-        It is shrunk as if `caution` further evaluations had each given that worst objective.
+        That is its mean objective minus the worst candidate's, shrunk as if `caution` further
+        evaluations had each given that worst objective.
         """
         above = candidates.objectives - candidates.objectives.min()
         return np.asarray(above * evaluations / (evaluations + self.settings.caution))
 
     def _file(self, candidates: Batch, evaluations: NDArray[np.int64]) -> None:
-        """Keep the best `depth` of each cell; of equals, the older."""
+        """Sort candidates into cells, and keep the best `depth` in each. Older ones win ties."""
         cells = self.cells(candidates)
         order = np.lexsort(
             (candidates.ids, -self._cautious_objectives(candidates, evaluations), cells)

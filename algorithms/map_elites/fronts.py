@@ -12,12 +12,12 @@ from stepstones.contracts.objectives import Objectives
 
 
 class CellFronts:
-    """For each cell, the genomes that no other of that cell beats in every objective.
+    """A Pareto front for each cell: the genomes that no other genome in that cell dominates.
 
     Args:
-        context: What the map is told about its run.
-        encoding: The run's algorithm.
-        size: The most genomes in a cell's front. Beyond that, the most crowded leave.
+        context: The map's context, which names the objectives and any reference point.
+        encoding: The run's encoding, which gives a genome's size if that is an objective.
+        size: The most genomes in a cell's front. Beyond that, the most crowded are removed.
 
     Attributes:
         members: The genomes of all fronts, in the order of their cells.
@@ -31,11 +31,11 @@ class CellFronts:
         self._hypervolumes: dict[int, float] = {}
 
     def add(self, batch: Batch, cells: NDArray[np.intp]) -> None:
-        """Offer genomes to the fronts of their (genomes,) cells."""
-        everyone, offered = np.append(self._cells, cells), np.unique(cells)
+        """Offer each genome to the front of its cell. `cells` has shape (genomes,)."""
+        all_cells, offered = np.append(self._cells, cells), np.unique(cells)
         points = np.concatenate([self._points, self._objectives.points(batch)])
-        order = everyone.argsort(kind="stable")
-        starts, stops = everyone[order].searchsorted([offered, offered + 1]).tolist()
+        order = all_cells.argsort(kind="stable")
+        starts, stops = all_cells[order].searchsorted([offered, offered + 1]).tolist()
         for cell, start, stop in zip(offered.tolist(), starts, stops, strict=True):
             rows = order[start:stop]
             kept = rows[pareto.unbeaten(points[rows], self._size)]
@@ -44,15 +44,15 @@ class CellFronts:
             self._hypervolumes[cell] = self._objectives.hypervolume(points[kept]) or 0.0
         order = order[order >= 0]
         self.members = (self.members + batch).take(order)
-        self._cells, self._points = everyone[order], points[order]
+        self._cells, self._points = all_cells[order], points[order]
 
     def sample(self, count: int, rng: np.random.Generator) -> list[Any]:
-        """Draw genomes: for each, a filled cell evenly, and then a member of its front evenly."""
+        """Draw `count` genomes, each by picking a filled cell and then a member, both uniformly."""
         _, starts, sizes = np.unique(self._cells, return_index=True, return_counts=True)
         drawn = rng.integers(len(starts), size=count)
         return self.members.pick(starts[drawn] + rng.integers(sizes[drawn]))
 
     def statistics(self) -> dict[str, float]:
-        """Return how many genomes the fronts hold and, given a reference, their summed volumes."""
+        """Return `map_solutions` and, if the run has a reference point, `moqd_score`."""
         score = {"moqd_score": math.fsum(self._hypervolumes.values())}
         return {"map_solutions": len(self.members)} | (score if self._has_reference else {})

@@ -1,7 +1,7 @@
-"""A grid of elites.
+"""The map `grid`, which divides each axis into equal cells.
 
-Its archive is what we use of pyribs' `GridArchive`, with the same results. Nearly every run keeps a
-grid, and importing pyribs takes longer than a default maze search.
+`CellArchive` reimplements the part of pyribs' `GridArchive` that the map needs, with the same
+results. Nearly every run keeps a grid, and importing pyribs takes longer than a default maze run.
 """
 
 import math
@@ -16,13 +16,13 @@ from stepstones.contracts import Context, Encoding, Floats, Ids
 
 _EPSILON = 1e-6  # pyribs' guard against rounding down at a cell's edge.
 MAX_CELLS = 10_000_000
-_MOST_AXES = 32  # NumPy indexes no more.
+_MOST_AXES = 32  # NumPy cannot index more axes than this.
 
-Own = TypeVar("Own", bound=CellSettings)
+SettingsT = TypeVar("SettingsT", bound=CellSettings)
 
 
 class CellArchive:
-    """The id and the objective of the best genome in each filled cell, sorted by cell."""
+    """A table of the id and objective of the best genome in each filled cell, sorted by cell."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._shape = shape
@@ -33,15 +33,17 @@ class CellArchive:
         return len(self._cells)
 
     def index_of(self, behaviours: Floats) -> NDArray[np.intp]:
-        """(genomes,) flat cells, from (genomes, axes) behaviours that lie from 0 to 1."""
-        places = (behaviours * self._shape + _EPSILON).astype(np.intp)
-        return np.asarray(np.ravel_multi_index(tuple(places.T), self._shape, mode="clip"))
+        """Return the flat cell index of each of (genomes, axes) behaviours, which lie in [0, 1]."""
+        indices = (behaviours * self._shape + _EPSILON).astype(np.intp)
+        return np.asarray(np.ravel_multi_index(tuple(indices.T), self._shape, mode="clip"))
 
     def add(self, ids: Ids, objectives: Floats, behaviours: Floats) -> dict[str, NDArray[Any]]:
-        """Of equals, the earlier stays.
+        """Insert each genome that beats the elite of its cell. The earlier genome wins a tie.
 
-        Each genome's `status` is `NEW_CELL`, or 1 if it beats its cell's elite from before the
-        batch, or 0. Its `value` is by how much, or in a new cell its objective.
+        Returns:
+            Two arrays of shape (genomes,), which compare each genome with the archive as it was
+            before this call. `status` is `NEW_CELL` if its cell was empty, 1 if it beat the elite,
+            and otherwise 0. `value` is its objective minus the elite's, or minus 0 in a new cell.
         """
         cells = self.index_of(behaviours)
         rows = self._cells.searchsorted(cells)
@@ -63,7 +65,7 @@ class CellArchive:
         return {"status": status, "value": objectives - before}
 
     def data(self, field: str) -> NDArray[Any]:
-        """Each elite's cell, id or objective, for "index", "solution" or "objective"."""
+        """Return each elite's cell for "index", its id for "solution", or its "objective"."""
         fields = {"index": self._cells, "solution": self._ids, "objective": self._objectives}
         return np.asarray(fields[field])
 
@@ -72,10 +74,10 @@ def _shape(cells: int | tuple[int, ...], axes: int) -> tuple[int, ...]:
     return (cells,) * axes if isinstance(cells, int) else cells
 
 
-class Grid(ArchiveMap[Own]):
-    """Equal cells over the scaled behaviours."""
+class Grid(ArchiveMap[SettingsT]):
+    """A base class for maps that divide each axis into equal cells."""
 
-    def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
+    def __init__(self, settings: SettingsT, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
         axes, cells = list(self.task.axes), settings.model_dump(mode="json")["cells"]
         self.shape: tuple[int, ...] = _shape(settings.cells, len(axes))
@@ -91,7 +93,7 @@ class Grid(ArchiveMap[Own]):
             )
 
     @classmethod
-    def can_hold(cls, settings: Own, axes: int) -> bool:
+    def can_hold(cls, settings: SettingsT, axes: int) -> bool:
         return axes <= _MOST_AXES and math.prod(_shape(settings.cells, axes)) <= MAX_CELLS
 
     def new_archive(self) -> Any:
@@ -99,4 +101,4 @@ class Grid(ArchiveMap[Own]):
 
 
 class GridMap(Grid[GridSettings], BestOfEachCell[GridSettings]):
-    """`variant.map.name=grid`."""
+    """The map `grid`, which keeps the best genome of each cell."""

@@ -1,4 +1,4 @@
-"""Maps that are no grids, and so take any number of axes."""
+"""The maps `cvt` and `unstructured`, which have no grid and so can have any number of axes."""
 
 import functools
 from typing import Any
@@ -12,12 +12,12 @@ from stepstones.compiled import import_compiled
 from stepstones.contracts import Batch, Context, Encoding, Floats, State
 
 _SAMPLES_A_CELL = 25
-_MOST_COORDINATES = 1_000_000  # Of all centroids together.
+_MOST_COORDINATES = 1_000_000  # The limit on cells × axes.
 
 
 @functools.lru_cache(maxsize=4)
 def _centroids(cells: int, axes: int) -> Floats:
-    """(cells, axes), by k-means on uniform samples. Every run has the same."""
+    """Return (cells, axes) centroids, found by k-means on uniform samples with a fixed seed."""
     found, _ = import_compiled("ribs.archives").k_means_centroids(
         centroids=cells,
         ranges=[(0, 1)] * axes,
@@ -29,7 +29,10 @@ def _centroids(cells: int, axes: int) -> Floats:
 
 
 class CvtMap(BestOfEachCell[CvtSettings]):
-    """Cells around evenly spread centroids (Vassiliades, Chatzilygeroudis & Mouret 2018)."""
+    """The map `cvt`, whose cells are the regions around evenly spread centroids.
+
+    This is CVT-MAP-Elites (Vassiliades, Chatzilygeroudis & Mouret 2018).
+    """
 
     _restored: Floats | None = None
 
@@ -55,14 +58,15 @@ class CvtMap(BestOfEachCell[CvtSettings]):
         return super().state() | {"centroids": self.centroids}
 
     def restore(self, state: State) -> None:
-        self._restored = state["centroids"]  # Another version of a library may place others.
+        self._restored = state["centroids"]  # Other library versions may compute others.
         super().restore(state)
 
 
 class UnstructuredMap(BestOfEachCell[UnstructuredSettings]):
-    """A genome far from every elite joins them, and any other competes with the nearest.
+    """The map `unstructured`, which adds a cell for each genome that is far from every elite.
 
-    This is the archive of Cully & Demiris (2018), with the objective alone deciding a contest.
+    Any other genome replaces the nearest elite if its objective is higher. This is the archive of
+    Cully & Demiris (2018), except that only the objective decides that contest.
     """
 
     def new_archive(self) -> Any:
@@ -75,7 +79,11 @@ class UnstructuredMap(BestOfEachCell[UnstructuredSettings]):
         )
 
     def insert(self, batch: Batch) -> dict[str, NDArray[Any]]:
-        """pyribs would admit all the far ones of a batch at once, however near to each other."""
+        """Add the genomes that are near an elite together, and the rest one by one, best first.
+
+        Given the whole batch, pyribs would admit all that are far from the existing elites, even if
+        they were close to each other.
+        """
         gaps = self.archive.compute_novelty(batch.behaviours.clip(0, 1))
         is_far, order = gaps >= self.settings.spacing, np.argsort(-batch.objectives, kind="stable")
         status, value = np.full(len(batch), NEW_CELL), np.zeros(len(batch))

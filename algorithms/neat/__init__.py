@@ -7,12 +7,12 @@ from stepstones.contracts import Registrar
 
 
 class NeatSettings(BreedingSettings):
-    """`algorithm=neat`."""
+    """The settings of `algorithm=neat`."""
 
     activation: Literal["sigmoid", "tanh", "relu", "identity"] = "tanh"
-    """Of every node, as neat-python defines it."""
+    """The activation function of every node, as neat-python defines it."""
     recurrent: bool = False
-    """Allow loops. A signal then crosses one link a step."""
+    """Allow links to form loops. A signal then crosses one link in each time step."""
     self_loops: bool = False
     """Start a recurrent network with a link from each node to itself."""
 

@@ -1,4 +1,4 @@
-"""NEAT as an `Algorithm`."""
+"""The NEAT algorithm and its encoding. `stepstones.algorithms.breeding` does the breeding."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from stepstones.networks.policy import NetworkPolicy
 
 
 class Network(GeneEncoding[NeatSettings]):
-    """A genome that is itself the network that acts."""
+    """A direct encoding: the genome's nodes and links are the network that chooses actions."""
 
     phenotype_settings = ("activation", "recurrent")
 
@@ -40,6 +40,6 @@ class Network(GeneEncoding[NeatSettings]):
 
 
 class Neat(Breeder[NeatSettings]):
-    """`algorithm=neat`: breeds the network itself."""
+    """The algorithm `neat`, which evolves the weights and topology of the policy's network."""
 
     encoding_type = Network

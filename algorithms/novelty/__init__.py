@@ -9,49 +9,49 @@ from stepstones.contracts.settings import PartSettings, Share, optional
 
 
 class NoveltySettings(PartSettings):
-    """`variant.scorer.name=novelty`."""
+    """The settings of the scorers `novelty`, `local_competition` and `pareto_novelty`."""
 
     neighbours: int = Field(default=15, ge=1, le=1000)
-    """How many of the nearest behaviours novelty is the mean distance to."""
+    """Novelty is the mean distance to this many nearest behaviours."""
     threshold: float = Field(default=0.03, ge=0)
-    """How far from every archived behaviour a new one must be to join them."""
+    """A behaviour joins the archive if it is further than this from every archived behaviour."""
     adapt_threshold: bool = False
-    """Raise it after a generation with over 4 admissions; lower it after 10 with none."""
+    """Raise the threshold after a generation with over 4 admissions, lower it after 10 with 0."""
     archive_size: int | None = Field(default=None, ge=1)
-    """The most behaviours that the archive keeps; the oldest leave."""
+    """The most behaviours that the archive keeps. The oldest are removed first."""
     metric: Literal["euclidean", "manhattan"] = optional("euclidean")
     """The distance between behaviours. Manhattan is the mean absolute difference over the axes."""
     scaled: bool = optional(True)
-    """Scale each measure by its range. If not, distances and thresholds are in its own unit."""
+    """Scale each measure by its range. If false, distances are in the measures' own units."""
     counts_itself: bool = optional(False)
     """Count a genome, at distance 0, as one of its own neighbours."""
     lowest_threshold: float = optional(0.25 / 200, ge=0)
-    """The least that the threshold adapts to. Lehman's is 0.25 in a maze 200 units wide."""
+    """The lowest value that the threshold adapts to. Lehman's is 0.25 in a maze 200 units wide."""
 
 
 class HybridSettings(NoveltySettings):
-    """`variant.scorer.name=hybrid`."""
+    """The settings of `variant.scorer.name=hybrid`."""
 
     rho: Share = 0.3
-    """The objective's share of the score."""
+    """The weight of the objective in the score. Novelty has the weight 1 - rho."""
 
 
 class GenotypicSettings(PartSettings):
-    """`variant.scorer.name=genotypic`."""
+    """The settings of `variant.scorer.name=genotypic`."""
 
     neighbours: int = Field(default=15, ge=1, le=1000)
-    """How many of the nearest genomes novelty is the mean distance to."""
+    """Novelty is the mean distance to this many nearest genomes."""
     admission: Share = 0.02
     """The chance that a genome joins the archive."""
     archive_size: int = Field(default=250, ge=1)
-    """The most genomes that the archive keeps; the oldest leave."""
+    """The most genomes that the archive keeps. The oldest are removed first."""
 
 
 class GenotypicHybridSettings(GenotypicSettings):
-    """`variant.scorer.name=genotypic_hybrid`."""
+    """The settings of `variant.scorer.name=genotypic_hybrid`."""
 
     rho: Share = 0.3
-    """The objective's share of the score."""
+    """The weight of the objective in the score. Novelty has the weight 1 - rho."""
 
 
 def register(registrar: Registrar) -> None:

@@ -1,4 +1,4 @@
-"""Scores by the novelty of genomes, as the algorithm measures their distances."""
+"""Scorers that measure novelty between genomes, using the algorithm's own distance."""
 
 from typing import Any, ClassVar, TypeVar
 
@@ -8,22 +8,23 @@ from stepstones.algorithms.novelty import GenotypicHybridSettings, GenotypicSett
 from stepstones.algorithms.novelty.scorers import mixed
 from stepstones.contracts import Batch, Context, Encoding, Floats, Scorer, State
 
-MAX_PAIRS = 50_000_000  # Of genomes compared in a generation.
+MAX_PAIRS = 50_000_000  # The most pairs of genomes that one generation may compare.
 
-Own = TypeVar("Own", bound=GenotypicSettings)
+SettingsT = TypeVar("SettingsT", bound=GenotypicSettings)
 
 
-class GenotypicNovelty(Scorer[Own]):
-    """The mean distance to the nearest genomes in the archive and the rest of the population.
+class GenotypicNovelty(Scorer[SettingsT]):
+    """A scorer that gives each genome its mean distance to the nearest other genomes.
 
-    Genomes join the archive by chance, since each algorithm's distances have a scale of their own.
+    Those are taken from the archive and the population. Genomes join the archive at random and not
+    by a threshold, because each algorithm's distances have a different scale.
     """
 
     report_terms: ClassVar = {
         "archive_size": "The number of earlier finds kept, against which novelty is measured.",
     }
 
-    def __init__(self, settings: Own, context: Context, algorithm: Encoding[Any]) -> None:
+    def __init__(self, settings: SettingsT, context: Context, algorithm: Encoding[Any]) -> None:
         super().__init__(settings, context, algorithm)
         if type(algorithm).distances is Encoding.distances:
             raise ValueError(
@@ -63,7 +64,7 @@ class GenotypicNovelty(Scorer[Own]):
 
 
 class GenotypicHybrid(GenotypicNovelty[GenotypicHybridSettings]):
-    """Genotypic novelty mixed with the objective."""
+    """A scorer that mixes genotypic novelty with the objective, as `mixed` describes."""
 
     def rescore(self, batch: Batch) -> Floats:
         return mixed(batch.objectives, super().rescore(batch), self.settings.rho)

@@ -1,8 +1,9 @@
 """Nearest neighbours by the mean absolute difference over the axes, in single precision.
 
-Steady-state search asks for the whole population's neighbours every few births. So 16 queries that
-lie close on the first axis share one walk outward along it, a query to a lane. The functions are
-those of `neighbours`, which describes them.
+The public functions match those of `neighbours`, with this distance in place of the Euclidean one.
+Steady-state search needs the whole population's neighbours every few births, so speed matters. The
+queries are sorted along the first axis, and each 16 of them share one search outward along that
+axis, with one query in each SIMD lane.
 """
 
 import numpy as np
@@ -16,15 +17,18 @@ Singles = NDArray[np.float32]
 
 
 def sparseness(points: Floats, queries: int, skipped: int, count: int) -> Floats:
+    """Return the novelty of the last `queries` points, as `neighbours.sparseness` defines it."""
     return _walk(points, points[:, 0].argsort(), queries, len(points), skipped, count)
 
 
 def gaps(queries: Floats, points: Floats) -> Floats:
+    """Return each query's distance to the nearest point, or inf if there are no points."""
     both = np.concatenate([points, queries])
     return _walk(both, both[:, 0].argsort(), len(queries), len(points), 0, 1)
 
 
 def spaced(points: Floats, spacing: float) -> NDArray[np.int64]:
+    """Return the rows that are kept if each must be over `spacing` from all earlier kept rows."""
     kept, left = [], np.arange(len(points))
     while len(left):
         kept.append(left[0])
@@ -34,7 +38,11 @@ def spaced(points: Floats, spacing: float) -> NDArray[np.int64]:
 
 @inlined
 def _offer(block: Singles, points: Singles, point: int, nearest: Singles) -> None:
-    """Put a point's distance among each lane's `nearest`, (count, 16), if it belongs there."""
+    """Insert one point's distance into each lane's sorted list of nearest distances.
+
+    `block`, (axes, 16), holds the queries, and `nearest`, (count, 16), their lists. Distances here
+    are sums over the axes, and `_walk` divides them by the number of axes.
+    """
     distance = lanes.spread(0.0)
     for axis in range(len(block)):
         distance = distance + lanes.absolute(lanes.load(block, axis * WIDTH) - points[point, axis])
@@ -49,9 +57,10 @@ def _offer(block: Singles, points: Singles, point: int, nearest: Singles) -> Non
 def _walk(
     rows: Floats, order: NDArray[np.intp], queries: int, neighbours: int, skipped: int, count: int
 ) -> Floats:
-    """For the last `queries` rows, the mean distance to the nearest of the first `neighbours`.
+    """Return the mean distance from each of the last `queries` rows to its nearest neighbours.
 
-    `order` sorts the rows by their first axis.
+    Neighbours are taken from the first `neighbours` rows. The mean is over the `count` nearest,
+    without the first `skipped` of those. `order` sorts the rows by their first axis.
     """
     axes, first_query = rows.shape[1], len(rows) - queries
     points = np.empty((neighbours, axes), np.float32)

@@ -1,8 +1,9 @@
 """Nearest neighbours among behaviours, by Euclidean distance.
 
-Points are sorted along their first axis, and a search walks outward from its query until that axis
-alone puts the rest too far away. So it visits about the square root of a two-dimensional archive.
-With many axes it would visit all, so those are compared by one product of matrices.
+The points are sorted along their first axis. A search moves outward from its query in both
+directions, and stops once the gap on that axis alone exceeds the distances already found. In two
+dimensions it visits about the square root of the number of points. With many axes it would visit
+nearly all of them, so one matrix product is used instead.
 """
 
 import math
@@ -18,21 +19,31 @@ _PAIRS_AT_ONCE = 4_000_000
 
 
 def sparseness(points: Floats, queries: int, skipped: int, count: int) -> Floats:
-    """(queries,): for each of the last `queries` points, the mean distance to its nearest.
+    """Return the mean distance from each of the last `queries` points to its nearest points.
 
-    Those are its `count` nearest, itself included, less the first `skipped` of them.
+    Args:
+        points: (points, axes): all behaviours, with the queries at the end.
+        queries: The number of points to compute the mean for.
+        skipped: The number of nearest points to leave out. 1 leaves out the query itself.
+        count: The number of nearest points to find, including the skipped ones.
+
+    Returns:
+        An array of shape (queries,).
     """
     nearest = nearest_distances(points[len(points) - queries :], points, count)
     return np.asarray(nearest[:, skipped:].mean(axis=1))
 
 
 def gaps(queries: Floats, points: Floats) -> Floats:
-    """(queries,): each query's distance to the nearest point; inf if there is none."""
+    """Return each query's distance to the nearest point, or inf if there are no points."""
     return nearest_distances(queries, points, 1)[:, 0]
 
 
 def nearest_distances(queries: Floats, points: Floats, count: int) -> Floats:
-    """(queries, count): each query's distances to its nearest points, ascending; inf if too few."""
+    """Return each query's distances to its nearest points, ascending, as (queries, count).
+
+    If there are fewer than `count` points, each row is padded with inf.
+    """
     if points.shape[1] > _MOST_AXES_TO_WALK:
         return _nearest_of_all(queries, points, count)
     ordered = points.take(np.argsort(points[:, 0]), axis=0)
@@ -41,7 +52,11 @@ def nearest_distances(queries: Floats, points: Floats, count: int) -> Floats:
 
 
 def _nearest_of_all(queries: Floats, points: Floats, count: int) -> Floats:
-    """The product only picks the nearest, since its rounding would hide short distances."""
+    """Compute `nearest_distances` by comparing every query with every point.
+
+    A matrix product finds the nearest points. Their distances are then computed directly, because
+    the product's rounding error would hide short distances.
+    """
     result, found = np.full((len(queries), count), np.inf), min(count, len(points))
     centre, rows = queries.mean(axis=0), max(1, _PAIRS_AT_ONCE // max(len(points), 1))
     centred = points - centre
@@ -63,6 +78,10 @@ def _square_distance(first: Floats, row: int, second: Floats, other_row: int) ->
 
 @kernel
 def _walk(queries: Floats, points: Floats, starts: NDArray[np.intp], count: int) -> Floats:
+    """Compute `nearest_distances` for points that are sorted by their first axis.
+
+    `starts` holds the index at which each query would be inserted among the points.
+    """
     squares = np.full((len(queries), count), np.inf)
     for query in range(len(queries)):
         nearest, worst = squares[query], math.inf
@@ -90,7 +109,7 @@ def _walk(queries: Floats, points: Floats, starts: NDArray[np.intp], count: int)
 
 @kernel
 def spaced(points: Floats, spacing: float) -> NDArray[np.int64]:
-    """The rows kept if each in turn must be over `spacing` from all those kept before it."""
+    """Return the rows that are kept if each must be over `spacing` from all earlier kept rows."""
     kept, count = np.empty(len(points), np.int64), 0
     for row in range(len(points)):
         other = 0

@@ -1,4 +1,4 @@
-"""Genomes that are one vector of numbers, which `ga` and `cma_es` share. It is no plugin."""
+"""Genomes that are one vector of numbers, shared by the `ga` and `cma_es` plugins."""
 
 from typing import Annotated
 
@@ -8,9 +8,9 @@ from stepstones.contracts.settings import PartSettings, optional
 
 
 class LayerSettings(PartSettings):
-    """The shape of the network whose weights a genome holds."""
+    """The settings for the shape of a fixed network, whose weights are the genome."""
 
     layers: tuple[Annotated[int, Field(ge=1, le=1000)], ...] = (4,)
-    """The sizes of the hidden layers of a tanh network."""
+    """The sizes of the network's hidden layers. Every node uses tanh."""
     recurrent: bool = optional(False)
-    """Give it a memory: each layer also reads its own values of the step before."""
+    """Give the network a memory: each layer also reads its own values from the previous step."""

@@ -1,4 +1,4 @@
-"""The encodings whose genome is one vector."""
+"""Encodings whose genome is one vector of numbers."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -14,16 +14,17 @@ from stepstones.errors import UserError
 from stepstones.networks import genes as layout
 from stepstones.networks.mlp import MlpPolicy
 
-GAIN = 2.5  # That of the tanh in NEAT's networks.
+GAIN = 2.5  # A node computes tanh(GAIN × its sum), as in NEAT's networks.
 
 
 class Vector(Encoding[Own]):
-    """A genome that is one array of numbers.
+    """A base class for encodings whose genome is a one-dimensional array of fixed length.
 
     Attributes:
-        length: How many numbers it has.
-        low: The least of each: that of the task's bounds, or else of a network's weight.
-        high: The greatest.
+        length: The number of entries in a genome. A subclass must set it.
+        low: The lower bound of the entries: the task's bounds if it has any, and otherwise the
+            lowest weight that a network may have.
+        high: The upper bound, likewise.
     """
 
     length: int
@@ -35,13 +36,13 @@ class Vector(Encoding[Own]):
 
     @property
     def centre(self) -> Floats:
-        """(length,): where a search starts. For a network, that is all zeros."""
+        """The (length,) midpoint of the bounds, where a search starts. It is zero for a network."""
         return np.asarray(np.zeros(self.length) + (self.low + self.high) / 2)
 
     def genomes(self, rows: Floats) -> list[Floats]:
-        """Clip (genomes, length) numbers, and return each row as an array of its own.
+        """Clip a (genomes, length) array to the bounds, and return a copy of each row.
 
-        An elite that was a view would keep its whole generation in memory.
+        Rows are copied because an elite that was a view would keep its whole generation in memory.
         """
         return list(map(np.ndarray.copy, clipped(rows, self.low, self.high)))
 
@@ -62,11 +63,12 @@ class Vector(Encoding[Own]):
 
 
 class WeightVector(Vector[LayerSettings]):
-    """The weights of a tanh network or, if the task has bounds, the task's own vector.
+    """An encoding whose genome is a tanh network's weights, or a plain vector if the task is one.
 
-    A feed-forward network's come node by node. Output nodes come first, and then the hidden ones
-    by layer. Each has its bias and then its weights; in the first layer those run from the last
-    input to the first. A recurrent network's are in the order of `MlpPolicy`.
+    A feed-forward network's genome lists its nodes in turn: first the output nodes, and then the
+    hidden ones, layer by layer. Each node has its bias and then its incoming weights. In the first
+    layer, those weights run from the last input to the first. A recurrent network's genome is in
+    the order that `MlpPolicy` uses.
     """
 
     phenotype_settings = ("layers", "recurrent")
@@ -115,7 +117,7 @@ class WeightVector(Vector[LayerSettings]):
 
 
 def _mlp_order(sizes: Sequence[int]) -> NDArray[np.intp]:
-    """Where in a genome each of `MlpPolicy`'s weights is."""
+    """Return the indices that reorder a feed-forward genome into `MlpPolicy`'s order of weights."""
     shapes = [(nodes, 1 + sources) for sources, nodes in itertools.pairwise(sizes)]
     blocks, start = {}, 0
     for layer in (len(shapes) - 1, *range(len(shapes) - 1)):

@@ -1,5 +1,6 @@
-"""Our MAP-Elites and CMA-MAE beside the same methods written on pyribs' emitters. Prints Markdown.
+"""Print the Hard Maze's table in docs/results/other_libraries.md, as Markdown.
 
+It compares our MAP-Elites and CMA-MAE with the same methods written with pyribs' emitters.
 Both sides search the same network on the Hard Maze through the same compiled evaluation, for 200
 generations of 250. They take turns, and speed is by CPU time.
 """
@@ -31,9 +32,11 @@ def archive(search: Loop, seed: int, **options: Any) -> GridArchive:
 
 
 def map_elites(search: Loop, seed: int) -> Scheduler:
-    own, elites = search.algorithm.settings, archive(search, seed)
-    founders = np.random.default_rng(seed).normal(0, own.initial_sigma, (250, elites.solution_dim))
-    sigmas = {"iso_sigma": own.iso_sigma, "line_sigma": own.line_sigma}
+    settings, elites = search.algorithm.settings, archive(search, seed)
+    founders = np.random.default_rng(seed).normal(
+        0, settings.initial_sigma, (250, elites.solution_dim)
+    )
+    sigmas = {"iso_sigma": settings.iso_sigma, "line_sigma": settings.line_sigma}
     emitter = IsoLineEmitter(
         elites, initial_solutions=founders, batch_size=250, seed=seed, **sigmas
     )

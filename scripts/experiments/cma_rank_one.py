@@ -1,7 +1,8 @@
-"""Does it matter that pyribs 0.12 all but drops CMA-ES's rank-one update? Prints Markdown.
+"""Print the table in docs/results/cma_rank_one.md, as Markdown.
 
-pyribs multiplies that term by its learning rate twice, and does not divide it by sigma squared.
-Each task is run as it is and with the term of Hansen's tutorial (2016, equation 47).
+pyribs 0.12 multiplies CMA-ES's rank-one update by its learning rate twice, and does not divide it
+by sigma squared. Each task is run with that update, and with the one in Hansen's tutorial (2016,
+equation 47).
 """
 
 import tempfile

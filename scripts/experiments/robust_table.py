@@ -1,4 +1,4 @@
-"""Print the table in docs/robust.md, from the runs of `scripts/experiments/learning robust`."""
+"""Print the table in docs/results/robust.md from the runs of `learning robust`."""
 
 import sys
 
@@ -32,9 +32,9 @@ print("| Variant | Genomes × episodes | Raw QD-score | Corrected | Ratio | Held
 print("|---|---|---|---|---|---|---|")
 for (population, episodes), alike in runs.groupby(["population", "episodes"]):
     plain = alike[alike["variant"] == "me_os"]
-    for name, own in alike.groupby("name"):
-        cells = [name, f"{population} × {episodes}", f"{own['raw'].median():,.0f}"]
+    for name, group in alike.groupby("name"):
+        cells = [name, f"{population} × {episodes}", f"{group['raw'].median():,.0f}"]
         for column in ("corrected", "holdout_objective"):
-            cells.append(median_text(own[column]))
-            cells.append("" if name == "`me_os`" else against(own[column], plain[column]))
+            cells.append(median_text(group[column]))
+            cells.append("" if name == "`me_os`" else against(group[column], plain[column]))
         print(f"| {' | '.join(cells)} |")

@@ -1,4 +1,4 @@
-"""The tables of docs/methods.md and docs/algorithms/cma_es.md. Prints Markdown.
+"""Print the tables of methods.md, shared_network.md and racing.md in docs/results/, as Markdown.
 
 Runs are kept under --output, so the same command goes on where it stopped. Each table's runs are
 also listed in docs/tables/.
@@ -84,10 +84,10 @@ def methods(output: Path) -> Rows:
         method = {"algorithm": algorithm, "variant": variant}
         maze = {"env": "maze_hard", "stop_when_solved": False, "generations": 300}
         for run in runs(output, **maze, **method) if on_maze else ():
-            own = {"row": row, "seed": run.summary["seed"]}
-            yield own | {"column": "Maze: solved", "value": bool(run.summary["solved_at"])}
+            labels = {"row": row, "seed": run.summary["seed"]}
+            yield labels | {"column": "Maze: solved", "value": bool(run.summary["solved_at"])}
             qd_score = run.generations["qd_score"].iloc[-1]
-            yield own | {"column": "Maze: QD-score", "value": qd_score}
+            yield labels | {"column": "Maze: QD-score", "value": qd_score}
         keepaway = {"env": GAMES["Strict 3 v 2"], "ticks": TICKS}
         keepaway["holdout"] = {"candidates": 5, "map_episodes": 1}
         for run in runs(output, **keepaway, **method) if on_keepaway else ():
@@ -96,21 +96,21 @@ def methods(output: Path) -> Rows:
 
 def racing(output: Path) -> Rows:
     common = {"env": GAMES["3 v 2"], "algorithm": "hyperneat", "variant.map": None}
-    for row, ticks, own in (
+    for row, ticks, options in (
         ("10 episodes, 4 million cycles", TICKS, {}),
         ("10 episodes, 2 million cycles", TICKS // 2, {}),
         ("`racing=true`, 2 million cycles", TICKS // 2, {"racing": True}),
         ("`episodes=3`, 2 million cycles", TICKS // 2, {"episodes": 3}),
     ):
-        for run in runs(output / f"{ticks}", range(20), ticks=ticks, **common, **own):
+        for run in runs(output / f"{ticks}", range(20), ticks=ticks, **common, **options):
             yield {"row": row, "column": "Held-out seconds", **held_out(run)}
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
     """Medians with 95 % intervals, or counts. Two columns are compared by Mann-Whitney's test."""
     cells: dict[str, dict[str, str]] = {}
-    for row, own in table.groupby("row", sort=False):
-        samples = statistics.samples(own, "value", "column")
+    for row, group in table.groupby("row", sort=False):
+        samples = statistics.samples(group, "value", "column")
         cells[str(row)] = {
             name: f"{values.sum():.0f} of {len(values)}"
             if "solved" in name

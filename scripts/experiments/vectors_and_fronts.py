@@ -1,4 +1,4 @@
-"""The tables of docs/methods.md on vectors, several objectives and memory. Prints Markdown.
+"""Print tables of other_libraries.md, objectives.md and memory.md in docs/results/, as Markdown.
 
 Each seed's figures are kept under --output, so the same command goes on where it stopped. They are
 also listed in docs/tables/. `zdt1` and `speed` need `pip install pymoo`, and `speed` an idle
