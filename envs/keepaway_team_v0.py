@@ -1,15 +1,18 @@
-"""Keep-away in which every player decides, in every cycle, on RoboCup rules.
+"""Team play: Keep-away under RoboCup rules, in which every player decides in every 0.1 s cycle.
 
-`parallel_env`, `env` and `vector_env` take `render_mode`, `opponent` and the fields of
-`stepstones.envs.keepaway.team.settings.TeamSettings`.
+`parallel_env` and `env` make PettingZoo's parallel and turn-based (AEC) forms. `vector_env` makes a
+Gymnasium vector environment of many games. `docs/team.md` has their observations and actions.
 
-`opponent` plays the team that you do not control, in place of the scripted one. It is a function
-`policy(observations, info)`, such as `stepstones.load_policy(RUN)`. In every form it is given
-(rows, entries) observations, a row for each of that team's players in each game, and their
-`info["action_mask"]`. It returns (rows,) actions.
+Each takes an `opponent`, which plays the team that you do not control in place of the scripted
+players. It is a function `policy(observations, info)`, such as `stepstones.load_policy(RUN)`
+returns. `observations` has shape (rows, entries) and `info["action_mask"]` has shape
+(rows, actions), with one row for each of that team's players in each game. It returns one action
+for each row.
 
 Example:
     ```python
+    from stepstones.envs import keepaway_team_v0
+
     env = keepaway_team_v0.parallel_env(keepers=4, takers=3, control="both")
     observations, infos = env.reset(seed=0)
     observations, rewards, *_ = env.step(env.scripted_actions())

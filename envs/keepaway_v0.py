@@ -1,9 +1,12 @@
-"""Keep-away under PettingZoo's usual names: `keepaway_v0.env()`, `keepaway_v0.parallel_env()`.
+"""Keep-away as PettingZoo environments, in which each keeper is an agent.
 
-Both take `render_mode` and the fields of `stepstones.envs.keepaway.settings.Settings`.
+`env` makes the turn-based (AEC) form, and `parallel_env` makes the parallel form. Only the keeper
+with the ball decides anything. In `keepaway_team_v0`, every player does.
 
 Example:
     ```python
+    from stepstones.envs import keepaway_v0
+
     env = keepaway_v0.parallel_env(keepers=4, takers=3, rules="strict")
     observations, infos = env.reset(seed=0)
     ```

@@ -1,16 +1,20 @@
-"""Fixed policies to compare with.
+"""Fixed Keep-away policies, to compare learnt ones with.
 
-Each function here makes a policy for one task. The policy takes a "features" observation and
-returns an action, or takes a batch of shape (n, features) and returns n actions. The PettingZoo
-forms' extra entry, `has_ball`, may be left on.
+Each function here returns a policy for one size of game. The policy takes a "features" observation
+and returns an action, or takes a batch of shape (n, features) and returns n actions. It also takes
+the observations of the PettingZoo forms, which end in `has_ball`. It then returns 0 for a keeper
+without the ball.
 
-Each takes the task's `keepers`, `takers` and `field_size` in metres, and a `seed` for any choice
-that it makes by chance.
+`BASELINES` maps each function's name to the function.
 
 Example:
     ```python
-    env, policy = gym.make("stepstones/Keepaway-4v3-v0"), threshold(keepers=4, takers=3)
-    action = policy(env.reset(seed=0)[0])
+    from stepstones.envs.keepaway.baselines import threshold
+
+    env = gym.make("stepstones/Keepaway-4v3-v0")
+    policy = threshold(keepers=4, takers=3)
+    observation, info = env.reset(seed=0)
+    action = policy(observation)
     ```
 """
 
@@ -44,7 +48,16 @@ _HOLD = 0
 
 
 class PolicyFactory(Protocol):
-    """What the functions of this module have in common."""
+    """The type of this module's functions, which take a game's sizes and return a policy.
+
+    Example:
+        ```python
+        from stepstones.envs.keepaway.baselines import BASELINES, PolicyFactory
+
+        make_policy: PolicyFactory = BASELINES["threshold"]
+        policy = make_policy(keepers=4, takers=3, field_size=25, seed=0)
+        ```
+    """
 
     def __call__(
         self,
@@ -57,6 +70,7 @@ class PolicyFactory(Protocol):
 
 
 def _policy(settings: Settings, choose: Callable[[NDArray[Any]], NDArray[Any]]) -> Policy:
+    """Return `choose` as a policy that checks the features' shape and obeys `has_ball`."""
     size = settings.flat_size
 
     def policy(observation: ArrayLike) -> Any:
@@ -81,7 +95,21 @@ def always_hold(
     field_size: float = STANDARD_FIELD,
     seed: int | None = None,
 ) -> Policy:
-    """Never pass."""
+    """Return a policy that always holds the ball, and never passes.
+
+    Args:
+        keepers: The number of keepers in the task, from 2 to 11.
+        takers: The number of takers, from 1 to 11.
+        field_size: The side of the field in metres, from 10 to 50. It does not affect the choice.
+        seed: Ignored, because this policy makes no random choice.
+
+    Returns:
+        A function from one "features" observation to an action, or from a batch of shape
+        (n, features) to n actions.
+
+    Raises:
+        ValueError: if a team size or the field size is out of range.
+    """
     settings = Settings(keepers=keepers, takers=takers, field_size=field_size)
     return _policy(settings, lambda features: np.full(features.shape[:-1], _HOLD))
 
@@ -93,7 +121,21 @@ def random(
     field_size: float = STANDARD_FIELD,
     seed: int | None = None,
 ) -> Policy:
-    """Choose evenly among holding and each pass, from a generator seeded with `seed`."""
+    """Return a policy that chooses uniformly among holding and each of the passes.
+
+    Args:
+        keepers: The number of keepers in the task, from 2 to 11.
+        takers: The number of takers, from 1 to 11.
+        field_size: The side of the field in metres, from 10 to 50. It does not affect the choice.
+        seed: The seed of the policy's random generator. With None, it is not repeatable.
+
+    Returns:
+        A function from one "features" observation to an action, or from a batch of shape
+        (n, features) to n actions.
+
+    Raises:
+        ValueError: if a team size or the field size is out of range.
+    """
     settings = Settings(keepers=keepers, takers=takers, field_size=field_size)
     generator = np.random.default_rng(seed)
     return _policy(settings, lambda features: generator.integers(keepers, size=features.shape[:-1]))
@@ -106,7 +148,25 @@ def threshold(
     field_size: float = STANDARD_FIELD,
     seed: int | None = None,
 ) -> Policy:
-    """Hold until a taker is within 5 m, then pass to the teammate with the widest opening."""
+    """Return a policy that holds the ball until a taker is within 5 m, and then passes.
+
+    It passes to the teammate with the widest *opening*, which is the smallest angle at the passer
+    between that teammate and any taker.
+
+    Args:
+        keepers: The number of keepers in the task, from 2 to 11.
+        takers: The number of takers, from 1 to 11.
+        field_size: The side of the field in metres, from 10 to 50. It must be the environment's,
+            because the features are in units of it.
+        seed: Ignored, because this policy makes no random choice.
+
+    Returns:
+        A function from one "features" observation to an action, or from a batch of shape
+        (n, features) to n actions.
+
+    Raises:
+        ValueError: if a team size or the field size is out of range.
+    """
     nearest_taker = 2 * keepers + takers - 1
 
     def choose(features: NDArray[Any]) -> NDArray[Any]:
@@ -123,10 +183,26 @@ def hand_coded(
     field_size: float = STANDARD_FIELD,
     seed: int | None = None,
 ) -> Policy:
-    """The RoboCup benchmark's own policy, as Stone, Sutton and Kuhlmann's players have it.
+    """Return the hand-coded policy of the RoboCup benchmark (Stone, Sutton and Kuhlmann, 2005).
 
-    Hold until a taker is within 5 m. Then score each teammate: its opening in degrees, plus 4 for
-    each metre to its nearest taker. Pass to the best if it scores above 90, and otherwise hold.
+    It holds the ball until a taker is within 5 m. It then scores each teammate: the smallest angle
+    in degrees at the passer between that teammate and any taker, plus 4 for each metre from the
+    teammate to its nearest taker. It passes to the best teammate if that score is above 90, and
+    otherwise holds.
+
+    Args:
+        keepers: The number of keepers in the task, from 2 to 11.
+        takers: The number of takers, from 1 to 11.
+        field_size: The side of the field in metres, from 10 to 50. It must be the environment's,
+            because the features are in units of it.
+        seed: Ignored, because this policy makes no random choice.
+
+    Returns:
+        A function from one "features" observation to an action, or from a batch of shape
+        (n, features) to n actions.
+
+    Raises:
+        ValueError: if a team size or the field size is out of range.
     """
     nearest_taker, teammates = 2 * keepers + takers - 1, keepers - 1
 

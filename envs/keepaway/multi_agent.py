@@ -19,10 +19,19 @@ Infos = dict[str, dict[str, Any]]
 
 
 class _Keepers(SingleForm):
-    """The agents, spaces, state and rendering of both forms."""
+    """The agents, spaces, state and rendering that the parallel and the AEC environment share."""
 
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
-        """`settings` are the fields of `Settings`."""
+        """Make the environment.
+
+        Args:
+            render_mode: None, "rgb_array" or "human".
+            **settings: Any of `keepers`, `takers`, `rules`, `observation`, `field_size`,
+                `max_seconds` and `sight`. `docs/keepaway.md` has their defaults and ranges.
+
+        Raises:
+            ValueError: if a setting has a value that is not allowed.
+        """
         self.settings = Settings(**settings)
         self.match = Match(self.settings, render_mode)
         # Turns follow the ball rather than a fixed order, so AEC play cannot be made parallel.
@@ -39,20 +48,40 @@ class _Keepers(SingleForm):
         self.state_space = self.settings.state_space()
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
+        """Return a keeper's observation space, which is the same for all keepers.
+
+        Args:
+            agent: The keeper's name, such as "keeper_0".
+        """
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """Return a keeper's action space: 0 holds, and k passes to the k-th nearest teammate.
+
+        Args:
+            agent: The keeper's name, such as "keeper_0".
+        """
         return self.action_spaces[agent]
 
     def state(self) -> NDArray[np.float32]:
-        """Return each player's position, velocity and heading, then the ball's first two."""
+        """Return the true state of the game, of shape (6 × players + 4,).
+
+        It has the position, velocity and heading of each keeper and then each taker, and last the
+        ball's position and velocity. Each is a pair (x, y). Positions are in field sides,
+        velocities are shares of top speed, and headings are unit vectors.
+        """
         return np.asarray(self.match.states()[0])
 
     def frames(self) -> Iterator[Frame]:
-        """Return a (height, width, 3) frame for each cycle of the last `reset` or `step`."""
+        """Return one (height, width, 3) picture for each cycle of the last `reset` or `step`.
+
+        Raises:
+            ValueError: if `render_mode` is None.
+        """
         return self.match.latest_frames()
 
     def _begin(self, seed: int | None) -> Infos:
+        """Start an episode, and return each keeper's info."""
         self.match.reset(self.match.everyone, [seed], {})
         self.agents = self.possible_agents.copy()
         return self._infos(self.match.observe_one()[1])
@@ -61,6 +90,7 @@ class _Keepers(SingleForm):
         return self.match.in_play and index == self.match.on_ball
 
     def _observation(self, index: int, views: NDArray[np.float32]) -> Observation:
+        """Return keeper `index`'s row of `views` as an observation, with `has_ball` added."""
         observation = self.settings.unflatten(views[index])
         has_ball = np.array([self._has_ball(index)], np.float32)
         if isinstance(observation, dict):
@@ -68,6 +98,7 @@ class _Keepers(SingleForm):
         return np.concatenate([observation, has_ball])
 
     def _infos(self, shared: dict[str, Any]) -> Infos:
+        """Return for each keeper a copy of the `shared` info, with its action mask added."""
         infos = {}
         for index, agent in enumerate(self.possible_agents):
             mask = np.full(self.settings.keepers, self._has_ball(index), np.int8)
@@ -78,7 +109,12 @@ class _Keepers(SingleForm):
     def _play(
         self, action: Any
     ) -> tuple[dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        """Play the decision of the keeper on the ball. Everybody shares what follows."""
+        """Play the action of the keeper on the ball.
+
+        Returns:
+            The rewards, terminations, truncations and infos by agent. Only the action masks differ
+            between agents.
+        """
         _, reward, terminated, truncated, info = self.match.step_one(action)
         return (
             dict.fromkeys(self.agents, reward),
@@ -89,11 +125,38 @@ class _Keepers(SingleForm):
 
 
 class KeepawayParallelEnv(_Keepers, ParallelEnv):
-    """All keepers act at each decision, but only the action of the one on the ball counts."""
+    """Keep-away as a PettingZoo parallel environment, in which each keeper is an agent.
+
+    A step is one decision by the keeper on the ball, and the other keepers' actions are ignored.
+    All keepers get the same reward: the seconds of possession since the last decision.
+
+    Example:
+        ```python
+        from stepstones.envs import keepaway_v0
+
+        env = keepaway_v0.parallel_env(keepers=3, takers=2, rules="robocup")
+        observations, infos = env.reset(seed=0)
+        while env.agents:
+            actions = {a: env.action_space(a).sample(infos[a]["action_mask"]) for a in env.agents}
+            observations, rewards, terminations, truncations, infos = env.step(actions)
+        print(infos["keeper_0"]["outcome"])
+        ```
+    """
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], Infos]:
+        """Start an episode, and play until the first decision.
+
+        Args:
+            seed: A whole number from 0 to 2**63 - 1. It fixes this episode, and those of later
+                resets without a seed.
+            options: Not used. A key in it gets a warning.
+
+        Returns:
+            The observations and the infos, each a dict by agent. `info["action_mask"]` allows every
+            action to the keeper on the ball, and only 0 to the others.
+        """
         known_options(options)
         infos = self._begin(seed)
         return self._observations(), infos
@@ -101,6 +164,21 @@ class KeepawayParallelEnv(_Keepers, ParallelEnv):
     def step(
         self, actions: dict[str, Any]
     ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        """Play the action of the keeper on the ball, and go on until the next decision or the end.
+
+        Args:
+            actions: Actions by agent. 0 holds the ball, and k passes to the k-th nearest teammate.
+                Keepers without the ball may be left out.
+
+        Returns:
+            The observations, rewards in seconds, terminations, truncations and infos, each a dict
+            by agent. An episode's last infos also have `cycles`, `outcome` and `measures`.
+
+        Raises:
+            ValueError: if an agent is unknown, an action is outside its space, or the keeper on the
+                ball has no action.
+            gymnasium.error.ResetNeeded: if no episode is in play.
+        """
         self.match.require_play()
         for agent, action in actions.items():
             one_of("agent", agent, self.agents)
@@ -122,9 +200,31 @@ class KeepawayParallelEnv(_Keepers, ParallelEnv):
 
 
 class KeepawayAECEnv(_Keepers, AECEnv):
-    """The turn goes to the keeper on the ball."""
+    """Keep-away as a turn-based (AEC) PettingZoo environment, in which each keeper is an agent.
+
+    The turn always goes to the keeper on the ball, so one keeper may have many turns in a row. All
+    keepers get the same reward: the seconds of possession since the last decision.
+
+    Example:
+        ```python
+        from stepstones.envs import keepaway_v0
+
+        env = keepaway_v0.env(keepers=3, takers=2, rules="robocup")
+        env.reset(seed=0)
+        for agent in env.agent_iter():
+            observation, reward, terminated, truncated, info = env.last()
+            env.step(None if terminated or truncated else env.action_space(agent).sample())
+        ```
+    """
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Start an episode, and give the turn to the first keeper who gets the ball.
+
+        Args:
+            seed: A whole number from 0 to 2**63 - 1. It fixes this episode, and those of later
+                resets without a seed.
+            options: Not used. A key in it gets a warning.
+        """
         known_options(options)
         self.infos = self._begin(seed)
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -135,10 +235,29 @@ class KeepawayAECEnv(_Keepers, AECEnv):
         self._skip_agent_selection = None
 
     def observe(self, agent: str) -> Observation:
+        """Return what a keeper observes from its own place, as if it had the ball.
+
+        Args:
+            agent: The keeper's name, such as "keeper_0".
+
+        Returns:
+            The features, or the bird's-eye view as a dict. Either has one more entry, `has_ball`,
+            which is 1 if it is this keeper's turn to decide.
+        """
         index = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
         return self._observation(index, self.match.keeper_views())
 
     def step(self, action: Any) -> None:
+        """Play the action of `agent_selection`, and go on until the next decision or the end.
+
+        Args:
+            action: 0 holds the ball, and k passes to the k-th nearest teammate. Once the episode
+                has ended, it must be None.
+
+        Raises:
+            ValueError: if the action is outside the space.
+            gymnasium.error.ResetNeeded: if no episode is in play.
+        """
         if self.agents and not self.match.in_play:
             self._was_dead_step(action)
             return

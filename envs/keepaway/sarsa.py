@@ -1,8 +1,10 @@
 """The RoboCup benchmark's learner: SMDP Sarsa with tile coding (Stone, Sutton & Kuhlmann, 2005).
 
-Each keeper learns alone, from one of its decisions to its next, with no discount and no traces. Its
-reward is the time since it was last on the ball.
-Nothing here goes beyond the public vector environment. `examples/sarsa.py` shows it in use.
+Each keeper learns separately. One of its steps lasts from one of its decisions to its next, and the
+reward is the seconds since it was last on the ball. There is no discount, and there are no
+eligibility traces.
+
+The learner uses only the public vector environment. `examples/sarsa.py` shows it in use.
 """
 
 from collections.abc import Sequence
@@ -27,7 +29,11 @@ _OTHER_WIDTHS = (3, 10)  # Ours: metres and degrees in any other game.
 
 @helper
 def _value(weights: Array, tiles: Array) -> float:
-    """Evenly offset tilings of one number interleave, so its active tiles lie side by side."""
+    """Return one action's value: the sum of its weights, (features, tiles), at the active tiles.
+
+    `tiles` has the first active tile of each feature. The tilings of a feature are evenly offset
+    and stored interleaved, so its active tiles are that one and the `_TILINGS` - 1 after it.
+    """
     total = 0.0
     for feature, first in enumerate(tiles):
         total += weights[feature, first : first + _TILINGS].sum()
@@ -36,7 +42,11 @@ def _value(weights: Array, tiles: Array) -> float:
 
 @kernel
 def _choose(weights: Array, tiles: Array, exploration: float, chance: float) -> tuple[int, float]:
-    """An ε-greedy action and its value. `chance`, from 0 to 1, also settles ties."""
+    """Return an ε-greedy action and its value, from (actions, features, tiles) weights.
+
+    `exploration` is ε. `chance` is a uniform random number from 0 to 1. It decides whether to
+    explore, and also picks the random action or breaks a tie between the best.
+    """
     values = np.array([_value(of_action, tiles) for of_action in weights])
     if chance < exploration:
         action = int(chance / exploration * len(values))
@@ -48,6 +58,7 @@ def _choose(weights: Array, tiles: Array, exploration: float, chance: float) -> 
 
 @kernel
 def _update(weights: Array, action: int, tiles: Array, target: float) -> None:
+    """Move the value of `action` at the active `tiles` towards `target`, in place."""
     change = _STEP_SIZE * (target - _value(weights[action], tiles)) / (len(tiles) * _TILINGS)
     for feature, first in enumerate(tiles):
         for tile in range(first, first + _TILINGS):
@@ -55,7 +66,7 @@ def _update(weights: Array, action: int, tiles: Array, target: float) -> None:
 
 
 class _Team:
-    """One team's learners, and the step that each keeper has open."""
+    """One team's learners: each keeper's weights, and its last decision, which awaits a reward."""
 
     def __init__(self, shape: tuple[int, ...], seed: int) -> None:
         self.weights = list(np.zeros(shape))  # For each keeper: (actions, features, tiles).
@@ -64,6 +75,7 @@ class _Team:
         self.open_steps: dict[int, tuple[int, Array]] = {}  # Each keeper's last action and tiles.
 
     def decide(self, keeper: int, tiles: Array, reward: float) -> int:
+        """Return a keeper's next action, and learn from the `reward` of its previous one."""
         weights = self.weights[keeper]
         action, value = _choose(weights, tiles, _EXPLORATION, self.generator.random())
         if keeper in self.open_steps:
@@ -72,6 +84,7 @@ class _Team:
         return action
 
     def end_episode(self, seconds: float, rewards: Array) -> None:
+        """Learn from each keeper's last action, given the final (keepers,) `rewards`."""
         for keeper, step in self.open_steps.items():
             _update(self.weights[keeper], *step, rewards[keeper])
         self.open_steps.clear()
@@ -79,14 +92,30 @@ class _Team:
 
 
 class Sarsa:
-    """A team of learners for each slot of a vector environment. The teams share nothing.
+    """Teams of Sarsa learners, one team for each game of a vector environment.
+
+    The teams share nothing, so each is an independent run. Making this object resets `envs`.
 
     Args:
-        envs: RoboCup Keep-away with features, and with `autoreset_mode=DISABLED`.
-        seeds: For each slot, the seed of its episodes and of its exploration.
+        envs: A Keep-away vector environment with RoboCup rules, the "features" observation and
+            `autoreset_mode="Disabled"`.
+        seeds: One seed for each game, which fixes that team's episodes and its exploration.
 
     Attributes:
-        episodes: For each team, the hold time in seconds and the outcome of each episode so far.
+        episodes: For each team, a list of (hold time in seconds, outcome) of its episodes so far.
+
+    Raises:
+        ValueError: if `envs` is of another kind, or the number of seeds is not `envs.num_envs`.
+
+    Example:
+        ```python
+        from stepstones.envs.keepaway.sarsa import Sarsa
+
+        envs = gym.make_vec("stepstones/KeepawayRoboCup-3v2-v0", 2, autoreset_mode="Disabled")
+        sarsa = Sarsa(envs, seeds=[0, 1])
+        sarsa.learn(hours=0.05)
+        seconds, outcome = sarsa.episodes[0][-1]  # The first team's latest episode.
+        ```
     """
 
     def __init__(self, envs: VectorEnv[Any, Any, Any], seeds: Sequence[int]) -> None:
@@ -109,7 +138,12 @@ class Sarsa:
         self.episodes: list[list[tuple[float, str]]] = [[] for _ in seeds]
 
     def learn(self, hours: float) -> None:
-        """Play on until each team has had this many simulated hours in all, in whole episodes."""
+        """Train every team until it has played for `hours` of simulated time.
+
+        Args:
+            hours: The total for each team, earlier calls included. The episode in which a team
+                reaches it is played to its end.
+        """
         actions = np.zeros(len(self._teams), np.int64)
         while slots := self._slots_in_play(hours):
             tiles, keepers = self._tiles(self._observations), self._info["keeper"].tolist()
@@ -124,13 +158,22 @@ class Sarsa:
                 self.episodes[slot].append((seconds, info["outcome"][slot]))
 
     def act(self, team: int, observations: Array, keepers: Array) -> Array:
-        """One team's greedy actions, (n,), for (n, features) and the (n,) `info["keeper"]`."""
+        """Return one team's greedy actions, without exploring or learning.
+
+        Args:
+            team: The team's index, which is that of its game in `envs`.
+            observations: "features" observations, of shape (n, features).
+            keepers: Shape (n,): the keeper who decides in each row, as `info["keeper"]` gives it.
+
+        Returns:
+            The actions, of shape (n,). Of actions with equal values, the lowest is chosen.
+        """
         weights = self._teams[team].weights
         pairs = zip(keepers, self._tiles(observations), strict=True)
         return np.array([_choose(weights[keeper], tiles, 0.0, 0.0)[0] for keeper, tiles in pairs])
 
     def _slots_in_play(self, hours: float) -> list[int]:
-        """Start another episode for each team that has ended one and has time left."""
+        """Reset each finished game whose team has time left, and return the games now in play."""
         if any(self._ended):
             due = np.array([team.seconds < 3600 * hours for team in self._teams]) & self._ended
             if due.any():
@@ -140,6 +183,6 @@ class Sarsa:
         return [slot for slot, ended in enumerate(self._ended) if not ended]
 
     def _tiles(self, observations: Array) -> Array:
-        """The first active tile of each feature."""
+        """Return the index of each feature's first active tile, in the shape of `observations`."""
         tiles: Array = (observations * self._scales).astype(np.int64)
         return tiles

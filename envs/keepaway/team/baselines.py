@@ -1,12 +1,16 @@
-"""Fixed policies for team play, to compare with.
+"""Fixed policies for team play, to compare learnt ones with.
 
-Each function here makes a policy for one team, from an environment's `settings`, the team's name,
-and a `seed` for any choice that it makes by chance. The policy takes observations of shape
-(..., entries), and returns actions of shape (...). It goes by the observation alone, and ignores
-an `info` after it, so it can also be an environment's `opponent`.
+Each function here returns a policy for one team. The policy takes observations of shape
+(..., entries), and returns actions of shape (...). It needs only the observations, but accepts an
+`info` after them, so it can also be an environment's `opponent`.
+
+`BASELINES` maps each function's name to the function.
 
 Example:
     ```python
+    from stepstones.envs import keepaway_team_v0
+    from stepstones.envs.keepaway.team import baselines
+
     envs = keepaway_team_v0.vector_env(64, control="takers")
     policy = baselines.random(envs.settings, "takers", seed=0)
     observations, info = envs.reset(seed=0)
@@ -38,7 +42,11 @@ def _policy(
     on_ball: Callable[[Rows], Rows],
     off_ball: Callable[[Rows], Rows],
 ) -> Policy:
-    """From a keeper's free choice on the ball, and anybody's off it, each for (rows, entries)."""
+    """Return a policy that makes the forced choices itself, and asks two functions for the rest.
+
+    `on_ball` chooses for a keeper who may hold or pass, and `off_ball` for any player without the
+    ball. Each maps (rows, entries) observations to (rows,) actions.
+    """
     (size,), chase = settings.observation_space(team).shape, settings.actions(team)["chase"].start
 
     def policy(observations: ArrayLike, info: object = None) -> Any:
@@ -58,7 +66,20 @@ def _policy(
 
 @functools.lru_cache(maxsize=16)
 def scripted(settings: TeamSettings, team: str, seed: int | None = None) -> Policy:
-    """The RoboCup benchmark's players, with `hand_coded` on the ball."""
+    """Return the policy of the RoboCup benchmark's scripted players.
+
+    A keeper on the ball follows `hand_coded`. Of the other keepers, the fastest to the ball chases
+    it, and the rest run to the least crowded point that a pass can reach. The two takers nearest
+    the ball chase it, and the rest mark keepers.
+
+    Args:
+        settings: The environment's `settings`.
+        team: The team to play: "keepers" or "takers".
+        seed: Ignored, because this policy makes no random choice.
+
+    Returns:
+        A function from that team's (..., entries) observations to actions of shape (...).
+    """
     blocks, actions, keepers = settings.blocks(team), settings.actions(team), settings.keepers
     decide = hand_coded(keepers=keepers, takers=settings.takers, field_size=settings.field_size)
 
@@ -80,7 +101,16 @@ def scripted(settings: TeamSettings, team: str, seed: int | None = None) -> Poli
 
 
 def random(settings: TeamSettings, team: str, seed: int | None = None) -> Policy:
-    """Choose evenly among the actions that the mask allows."""
+    """Return a policy that chooses uniformly among the actions that the mask allows.
+
+    Args:
+        settings: The environment's `settings`.
+        team: The team to play: "keepers" or "takers".
+        seed: The seed of the policy's random generator. With None, it is not repeatable.
+
+    Returns:
+        A function from that team's (..., entries) observations to actions of shape (...).
+    """
     draw, chase = np.random.default_rng(seed).integers, settings.actions(team)["chase"].start
     count = settings.action_space(team).n
     return _policy(
@@ -92,7 +122,18 @@ def random(settings: TeamSettings, team: str, seed: int | None = None) -> Policy
 
 
 def still(settings: TeamSettings, team: str, seed: int | None = None) -> Policy:
-    """Always hold. Off the ball that is masked, and the player stands and watches."""
+    """Return a policy that holds the ball if it has it, and otherwise stands and watches the ball.
+
+    Off the ball it chooses action 0, which is masked there. A masked action makes a player stand.
+
+    Args:
+        settings: The environment's `settings`.
+        team: The team to play: "keepers" or "takers".
+        seed: Ignored, because this policy makes no random choice.
+
+    Returns:
+        A function from that team's (..., entries) observations to actions of shape (...).
+    """
 
     def hold(rows: Rows) -> Rows:
         return np.zeros(len(rows), np.int64)
@@ -101,10 +142,20 @@ def still(settings: TeamSettings, team: str, seed: int | None = None) -> Policy:
 
 
 def league(settings: TeamSettings, team: str, seed: int | None = None) -> Policy:
-    """Play as the last champion of a league, which was evolved at 3 v 2 on the 20 m field.
+    """Return the policy of a team that a league evolved at 3 v 2 on the 20 m field.
+
+    It is that side's last champion. `docs/studies/league.md` describes the league.
+
+    Args:
+        settings: The environment's `settings`.
+        team: The team to play: "keepers" or "takers".
+        seed: Ignored, because this policy makes no random choice.
+
+    Returns:
+        A function from that team's (..., entries) observations to actions of shape (...).
 
     Raises:
-        ValueError: for teams of other sizes.
+        ValueError: if the game is not 3 v 2.
     """
     if (settings.keepers, settings.takers) != league_networks.SIZES:
         raise ValueError(

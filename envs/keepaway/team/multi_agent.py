@@ -24,15 +24,35 @@ ByAgent = dict[str, Any]
 
 
 class TeamParallelEnv(SingleForm, ParallelEnv):
-    """Every controlled player acts in every cycle.
+    """Team play as a PettingZoo parallel environment, in which a step is one cycle of 0.1 s.
+
+    Each player of a controlled team is an agent, named like "keeper_0" or "taker_1". In each step
+    a keeper's reward is 0.1, and a taker's is -0.1.
 
     Args:
         render_mode: None, "rgb_array" or "human".
-        opponent: A `policy(observations, info)` that plays the team that you do not control.
-        settings: The fields of `TeamSettings`.
+        opponent: A function `policy(observations, info)` that plays the team that you do not
+            control. With None, the benchmark's scripted players do.
+        **settings: Any of `keepers`, `takers`, `control`, `field_size`, `max_seconds` and `sight`.
+            `docs/team.md` has their defaults.
 
     Attributes:
-        settings: Its `TeamSettings`, whose `blocks` and `actions` name the parts of the spaces.
+        settings: The checked settings. `settings.blocks(team)` says where each part of an
+            observation is, and `settings.actions(team)` which actions belong to each skill.
+
+    Raises:
+        ValueError: if a setting is not allowed, or there is an `opponent` with `control="both"`.
+
+    Example:
+        ```python
+        from stepstones.envs import keepaway_team_v0
+
+        env = keepaway_team_v0.parallel_env(keepers=3, takers=2, control="keepers")
+        observations, infos = env.reset(seed=0)
+        while env.agents:
+            actions = {a: env.action_space(a).sample(infos[a]["action_mask"]) for a in env.agents}
+            observations, rewards, terminations, truncations, infos = env.step(actions)
+        ```
     """
 
     _slots: TeamGames
@@ -61,14 +81,35 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
         self.state_space = game.game.state_space()
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
+        """Return an agent's observation space, a float32 Box of shape (entries,).
+
+        Args:
+            agent: The agent's name, such as "keeper_0".
+        """
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """Return an agent's action space, a Discrete space in which each action names a skill.
+
+        Args:
+            agent: The agent's name, such as "keeper_0".
+        """
         return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
+        """Start an episode.
+
+        Args:
+            seed: A whole number from 0 to 2**63 - 1. It fixes this episode, and those of later
+                resets without a seed.
+            options: Not used. A key in it gets a warning.
+
+        Returns:
+            The observations and the infos, each a dict by agent. `info["action_mask"]` is 1 for
+            each action that the agent may take now.
+        """
         self._slots.reset(self._slots.everyone, [seed], known_options(options))
         self.agents = self.possible_agents.copy()
         return dict(zip(self._places, self._slots.observe_one()[0], strict=True)), self._infos({})
@@ -76,6 +117,21 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """Play one cycle.
+
+        Args:
+            actions: An action for every agent. A masked action makes a player hold the ball if it
+                has it, and otherwise stand and watch.
+
+        Returns:
+            The observations, rewards, terminations, truncations and infos, each a dict by agent.
+            An info has `action_mask` and the flags `pass_made`, `pass_received` and
+            `pass_intercepted`. An episode's last one also has `cycles`, `outcome` and `measures`.
+
+        Raises:
+            ValueError: if an agent is missing or unknown, or an action is outside its space.
+            gymnasium.error.ResetNeeded: if no episode is in play.
+        """
         self._slots.require_play()
         require_keys(actions, self._places)
         chosen = [SCRIPTED] * (self.settings.keepers + self.settings.takers)
@@ -93,19 +149,33 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
         )
 
     def checked_action(self, agent: str, action: Any) -> int:
-        """Return `action` as an int, or raise a ValueError if it is outside the agent's space."""
+        """Return an action as an int, after checking that it is in the agent's action space.
+
+        Args:
+            agent: The agent's name, such as "keeper_0".
+            action: A Python or NumPy integer. The action mask is not checked.
+
+        Raises:
+            ValueError: if the action is outside the space.
+        """
         return discrete_action(f"{agent}'s action", action, int(self.action_spaces[agent].n))
 
     def scripted_actions(self) -> dict[str, int]:
-        """Return what the benchmark's players would choose now, as `step` takes it."""
+        """Return the actions that the benchmark's scripted players would choose now, by agent."""
         chosen, places = self._slots.scripted_actions(), self._places
         return {agent: int(chosen[places[agent][0]][0, places[agent][1]]) for agent in self.agents}
 
     def state(self) -> NDArray[np.float32]:
-        """Return each player's true position, velocity and heading, then the ball's first two."""
+        """Return the true state of the game, of shape (6 × players + 4,).
+
+        It has the position, velocity and heading of each keeper and then each taker, and last the
+        ball's position and velocity. Each is a pair (x, y). Positions are in field sides,
+        velocities are shares of top speed, and headings are unit vectors.
+        """
         return np.asarray(self._slots.states()[0])
 
     def _infos(self, results: dict[str, Any]) -> ByAgent:
+        """Return each agent's info: its mask, its events and a copy of any final `results`."""
         events, infos = self._slots.events[0].T.tolist(), {}
         for agent, (team, index, player) in self._places.items():
             info = infos[agent] = {"action_mask": self._slots.sides[team].masks[0, index].copy()}
@@ -116,9 +186,25 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
 
 
 class TeamAECEnv(parallel_to_aec_wrapper):
-    """The players choose in turn, on the same state, and the cycle is played after the last.
+    """Team play as a turn-based (AEC) PettingZoo environment.
 
-    It takes the arguments of `TeamParallelEnv`, which is its `unwrapped`.
+    The agents choose one after another, all on the same state. The cycle is played when the last
+    one has chosen.
+
+    Args:
+        **arguments: The arguments of `parallel_env`. The environment that they make is `unwrapped`.
+
+    Example:
+        ```python
+        from stepstones.envs import keepaway_team_v0
+
+        env = keepaway_team_v0.env(control="takers", max_seconds=2)
+        env.reset(seed=0)
+        for agent in env.agent_iter():
+            observation, reward, terminated, truncated, info = env.last()
+            done = terminated or truncated
+            env.step(None if done else env.action_space(agent).sample(info["action_mask"]))
+        ```
     """
 
     def __init__(self, **arguments: Any) -> None:
@@ -126,6 +212,15 @@ class TeamAECEnv(parallel_to_aec_wrapper):
         self.agents: list[str] = []
 
     def step(self, action: Any) -> None:
+        """Take the action of `agent_selection`, and play the cycle if it was the last to choose.
+
+        Args:
+            action: An action in that agent's space. Once the episode has ended, it must be None.
+
+        Raises:
+            ValueError: if the action is outside the space.
+            gymnasium.error.ResetNeeded: if no episode is in play.
+        """
         if not self.agents:
             raise ResetNeeded("no episode is in play: call reset() before step()")
         if self.env.agents:
@@ -133,5 +228,5 @@ class TeamAECEnv(parallel_to_aec_wrapper):
         super().step(action)
 
     def scripted_actions(self) -> dict[str, int]:
-        """Return what each of the benchmark's players would choose in this cycle."""
+        """Return the actions that the benchmark's scripted players would choose now, by agent."""
         return dict(self.env.scripted_actions())

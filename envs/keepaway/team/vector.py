@@ -1,4 +1,4 @@
-"""Team play in batches."""
+"""Team play as a Gymnasium vector environment."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from stepstones.envs.slots import Flags, Info
 
 
 class _TeamActions(spaces.Box):
-    """Gymnasium's batch of one team's actions, which can also be sampled under a mask."""
+    """The space of one team's (games, agents) actions: a Box that can be sampled under a mask."""
 
     def sample(self, mask: Any = None, probability: None = None) -> NDArray[Any]:
         """Return (games, agents) actions, each drawn evenly from those that `mask` allows.
@@ -37,32 +37,40 @@ class _TeamActions(spaces.Box):
 
 
 class TeamVectorEnv(SlotsVectorEnv):
-    """`num_envs` team games, of which one compiled call plays a cycle each.
+    """A Gymnasium vector environment of team games, in which a step plays one cycle of each game.
 
-    It is a Gymnasium vector environment whose observations, actions and rewards are dicts by team,
-    of arrays shaped (num_envs, agents, ...). So are `info["action_mask"]` and the events in `info`.
-    `terminated` and `truncated` have shape (num_envs,). `docs/team.md` has the rest of `info`.
+    Observations, actions and rewards are dicts with a key for each controlled team, "keepers" or
+    "takers". Their values have shape (num_envs, agents, ...). So do those of `info["action_mask"]`
+    and of the events in `info`. `terminated` and `truncated` have shape (num_envs,).
+    `docs/team.md` describes the rest of `info`.
 
     Args:
-        num_envs: How many games there are, up to 100,000.
+        num_envs: The number of games, up to 100,000.
         autoreset_mode: Any of Gymnasium's. With `DISABLED`, a finished game idles until its reset.
-        max_episode_steps: Cuts an episode after so many cycles, with no outcome or measures.
+        max_episode_steps: Truncates an episode after this many cycles, with no outcome or measures.
         render_mode: None or "rgb_array".
-        copy: If False, observations and masks are the environment's buffers. The next step or
-            reset overwrites them, and you must not.
-        threads: How many threads share the games of a step. The results are the same.
-        opponent: A `policy(observations, info)` that plays the team that you do not control.
-        settings: The fields of `TeamSettings`.
+        copy: If False, the observations and masks that you get are the environment's own buffers.
+            The next step or reset overwrites them, and you must not write to them.
+        threads: The number of threads that share the games of a step. It changes no result.
+        opponent: A function `policy(observations, info)` that plays the team that you do not
+            control. With None, the benchmark's scripted players do.
+        **settings: Any of `keepers`, `takers`, `control`, `field_size`, `max_seconds` and `sight`.
 
     Attributes:
-        settings: Its `TeamSettings`.
-        single_state_space: The space of a row of `state()`.
+        settings: The checked settings, as for `parallel_env`.
+        single_state_space: The space of one row of `state()`.
+
+    Raises:
+        ValueError: if an argument is not allowed, or there is an `opponent` with `control="both"`.
 
     Example:
         ```python
-        games = keepaway_team_v0.vector_env(1024, control="both", threads=2)
+        from stepstones.envs import keepaway_team_v0
+
+        games = keepaway_team_v0.vector_env(256, control="both")
         observations, info = games.reset(seed=0)
-        games.step(games.action_space.sample(info["action_mask"]))
+        actions = games.action_space.sample(info["action_mask"])
+        observations, rewards, terminated, truncated, info = games.step(actions)
         ```
     """
 
@@ -92,11 +100,19 @@ class TeamVectorEnv(SlotsVectorEnv):
         self.single_state_space = self.settings.game.state_space()
 
     def state(self) -> NDArray[np.float32]:
-        """Return each game's true state in the keepers' frame: (num_envs, 6 × players + 4)."""
+        """Return the true state of each game, of shape (num_envs, 6 × players + 4).
+
+        A row is laid out as `parallel_env`'s `state()` is. Its axes are the field's, which are
+        also those of the keepers' observations.
+        """
         return self._slots.states()
 
     def scripted_actions(self) -> dict[str, NDArray[np.int64]]:
-        """Return what the benchmark's players would choose now, as `step` takes it."""
+        """Return the actions that the benchmark's scripted players would choose now.
+
+        Returns:
+            For each controlled team, an array of shape (num_envs, agents), as `step` takes it.
+        """
         return self._slots.scripted_actions()
 
     def _observations(self) -> dict[str, NDArray[np.float32]]:
@@ -106,7 +122,7 @@ class TeamVectorEnv(SlotsVectorEnv):
         return {team: games.sides[team].observations for team in games.players}
 
     def _info(self, chosen: Flags | None) -> Info:
-        """Every game has each entry, whichever are `chosen`."""
+        """Return the action masks and events of all games, even if only some are `chosen`."""
         games, info = self._slots, {}
         masks = {team: games.sides[team].masks for team in games.players}
         if self._copies or chosen is not None:  # Those of `final_info` must outlast the autoreset.
@@ -118,6 +134,7 @@ class TeamVectorEnv(SlotsVectorEnv):
         return {"action_mask": masks, "_action_mask": marks[-1], **info}
 
     def _end(self, ended: Flags, finished: Flags) -> Info:
+        """Add each team's `returns` to the final info, and under `SAME_STEP` the `final_state`."""
         seconds = self._slots.records["cycles"] * ended / CYCLES_PER_SECOND
         returns = {team: SIGNS[team] * seconds + 0.0 for team in self._slots.players}
         info = {"returns": returns, "_returns": ended.copy()}
