@@ -1,4 +1,7 @@
-"""The mazes and Keep-away. Importing this registers them, and loads no simulation."""
+"""The maze and Keep-away environments.
+
+Importing this package registers their ids. A simulation is loaded only when one is made.
+"""
 
 from stepstones.envs import keepaway, maze
 

@@ -1,4 +1,4 @@
-"""Checks of the arguments that environments take. A bad one raises a ValueError that names it."""
+"""Checks of environments' arguments. Each raises a ValueError that names the bad argument."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ MAX_SEED = 2**63 - 1
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """Return `value` as an int, if it is an integer from `low` to `high`."""
-    if type(value) is int and low <= value <= high:  # The general test takes ten times as long.
+    if type(value) is int and low <= value <= high:  # Ten times as fast as the test below.
         return value
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise ValueError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
@@ -35,7 +35,7 @@ def one_of(name: str, value: Any, allowed: Sequence[Any]) -> Any:
 
 
 def known_options(options: Mapping[str, Any] | None, *known: str) -> dict[str, Any]:
-    """Return those of a reset's `options` that are `known`, and warn of any other."""
+    """Return the entries of a reset's `options` whose keys are `known`, and warn of the others."""
     if not options:
         return {}
     # PettingZoo's conformance tests pass the key "options", to see that the argument is taken.
@@ -47,7 +47,7 @@ def known_options(options: Mapping[str, Any] | None, *known: str) -> dict[str, A
 
 
 def step_limit(max_episode_steps: int | None) -> int | None:
-    """Return the limit that this argument sets. As in `gym.make`, None and -1 set none."""
+    """Return `max_episode_steps` checked, or None for no limit, which None and -1 both mean."""
     if max_episode_steps is None or max_episode_steps == -1:
         return None
     return whole_number("max_episode_steps", max_episode_steps, 1, 2**63 - 1)
@@ -90,7 +90,7 @@ def continuous_actions(actions: Any, shape: tuple[int, ...], dtype: Any) -> NDAr
 
 
 def episode_seeds(seeds: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return the seeds that a vector environment's `play` was given, as a fresh int64 array."""
+    """Return `seeds` as a fresh int64 array, if they are a 1-D array of non-negative integers."""
     given = np.asarray(seeds)
     if given.ndim != 1 or given.dtype.kind not in "iu" or (given.astype(np.int64) < 0).any():
         raise ValueError(

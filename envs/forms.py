@@ -1,6 +1,7 @@
-"""The single and the vector environment that every simulation is offered as.
+"""The single and the vector Gymnasium environment that every simulation is offered as.
 
-Both stand on the simulation's `Slots`. Seeding, autoreset and the layout of `info` are here alone.
+Each such *form* wraps the simulation's `Slots`. Seeding, autoreset and the layout of `info` are
+implemented here, once for all simulations.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ MAX_ENVS = 1_000_000
 
 
 class Form:
-    """The render mode and the generator of any environment that stands on `Slots`."""
+    """The base of every environment that wraps `Slots`, with its render mode and its generator."""
 
     metadata: dict[str, Any]
     render_mode: str | None
@@ -33,7 +34,10 @@ class Form:
 
     @property
     def np_random(self) -> np.random.Generator:
-        """Gymnasium's generator. Set it to give this episode, and later ones, another future."""
+        """Gymnasium's random generator.
+
+        Assigning one reseeds the simulation from it, for the rest of this episode and later ones.
+        """
         if self._np_random is None:
             self._np_random, self._np_random_seed = seeding.np_random()
         return self._np_random
@@ -41,14 +45,17 @@ class Form:
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
         self._slots.draw_from(generator)
-        self._np_random, self._np_random_seed = generator, -1  # Gymnasium's mark for unknown.
+        self._np_random, self._np_random_seed = generator, -1  # -1: the seed is unknown.
 
 
 class SingleForm(Form):
-    """What the environments with one slot share, whether Gymnasium's or PettingZoo's."""
+    """The base of the Gymnasium and PettingZoo environments that play one episode at a time."""
 
     def render(self) -> Frame | None:
-        """Return the present frame in "rgb_array" mode. In "human" mode, play shows itself."""
+        """Return the current (height, width, 3) frame in "rgb_array" mode, and otherwise None.
+
+        In "human" mode, `reset` and `step` draw to the window themselves.
+        """
         return self._slots.draw(0) if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
@@ -57,7 +64,7 @@ class SingleForm(Form):
 
 
 class SlotEnv(SingleForm, gymnasium.Env[Any, Any]):
-    """A Gymnasium environment that plays the only slot of a simulation."""
+    """A Gymnasium environment that wraps a simulation with one slot."""
 
     def __init__(self, slots: Slots) -> None:
         super().__init__(slots)
@@ -66,7 +73,10 @@ class SlotEnv(SingleForm, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:
-        """Begin an episode. An option that the simulation does not take gets a warning."""
+        """Start an episode, and return its first observation and info.
+
+        A key of `options` that the simulation does not take gets a warning.
+        """
         slots = self._slots
         slots.reset(slots.everyone, [seed], known_options(options, *slots.reset_options))
         super().reset(seed=_plain(seed))
@@ -78,13 +88,13 @@ class SlotEnv(SingleForm, gymnasium.Env[Any, Any]):
 
 
 class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
-    """A Gymnasium vector environment that plays all the slots of a simulation in one call.
+    """A Gymnasium vector environment that steps all the slots of a simulation in one call.
 
     Args:
-        slots: The simulation.
+        slots: The simulation, with one slot for each sub-environment.
         autoreset_mode: Any of Gymnasium's. With `DISABLED`, a finished slot repeats its last
             observation and flags with reward 0 until it is reset.
-        max_episode_steps: Cuts an episode after so many steps, as in `gym.make`.
+        max_episode_steps: Truncates an episode after this many steps, as in `gym.make`.
     """
 
     def __init__(
@@ -109,9 +119,14 @@ class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, Info]:
-        """Begin an episode in every slot, or in those of `options["reset_mask"]`.
+        """Start an episode in every slot, or only in those that `options["reset_mask"]` marks.
 
-        `seed` has an entry for each slot, or is one number, and slot i then gets `seed + i`.
+        Args:
+            seed: One seed for each slot, or a single number, which gives slot i `seed + i`.
+            options: `reset_mask`, of shape (num_envs,), and any options of the simulation.
+
+        Returns:
+            The observations of all slots, and the info.
         """
         options = known_options(options, "reset_mask", *self._slots.reset_options)
         chosen = np.array(options.pop("reset_mask", self._slots.everyone), np.bool_)
@@ -123,11 +138,21 @@ class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
         return self._observations(), self._info(chosen)
 
     def step(self, actions: Any) -> tuple[Any, Any, Flags, Flags, Info]:
-        """Play one step in every slot. A bad action raises a ValueError, and changes nothing."""
+        """Play one step in every slot.
+
+        Args:
+            actions: A batch of actions from `action_space`.
+
+        Returns:
+            The observations, rewards, terminated flags, truncated flags and info.
+
+        Raises:
+            ValueError: if an action is not valid. No slot has then changed.
+        """
         mode, had_ended = self.metadata["autoreset_mode"], self._ended
         restarts = mode is AutoresetMode.NEXT_STEP
         rewards, terminated, truncated = self._slots.step(actions, had_ended, restarts)
-        self._ended = finished = terminated | truncated  # By the simulation's own rules.
+        self._ended = finished = terminated | truncated  # Before `max_episode_steps` applies.
         if self._step_limit is not None:
             self._steps = np.where(had_ended, 0 if restarts else self._steps, self._steps + 1)
             truncated |= self._steps >= self._step_limit
@@ -137,7 +162,7 @@ class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
         return self._observations(), rewards, terminated, truncated, self._info(None) | info
 
     def render(self) -> tuple[Any, ...] | None:
-        """Return each slot's present frame in "rgb_array" mode."""
+        """Return each slot's (height, width, 3) frame in "rgb_array" mode, and otherwise None."""
         if self.render_mode != "rgb_array":
             return None
         return tuple(map(self._slots.draw, range(self.num_envs)))
@@ -152,9 +177,10 @@ class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
         self._steps[chosen] = 0
 
     def _end(self, ended: Flags, finished: Flags) -> Info:
-        """Return the `info` on episodes that have just `ended`, and under `SAME_STEP` reset them.
+        """Return the `info` of the episodes that have just ended. Under `SAME_STEP`, reset them.
 
-        Those that `max_episode_steps` cut are not `finished`, and have no results.
+        `ended` marks all such slots. `finished` marks those that the simulation itself ended,
+        rather than `max_episode_steps`. Only those have results.
         """
         has_results = self._step_limit is None or finished.any()
         info = masked_info(self._slots.results(finished), finished) if has_results else {}
@@ -173,7 +199,7 @@ class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
         return self._slots.observe()
 
     def _info(self, chosen: Flags | None) -> Info:
-        """Return the `info` of every reset and step, for the `chosen` slots or else for all."""
+        """Return the `info` that every reset and step has, for the `chosen` slots (None: all)."""
         info = self._slots.info()
         if chosen is None:
             return masked_info(info, self._slots.everyone)
@@ -183,13 +209,13 @@ class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
 
 
 def checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
-    """Return the mode that is given as the enum or as its value, or raise a ValueError."""
+    """Return the `AutoresetMode` for an enum member or its string value, or raise a ValueError."""
     allowed = [each.value for each in AutoresetMode]
     return AutoresetMode(one_of("autoreset_mode", getattr(mode, "value", mode), allowed))
 
 
 def masked_info(entries: Info, mask: Flags) -> Info:
-    """Return Gymnasium's vector `info`: beside each key, `_key` marks the slots that have it."""
+    """Return `entries` as a vector `info`: each key gets a `_key`, a copy of the slots' `mask`."""
     info: Info = {}
     for key, value in entries.items():
         info[key] = masked_info(value, mask) if isinstance(value, dict) else value
@@ -198,12 +224,12 @@ def masked_info(entries: Info, mask: Flags) -> Info:
 
 
 def _plain(seed: int | None) -> int | None:
-    """Return a seed as Gymnasium takes it, which is not as one of NumPy's integers."""
+    """Return a NumPy integer as a Python int, which Gymnasium requires of a seed."""
     return int(seed) if isinstance(seed, np.integer) else seed
 
 
 def _slot_seeds(seed: Any, num_envs: int) -> list[int | None]:
-    """Return a seed for each slot, as `SyncVectorEnv` deals them, or none at all."""
+    """Return one seed for each slot, by the rule of `SyncVectorEnv`. For None, return []."""
     if seed is None:
         return []
     if not hasattr(seed, "__len__"):

@@ -1,8 +1,8 @@
-"""What Gymnasium's `make` and `make_vec` were asked for, and do not pass on to an environment.
+"""Reads the arguments that `gym.make` and `gym.make_vec` do not pass on to an environment.
 
-Gymnasium has no hook for this, so it is read from the calls in progress. Only the mazes need it,
-for `max_episode_steps` and for `make_vec(wrappers=)`. Should a later Gymnasium be arranged
-otherwise, nothing is found, and the tests of both fail.
+Gymnasium has no hook for this, so they are read from the call stack. Only the mazes need them, for
+`max_episode_steps` and for `make_vec(wrappers=)`. If a later Gymnasium renames its variables,
+nothing is found, and the tests of both features fail.
 """
 
 import inspect
@@ -13,7 +13,7 @@ import gymnasium
 
 
 def _calls_of(function: Callable[..., Any]) -> Iterator[dict[str, Any]]:
-    """Yield the variables of each call of `function` in progress, the innermost first."""
+    """Yield the local variables of each call of `function` on the stack, the innermost first."""
     frame = inspect.currentframe()
     while frame:
         if frame.f_code is function.__code__:
@@ -22,11 +22,19 @@ def _calls_of(function: Callable[..., Any]) -> Iterator[dict[str, Any]]:
 
 
 def asked_episode_steps(env_class: type, usual: int) -> int | None:
-    """Return the `max_episode_steps` with which an environment is being made, or None.
+    """Return the `max_episode_steps` of the `gym.make` call that is making an environment.
 
-    That of the innermost `gym.make` counts, or else that of the id which it was given. A factory in
-    between may add wrappers that skip steps, so its limit is returned only if it is above `usual`,
-    the environment's own. A lower one is left to Gymnasium's `TimeLimit`.
+    The innermost call with a limit counts. Its limit is its argument, or else its id's registered
+    one.
+
+    Args:
+        env_class: The class of the environment being made.
+        usual: The environment's own episode length, in steps.
+
+    Returns:
+        The limit, or None if there is none. If the id's entry point is a factory rather than
+        `env_class`, a limit of at most `usual` also gives None. The factory may add wrappers that
+        skip steps, so such a limit is left to Gymnasium's `TimeLimit`.
     """
     for call in _calls_of(gymnasium.make):
         steps: int | None = call.get("max_episode_steps")
@@ -38,10 +46,11 @@ def asked_episode_steps(env_class: type, usual: int) -> int | None:
 
 
 class OptionalEntryPoint(str):
-    """A `vector_entry_point` that gives way to Gymnasium's own vector form where it must.
+    """A `vector_entry_point` that disappears if `make_vec` is given `wrappers` or `vector_kwargs`.
 
-    `make_vec` refuses `wrappers` and `vector_kwargs` if its copy of the spec has an entry point,
-    and without one it cannot take `autoreset_mode`.
+    `make_vec` refuses those two arguments if its deep copy of the spec has a vector entry point,
+    but needs one to accept `autoreset_mode`. So a deep copy made in such a call is None, and
+    Gymnasium then uses its own vector environment.
     """
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "OptionalEntryPoint | None":

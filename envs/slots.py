@@ -1,7 +1,7 @@
-"""What a simulation provides, to be a Gymnasium or a PettingZoo environment.
+"""The interface that a simulation implements, to be a Gymnasium or a PettingZoo environment.
 
-A *slot* is a place for one episode at a time. A single environment has one slot, and a vector
-environment has `num_envs`. `forms.py` has the environments that are built on them.
+A *slot* holds one episode at a time. A single environment has one slot, and a vector environment
+has `num_envs`. `forms.py` has the environments that wrap this interface.
 """
 
 from abc import ABC, abstractmethod
@@ -25,19 +25,19 @@ Outcomes = tuple[Any, Flags, Flags]  # Each slot's reward, terminated and trunca
 class Slots(ABC):
     """A batch of episodes that one compiled call steps.
 
-    A simulation writes the abstract methods. This class checks that an episode has begun, says
-    when the first one has to wait for the compiler, and keeps the window.
+    A simulation subclasses this and implements the abstract methods. This class checks that an
+    episode has started, prints a notice if the first reset has to compile, and owns the window.
 
     Args:
-        count: How many slots there are.
+        count: The number of slots.
         render_mode: None, "rgb_array", or "human" to show each step in a window.
 
     Attributes:
         title: The window's title.
-        frames_per_second: The pace of the window.
+        frames_per_second: The window's frame rate.
         reset_options: The keys that the `options` of a reset may have.
-        idles_after_end: Whether a single environment may be stepped after its episode's end.
-        everyone: (count,), all true.
+        idles_after_end: Whether a single environment may be stepped after its episode has ended.
+        everyone: A (count,) mask that selects all slots.
         in_play: Whether `step_one` may be called.
     """
 
@@ -53,13 +53,16 @@ class Slots(ABC):
         is_watched = render_mode == "human"
         self._window = Window(self.title, self.frames_per_second) if is_watched else None
 
-    # What the forms call.
+    # Methods that the environments call.
 
     def reset(self, chosen: Flags, seeds: Sequence[int | None], options: Info | None) -> None:
-        """Begin a new episode in the `chosen` slots.
+        """Start a new episode in some slots.
 
-        `seeds` is empty, or has an entry for each slot. A slot without a seed goes on to the next
-        episode of its last one. `options` is None for an autoreset, which keeps the last ones.
+        Args:
+            chosen: A (count,) mask of the slots to reset. The first reset must choose all.
+            seeds: Empty, or one entry for each slot. A slot without a seed plays the next episode
+                that follows from its last seed.
+            options: The reset's options, or None for an autoreset, which keeps the last ones.
         """
         if not (self._started or chosen.all()):
             raise ResetNeeded("the first reset() must cover every slot")
@@ -78,9 +81,16 @@ class Slots(ABC):
             self._show(self._window)
 
     def step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
-        """Play a step in each slot but those that have `ended`, which idle or, if asked, restart.
+        """Play one step in each slot whose episode has not ended.
 
-        An idle slot keeps its flags, and a restarted one has none. Neither gets a reward.
+        Args:
+            actions: A batch with one action for each slot.
+            ended: A (count,) mask of the slots whose episodes ended before this step.
+            restarts: If True, those slots start a new episode, and their flags are cleared. If
+                False, they idle and keep their flags. Either way their reward is 0.
+
+        Returns:
+            Each slot's reward, terminated flag and truncated flag.
         """
         self.require_start()
         outcomes = self._step(actions, ended, restarts)
@@ -89,7 +99,7 @@ class Slots(ABC):
         return outcomes
 
     def step_one(self, action: Any) -> Step:
-        """Play a step in the only slot."""
+        """Play one step of a simulation with one slot, and return what `Env.step` returns."""
         if not self.in_play:
             self.require_play()
         result = self._step_one(action)
@@ -115,54 +125,58 @@ class Slots(ABC):
             self._window.close()
 
     def _show(self, window: Window) -> None:
+        """Show the latest frames, and drop the window if the user closes it."""
         if not all(map(window.show, self.latest_frames())):
             window.close()
-            self._window = None  # The viewer closed the window, so play goes on unseen.
+            self._window = None  # The user closed the window, so play goes on without it.
 
-    # What a simulation must write.
+    # Methods that a simulation must implement.
 
     @abstractmethod
     def spaces(self) -> tuple[Space[Any], Space[Any]]:
-        """Return fresh spaces of one slot's observations and of its actions."""
+        """Return new copies of one slot's observation space and action space."""
 
     @abstractmethod
     def restart(self, chosen: Flags) -> None:
-        """Begin the next episode in the `chosen` slots."""
+        """Start the next episode in the slots that the (count,) mask `chosen` marks."""
 
     @abstractmethod
     def _step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
-        """Do the work of `step`. A bad action raises a ValueError, and changes nothing."""
+        """Implement `step`. A bad action must raise a ValueError, and change nothing."""
 
     @abstractmethod
     def _step_one(self, action: Any) -> Step:
-        """Do the work of `step_one`, in plain numbers: arrays of one take longer than the step."""
+        """Implement `step_one`. Use scalars, since arrays of one value cost more than a step."""
 
     @abstractmethod
     def observe(self) -> Any:
-        """Return a fresh batch of observations."""
+        """Return a fresh batch of observations, one for each slot."""
 
     @abstractmethod
     def observe_one(self) -> tuple[Any, Info]:
-        """Return what a single environment's `reset` does: the only slot's observation and info."""
+        """Return the observation and the info of a simulation with one slot."""
 
     @abstractmethod
     def results(self, ended: Flags) -> Info:
-        """Return what an episode's last `info` adds, as arrays that are 0 but where `ended`."""
+        """Return the entries that an episode's last `info` adds, as arrays with a row per slot.
+
+        The rows of slots that `ended` does not mark are 0.
+        """
 
     @abstractmethod
     def draw(self, slot: int) -> Frame:
         """Return a (height, width, 3) picture of a slot."""
 
-    # What it may.
+    # Methods that a simulation may override.
 
     def seed(self, slot: int, seed: int) -> None:  # noqa: B027
-        """Fix the episodes that a slot plays from its next restart on."""
+        """Seed the episodes that a slot plays from its next restart on."""
 
     def draw_from(self, generator: np.random.Generator) -> None:  # noqa: B027
-        """Take all chance from `generator`: the rest of each slot's episode, and later ones."""
+        """Reseed every slot from `generator`, for the rest of its episode and for later ones."""
 
     def _arrange(self, chosen: Flags, options: Info) -> None:  # noqa: B027
-        """Obey the options of a reset, which are among `reset_options`."""
+        """Apply a reset's `options` to the `chosen` slots. Every key is in `reset_options`."""
 
     def info(self) -> Info:
         """Return the `info` of every reset and step, as fresh arrays with a row for each slot."""

@@ -1,4 +1,4 @@
-"""The window behind `render_mode="human"`."""
+"""The pygame window that `render_mode="human"` draws in."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,7 @@ Frame = NDArray[np.uint8]  # A picture of shape (height, width, 3).
 
 
 class Window:
-    """Shows frames at a steady rate. Nothing opens until the first frame."""
+    """A window that shows frames at a steady rate. It opens with the first frame."""
 
     def __init__(self, title: str, frames_per_second: float) -> None:
         self._title = title
@@ -15,7 +15,7 @@ class Window:
         self._open = False
 
     def show(self, frame: Frame) -> bool:
-        """Show a frame. Returns False if the user asked to close the window."""
+        """Show a (height, width, 3) frame, and return False if the user has closed the window."""
         import pygame
 
         if not self._open:

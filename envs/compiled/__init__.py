@@ -1,1 +1,1 @@
-"""What compiled code is built from: the cached decorator, SIMD lanes and controllers."""
+"""Tools for compiled code: numba decorators with a disk cache, SIMD lanes and controllers."""

@@ -1,8 +1,9 @@
-"""The disk cache of our compiled functions. It leaves numba's cache of other code alone.
+"""The disk cache of our compiled functions. It does not affect numba's cache of other code.
 
-An entry is one function for one signature and one kind of processor. Its files are named after the
-function and a digest of all that decides its code, and never after a path or a line. So any number
-of installations, versions and processors can share a folder, and no entry is ever out of date.
+An *entry* is one function compiled for one signature and one kind of processor. Its files are named
+after the function and a digest of everything that decides its machine code, never after a path or a
+line number. So any number of installations, versions and processors can share a folder, and no
+entry is ever stale.
 """
 
 import contextlib
@@ -56,9 +57,10 @@ def cache_folder() -> Path | None:
 
 @functools.cache
 def _folders(chosen: str) -> tuple[list[Path], Path | None]:
-    """Return the folders to read, in order, and the one to write, which is the last of them.
+    """Return the folders to read, in order, and the folder to write, or None if there is none.
 
-    A folder that cannot be written, as in a container image, is still read.
+    `chosen` is `NUMBA_CACHE_DIR`, or empty. The candidates are tried in order, up to the first that
+    can be written. Read-only ones before it, as in a container image, are still read.
     """
     candidates = [Path(chosen, "stepstones").absolute()] if chosen else []
     candidates.append(Path(__file__).parent / "__pycache__" / "kernels")
@@ -72,6 +74,7 @@ def _folders(chosen: str) -> tuple[list[Path], Path | None]:
 
 
 class _Listener(event.Listener):
+    """A listener that passes the data of each numba event to a callback when the event starts."""
     def __init__(self, callback: Callable[[Any], None]) -> None:
         self._callback = callback
 
@@ -79,12 +82,12 @@ class _Listener(event.Listener):
         self._callback(started.data)
 
     def on_end(self, ended: Any) -> None:
-        """Only the start of an event is passed on."""
+        """Ignore the end of an event."""
 
 
 @contextlib.contextmanager
 def listening(kind: str, callback: Callable[[Any], None]) -> Iterator[None]:
-    """Call back with the data of each of numba's events of one kind, such as `CACHE_MISS`."""
+    """Within the block, call `callback` with the data of each numba event of one `kind`."""
     with event.install_listener(kind, _Listener(callback)):
         yield
 
@@ -98,18 +101,18 @@ def _toolchain() -> tuple[Any, ...]:
 
 
 class KernelCache(NullCache):
-    """The entries of one function. numba loads and saves them within `turn_to_compile`.
+    """The cache of one function. numba must load and save its entries within `turn_to_compile`.
 
     Args:
         function: The Python function. If it has no file, as in a notebook, nothing is cached.
-        options: What it is compiled with.
+        options: The numba options that it is compiled with, which are part of the digest.
     """
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         self._function, self._options = function, dict(options)
         self._has_file = bool(source_of(function.__module__ or ""))
         self._plugin = plugin_digest(function.__module__) if self._has_file else ""
-        self._entry: str | None = None  # The entry whose turn it is.
+        self._entry: str | None = None  # The entry that `turn_to_compile` has selected.
 
     @property
     def cache_path(self) -> str | None:
@@ -127,7 +130,10 @@ class KernelCache(NullCache):
 
     @contextlib.contextmanager
     def turn_to_compile(self, signature: Any) -> Iterator[None]:
-        """Let one process compile an entry, while the others wait and then find it in the cache."""
+        """Select the entry for `signature` and, if it is missing, hold its lock during the block.
+
+        So one process compiles an entry, while the others wait and then load it from the cache.
+        """
         with global_compiler_lock, contextlib.ExitStack() as stack:
             if gc.isenabled():  # Compiling makes many objects and little garbage.
                 gc.disable()
@@ -135,19 +141,19 @@ class KernelCache(NullCache):
             entry = self.entry(signature)
             stack.callback(setattr, self, "_entry", self._entry)
             self._entry = entry
-            # Symbols are named after this, and those of two versions must differ in one process.
+            # numba names symbols after `__qualname__`, and two versions must not share a symbol.
             suffix = (entry or uuid.uuid4().hex)[-12:]
             self._function.__qualname__ = f"{self._function.__name__}_{suffix}"
             if entry and not _holders(entry):
                 stack.enter_context(event.trigger_event(CACHE_MISS, self._function))
-                cpu_target.target_context.refresh()  # Slow at first, so nobody waits for it.
+                cpu_target.target_context.refresh()  # Slow at first, so done before the lock.
                 self._lock(entry, stack)
                 if self._function.__module__.startswith("stepstones."):
                     stack.enter_context(listening("numba:compile", link_only))
             yield
 
     def _lock(self, entry: str, stack: contextlib.ExitStack) -> None:
-        """Hold an entry's lock until `stack` closes, if the disk has locks."""
+        """Hold an entry's file lock until `stack` closes. Go on without it if it cannot be had."""
         if folder := cache_folder():
             lock = filelock.FileLock(folder / f"{entry}.lock")
             with contextlib.suppress(OSError, NotImplementedError):
@@ -173,7 +179,7 @@ class KernelCache(NullCache):
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        """Store the compiled function, unless it holds addresses of this process."""
+        """Store the compiled function, unless it contains addresses that only this process has."""
         folder = cache_folder()
         if self._entry and folder and not (result.lifted or result.library.has_dynamic_globals):
             with contextlib.suppress(OSError):  # A full disk only costs the next process time.
@@ -193,5 +199,5 @@ def _holders(entry: str) -> list[Path]:
 
 
 def _files(folder: Path, entry: str) -> Any:
-    """Return numba's files for an entry. Its index has one key, so writers cannot disagree."""
+    """Return numba's handle on an entry's files. Its index has one key, so writes never clash."""
     return IndexDataCacheFile(str(folder), entry, source_stamp=None)

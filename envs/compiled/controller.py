@@ -1,16 +1,18 @@
 """The interface through which a simulation calls a policy without returning to Python.
 
-A controller is one compiled function and a batch of programs for it. A program drives `width`
-agents at once, so an observation buffer holds input i of agent a at [i * width + a], and an output
-buffer likewise. An observation is flattened as `gymnasium.spaces.flatten` does it. Outputs are
-the action itself for a Box in [-1, 1], and a preference per action for a Discrete space, where the
-first of the highest wins.
+A *controller* is one compiled function and a batch of *programs*. A program is the data, such as a
+network's structure and weights, that makes the function act as one policy.
+
+A program drives `width` agents at once. The observation buffer holds input i of agent a at index
+i × width + a, and the output buffer is laid out in the same way. An observation is flattened as
+`gymnasium.spaces.flatten` does it. For a Box action space the outputs are the action, in [-1, 1].
+For a Discrete space there is one output for each action, and the first of the highest is taken.
 
 A vector environment that can run controllers has two more members:
 
-- `controller_width`, 1 or `lanes.WIDTH`;
-- `play(controller, seeds)`, which plays one episode per agent and seed, each as `reset(seed=seed)`
-  starts it, and returns a `Played`. It keeps no state, so threads may call it at the same time.
+- `controller_width`, which is 1 or `lanes.WIDTH`;
+- `play(controller, seeds)`, which plays one episode for each agent and seed, starting each as
+  `reset(seed=seed)` does, and returns a `Played`. It keeps no state, so it is thread-safe.
 """
 
 import functools
@@ -30,23 +32,54 @@ _SIGNATURE = types.void(types.CPointer(types.int32), _FLOATS, _FLOATS, _FLOATS, 
 
 
 class Controller(NamedTuple):
-    """A batch of programs, and the function that runs them."""
+    """A compiled function, and the data of a batch of policies that it can run.
 
-    address: int  # From `address_of`.
-    code: NDArray[np.int32]  # All programs' integers, end to end.
-    numbers: NDArray[np.float32]  # All programs' floats, end to end.
-    starts: NDArray[np.int64]  # (programs, 2): where each begins in `code` and in `numbers`.
-    memory_size: int  # Floats that a program keeps between steps; zero at an episode's start.
+    The data of one policy is called a *program*. A simulation calls the function with pointers to
+    the start of one program's integers and floats.
+
+    Attributes:
+        address: The function's address, from `address_of`.
+        code: The int32 values of all programs, one program after another.
+        numbers: The float32 values of all programs, one program after another.
+        starts: Shape (programs, 2), int64: the index at which each program begins in `code` and in
+            `numbers`.
+        memory_size: How many floats a program keeps between steps. They are 0 when an episode
+            starts.
+
+    Example:
+        ```python
+        from stepstones.compiled import Controller, address_of
+
+
+        def scale_first_input(code, numbers, memory, observation, output):
+            output[0] = numbers[0] * observation[0]
+
+
+        controller = Controller(  # Two programs, with one weight each.
+            address=address_of(scale_first_input),
+            code=np.zeros(0, np.int32),
+            numbers=np.array([0.5, -2.0], np.float32),
+            starts=np.array([[0, 0], [0, 1]], np.int64),
+            memory_size=0,
+        )
+        ```
+    """
+
+    address: int
+    code: NDArray[np.int32]
+    numbers: NDArray[np.float32]
+    starts: NDArray[np.int64]
+    memory_size: int
 
 
 class Played(NamedTuple):
-    """What `play` returns. Every array has shape (programs * width, seeds)."""
+    """The results of `play`. Every array has shape (programs × width, seeds)."""
 
     returns: NDArray[np.float64]
     successes: NDArray[np.bool_]
     ticks: NDArray[np.int64]  # Simulated time steps: a maze's steps, Keep-away's cycles.
     measures: dict[str, NDArray[np.float64]]  # A vector measure has a third dimension.
-    cautions: tuple[str, ...] = ()  # What the user should be warned of.
+    cautions: tuple[str, ...] = ()  # Warnings to show to the user.
 
 
 @functools.cache
@@ -55,12 +88,19 @@ def _compiled(function: Callable[..., None]) -> Any:
 
 
 def address_of(function: Callable[..., None]) -> int:
-    """Compile `function(code, numbers, memory, observation, output)`, which takes five pointers."""
+    """Compile a controller's function, and return its address.
+
+    Args:
+        function: A function `(code, numbers, memory, observation, output)` that numba can compile,
+            and that writes its result to `output`. `code` points to int32 values, and the other
+            four to float32 values.
+    """
     return int(_compiled(function).address)
 
 
 @intrinsic
 def _call(typing_context: Any, address: Any, buffers: Any, offsets: Any) -> Any:
+    """Call the C function at `address` with pointers to `buffers`, the first moved by `offsets`."""
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointers = []
         for index, array_type in enumerate(buffers):
@@ -83,7 +123,17 @@ def control(
     observation: NDArray[np.float32],
     output: NDArray[np.float32],
 ) -> None:
-    """Run one program for one step. The three buffers are contiguous float32 arrays."""
+    """Run one of a controller's programs for one step. Only compiled code can call this.
+
+    The three buffers must be contiguous float32 arrays.
+
+    Args:
+        controller: The function and its programs.
+        program: The index of the program to run.
+        memory: The program's `memory_size` floats, which it updates.
+        observation: The inputs.
+        output: Receives the outputs.
+    """
     buffers = (controller.code, controller.numbers, memory, observation, output)
     _call(
         controller.address, buffers, (controller.starts[program, 0], controller.starts[program, 1])

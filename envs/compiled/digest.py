@@ -1,11 +1,11 @@
-"""A digest of everything that decides a function's machine code.
+"""Computes a digest of everything that decides a function's machine code.
 
 numba compiles a function together with the functions that it calls, and freezes the constants that
-they read. The digest follows the same references, from the live objects. So it changes with an edit
-to a callee or a constant in any file, and not with comments, docstrings, layout, unrelated code or
-the place where the package is installed.
+they read. The digest follows the same references, from the live objects. So an edit to a callee or
+a constant in any file changes it. Comments, docstrings, layout, unrelated code and the place where
+the package is installed do not.
 
-A module that extends numba counts as a whole, since no reference leads to what it registers.
+A module that extends numba is digested whole, since no reference leads to what it registers.
 """
 
 import ast
@@ -28,14 +28,14 @@ from numba.core.typing.templates import builtin_registry
 
 from stepstones.envs.compiled.sources import Source, dependencies, source_of
 
-_VERSIONED = {"numba", "llvmlite", "numpy"}  # The cache goes by these libraries' versions.
+_VERSIONED = {"numba", "llvmlite", "numpy"}  # The cache's key has these libraries' versions.
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, slice, range, type(...))
 
 _first_descriptions: weakref.WeakKeyDictionary[FunctionType, str] = weakref.WeakKeyDictionary()
 
 
 class NoDigestError(Exception):
-    """A function reads something that cannot be described, so its code must not be cached."""
+    """The error for a function that reads a value with no stable description. It is not cached."""
 
 
 def digest_of(*values: Any) -> str:
@@ -49,14 +49,15 @@ def digest_of(*values: Any) -> str:
 
 
 def functions_in(function: FunctionType) -> int:
-    """Count a function and those that it calls at any depth, as a guide to its compile time."""
+    """Return the number of functions that compiling `function` involves, itself included."""
     return len(_Walk().describe_all(function)) - 1
 
 
 def plugin_digest(module: str) -> str:
-    """Return a digest of a plugin's module and of all that it imports, libraries and ours aside.
+    """Return a digest of a plugin's module and of the files that it imports, at any depth.
 
-    A plugin may extend numba in any of those files. For a module of ours, the result is empty.
+    A plugin may extend numba in any of those files. Installed libraries and stepstones are left
+    out. For a module of stepstones, the result is the empty string.
     """
     package = module.partition(".")[0]
 
@@ -71,7 +72,7 @@ def plugin_digest(module: str) -> str:
 
 
 class _Walk:
-    """Describes values as text, and collects the functions among them."""
+    """A traversal that describes values as text, and collects the functions that it meets."""
 
     def __init__(self) -> None:
         self._functions: list[FunctionType] = []
@@ -79,12 +80,12 @@ class _Walk:
         self._enclosing: list[int] = []
 
     def describe_all(self, value: Any) -> list[str]:
-        """Describe a value, and then the body of each function that it leads to."""
+        """Return the description of a value, then that of each function which it leads to."""
         first = self.describe(value)
-        return [first, *map(self._body, self._functions)]  # The list grows meanwhile.
+        return [first, *map(self._body, self._functions)]  # `_body` appends to the list.
 
     def _body(self, function: FunctionType) -> str:
-        """Describe the values that a function reads, and its implementations in numba."""
+        """Return a description of the values that a function reads, and of its numba overloads."""
         global_names, self._attributes = _names(function.__code__)
         read = (
             [(name, function.__globals__.get(name)) for name in global_names],
@@ -103,7 +104,7 @@ class _Walk:
         return description + self.describe(overloads)
 
     def describe(self, value: Any) -> str:
-        """Describe a value in the same words in every process."""
+        """Return a description of a value that is the same in every process."""
         if type(value) in _PLAIN:
             return repr(value)
         if id(value) in self._enclosing:
@@ -114,6 +115,7 @@ class _Walk:
         return description
 
     def _contents(self, value: Any) -> str:
+        """Return the part of a value's description that follows the name of its type."""
         if isinstance(value, tuple | list):
             return ",".join(map(self.describe, [*value, *getattr(value, "_fields", ())]))
         if isinstance(value, dict):
@@ -137,7 +139,7 @@ class _Walk:
         return self._definition(value)
 
     def _definition(self, value: Any) -> str:
-        """Describe a function, a class or any other object."""
+        """Return a description of a function, a class or another object that is no container."""
         if hasattr(value, "__wrapped__") and not isinstance(value, FunctionType):
             return self.describe(value.__wrapped__)  # An intrinsic, a C function or a ufunc.
         module = getattr(value, "__module__", None) or ""
@@ -154,6 +156,7 @@ class _Walk:
         raise NoDigestError(f"a {type(value).__name__} cannot be described")
 
     def _class(self, value: Any) -> str:
+        """Describe an enum's members or a named tuple's fields, or else digest the class's file."""
         if issubclass(value, enum.Enum):
             return self.describe([(name, each.value) for name, each in value.__members__.items()])
         if hasattr(value, "_fields"):
@@ -168,11 +171,13 @@ def _hash(data: bytes) -> str:
 
 
 def _is_versioned(module: str) -> bool:
+    """Return whether a version number in the cache's key already identifies a module's code."""
     package = module.partition(".")[0]
     return package in _VERSIONED or (package in sys.stdlib_module_names and not source_of(module))
 
 
 def _without_address(text: str) -> str:
+    """Return `text`, or raise a `NoDigestError` if it contains a memory address."""
     if " at 0x" in text:
         raise NoDigestError(f"{text} exists only in this process")
     return text
@@ -200,7 +205,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 @functools.cache
 def _names(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the global names that code reads, and all its names, those of attributes included."""
+    """Return the global names that `code` reads, and all names that it uses, attributes too."""
     instructions = (each for inner in _nested(code) for each in dis.get_instructions(inner))
     read = {each.argval for each in instructions if each.opname == "LOAD_GLOBAL"}
     every = {name for inner in _nested(code) for name in inner.co_names}
@@ -208,7 +213,7 @@ def _names(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def _code_digest(function: FunctionType) -> str:
-    """Return a digest of a function's syntax, or of its bytecode if its file does not hold it."""
+    """Return a digest of a function's syntax tree, or of its bytecode if it has no source."""
     source = source_of(function.__module__ or "")
     if source and (node := _definitions(source.text).get(function.__code__)):
         return _syntax_digest(node)
@@ -223,9 +228,9 @@ def _bytecode(code: CodeType) -> tuple[Any, ...]:
 
 @functools.cache
 def _definitions(text: bytes) -> dict[CodeType, ast.FunctionDef]:
-    """Return the syntax of a file's top-level functions, and of those in them, by their code.
+    """Return a file's top-level and nested function definitions, keyed by their code objects.
 
-    Code objects are compared by content. So a function is found only if it is what the file says.
+    Code objects compare by content. So a live function is found only if the file still matches it.
     """
     with contextlib.suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text)
@@ -256,7 +261,7 @@ def _syntax_digest(node: ast.AST) -> str:
 
 
 def _syntax(node: Any) -> str:
-    """Write out a syntax tree, without its docstrings and its positions."""
+    """Return a syntax tree as text, without its docstrings and its line numbers."""
     if isinstance(node, list):
         return f"[{','.join(_syntax(each) for each in node if not _is_docstring(each))}]"
     if isinstance(node, ast.AST):

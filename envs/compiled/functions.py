@@ -21,13 +21,13 @@ _HALF_PI = (1.5703125, math.pi / 2 - 1.5703125)
 
 @inlined
 def clip(value: Lanes, low: float, high: float) -> Lanes:
-    """Each lane held between `low` and `high`."""
+    """Return each lane clipped to the range from `low` to `high`."""
     return minimum(maximum(value, low), high)
 
 
 @inlined
 def exp(value: Lanes) -> Lanes:
-    """e ** value, with value held to ±60, as neat-python's activations hold it."""
+    """Return e ** value, after clipping `value` to ±60 as neat-python's activations do."""
     value = clip(value, -60.0, 60.0)
     doublings = nearest_integer(value * (1 / math.log(2)))
     rest = multiply_add(doublings, -_LN_2[1], multiply_add(doublings, -_LN_2[0], value))
@@ -39,7 +39,7 @@ def exp(value: Lanes) -> Lanes:
 
 @inlined
 def _sin_cos(quarter_turns: Lanes, rest: Lanes) -> tuple[Lanes, Lanes]:
-    """Of an angle of whole quarter turns and a rest of at most π / 4 radians."""
+    """Return the sine and cosine of whole `quarter_turns` plus `rest`, at most π / 4 radians."""
     square = rest * rest
     sine = multiply_add(square, 1 / 362880, -1 / 5040)
     for coefficient in (1 / 120, -1 / 6, 1.0):
@@ -60,14 +60,14 @@ def _sin_cos(quarter_turns: Lanes, rest: Lanes) -> tuple[Lanes, Lanes]:
 
 @inlined
 def sin_cos_degrees(angle: Lanes) -> tuple[Lanes, Lanes]:
-    """The sine and the cosine of an angle in degrees."""
+    """Return the sine and the cosine of an angle in degrees."""
     quarter_turns = nearest_integer(angle * (1 / 90))
     return _sin_cos(quarter_turns, multiply_add(quarter_turns, -90.0, angle) * (math.pi / 180))
 
 
 @inlined
 def sin(angle: Lanes) -> Lanes:
-    """The sine of an angle in radians, which is held to ±10,000."""
+    """Return the sine of an angle in radians, after clipping the angle to ±10,000."""
     angle = clip(angle, -1e4, 1e4)
     quarter_turns = nearest_integer(angle * (2 / math.pi))
     rest = multiply_add(quarter_turns, -_HALF_PI[0], angle)

@@ -1,4 +1,4 @@
-"""A pipeline that compiles helpers sooner. It rests on numba's private parts, as the cache does."""
+"""A numba pipeline that compiles helpers faster. Like the cache, it uses numba's private API."""
 
 import uuid
 from typing import Any
@@ -10,7 +10,7 @@ from stepstones.envs.compiled.digest import NoDigestError, digest_of
 
 
 class _Unloaded:
-    """numba's code generator, for code that has no address."""
+    """A proxy of numba's code generator, for code that is never loaded and so has no address."""
 
     def __init__(self, codegen: Any) -> None:
         self._codegen = codegen
@@ -19,13 +19,13 @@ class _Unloaded:
         return getattr(self._codegen, name)
 
     def set_env(self, name: str, environment: Any) -> None:
-        """There is no variable to write it to, as there is none in code from the cache."""
+        """Do nothing, because unloaded code has no variable to hold numba's environment."""
 
 
 class _LinkOnly(JITCodeLibrary):
-    """Code that is only linked into its callers, and so is assembled only with them.
+    """A code library that is only linked into its callers, and never assembled by itself.
 
-    It is still optimised by itself: without that, Keep-away runs a third slower.
+    It is still optimised by itself, because without that Keep-away runs a third slower.
     """
 
     @property
@@ -38,14 +38,14 @@ class _LinkOnly(JITCodeLibrary):
 
 
 class HelperCompiler(Compiler):
-    """The `pipeline_class` of a function that Python never calls."""
+    """The numba `pipeline_class` for a function that only compiled code calls."""
 
     def compile_extra(self, function: Any) -> Any:
         try:
             suffix = digest_of(function)
         except NoDigestError:
             suffix = uuid.uuid4().hex
-        # Symbols are named after this, and those of two versions must differ in one process.
+        # numba names symbols after `__qualname__`, and two versions must not share a symbol.
         function.__qualname__ = f"{function.__name__}_{suffix[:12]}"
         self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)

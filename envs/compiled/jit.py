@@ -19,13 +19,22 @@ from stepstones.envs.compiled.sources import source_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# A file is read when it is imported, so that a later edit is not taken for the code that runs.
+# Read these sources now, so that a later edit of the files is not mistaken for the running code.
 source_of(internals.__name__)
 source_of(lanes.__name__)
 
 
 def import_compiled(name: str) -> ModuleType:
-    """Import a library that asks numba for a cache, even where none can be written."""
+    """Import a library that uses numba's `cache=True`, even if no cache folder can be written.
+
+    In that case numba is given a temporary folder, which is deleted when the process exits.
+
+    Args:
+        name: The module's full name, such as "ribs.emitters".
+
+    Returns:
+        The imported module.
+    """
     try:
         return import_module(name)
     except RuntimeError as error:
@@ -37,7 +46,15 @@ def import_compiled(name: str) -> ModuleType:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk.
+
+    Args:
+        function: A function that numba can compile in nopython mode.
+
+    Returns:
+        The compiled function. It compiles, or loads from the cache, at its first call with each
+        combination of argument types. Division by zero follows NumPy's rules, and does not raise.
+    """
     dispatcher = numba.njit(error_model="numpy", nogil=True)(function)
     if not hasattr(dispatcher, "compile"):  # With NUMBA_DISABLE_JIT it is the function itself.
         return function
@@ -55,17 +72,36 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call. Without a Python wrapper it compiles sooner."""
+    """Compile a function that only other compiled functions call.
+
+    It has no Python wrapper, so it compiles faster than a `kernel`.
+
+    Args:
+        function: A function that numba can compile in nopython mode.
+
+    Returns:
+        The compiled function, which must not be called from Python.
+    """
     return _linked(function, forceinline=False)
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small helper into each of its callers."""
+    """Compile a small function as `helper` does, and inline it into each of its callers.
+
+    Args:
+        function: A function that numba can compile in nopython mode.
+
+    Returns:
+        The compiled function, which must not be called from Python.
+    """
     return _linked(function, forceinline=True)
 
 
 def _linked(function: Function, *, forceinline: bool) -> Function:
-    """Unless it is given, `forceinline` is inherited from whichever caller compiles this first."""
+    """Compile a function without Python or C wrappers, to be linked into its callers.
+
+    `forceinline` is always passed, or numba would take it from whichever caller compiles first.
+    """
     source_of(function.__module__ or "")
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": forceinline}
     decorator = numba.njit(error_model="numpy", pipeline_class=HelperCompiler, **options)

@@ -1,8 +1,11 @@
 """`Lanes`: 16 float32 values that compiled code treats as one number.
 
-Arithmetic and comparisons work lane by lane and become SIMD instructions, so a kernel reads like
-scalar code and does not depend on the optimiser's mood. A plain number stands for itself in every
-lane. No operation is reordered or approximated, so a lane's result never depends on its neighbours.
+Arithmetic and comparisons work lane by lane and become SIMD instructions. So a kernel reads like
+scalar code, and does not rely on LLVM to vectorise it. A plain number as an operand is copied to
+every lane. No operation is reordered or approximated, so a lane's result never depends on the
+other lanes.
+
+Callers leave out the first parameter of each function here, `typing_context`, which numba supplies.
 """
 
 import operator
@@ -17,7 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 16
 
 Lanes: TypeAlias = Any  # 16 float32, in compiled code only.
-Mask: TypeAlias = Any  # 16 booleans, likewise.
+Mask: TypeAlias = Any  # 16 booleans, in compiled code only.
 Buffer: TypeAlias = Any  # A contiguous array, or a pointer.
 
 _INT = ir.IntType(32)
@@ -40,7 +43,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _widened(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """The arguments, with each plain number copied to all lanes."""
+    """Return an operation's arguments as vectors, with each plain number copied to all lanes."""
     vectors = []
     for value, kind in zip(arguments, signature.args, strict=True):
         if not isinstance(kind, _Vector):
@@ -52,6 +55,7 @@ def _widened(context: Any, builder: Any, signature: Any, arguments: Any) -> list
 
 
 def _define_operator(symbol: Any, result: Any, instruction: Callable[..., Any]) -> None:
+    """Register a binary operator on lanes with numba, as an LLVM `instruction`."""
     def typer(left: Any, right: Any) -> Any:
         return result if isinstance(left, _Vector) or isinstance(right, _Vector) else None
 
@@ -83,6 +87,7 @@ for _symbol, _result, _instruction in (
 
 
 def _operation(result: Any, kinds: tuple[Any, ...], instruction: Callable[..., Any]) -> Any:
+    """Return the signature and the code generator of an intrinsic that emits `instruction`."""
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return instruction(builder, *_widened(context, builder, signature, arguments))
 
@@ -90,6 +95,7 @@ def _operation(result: Any, kinds: tuple[Any, ...], instruction: Callable[..., A
 
 
 def _llvm(name: str) -> Callable[..., Any]:
+    """Return an instruction that calls the LLVM intrinsic `name` on vectors."""
     def call(builder: Any, *vectors: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
@@ -99,60 +105,61 @@ def _llvm(name: str) -> Callable[..., Any]:
 
 
 def _pick(relation: str) -> Callable[..., Any]:
+    """Return an instruction that selects a where `a relation b` holds, and otherwise b."""
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(relation, a, b), a, b)
 
 
 @intrinsic
 def spread(typing_context: Any, number: Any) -> Any:
-    """A number in every lane."""
+    """Return lanes that all hold `number`."""
     return _operation(_LANES, (number,), lambda builder, vector: vector)
 
 
 @intrinsic
 def where(typing_context: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    """`chosen` in the lanes where `mask` is true, and `otherwise` in the rest."""
+    """Return `chosen` in the lanes where `mask` is true, and `otherwise` in the rest."""
     return _operation(_LANES, (mask, chosen, otherwise), ir.IRBuilder.select)
 
 
 @intrinsic
 def minimum(typing_context: Any, first: Any, second: Any) -> Any:
-    """The lesser; `second` where either is NaN."""
+    """Return the smaller value in each lane, or `second` where either is NaN."""
     return _operation(_LANES, (first, second), _pick("<"))
 
 
 @intrinsic
 def maximum(typing_context: Any, first: Any, second: Any) -> Any:
-    """The greater; `second` where either is NaN."""
+    """Return the larger value in each lane, or `second` where either is NaN."""
     return _operation(_LANES, (first, second), _pick(">"))
 
 
 @intrinsic
 def multiply_add(typing_context: Any, first: Any, second: Any, addend: Any) -> Any:
-    """first × second + addend, in one instruction where the processor has it."""
+    """Return first × second + addend, in one instruction where the processor has it."""
     return _operation(_LANES, (first, second, addend), _llvm("fmuladd"))
 
 
 @intrinsic
 def absolute(typing_context: Any, value: Any) -> Any:
-    """Each lane without its sign."""
+    """Return the absolute value of each lane."""
     return _operation(_LANES, (value,), _llvm("fabs"))
 
 
 @intrinsic
 def square_root(typing_context: Any, value: Any) -> Any:
-    """Of each lane."""
+    """Return the square root of each lane."""
     return _operation(_LANES, (value,), _llvm("sqrt"))
 
 
 @intrinsic
 def nearest_integer(typing_context: Any, value: Any) -> Any:
-    """Each lane rounded, with halves going to the even number."""
+    """Return each lane rounded to a whole number, with halves going to the even one."""
     return _operation(_LANES, (value,), _llvm("rint"))
 
 
 @intrinsic
 def power_of_two(typing_context: Any, exponent: Any) -> Any:
-    """2 ** exponent for whole exponents in [-126, 127], by writing the float's exponent bits."""
+    """Return 2 ** exponent for whole exponents from -126 to 127, by setting the exponent bits."""
 
     def assemble(builder: Any, vector: Any) -> Any:
         biased = builder.add(builder.fptosi(vector, _INTS), _INTS([127] * WIDTH))
@@ -163,7 +170,7 @@ def power_of_two(typing_context: Any, exponent: Any) -> Any:
 
 @intrinsic
 def mask_bits(typing_context: Any, mask: Any) -> Any:
-    """An integer with bit i set where lane i is true."""
+    """Return an integer in which bit i is set if lane i of `mask` is true."""
 
     def gather(builder: Any, bits: Any) -> Any:
         return builder.zext(builder.bitcast(bits, ir.IntType(WIDTH)), ir.IntType(64))
@@ -173,7 +180,7 @@ def mask_bits(typing_context: Any, mask: Any) -> Any:
 
 @intrinsic
 def total(typing_context: Any, value: Any) -> Any:
-    """The sum of the lanes, added pairwise."""
+    """Return the sum of the lanes as one float32, added pairwise."""
 
     def fold(builder: Any, vector: Any) -> Any:
         for shift in (8, 4, 2, 1):
@@ -193,7 +200,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @intrinsic
 def load(typing_context: Any, buffer: Any, start: Any) -> Any:
-    """`buffer.flat[start : start + WIDTH]` of a float32 buffer. Bounds are not checked."""
+    """Return `buffer.flat[start : start + WIDTH]` of a float32 buffer. Bounds are not checked."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4, typ=_FLOATS)
@@ -203,7 +210,7 @@ def load(typing_context: Any, buffer: Any, start: Any) -> Any:
 
 @intrinsic
 def store(typing_context: Any, buffer: Any, start: Any, value: Any) -> Any:
-    """The counterpart of `load`."""
+    """Write lanes to `buffer.flat[start : start + WIDTH]`. Bounds are not checked."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
@@ -213,7 +220,7 @@ def store(typing_context: Any, buffer: Any, start: Any, value: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """The position of the lowest set bit of an integer that is not 0."""
+    """Return the position of the lowest set bit of an integer, which must not be 0."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(1))

@@ -1,4 +1,4 @@
-"""Tells the user that a long silence is the compiler's."""
+"""Prints a notice when a kernel has to be compiled, so that the wait does not look like a hang."""
 
 import hashlib
 import sys
@@ -9,9 +9,9 @@ from typing import TextIO
 
 from stepstones.envs.compiled.cache import CACHE_MISS, cache_folder, listening
 
-_SAID_FOR = 90  # Seconds, during which other processes with the same cache do not say it again.
+_SAID_FOR = 90  # For this long, processes that share a cache do not repeat a notice.
 
-_subjects: list[str] = []  # Of the blocks that are open, outermost first.
+_subjects: list[str] = []  # The subjects of the open `telling_of_compiles` blocks, outermost first.
 _told: set[str] = set()
 
 
@@ -21,7 +21,10 @@ def in_notebook() -> bool:
 
 
 def notice_file() -> TextIO:
-    """Return where bars and notices go. A notebook would show standard error as a failure."""
+    """Return the stream for progress bars and notices: standard error, except in a notebook.
+
+    A notebook shows standard error as a failure, so there it is standard output.
+    """
     return sys.stdout if in_notebook() else sys.stderr
 
 
@@ -30,7 +33,7 @@ def _print(message: str) -> None:
 
 
 def _is_first_to_tell(subject: str) -> bool:
-    """Return False if this process has told of the subject before, or another one just has."""
+    """Record a notice, and return False if this process, or lately another, has printed it."""
     if subject in _told:
         return False
     _told.add(subject)
@@ -51,8 +54,9 @@ def telling_of_compiles(
     """Print a notice, once, if a kernel has to be compiled in the block.
 
     Args:
-        subject: What the notice says is being compiled. Of nested blocks, the outermost speaks.
-        say: What prints it.
+        subject: What the notice says is being compiled. If blocks are nested, only the outermost
+            one prints.
+        say: The function that prints the notice.
     """
 
     def tell(function: object) -> None:

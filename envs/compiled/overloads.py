@@ -1,8 +1,8 @@
-"""Compiles numba's implementations of `np.zeros`, `max` and the like sooner, for our kernels.
+"""Speeds up the compiling of numba's versions of `np.zeros`, `max` and the like, in our kernels.
 
-numba compiles each of them as a function in its own right: it adds a C wrapper, optimises it and
-assembles it. A kernel then links in its LLVM code, and optimises and assembles that again. Leaving
-out the first round saves a fifth of a first compile.
+numba compiles each of them as a separate function: it adds a C wrapper, optimises it and assembles
+it. A kernel then links in its LLVM code, and optimises and assembles that again. Leaving out the
+first round saves a fifth of a first compile.
 """
 
 from typing import Any
@@ -13,13 +13,13 @@ from stepstones.envs.compiled import internals
 
 
 class _Unoptimised(internals._LinkOnly):
-    """Code that is optimised only as part of its callers."""
+    """A code library that is optimised only as part of its callers."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        """Its callers' modules are optimised."""
+        """Do nothing, because the callers' modules are optimised after linking."""
 
 
 class _OverloadCompiler(Compiler):
@@ -29,7 +29,11 @@ class _OverloadCompiler(Compiler):
 
 
 def link_only(compiling: dict[str, Any]) -> None:
-    """Take the data of a "numba:compile" event, and shorten it if it is of such a function."""
+    """Make one of numba's own implementations compile without a wrapper, optimising or assembly.
+
+    This is a listener for the "numba:compile" event, and `compiling` is the event's data. Any other
+    function that is being compiled is left alone.
+    """
     dispatcher = compiling["dispatcher"]
     is_numbas = (dispatcher.py_func.__module__ or "").startswith("numba.")
     if is_numbas and dispatcher.targetoptions.get("no_cpython_wrapper"):

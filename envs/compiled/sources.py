@@ -1,4 +1,4 @@
-"""The source files that a module depends on, found from its import statements."""
+"""Finds the source files that a module depends on, from its import statements."""
 
 import ast
 import contextlib
@@ -22,6 +22,7 @@ class Source(NamedTuple):
 
     @property
     def is_installed(self) -> bool:
+        """Whether the file belongs to an installed package, rather than to a working folder."""
         return bool({"site-packages", "dist-packages"} & set(self.path.parts))
 
 
@@ -29,10 +30,11 @@ _loaded: dict[str, Source] = {}
 
 
 def source_of(name: str) -> Source | None:
-    """None for a module without a Python file, or of the standard library. Nothing is imported.
+    """Return the source of the module `name`, without importing it.
 
-    A loaded module's text is read once, so that it stays the text of the code that runs, until a
-    reload gives the module a new spec.
+    The result is None for a module of the standard library, or one without a Python file. A loaded
+    module's text is read only once, so that it matches the running code even if the file is edited.
+    It is read again after a reload.
     """
     module = sys.modules.get(name)
     spec = getattr(module, "__spec__", None) if module else _spec_of_unloaded(name)
@@ -52,12 +54,14 @@ def source_of(name: str) -> Source | None:
 def dependencies(
     name: str, follows: Callable[[str, Source], bool], *, in_functions: bool = False
 ) -> dict[str, Source]:
-    """A module's source and, at any depth, that of each import which `follows` accepts.
+    """Return, by name, the source of a module and of the modules that it imports at any depth.
 
     Args:
-        name: The module.
-        follows: Takes an imported module's name and source.
-        in_functions: Whether imports count that are not at the top level of a file.
+        name: The module's name.
+        follows: A function of an imported module's name and source. If it returns False, that
+            module is left out and its imports are not followed.
+        in_functions: Whether to count every import statement, and not only those that run when a
+            file is imported.
     """
     found, waiting = dict[str, Source](), [name]
     for module in waiting:
@@ -71,6 +75,7 @@ def dependencies(
 
 
 def _spec_of_unloaded(name: str) -> ModuleSpec | None:
+    """Return a module's spec without importing its parent packages, or None if it is not found."""
     parent = name.rpartition(".")[0]
     if not parent:
         return importlib.util.find_spec(name)
@@ -83,9 +88,10 @@ _statements: dict[tuple[bytes, bool], list[ast.Import | ast.ImportFrom]] = {}
 
 
 def _imports(text: bytes, package: str | None, in_functions: bool) -> Iterator[str]:
+    """Yield the absolute name of each module that a file's text imports."""
     if (text, in_functions) not in _statements:
         nodes = list[ast.AST]()
-        with contextlib.suppress(SyntaxError):  # Of a file that has not been imported.
+        with contextlib.suppress(SyntaxError):  # A file that was never imported may not parse.
             tree = ast.parse(text)
             nodes = list(ast.walk(tree) if in_functions else _top_level(tree))
         found = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
@@ -101,7 +107,7 @@ def _imports(text: bytes, package: str | None, in_functions: bool) -> Iterator[s
 
 
 def _top_level(node: ast.AST) -> Iterator[ast.AST]:
-    """The statements that run when a module is imported."""
+    """Yield the statements that run when a module is imported."""
     for child in ast.iter_child_nodes(node):
         yield child
         for_types = isinstance(child, ast.If) and "TYPE_CHECKING" in ast.unparse(child.test)

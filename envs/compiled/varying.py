@@ -1,7 +1,7 @@
-"""Compiled functions whose body depends on the kind of record that they are given.
+"""Compiled functions whose body depends on the record type of their first argument.
 
-The choice is made while compiling, so it costs nothing in play, and a body that is never chosen is
-never compiled. A kernel's module must import every module that holds such a body.
+The body is chosen at compile time, so the choice costs nothing at run time, and a body that is
+never chosen is never compiled. A kernel's module must import every module that registers a body.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,10 @@ _bodies: dict[Callable[..., Any], dict[Any, Callable[..., Any]]] = {}
 
 
 def varying(usual: Body[Others, Result]) -> Body[Others, Result]:
-    """Compile a function into its callers, unless `instead_of` names its first argument's dtype."""
+    """Mark a function whose body `instead_of` may replace for some dtypes of its first argument.
+
+    For any other dtype, the decorated body is used. Either is inlined into its compiled callers.
+    """
     bodies = _bodies[usual] = {}
 
     @overload(usual, strict=False, jit_options=_OPTIONS)
@@ -35,7 +38,7 @@ def varying(usual: Body[Others, Result]) -> Body[Others, Result]:
 def instead_of(
     usual: Body[Others, Result], dtype: np.dtype[Any]
 ) -> Callable[[Body[Others, Result]], None]:
-    """Make the decorated function the body of the `varying` function `usual`, for `dtype`."""
+    """Return a decorator that registers a body of the `varying` function `usual` for `dtype`."""
 
     def register(body: Body[Others, Result]) -> None:
         _bodies[usual][numba.from_dtype(dtype)] = body

@@ -1,4 +1,8 @@
-"""Keep-away soccer (Stone, Sutton & Kuhlmann, 2005): the RoboCup benchmark, and a thesis's form."""
+"""Keep-away soccer (Stone, Sutton & Kuhlmann, 2005), and the registration of its ids.
+
+There are three sets of rules: the RoboCup benchmark's, those of Breytenbach's 2024 thesis, and
+"strict", our harder form of the thesis's.
+"""
 
 from typing import Any
 
@@ -7,7 +11,7 @@ import pettingzoo
 
 _FAMILIES = {"KeepawayRoboCup": "robocup", "Keepaway": "thesis", "KeepawayStrict": "strict"}
 
-# Each id's arguments.
+# The keyword arguments that each id is registered with.
 TASKS: dict[str, dict[str, Any]] = {
     f"stepstones/{family}-{keepers}v{keepers - 1}-v0": {
         "keepers": keepers,
@@ -27,7 +31,7 @@ TEAM_TASKS: dict[str, dict[str, Any]] = {
 
 
 def register() -> None:
-    """Add the Keep-away ids to Gymnasium's registry and to both of PettingZoo's."""
+    """Register the Keep-away ids with Gymnasium, and with PettingZoo as AEC and parallel forms."""
     for task, arguments in TASKS.items():
         gymnasium.register(
             task,

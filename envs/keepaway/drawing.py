@@ -1,4 +1,4 @@
-"""Pictures of a game, with x to the right and y upward."""
+"""Draws a game of Keep-away, with x to the right and y upward."""
 
 import functools
 from typing import TYPE_CHECKING
@@ -11,11 +11,11 @@ from stepstones.envs.window import Frame
 if TYPE_CHECKING:
     from PIL import ImageDraw, ImageFont
 
-_WIDTH = 480  # Pixels, as are the sizes below.
+_WIDTH = 480  # In pixels, as are the next four sizes.
 _HEADER = 32
 _BALL_RADIUS = 4.5
 _PLAYER_RADIUS = 8.0
-_NOSE = 16.0
+_NOSE = 16.0  # The length of the line that shows a player's heading.
 _OVERSAMPLING = 2  # Pillow draws hard edges, so pictures are drawn large and shrunk.
 _VIEW = 1.36  # The picture's width in sides of the field, enough for the takers' start.
 
@@ -32,7 +32,7 @@ def _font(size: int) -> "ImageFont.FreeTypeFont | ImageFont.ImageFont":
 
 
 class _Pen:
-    """Draws at points of the finished picture, which are given as complex numbers."""
+    """A wrapper of Pillow's drawing calls that takes points as x + iy, in final-image pixels."""
 
     def __init__(self, canvas: "ImageDraw.ImageDraw") -> None:
         self._canvas = canvas
@@ -57,6 +57,7 @@ class _Pen:
 
 
 def _draw_play(pen: _Pen, game: np.void) -> None:
+    """Draw the field, the ball with its trail, and the players."""
     scale = _WIDTH / (_VIEW * 2 * game["half_side"])
     centre = complex(_WIDTH / 2, _HEADER + _WIDTH / 2)
     corner = scale * game["half_side"] * (1 + 1j)
@@ -79,6 +80,7 @@ def _draw_play(pen: _Pen, game: np.void) -> None:
 
 
 def _draw_header(pen: _Pen, game: np.void) -> None:
+    """Draw the banner: the teams' colours, the clock, and the passes so far or the outcome."""
     middle = 0.5j * _HEADER
     pen.box(0j, complex(_WIDTH, _HEADER), _BANNER)
     pen.text(10 + middle, "keepers", _KEEPER, 15, "lm")
@@ -90,7 +92,7 @@ def _draw_header(pen: _Pen, game: np.void) -> None:
 
 
 def draw(game: np.void) -> Frame:
-    """A (512, 480, 3) picture of a game's record. A ring marks whoever can kick the ball."""
+    """Return a (512, 480, 3) picture of a game. A ring marks each player who can kick the ball."""
     from PIL import Image, ImageDraw
 
     size = (_WIDTH * _OVERSAMPLING, (_HEADER + _WIDTH) * _OVERSAMPLING)

@@ -1,4 +1,4 @@
-"""Keep-away as a Gymnasium environment, and as a native vector one."""
+"""Keep-away as a Gymnasium environment, and as a vector environment stepped in one call."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,10 +15,14 @@ from stepstones.envs.window import Frame
 
 
 class KeepawayEnv(SlotEnv):
-    """The keepers as one agent: each step is one decision by whichever of them has the ball.
+    """A Gymnasium environment in which one agent decides for whichever keeper has the ball.
 
     Action 0 holds the ball, and action k passes to the k-th nearest teammate. The reward is the
-    seconds of possession since the last decision. `settings` are the fields of `Settings`.
+    seconds of possession since the last decision.
+
+    Args:
+        render_mode: None, "rgb_array" or "human".
+        **settings: The fields of `Settings`.
     """
 
     metadata = METADATA
@@ -34,9 +38,9 @@ class KeepawayEnv(SlotEnv):
 
 
 class KeepawayVectorEnv(SlotsVectorEnv):
-    """`num_envs` games of `KeepawayEnv`, in which a step is a decision.
+    """A vector environment of `num_envs` games of `KeepawayEnv`. A step is one decision in each.
 
-    `settings` are the fields of `Settings`, and `SlotsVectorEnv` explains the other arguments.
+    `settings` are the fields of `Settings`. `SlotsVectorEnv` explains the other arguments.
     """
 
     metadata = VECTOR_METADATA
@@ -56,5 +60,5 @@ class KeepawayVectorEnv(SlotsVectorEnv):
         super().__init__(games, autoreset_mode, max_episode_steps)
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """Play whole episodes, as `stepstones.envs.compiled.controller` describes."""
+        """Play one whole episode for each of a controller's programs and each of the `seeds`."""
         return play(self.settings, controller, seeds)

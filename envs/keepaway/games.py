@@ -1,4 +1,4 @@
-"""Batches of games as Python sees them: the slots on which every form of Keep-away stands."""
+"""The Python side of a batch of Keep-away games: the `Slots` that every form wraps."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -48,18 +48,18 @@ METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps"
 VECTOR_METADATA = METADATA | {"render_modes": ["rgb_array"]}
 MAX_GAMES = 100_000  # A game's record takes about 6 kB, and under RoboCup rules 60 kB.
 
-# Limits on the programs that share games: their number, and their memories together.
+# Limits on one batch of `play_programs`: the number of programs, and the floats in their memories.
 _MOST_TOGETHER, _MOST_FLOATS = 256, 4_000_000
 
 _OUTCOME_NAMES = np.array(OUTCOMES, dtype=object)
 
 
 class Games(Slots):
-    """`count` games with the same settings, in which a step is one decision on the ball.
+    """A batch of `count` games with the same settings. A step is one decision in each game.
 
     Attributes:
-        records: Each game's whole state, as `world.state` lays it out.
-        observations: (count, flat_size): what the keeper who is to decide sees in each.
+        records: (count,) NumPy records, each a game's whole state as `world.state` lays it out.
+        observations: (count, flat_size): the observation of each game's deciding keeper.
     """
 
     title, frames_per_second = "Keep-away", CYCLES_PER_SECOND
@@ -91,14 +91,18 @@ class Games(Slots):
         self._is_seeded = True
 
     def _arrange(self, chosen: Flags, options: Info) -> None:
-        if not self._is_seeded:  # Left until the first reset, this makes copies differ.
+        if not self._is_seeded:  # Seeding at the first reset makes earlier copies differ.
             self.draw_from(np.random.default_rng())
 
     def seed(self, slot: int, seed: int) -> None:
         self.records["next_seed"][slot] = whole_number("seed", seed, 0, MAX_SEED)
 
     def advance(self, orders: NDArray[np.int64], cycle_limit: int = NO_LIMIT) -> Any:
-        """Give each game an action, or one of `simulation`'s other orders. Returns the rewards."""
+        """Give each game an order, play on, and return the (count,) rewards in seconds.
+
+        An order is an action, or `RESTART`, `CARRY_ON` or `IDLE`. A game stops at its next
+        decision, at its end, or after `cycle_limit` cycles.
+        """
         rewards = np.empty(len(orders))
         advance(self.records, orders, cycle_limit, self.observations, rewards)
         return rewards
@@ -115,7 +119,7 @@ class Games(Slots):
         return rewards, (outcomes == TAKEN) | (outcomes == OUT), outcomes == TIMEOUT
 
     def _orders(self, actions: Any) -> NDArray[np.int64]:
-        """Return a fresh array of orders for `advance`, or raise a ValueError."""
+        """Return a batch of actions as a fresh array of orders, or raise a ValueError."""
         return discrete_actions("actions", actions, (self.count,), self.settings.keepers)
 
     def _step_one(self, action: Any) -> Step:
@@ -130,7 +134,7 @@ class Games(Slots):
         return observation, reward, outcome != TIMEOUT, outcome == TIMEOUT, info
 
     def _order(self, action: Any) -> NDArray[np.int64]:
-        """Return the orders for a single game's action, or raise a ValueError."""
+        """Return a single game's action as an array of one order, or raise a ValueError."""
         return np.array([discrete_action("action", action, self.settings.keepers)], np.int64)
 
     def observe(self) -> Any:
@@ -141,10 +145,11 @@ class Games(Slots):
         return self.settings.unflatten(self.observations[0]), info
 
     def info(self) -> Info:
-        """Return the `info` that every reset and step has, which is none but under RoboCup rules.
+        """Return the `info` of every reset and step. It is empty except under RoboCup rules.
 
-        `keeper` is whose beliefs the observation shows. `since_touch` is, for each keeper, the
-        seconds since it last held or passed the ball, and 0 if it has yet to.
+        `keeper`, (count,), is the keeper whose beliefs the observation shows. `since_touch`,
+        (count, keepers), is the seconds since each keeper last held or passed the ball, or 0 if it
+        has not yet done so.
         """
         if not self.settings.has_beliefs:
             return {}
@@ -163,10 +168,11 @@ class Games(Slots):
         }
 
     def states(self) -> NDArray[np.float32]:
-        """Return the true state of each game, as (count, 6 × players + 4).
+        """Return the true state of each game, of shape (count, 6 × players + 4).
 
-        It has each player's position, velocity and heading, then the ball's position and velocity.
-        Each is a pair (x, y): in sides of the field, in shares of top speed, and a unit vector.
+        A row has each player's position, velocity and heading, then the ball's position and
+        velocity. Each is a pair (x, y). Positions are in field sides, velocities are shares of top
+        speed, and headings are unit vectors.
         """
         self.require_start()
         players = self.settings.keepers + self.settings.takers
@@ -183,15 +189,15 @@ class Games(Slots):
 
 
 class Match(Games):
-    """One game, which can show the cycles between two decisions, and what each keeper sees."""
+    """A single game, which can also draw the cycles between decisions and observe as any keeper."""
 
     def __init__(self, settings: Settings, render_mode: str | None) -> None:
         super().__init__(settings, 1, render_mode)
-        self._before: Any = None  # The record before the last reset or step, and its order.
+        self._before: Any = None  # For replays: the record before the last advance, and its orders.
 
     @property
     def on_ball(self) -> int:
-        """The keeper who is to decide, or once play has ended the one nearest the ball."""
+        """The index of the deciding keeper or, after the end, of the keeper nearest the ball."""
         return int(self.records["on_ball"][0])
 
     def advance(self, orders: NDArray[np.int64], cycle_limit: int = NO_LIMIT) -> Any:
@@ -207,7 +213,7 @@ class Match(Games):
         return views
 
     def latest_frames(self) -> Iterator[Frame]:
-        """Return one frame for each cycle of the last reset or step, showing how that ended."""
+        """Return one frame for each cycle of the last reset or step, drawn at the cycle's end."""
         if self.render_mode is None:
             raise ValueError("frames() needs render_mode to be 'rgb_array' or 'human', not None")
         self.require_start()
@@ -215,7 +221,8 @@ class Match(Games):
         return self._replayed(record, orders, int(self.records["cycles"][0]))
 
     def _replayed(self, record: Any, orders: NDArray[np.int64], last_cycle: int) -> Iterator[Frame]:
-        # A game's record holds its random stream too, so a copy plays the same cycles again.
+        """Play `orders` again from a saved `record`, and yield a frame after each cycle."""
+        # A record includes the state of its random generator, so a copy replays the same cycles.
         games = Games(self.settings)
         games.records[:] = record
         games.advance(orders, cycle_limit=0)
@@ -225,7 +232,11 @@ class Match(Games):
 
 
 def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-    """Play each of a controller's programs on each seed, without returning to Python."""
+    """Play each of a controller's programs on each seed, in compiled code.
+
+    Returns:
+        Arrays of shape (programs, seeds). The returns are hold times in seconds.
+    """
     seeds = episode_seeds(seeds)
     shape = (len(controller.starts), len(seeds))
     cycles = np.empty(shape, np.int64)

@@ -20,11 +20,12 @@ __all__ = ["Sarsa"]
 
 Array = NDArray[Any]
 
-_TILINGS = 32  # For each feature alone.
-_STEP_SIZE = 0.125  # Shared among the active tiles.
-_EXPLORATION = 0.01
-_WIDTHS_AT_3V2 = (2, 2, 3, 3, 3, 2, 3, 2, 3, 4, 4, 10, 10)  # Metres and degrees, as our features.
-_OTHER_WIDTHS = (3, 10)  # Ours: metres and degrees in any other game.
+_TILINGS = 32  # Each feature has this many one-dimensional tilings.
+_STEP_SIZE = 0.125  # It is divided by the number of active tiles.
+_EXPLORATION = 0.01  # ε.
+# Tile widths in metres and degrees: the benchmark's at 3 v 2, in the order of our features.
+_WIDTHS_AT_3V2 = (2, 2, 3, 3, 3, 2, 3, 2, 3, 4, 4, 10, 10)
+_OTHER_WIDTHS = (3, 10)  # Ours: the widths for distances and for angles in any other game.
 
 
 @helper
@@ -71,7 +72,7 @@ class _Team:
     def __init__(self, shape: tuple[int, ...], seed: int) -> None:
         self.weights = list(np.zeros(shape))  # For each keeper: (actions, features, tiles).
         self.generator = np.random.default_rng(seed)
-        self.seconds = 0.0  # Of all its episodes.
+        self.seconds = 0.0  # The total length of its episodes so far.
         self.open_steps: dict[int, tuple[int, Array]] = {}  # Each keeper's last action and tiles.
 
     def decide(self, keeper: int, tiles: Array, reward: float) -> int:

@@ -27,14 +27,14 @@ Observation = NDArray[np.float32] | dict[str, NDArray[Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A Keep-away task. A bad value raises a ValueError."""
+    """The arguments of a Keep-away game. A value that is not allowed raises a ValueError."""
 
     keepers: int = 3
     takers: int = 2
-    rules: str = "thesis"  # Or "strict", a harder form of those; or "robocup", the benchmark.
+    rules: str = "thesis"  # Or "strict", a harder form of those rules, or "robocup", the benchmark.
     observation: str = "features"  # Or "bev", the bird's-eye view.
     field_size: float = STANDARD_FIELD  # The side of the field, in metres.
-    max_seconds: float = 450  # The thesis's Table 6. Rounded up to a whole cycle.
+    max_seconds: float = 450  # From the thesis's Table 6. It is rounded up to a whole cycle.
     sight: bool | None = None  # False for exact knowledge. Only RoboCup rules have sight.
 
     def __post_init__(self) -> None:
@@ -51,12 +51,12 @@ class Settings:
 
     @property
     def has_beliefs(self) -> bool:
-        """Whether each player has a picture of the game to itself."""
+        """True under RoboCup rules, where each player acts on its own beliefs about the game."""
         return self.rules == "robocup"
 
     @property
     def max_cycles(self) -> int:
-        """The cycles, of 0.1 s each, after which an episode is cut short."""
+        """The number of 0.1 s cycles after which an episode is truncated."""
         return math.ceil(round(self.max_seconds * CYCLES_PER_SECOND, 6))
 
     @property
@@ -67,13 +67,13 @@ class Settings:
         return 4 * self.keepers + 2 * self.takers - 3
 
     def observation_space(self, *, has_ball: bool = False) -> spaces.Space[Any]:
-        """With `has_ball`, the space of one keeper rather than of the team."""
+        """Return the observation space. `has_ball` adds the PettingZoo forms' extra entry."""
         teammates = self.keepers - 1
         if self.observation == "features":
             high = np.ones(self.flat_size + has_ball, np.float32)
             high[: self.flat_size - teammates] = LONGEST_DISTANCE
             return spaces.Box(np.zeros_like(high), high)
-        # At the bounds, a whole team and all the paths to it fall in one cell.
+        # A bound is reached if a whole team, and the lines to all its players, fall in one cell.
         lowest = self.takers * (TAKER_VALUE - 1)
         highest = OBSERVER_VALUE + teammates * (TEAMMATE_VALUE + 1)
         view = spaces.Dict(
@@ -85,13 +85,13 @@ class Settings:
         return view
 
     def state_space(self) -> spaces.Box:
-        """Six values for each player and four for the ball, as `Games.states` lays them out."""
+        """Return the space of a row of `Games.states`: 6 values a player, and 4 for the ball."""
         place = [LONGEST_DISTANCE] * 2
         high = np.array([*place, 1, 1, 1, 1] * (self.keepers + self.takers) + [*place, 1, 1])
         return spaces.Box(-high.astype(np.float32), high.astype(np.float32))
 
     def unflatten(self, flat: NDArray[np.float32]) -> Observation:
-        """Fresh observations from flat ones of shape (..., flat_size)."""
+        """Return a copy of (..., flat_size) observations, laid out as the space is."""
         if self.observation == "features":
             return flat.copy()
         batch = flat.shape[:-1]

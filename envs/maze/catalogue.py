@@ -1,4 +1,4 @@
-"""Turns an environment's arguments, and the options of a reset, into a maze."""
+"""Builds a `Maze` from an environment's arguments and from the options of a reset."""
 
 import dataclasses
 import functools
@@ -39,6 +39,7 @@ PLACES = ("start", "heading", "goal")  # The options of a reset.
 
 @functools.cache
 def _text(name: str) -> str:
+    """Return the text of a maze file that ships with the package."""
     return files("stepstones.envs.maze").joinpath("mazes", f"{name}.txt").read_text("utf-8")
 
 
@@ -50,10 +51,18 @@ def find_maze(
     goal: str | None = DEFAULT_GOAL,
     radar: bool = True,
 ) -> Maze:
-    """Return a maze that ships with the package, the one in a file, or the one in a file's text.
+    """Return the maze that exactly one of `name`, `path` and `text` specifies.
 
-    `goal` picks one of the Large Maze's. With None, no maze's goal counts. Without `radar`, the
-    robot's four radar sectors read 0.
+    Args:
+        name: A maze that ships with the package: "medium", "hard" or "large".
+        path: A maze file.
+        text: The content of a maze file.
+        goal: In the Large Maze, the letter of a goal. In any maze, None turns off the reward and
+            the termination at the goal.
+        radar: If False, the robot's four radar sectors read 0.
+
+    Raises:
+        ValueError: if an argument is not allowed, or the file is not a valid maze.
     """
     if [name, path, text].count(None) != 2:
         raise ValueError("give one maze: path= a maze file, or text= its content, to Maze-v0")
@@ -74,6 +83,7 @@ def find_maze(
 
 
 def _numbers(name: str, value: Any, shape: tuple[int, ...], what: str) -> Any:
+    """Return `value` as floats, if it has `shape` and is in range. `what` is for the error."""
     try:
         numbers = np.asarray(value)
     except ValueError:
@@ -85,11 +95,13 @@ def _numbers(name: str, value: Any, shape: tuple[int, ...], what: str) -> Any:
 
 
 def rearranged(maze: Maze, options: Mapping[str, Any], name: str | None) -> Maze:
-    """Return `maze` with the start, heading and goal that `options` choose.
+    """Return `maze` with the start, heading and goal that a reset's options choose.
 
-    `name` is the one that the maze ships under, if any.
-    `start` is (x, y) and `heading` is in degrees. `goal` is (x, y), one of the Large Maze's
-    letters, or None for a goal that does not count.
+    Args:
+        maze: The maze to start from. It is returned itself if the options change nothing.
+        options: Any of `start` as (x, y), `heading` in degrees, and `goal`. A goal is (x, y), a
+            letter of the Large Maze, or None for no reward and no termination.
+        name: The name under which the maze ships, or None. Only "large" has lettered goals.
     """
     changes: dict[str, Any] = {}
     if "start" in options:

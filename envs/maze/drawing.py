@@ -16,7 +16,10 @@ _WALL, _START, _GOAL, _TRAIL, _ROBOT = "#222222", "#999999", "#009e73", "#56b4e9
 
 
 def draw(maze: Maze, robots: Sequence[tuple[NDArray[np.float64], float]]) -> NDArray[np.uint8]:
-    """A (height, width, 3) picture. A robot is its (steps, 2) trail and its heading in degrees."""
+    """Return a (height, width, 3) picture of a maze and its robots.
+
+    Each robot is a pair: its (steps, 2) positions so far, and its heading in degrees.
+    """
     low, high = maze.bounds + np.array([[-_MARGIN], [_MARGIN]])
     scale = LONGER_SIDE * _OVERSAMPLING / (high - low).max()
     width, height = np.ceil((high - low) * scale).astype(int).tolist()

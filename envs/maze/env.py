@@ -1,6 +1,6 @@
-"""A maze as a Gymnasium environment, and as a native vector one.
+"""A maze as a Gymnasium environment, and as a vector environment stepped in one call.
 
-`docs/mazes.md` has the spaces, the reward, the arguments and the options of a reset.
+`docs/mazes.md` describes the spaces, the reward, the arguments and the options of a reset.
 """
 
 from typing import Any
@@ -23,13 +23,13 @@ _METADATA = {"render_modes": ["rgb_array", "human"], "render_fps": Robots.frames
 
 
 class MazeEnv(SlotEnv):
-    """One robot in a maze.
+    """A Gymnasium environment of one robot in a maze.
 
     Args:
-        max_steps: The length of an episode. The `max_episode_steps` with which Gymnasium makes the
-            environment takes its place, and with both the lesser counts. With neither it is 400.
+        max_steps: The most steps in an episode. Gymnasium's `max_episode_steps` also sets this. If
+            both are given, the smaller counts, and if neither is, the limit is 400.
         render_mode: None, "rgb_array" or "human".
-        maze: The arguments of `catalogue.find_maze`.
+        **maze: The arguments of `catalogue.find_maze`.
     """
 
     metadata = _METADATA
@@ -44,19 +44,19 @@ class MazeEnv(SlotEnv):
 
     @property
     def maze(self) -> Maze:
-        """The maze of the present episode, with the start and the goal that its reset chose."""
+        """The maze of the current episode, with the start and the goal that its reset chose."""
         return self._slots.maze
 
 
 class MazeVectorEnv(SlotsVectorEnv):
-    """`num_envs` robots in one maze, stepped by one compiled call.
+    """A vector environment of `num_envs` robots in one maze, stepped by one compiled call.
 
-    It takes the arguments of `MazeEnv` and of `SlotsVectorEnv`. The options of a reset hold for all
+    It takes the arguments of `MazeEnv` and of `SlotsVectorEnv`. The options of a reset apply to all
     slots, until all are reset again.
 
     Args:
-        samples: If not 0, the measures include `path`: x and y after each of that many equal parts
-            of an episode. A robot that has reached the goal stays where it is.
+        samples: If not 0, an episode's measures include `path`: the robot's x and y at this many
+            evenly spaced steps, the last at `max_steps`. A robot stays put once at the goal.
     """
 
     metadata = _METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -81,13 +81,13 @@ class MazeVectorEnv(SlotsVectorEnv):
 
     @property
     def maze(self) -> Maze:
-        """The maze of the present episodes, with the start and the goal that their reset chose."""
+        """The maze of the current episodes, with the start and the goal that their reset chose."""
         return self._slots.maze
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """Play whole episodes, as `stepstones.envs.compiled.controller` describes."""
+        """Play one whole episode for each of a controller's agents and each of the `seeds`."""
         return self._slots.play(controller, seeds)
 
     def paths(self, controller: Controller) -> Floats:
-        """Return (agents, max_steps + 1, 2): where a controller's robots are at every step."""
+        """Return each agent's position at every step, of shape (agents, max_steps + 1, 2)."""
         return self._slots.paths(controller)

@@ -1,7 +1,7 @@
-"""The kernels that Python calls: a step of many robots, and whole episodes under a controller.
+"""The kernels that Python calls, to step many robots or to play whole episodes with a controller.
 
-`table` is from `simulation.world_table`. `blocks` is (ceil(robots / 16), BLOCK_SIZE), and robot r
-is lane r % 16 of block r // 16.
+In each, `table` is a maze as `simulation.world_table` returns it. `blocks` is the robots' state, of
+shape (ceil(robots / 16), BLOCK_SIZE). Robot r is lane r % 16 of block r // 16.
 """
 
 import math
@@ -28,18 +28,20 @@ from stepstones.envs.maze.simulation import (
     world_of,
 )
 
-# The columns of a report: a robot's sensors, then its place and what its last step came to.
+# The columns of a robot's *report*: its sensors, its position, and its last step's reward and flags.
 POSITION = slice(SENSORS, SENSORS + 2)
 REWARD, TERMINATED, TRUNCATED = range(SENSORS + 2, SENSORS + 5)
 REPORT_SIZE = TRUNCATED + 1
 
 
 def new_blocks(robots: int) -> Floats:
+    """Return zeroed state blocks with room for this many robots."""
     return np.zeros((math.ceil(robots / WIDTH), BLOCK_SIZE), np.float32)
 
 
 @inlined
 def _reward(world: World, distance_before: float, distance: float) -> float:
+    """Return the decrease in the distance to the goal, or 0 if the goal does not count."""
     return float(np.float64(distance_before) - distance) if world.goal_radius > 0 else 0.0
 
 
@@ -52,11 +54,19 @@ def step(
     reports: NDArray[np.float64],
     moving: bool,
 ) -> bool:
-    """Move the running robots, if `moving`, and restart those marked in `restarts`, (robots,).
+    """Move the running robots by one step, restart some, and update every robot's report.
 
-    `actions` is (robots, 2). Updates `reports`, (robots, REPORT_SIZE), where a robot that had ended
-    before keeps its flags and gets no reward. Returns False, with nothing changed, if an action is
-    not finite.
+    Args:
+        table: The maze.
+        blocks: The robots' state, updated in place.
+        actions: (robots, 2): each robot's turn and thrust.
+        restarts: A (robots,) mask of those to put back at the start.
+        reports: (robots, REPORT_SIZE), updated in place. A robot whose episode had already ended
+            keeps its flags, and gets no reward.
+        moving: If False, no robot moves, and only the restarts happen.
+
+    Returns:
+        False, with nothing changed, if an action is not finite. Otherwise True.
     """
     for action in actions.flat:
         if not math.isfinite(action):
@@ -99,9 +109,16 @@ def step(
 def play(
     table: Floats, controller: Controller, steps: NDArray[np.int64], paths: Floats
 ) -> NDArray[np.float64]:
-    """Play one episode per agent. Returns (5, agents): return, success, steps, x and y.
+    """Play one episode for each of a controller's agents.
 
-    `paths`, (agents, len(steps), 2), gets each robot's place after each of the rising `steps`.
+    Args:
+        table: The maze.
+        controller: The programs, each of which drives 16 agents.
+        steps: Step numbers in rising order, at which to record positions.
+        paths: (agents, len(steps), 2), which receives those positions.
+
+    Returns:
+        Shape (5, agents): each episode's return, success, length in steps, final x and final y.
     """
     world = world_of(table)
     programs = len(controller.starts)

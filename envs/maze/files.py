@@ -12,24 +12,31 @@ from stepstones.envs.maze.layout import ROBOT_RADIUS, Maze, wall_distances
 
 MAX_BYTES = 1_000_000
 MAX_WALLS = 10_000
-MAX_COORDINATE = 10_000  # Beyond it, float32 places a robot to worse than 0.001 units.
+MAX_COORDINATE = 10_000  # Beyond this, float32 positions are coarser than 0.001 units.
 
 
 class _Number(NamedTuple):
+    """A number in a maze file, with the line that it is on."""
     value: float
     line: int
 
 
 class _Dialect(NamedTuple):
-    count_at: int  # How many numbers stand before the number of walls.
-    header: int  # How many stand before the first wall.
+    """The layout of the header in one dialect of maze file."""
+    count_at: int  # How many numbers come before the count of walls.
+    header: int  # How many numbers come before the first wall.
 
 
 _CLASSIC, _EXTENDED, _LABELLED = _Dialect(0, 6), _Dialect(2, 10), _Dialect(3, 11)
 
 
 def read_maze(path: str | os.PathLike[str]) -> Maze:
-    """Read a maze file in any dialect. Raises a ValueError that names the file, line and cause."""
+    """Return the maze in a file of any dialect.
+
+    Raises:
+        ValueError: if the file cannot be read or is not a valid maze. The message names the file,
+            the cause and any line at fault.
+    """
     try:
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -43,7 +50,7 @@ def read_maze(path: str | os.PathLike[str]) -> Maze:
 
 
 def parse_maze(text: str) -> Maze:
-    """`read_maze` for a file's text."""
+    """Return the maze in a file's text, or raise a ValueError that names the line at fault."""
     numbers = _numbers(text)
     dialect = _dialect(numbers)
     for number in numbers[dialect.count_at + 1 :]:
@@ -70,13 +77,13 @@ def parse_maze(text: str) -> Maze:
 
 
 def format_maze(maze: Maze) -> str:
-    """The text of a classic maze file that reads back as `maze`."""
+    """Return the text of a classic maze file with the walls, start, heading and goal of `maze`."""
     rows = [[len(maze.walls)], maze.start, [maze.heading], maze.goal, *maze.walls.tolist()]
     return "".join(" ".join(str(n).removesuffix(".0") for n in row) + "\n" for row in rows)
 
 
 def _numbers(text: str) -> list[_Number]:
-    """Every number of the text. Lines with words are titles if no number came before them."""
+    """Return every number in the text. Lines with words before the first number are skipped."""
     numbers: list[_Number] = []
     for line, content in enumerate(re.split(r"\r\n?|\n", text), start=1):
         words = re.findall(r"[^\s,;\"]+", content.partition("#")[0])
@@ -101,7 +108,7 @@ def _numbers(text: str) -> list[_Number]:
 
 
 def _dialect(numbers: list[_Number]) -> _Dialect:
-    """The dialect that the count of numbers fits, or else a ValueError about the count."""
+    """Return the dialect that fits the count of numbers, or raise a ValueError that explains."""
     lines: dict[int, int] = {}
     for number in numbers:
         lines[number.line] = lines.get(number.line, 0) + 1

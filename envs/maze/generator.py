@@ -1,6 +1,7 @@
-"""Makes a solvable maze from a seed: a random spanning tree of square cells.
+"""Generates a solvable maze from a seed, as a random spanning tree of square cells.
 
-The same arguments must give the same maze in every release, so only `Generator.random` is used.
+The same arguments must give the same maze in every release, so `Generator.random` is the only kind
+of random draw used.
 """
 
 import itertools
@@ -16,22 +17,28 @@ from stepstones.envs.arguments import MAX_SEED, real_number, whole_number
 from stepstones.envs.maze.layout import EPISODE_STEPS, Maze
 from stepstones.envs.maze.routes import Routes
 
-SIZE, CORRIDOR = 200.0, 50.0  # Maze units: about the Hard Maze's.
+SIZE, CORRIDOR = 200.0, 50.0  # In maze units, close to those of the Hard Maze.
 _SIZES, _CORRIDORS = (60, 1000), (30, 200)
-_DEEPEST_BOW = 0.2  # Of a corridor's width, which leaves a robot the narrowest one's centre line.
+_DEEPEST_BOW = 0.2  # A share of a corridor's width. A robot still fits along any centre line.
 _PIECES_A_BOW = 4
-# What a careful driver needs, who stops in a cell's centre to turn. The last allows for facing the
-# wrong way at the start.
+# The model of a careful driver, who stops in a cell's centre to turn: its speed in units a step, the
+# steps that a corner costs, and the steps allowed for facing the wrong way at the start.
 _TOP_SPEED, _STEPS_A_CORNER, _STEPS_TO_SET_OFF = 3.0, 45, 75
 
 
 def generate(
     maze_seed: int, size: float = SIZE, corridor: float = CORRIDOR, curvature: float = 0.0
 ) -> Maze:
-    """A square of side `size`, in as many corridors at least `corridor` wide as fit.
+    """Return a square maze with a random start, whose goal can be reached within 400 steps.
 
-    The goal is the farthest cell that can be driven to in an episode. `curvature`, from 0 to 1,
-    bows the inner walls and changes nothing else.
+    The goal is the cell farthest along the corridors that a careful driver reaches in that time.
+
+    Args:
+        maze_seed: The seed that fixes the maze.
+        size: The side of the square, from 60 to 1,000 maze units.
+        corridor: The least width of a corridor, from 30 to 200 and at most half of `size`. As many
+            corridors as fit are widened to fill the square.
+        curvature: From 0 to 1, how much the inner walls are bowed. It changes nothing else.
     """
     rng = np.random.default_rng(whole_number("maze_seed", maze_seed, 0, MAX_SEED))
     size = round(real_number("size", size, *_SIZES), 2)
@@ -64,11 +71,15 @@ def generate(
 
 
 def deception(maze: Maze) -> float:
-    """The shortest path from the start to the goal over their straight distance: 1 or more."""
+    """Return the shortest path's length from start to goal over their straight distance, ≥ 1."""
     return max(1.0, float(Routes(maze).lengths(maze.goal)) / math.dist(maze.start, maze.goal))
 
 
 def _farthest(tree: Any, start: int, width: float) -> int:
+    """Return the cell with the most hops from `start`, of those reachable within an episode.
+
+    `width` is the side of a cell. The highest cell number wins a tie.
+    """
     order, previous = breadth_first_order(tree, start, directed=False)
     hops, steps = {start: 0}, {start: float(_STEPS_TO_SET_OFF)}
     for cell in order[1:].tolist():
@@ -80,7 +91,10 @@ def _farthest(tree: Any, start: int, width: float) -> int:
 
 
 def _bowed(walls: NDArray[np.float64], bulges: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each of the (walls, 4) as pieces of a parabola, its middle moved by the (walls, 2) bulge."""
+    """Return each of the (walls, 4) as short walls along a parabola.
+
+    `bulges`, (walls, 2), is how far the middle of each wall moves in x and y.
+    """
     share = np.linspace(0, 1, _PIECES_A_BOW + 1)[:, None]
     points = (1 - share) * walls[:, None, :2] + share * walls[:, None, 2:]
     points += 4 * share * (1 - share) * bulges[:, None]
@@ -88,7 +102,7 @@ def _bowed(walls: NDArray[np.float64], bulges: NDArray[np.float64]) -> NDArray[n
 
 
 def _joined(walls: NDArray[np.float64]) -> list[list[float]]:
-    """Walls that go straight on along an axis as one, since each wall costs simulation time."""
+    """Merge consecutive walls along an axis into one, since each wall costs simulation time."""
     joined: list[list[float]] = []
     for x1, y1, x2, y2 in walls.tolist():
         last = joined[-1] if joined else None

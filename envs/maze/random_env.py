@@ -1,4 +1,4 @@
-"""`MazeRandom-v0`: a generated maze, or a new one at each reset."""
+"""`MazeRandom-v0`: a robot in one generated maze, or in a new one at each reset."""
 
 import dataclasses
 import functools
@@ -17,9 +17,10 @@ from stepstones.envs.maze.simulation import Floats
 
 
 class RandomMazeEnv(MazeEnv):
-    """One robot in a generated maze. The arguments are those of `generator.generate` and `MazeEnv`.
+    """A Gymnasium environment of one robot in a generated maze.
 
-    With `maze_seed=None` each reset draws a maze, unless its `options` have a `maze_seed`.
+    It takes the arguments of `generator.generate` and of `MazeEnv`. With `maze_seed=None`, each
+    reset draws a new maze. A reset's `options["maze_seed"]` chooses the maze for that episode.
     """
 
     def __init__(
@@ -34,7 +35,7 @@ class RandomMazeEnv(MazeEnv):
         render_mode: str | None = None,
     ) -> None:
         self._usual_seed, self._layout = maze_seed, (size, corridor, curvature)
-        self.maze_seed = 0 if maze_seed is None else maze_seed  # Of the present maze.
+        self.maze_seed = 0 if maze_seed is None else maze_seed  # The current maze's seed.
         text = format_maze(generator.generate(self.maze_seed, *self._layout))
         super().__init__(text=text, radar=radar, max_steps=max_steps, render_mode=render_mode)
         self.deception = generator.deception(self.maze)
@@ -53,7 +54,7 @@ class RandomMazeEnv(MazeEnv):
             self.maze_seed, self.deception = wanted, generator.deception(generated)
         observation, info = super().reset(options=places)
         info["maze_seed"] = self.maze_seed
-        if not places.keys() & {"start", "goal"}:  # It is that of the maze's own two.
+        if not places.keys() & {"start", "goal"}:  # It holds only for the generated start and goal.
             info["deception"] = self.deception
         return observation, info
 
@@ -64,7 +65,7 @@ def vector_env(
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     **arguments: Any,
 ) -> SyncVectorEnv:
-    """Return Gymnasium's own vector form, since each slot may be in another maze."""
+    """Return a `SyncVectorEnv` of generated mazes. Our compiled form needs one shared maze."""
     make = functools.partial(gymnasium.make, "stepstones/MazeRandom-v0", **arguments)
     makers = [make] * whole_number("num_envs", num_envs, 1, MAX_ENVS)
     return SyncVectorEnv(makers, autoreset_mode=checked_autoreset_mode(autoreset_mode))

@@ -1,4 +1,4 @@
-"""The robots of one environment, as the slots on which its Gymnasium forms stand."""
+"""The Python side of a batch of maze robots: the `Slots` that both Gymnasium forms wrap."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ MAX_STEPS = 100_000
 
 
 def episode_steps(max_steps: int | None, max_episode_steps: int | None) -> int:
-    """Return an episode's length: the lesser of the limits that are set, or else 400."""
+    """Return the most steps in an episode: the smaller of the limits that are set, or else 400."""
     limit = step_limit(max_episode_steps)
     if max_steps is None:
         return whole_number("max_episode_steps", limit or EPISODE_STEPS, 1, MAX_STEPS)
@@ -29,24 +29,24 @@ def episode_steps(max_steps: int | None, max_episode_steps: int | None) -> int:
 
 
 def _path_measure(paths: NDArray[Any]) -> dict[str, NDArray[np.float64]]:
-    """Return "path" as (robots, 2 × samples), from (robots, samples, 2); or nothing, if empty."""
+    """Return (robots, samples, 2) paths as {"path": (robots, 2 × samples)}, or {} if empty."""
     return {"path": paths.reshape(len(paths), -1).astype(np.float64)} if paths.size else {}
 
 
 class Robots(Slots):
-    """Robots that share a maze but never meet.
+    """A batch of robots in the same maze, which neither sense nor block each other.
 
     Args:
-        maze: Where they are, unless the options of a reset rearrange it.
-        name: The name under which that maze ships, if any.
-        count: How many robots there are.
-        max_steps: The length of an episode.
+        maze: The maze, before any options of a reset change it.
+        name: The name under which that maze ships, or None.
+        count: The number of robots.
+        max_steps: The most steps in an episode.
         render_mode: As for `Slots`.
-        samples: How many positions the measure `path` has. With 0 there is no such measure.
+        samples: The number of positions in the measure `path`. With 0 there is no such measure.
 
     Attributes:
-        usual_maze: The argument `maze`.
-        maze: That of the present episodes.
+        usual_maze: The maze that a reset without options uses.
+        maze: The maze of the current episodes.
     """
 
     title, frames_per_second = "Maze", 50
@@ -114,6 +114,7 @@ class Robots(Slots):
         return report[:SENSORS].astype(np.float32), reward, terminated > 0, truncated > 0, info
 
     def _move(self, actions: Floats, restarted: Flags, as_given: Any) -> None:
+        """Step all robots, or raise a ValueError that quotes the actions `as_given` by the user."""
         if not episodes.step(self._table, self._blocks, actions, restarted, self._reports, True):
             raise ValueError(f"an action must be finite, not {as_given!r}")
         if self._trails:
@@ -135,14 +136,14 @@ class Robots(Slots):
         return {"is_success": (self._reports[:, TERMINATED] > 0) & ended, "measures": measures}
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """Play whole episodes in the usual maze. Nothing is random, so all seeds play alike."""
+        """Play whole episodes in `usual_maze`. Nothing is random, so all seeds give one result."""
         results, paths = self._play(controller, self._sample_steps)
         returns, successes, steps, x, y = np.repeat(results[..., None], len(seeds), axis=2)
         path = {k: v[:, None].repeat(len(seeds), axis=1) for k, v in _path_measure(paths).items()}
         return Played(returns, successes > 0, steps.astype(np.int64), {"x": x, "y": y} | path)
 
     def paths(self, controller: Controller) -> Floats:
-        """Return where each of a controller's robots is at every step of such an episode."""
+        """Return each agent's position at every step in `usual_maze`: (agents, steps + 1, 2)."""
         return self._play(controller, np.arange(self._max_steps + 1))[1]
 
     def _play(

@@ -1,6 +1,6 @@
-"""Paths through a maze: the shortest ones, on a grid, and how well a population's explore it.
+"""Shortest paths through a maze, and two measures of how well a population explores it.
 
-The two measures of exploration are those of Velez & Clune (2014), section 3.3.
+The measures are those of Velez & Clune (2014), section 3.3.
 """
 
 import math
@@ -13,13 +13,20 @@ from scipy.sparse.csgraph import dijkstra
 from stepstones.envs.maze.layout import Maze, wall_distances
 
 CELL = 5.0  # Maze units: Velez & Clune's 90 × 90 grid on the Large Maze.
-# A step between neighbours that crosses a wall has an end within half a diagonal of it. So with
-# at least this clearance no path leaks, and a robot, 8 from every wall, is always in an open cell.
+# If a move between neighbouring cells crosses a wall, one of its ends is within half a diagonal of
+# that wall. So with at least this clearance no path crosses a wall. A robot's centre is 8 units from
+# every wall, so it is always in an open cell.
 _LEAST_CLEARANCE = CELL / math.sqrt(2) + 1e-6
 
 
 class Routes:
-    """The shortest paths from a maze's start over cells whose centres clear every wall."""
+    """The shortest paths from a maze's start, on a grid of `CELL` units with diagonal moves.
+
+    Args:
+        maze: The maze.
+        clearance: A path uses only cells whose centres are farther than this from every wall. It is
+            raised to half a cell's diagonal if it is less.
+    """
 
     def __init__(self, maze: Maze, clearance: float = 0.0) -> None:
         self._origin, far_corner = maze.bounds
@@ -47,23 +54,24 @@ class Routes:
         )
 
     def lengths(self, points: ArrayLike) -> NDArray[np.float64]:
-        """(...,): the path's length to each of the (..., 2) points, or inf if there is none."""
+        """Return the path length to each of the (..., 2) points, or inf where there is no path."""
         return np.asarray(self._lengths[self._cell(points)])
 
     def path(self, point: ArrayLike) -> NDArray[np.float64]:
-        """(cells, 2): the centres of the cells from the start to a point that can be reached."""
+        """Return the (cells, 2) centres of the cells from the start to a reachable point."""
         cells = [int(self._cell(point))]
         while self._previous[cells[-1]] >= 0:
             cells.append(self._previous[cells[-1]])
         return np.asarray(self._centres[cells[::-1]])
 
     def _cell(self, points: ArrayLike) -> NDArray[np.intp]:
+        """Return the flat index of the cell that holds, or is nearest to, each (..., 2) point."""
         indices = ((np.asarray(points) - self._origin) // CELL).astype(np.intp)
         return np.asarray(np.ravel_multi_index(np.moveaxis(indices, -1, 0), self._shape, "clip"))
 
 
 def area_covered(maze: Maze, paths: NDArray[np.floating]) -> float:
-    """Return the share of the maze's unit cells that (robots, steps, 2) paths touch."""
+    """Return the share of the maze's 1 × 1 cells that hold a point of (robots, steps, 2) paths."""
     low, high = maze.bounds
     shape = np.ceil(high - low).astype(np.intp)
     cells = np.clip(np.ceil(paths - low).astype(np.intp) - 1, 0, shape - 1)
@@ -73,5 +81,5 @@ def area_covered(maze: Maze, paths: NDArray[np.floating]) -> float:
 
 
 def distance_traveled(routes: Routes, paths: NDArray[np.floating]) -> float:
-    """Return the mean shortest path from the start to the ends of (robots, steps, 2) paths."""
+    """Return the mean shortest-path length from the start to where (robots, steps, 2) paths end."""
     return float(routes.lengths(paths[:, -1]).mean())

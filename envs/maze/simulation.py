@@ -32,7 +32,8 @@ MAX_TURN_RATE = 3.0  # Degrees per step.
 SENSOR_RANGE = 100.0
 SENSORS = 10
 
-# A block is a flat float32 array; each of these offsets starts one value for each of 16 robots.
+# A *block* is the state of 16 robots, in a flat float32 array. Each field has 16 values in a row,
+# starting at one of these offsets.
 X, Y, HEADING, SINE, COSINE, SPEED, TURN_RATE, DISTANCE, STEPS, RUNNING = range(
     0, 10 * WIDTH, WIDTH
 )
@@ -42,7 +43,7 @@ Floats = NDArray[np.float32]
 
 
 class World(NamedTuple):
-    """A maze as the kernels read it."""
+    """A maze and an episode's limit, in the form that the kernels read."""
 
     walls: Floats  # (walls, 7): x1, y1, x2, y2, x2 - x1, y2 - y1, 1 / length².
     start_x: float
@@ -52,11 +53,11 @@ class World(NamedTuple):
     goal_y: float
     goal_radius: float  # 0 if the goal does not count.
     max_steps: float
-    radar: float  # What the sector that has the goal reads: 1, or 0 without a radar.
+    radar: float  # The reading of the sector that has the goal: 1, or 0 without a radar.
 
 
 def world_table(maze: Maze, max_steps: int) -> Floats:
-    """A `World` as one array, which crosses from Python into a kernel much faster than a tuple."""
+    """Return a `World` packed into one array, which a kernel receives much faster than a tuple."""
     along = maze.walls[:, 2:] - maze.walls[:, :2]
     walls = np.column_stack([maze.walls, along, 1 / (along**2).sum(axis=1)])
     header = [*maze.start, maze.heading, *maze.goal, GOAL_RADIUS * maze.goal_counts, max_steps]
@@ -65,18 +66,20 @@ def world_table(maze: Maze, max_steps: int) -> Floats:
 
 @inlined
 def world_of(table: Floats) -> World:
+    """Return the `World` that `world_table` packed."""
     row = table[0]
     return World(table[2:], row[0], row[1], row[2], row[3], row[4], row[5], row[6], table[1, 0])
 
 
 @inlined
 def _update(block: Floats, field: int, robots: Mask, value: Lanes) -> None:
+    """Set one field of a block to `value`, in the lanes that the mask `robots` marks."""
     store(block, field, where(robots, value, load(block, field)))
 
 
 @inlined
 def _place(world: World, block: Floats, robots: Mask, x: Lanes, y: Lanes, heading: Lanes) -> Lanes:
-    """Put robots somewhere. Returns their distance to the goal."""
+    """Set the position and heading of the marked robots, and return their distance to the goal."""
     sine, cosine = sin_cos_degrees(heading)
     to_goal_x, to_goal_y = world.goal_x - x, world.goal_y - y
     distance = square_root(to_goal_x * to_goal_x + to_goal_y * to_goal_y)
@@ -91,7 +94,7 @@ def _place(world: World, block: Floats, robots: Mask, x: Lanes, y: Lanes, headin
 
 @helper
 def restart(world: World, block: Floats, chosen: Floats) -> None:
-    """Put back at the start each robot whose entry in `chosen`, (16,), is 1."""
+    """Put each robot whose entry in the (16,) array `chosen` is 1 back at the start."""
     robots = load(chosen, 0) > 0.5
     x, y = spread(world.start_x), spread(world.start_y)
     _place(world, block, robots, x, y, spread(world.start_heading))
@@ -102,6 +105,7 @@ def restart(world: World, block: Floats, chosen: Floats) -> None:
 
 @inlined
 def _touches_a_wall(walls: Floats, x: Lanes, y: Lanes) -> Mask:
+    """Return a mask of the lanes in which a robot at (x, y) would overlap a wall."""
     least_square = spread(math.inf)
     for wall in range(len(walls)):
         offset_x, offset_y = x - walls[wall, 0], y - walls[wall, 1]
@@ -116,13 +120,13 @@ def _touches_a_wall(walls: Floats, x: Lanes, y: Lanes) -> Mask:
 
 @helper
 def move(world: World, block: Floats, actions: Buffer) -> None:
-    """One step of the running robots. `actions` is (2, 16): turn and thrust, clipped to ±1."""
+    """Move the running robots by one step. `actions` is (2, 16): turn and thrust, clipped to ±1."""
     running = load(block, RUNNING) > 0.5
     turn, thrust = clip(load(actions, 0), -1.0, 1.0), clip(load(actions, WIDTH), -1.0, 1.0)
     turn_rate = clip(load(block, TURN_RATE) + turn * 0.5, -MAX_TURN_RATE, MAX_TURN_RATE)
     speed = clip(load(block, SPEED) + thrust * 0.5, -MAX_SPEED, MAX_SPEED)
 
-    # A robot moves along its old heading, then turns. A wall refuses the whole move.
+    # A robot moves along its old heading, then turns. A move into a wall is cancelled.
     x, y = load(block, X), load(block, Y)
     next_x, next_y = x + speed * load(block, COSINE), y + speed * load(block, SINE)
     blocked = _touches_a_wall(world.walls, next_x, next_y)
@@ -141,15 +145,17 @@ def move(world: World, block: Floats, actions: Buffer) -> None:
 
 @inlined
 def _nearness(first_side: Lanes, second_side: Lanes, scale: Lanes) -> Lanes:
-    """1 / the signed distance along a ray's line to a wall, or 0 if the line misses the wall.
+    """Return 1 / the signed distance along a ray's line to a wall, or 0 if the line misses it.
 
-    The sides are the signed distances of the wall's ends from that line.
+    `first_side` and `second_side` are the signed distances of the wall's ends from that line.
+    `scale` is 1 / the cross product of those ends, as seen from the robot.
     """
     return where(first_side * second_side < 0.0, (second_side - first_side) * scale, 0.0)
 
 
 @inlined
 def _reading(nearness: Lanes) -> Lanes:
+    """Return a rangefinder's reading, the distance over `SENSOR_RANGE`, from 1 / the distance."""
     return clip((1 / SENSOR_RANGE) / maximum(nearness, 1e-6), ROBOT_RADIUS / SENSOR_RANGE, 1.0)
 
 

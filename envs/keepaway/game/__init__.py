@@ -1,1 +1,1 @@
-"""What makes it a game: the referee, the observations and the cycle loop."""
+"""The game built on the world and the players: the referee, observations and the cycle loop."""

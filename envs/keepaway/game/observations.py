@@ -1,4 +1,4 @@
-"""What a keeper sees, written into a flat float32 buffer."""
+"""Writes a keeper's observation into a flat float32 buffer."""
 
 import math
 
@@ -27,7 +27,10 @@ _GRID_EDGE = GRID_SIDE // 2
 
 @inlined
 def _write_features(scene: Scene, observer: int, features: Buffer) -> None:
-    """The state variables of Stone, Sutton and Kuhlmann (2005)."""
+    """Write the state variables of Stone, Sutton and Kuhlmann (2005), in our order and scaling.
+
+    Distances are in field sides and angles in units of 180°. `rank_players` must have been called.
+    """
     marking_start = 2 * scene.players - 1
     openings_start = marking_start + scene.keepers - 1
     for rank in range(scene.players):
@@ -46,14 +49,20 @@ def _write_features(scene: Scene, observer: int, features: Buffer) -> None:
 
 @inlined
 def _cells_spanning(first: float, second: float) -> tuple[int, int]:
-    """The range of cells, along one axis, in which a path between two coordinates is drawn."""
+    """Return the start and stop of the cells on one axis that a line between two points covers.
+
+    `first` and `second` are the points' coordinates, in cells from the centre of the grid.
+    """
     low, high = int(min(first, second)) - 1, int(max(first, second)) + 1
     return max(low + _GRID_EDGE, 0), min(high + _GRID_EDGE, GRID_SIDE)
 
 
 @inlined
 def _draw_path(grid: Buffer, start: complex, end: complex, sign: float) -> None:
-    """Add to the cells whose centres lie within half a cell of the line through two points."""
+    """Add sign / (1 + length) to each cell whose centre is within half a cell of a line.
+
+    The line runs from `start` to `end`, which are in cells from the centre of the grid.
+    """
     distance = length(end - start)
     if distance == 0.0:
         return
@@ -77,7 +86,7 @@ def _draw_path(grid: Buffer, start: complex, end: complex, sign: float) -> None:
 
 @inlined
 def _write_birds_eye_view(scene: Scene, observer: int, view: Buffer) -> None:
-    """The grid of Verbancsics and Stanley (2010) as the thesis has it, then keepers' cells."""
+    """Write the thesis's form of Verbancsics and Stanley's (2010) grid, then the keepers' cells."""
     for cell in range(GRID_CELLS):
         view[cell] = 0.0
     cells_per_metre = _GRID_EDGE / scene.half_side
@@ -98,13 +107,13 @@ def _write_birds_eye_view(scene: Scene, observer: int, view: Buffer) -> None:
 
 @varying
 def first_keeper(game: Game, observer: int) -> int:
-    """The keeper from whose place the features of `observer` are measured."""
+    """Return the keeper that the features of `observer` are measured from: here, `observer`."""
     return observer
 
 
 @helper
 def observe(game: Game, observer: int, observation: Buffer) -> None:
-    """Write the observation of the keeper `observer`, from what it knows, as if it had the ball."""
+    """Write the observation of keeper `observer`, from what it knows, as if it had the ball."""
     scene = scene_of(game, observer)
     first = observer if game.birds_eye else first_keeper(game, observer)
     rank_players(scene, first)

@@ -1,4 +1,4 @@
-"""How an episode starts, goes on and ends."""
+"""Starts an episode, plays its cycles and decides when it ends."""
 
 from stepstones.envs.compiled.jit import helper, inlined
 from stepstones.envs.compiled.varying import varying
@@ -20,7 +20,7 @@ _CENTRE_SPREAD = 0.1
 
 @inlined
 def _forget(game: Game) -> None:
-    """Ours: nothing carries over from the last episode, so that a seed fixes the next."""
+    """Clear all state of the last episode. This is our choice, so that a seed fixes an episode."""
     game.cycles = game.rewarded_cycles = game.take_count = game.trail_length = 0
     game.outcome = PLAYING
     game.commands_chosen = False
@@ -45,7 +45,11 @@ def _forget(game: Game) -> None:
 
 @inlined
 def _start_place(game: Game, slot: int) -> complex:
-    """Three keepers start inside a corner each, the rest mid-field, takers outside the fourth."""
+    """Return a random start position, in half sides of the field, for start place number `slot`.
+
+    Three keepers start inside a corner each, and any others mid-field. Takers start just outside
+    the field at the fourth corner.
+    """
     x, y = uniform(game, 0.0, 1.0), uniform(game, 0.0, 1.0)
     if slot >= game.keepers:
         return TAKER_CORNER - scaled(complex(x, y), _CORNER_SPREAD)
@@ -70,7 +74,7 @@ def line_up(game: Game) -> None:
 
 @helper
 def start_episode(game: Game) -> None:
-    """Set up the episode of `game.next_seed`. Nobody has chosen a command yet."""
+    """Set up the episode whose seed is `game.next_seed`. No player has chosen a command yet."""
     start_stream(game)
     _forget(game)
     line_up(game)
@@ -102,7 +106,7 @@ def judge_cycle(game: Game) -> None:
 
 @varying
 def play_cycle(game: Game) -> None:
-    """Play one cycle on the commands that everybody has chosen. The referee looks first."""
+    """Play one cycle on the chosen commands. Under thesis rules, judging comes before moving."""
     judge_cycle(game)
     if game.outcome == PLAYING:
         move(game)

@@ -1,4 +1,7 @@
-"""The soccer server's referee, and the order of its cycle. This brings in all of RoboCup rules."""
+"""The soccer server's referee and order of play.
+
+Importing this module registers every function that RoboCup rules replace.
+"""
 
 from stepstones.envs.compiled.jit import inlined
 from stepstones.envs.compiled.varying import instead_of
@@ -10,7 +13,7 @@ from stepstones.envs.keepaway.game.referee import (
     line_up,
     play_cycle,
 )
-from stepstones.envs.keepaway.players.robocup import roles  # noqa: F401  (its `varying` bodies)
+from stepstones.envs.keepaway.players.robocup import roles  # noqa: F401  (registers `varying` bodies)
 from stepstones.envs.keepaway.players.robocup.sight import open_eyes, perceive
 from stepstones.envs.keepaway.world.constants import PLAYING
 from stepstones.envs.keepaway.world.geometry import EAST, direction, scaled, within
@@ -26,14 +29,20 @@ _BALL_INSET = 4.0
 _CORNER_SPREAD = 3.0
 _CENTRE_SPREAD = 1.0
 
-_STUCK_RANGE = 3.0  # A ball that stays this near to one place
-_STUCK_CYCLES = 100  # for this long is dropped,
-_DROP_CLEARANCE = 9.45  # and everybody is moved this far from it.
+# A ball that stays within `_STUCK_RANGE` metres of one place for `_STUCK_CYCLES` is stopped, and
+# every player is moved at least `_DROP_CLEARANCE` metres from it.
+_STUCK_RANGE = 3.0
+_STUCK_CYCLES = 100
+_DROP_CLEARANCE = 9.45
 
 
 @inlined
 def _start_place(game: RoboCupGame, slot: int) -> complex:
-    """Three keepers start inside a corner each, the rest mid-field, takers inside the fourth."""
+    """Return a random start position, in metres, for start place number `slot`.
+
+    Three keepers start inside a corner each, and any others mid-field. Takers start inside the
+    fourth corner.
+    """
     x, y = uniform(game, 0.0, 1.0), uniform(game, 0.0, 1.0)
     if len(KEEPER_CORNERS) <= slot < game.keepers:
         return scaled(complex(2.0 * x - 1.0, 2.0 * y - 1.0), _CENTRE_SPREAD)
@@ -44,7 +53,10 @@ def _start_place(game: RoboCupGame, slot: int) -> complex:
 
 @instead_of(line_up, ROBOCUP_DTYPE)
 def _line_up_in_rotation(game: RoboCupGame) -> None:
-    """Overlaps are left for the first move to resolve."""
+    """Put the ball and the players in their start places, rotating the keepers by a random step.
+
+    Players may overlap. The first move separates them.
+    """
     game.anchor = ball_of(game).position = scaled(1 + 1j, _BALL_INSET - game.half_side)
     game.cycles_at_anchor = 0
     first_slot = int(uniform(game, 0.0, float(game.keepers)))
@@ -58,6 +70,7 @@ def _line_up_in_rotation(game: RoboCupGame) -> None:
 
 @inlined
 def _drop_stuck_ball(game: RoboCupGame) -> None:
+    """Stop a ball that has stayed near one place for too long, and move the players from it."""
     ball = ball_of(game)
     game.cycles_at_anchor += 1
     has_left = not within(ball.position - game.anchor, _STUCK_RANGE)
@@ -76,18 +89,22 @@ def _drop_stuck_ball(game: RoboCupGame) -> None:
 
 @instead_of(play_cycle, ROBOCUP_DTYPE)
 def _move_and_then_judge(game: RoboCupGame) -> None:
+    """Play one cycle in the server's order: move the bodies, and then judge the result."""
     obey_messages(game)
     move(game)
     collide(game)
     _drop_stuck_ball(game)
     judge_cycle(game)
     if game.outcome != PLAYING:
-        perceive(game)  # For the last observation.
+        perceive(game)  # The episode's last observation needs current beliefs.
 
 
 @instead_of(first_keeper, ROBOCUP_DTYPE)
 def _nearest_to_the_ball(game: RoboCupGame, observer: int) -> int:
-    """The benchmark measures from the keeper nearest the ball, who is nearly always the decider."""
+    """Return the keeper that a deciding `observer` believes nearest the ball, or else `observer`.
+
+    The benchmark measures its features from that keeper, who is nearly always the observer.
+    """
     beliefs = game.beliefs[observer]
     if game.minds[observer].undecided:
         return nearest_keeper(beliefs, ball_of(beliefs).position)

@@ -1,4 +1,4 @@
-"""The cycle loop, and the kernels through which every form of the environment runs it."""
+"""The compiled cycle loop of Keep-away, and the kernels that Python calls to run it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from stepstones.envs.compiled.controller import Controller, control
 from stepstones.envs.compiled.jit import helper, kernel
-from stepstones.envs.keepaway.game import robocup  # noqa: F401  (its `varying` bodies)
+from stepstones.envs.keepaway.game import robocup  # noqa: F401  (registers `varying` bodies)
 from stepstones.envs.keepaway.game.observations import Buffer, observe
 from stepstones.envs.keepaway.game.referee import play_cycle, start_episode
 from stepstones.envs.keepaway.players.roles import choose_commands, decide, first_undecided
 from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, NOBODY, PLAYING
 from stepstones.envs.keepaway.world.state import Game
 
-# Orders to a game, beside the actions 0, 1, ...
+# An *order* to a game is an action (0, 1, ...) or one of these: start the next episode, play on
+# without a decision, or do nothing.
 RESTART, CARRY_ON, IDLE = -1, -2, -3
 NO_LIMIT = np.iinfo(np.int64).max
 
@@ -24,7 +25,7 @@ Integers = NDArray[np.int64]
 
 @helper
 def _run(game: Game, order: int, cycle_limit: int) -> None:
-    """Obey an order, and play until a decision is due, the episode ends or the limit is used up."""
+    """Carry out an order, then play until a decision, the episode's end or `cycle_limit` cycles."""
     if order == RESTART:
         start_episode(game)
     elif order >= 0 and game.outcome == PLAYING:
@@ -49,10 +50,10 @@ def advance(
     observations: Buffer,
     rewards: NDArray[np.float64],
 ) -> None:
-    """Give each game its order and play on, for at most `cycle_limit` cycles.
+    """Give each game its order, and play on for at most `cycle_limit` cycles.
 
-    Where play stops for a decision or ends, the game's row of `observations` is filled. An action
-    earns the seconds that have not been rewarded yet, and any other order nothing.
+    If a game stops for a decision or ends, its row of `observations` is filled. For an action, its
+    entry of `rewards` is the seconds played since its last reward. For any other order it is 0.
     """
     for slot in range(len(games)):
         game, order = games[slot], orders[slot]
@@ -76,6 +77,7 @@ def observe_from_each_keeper(games: Sequence[Game], observations: Buffer) -> Non
 
 @helper
 def _preferred(preferences: Buffer) -> int:
+    """Return the index of the highest preference. The lowest index wins a tie."""
     best = 0
     for action in range(1, len(preferences)):
         if preferences[action] > preferences[best]:
@@ -85,7 +87,11 @@ def _preferred(preferences: Buffer) -> int:
 
 @helper
 def _gather(programs: Integers, actions: Integers, start: int, stop: int) -> int:
-    """Bring together the programs that act as the one at `start` does. Returns where they end."""
+    """Move the programs with the same action as `programs[start]` to the front of `start:stop`.
+
+    Returns:
+        The index in `programs` after the last of them.
+    """
     end = start + 1
     for at in range(start + 1, stop):
         if actions[programs[at]] == actions[programs[start]]:
@@ -103,11 +109,12 @@ def play_programs(
     cycles: Integers,
     tallies: Any,
 ) -> None:
-    """Play every program on every seed, and fill in the (programs, seeds) results.
+    """Play every program on every seed, and fill the (programs, seeds) `cycles` and `tallies`.
 
-    Programs that have chosen alike so far are in the very same game, so they share one. Where they
-    differ, the game is copied. `games` is the stack of those copies, with room for one a program.
-    `buffers` are each program's memory, the observation and the preferences.
+    Programs that have chosen the same actions so far on one seed are in the same state, so they
+    share one game. The game is copied when their actions differ. `games` is the stack of those
+    copies, and must have room for one for each program. `buffers` holds the programs' memories,
+    (programs, memory_size), and scratch space for one observation and one output.
     """
     memories, observation, preferences = buffers
     count = len(cycles)

@@ -1,1 +1,1 @@
-"""What the scripted players foresee and do: prediction, skills and roles."""
+"""The scripted players: their predictions, their skills, and their choice among the skills."""

@@ -37,18 +37,18 @@ _KEEPER_HOLD = 0.7
 _TAKER_HOLD = 0.3
 _TEE_UP = 0.16
 
-_SHIELD_RANGE = 5.0  # The ball is shielded from an opponent nearer than this,
-_SHIELD_TURN = complex(math.sqrt(0.5), math.sqrt(0.5))  # at 45° from straight away.
+_SHIELD_RANGE = 5.0  # The ball is shielded from an opponent nearer than this.
+_SHIELD_TURN = complex(math.sqrt(0.5), math.sqrt(0.5))  # It is put 45° off the far side.
 
 _LEAD_DASHES = 4  # A pass is aimed where this many dashes would take the receiver.
 _LEAD_ACCELERATION = 1.8
-_FAST_ENOUGH = 0.85 * BALL_TOP_ACCELERATION  # For a pass that wants more than top speed.
-_HURRY_RANGE = 2.0
+_FAST_ENOUGH = 0.85 * BALL_TOP_ACCELERATION  # Accepted if a pass needs more than top speed.
+_HURRY_RANGE = 2.0  # With a taker this near the ball, a weaker pass is accepted.
 
 
 @inlined
 def _hardest_kick(ball: Figure, footing: Footing, wanted: complex) -> complex:
-    """The direction in which a kick at full power sends the ball along `wanted`."""
+    """Return the direction in which a full-power kick sends the moving ball along `wanted`."""
     course = direction(wanted)
     sine = clipped(cross(course, ball.velocity) / (FULL_POWER * footing.efficiency), -1.0, 1.0)
     return course * complex(math.sqrt(1.0 - sine * sine), -sine)
@@ -56,7 +56,7 @@ def _hardest_kick(ball: Figure, footing: Footing, wanted: complex) -> complex:
 
 @helper
 def _aim(scene: Scene, footing: Footing, wanted: complex) -> None:
-    """Give the ball the velocity `wanted`, or failing that its direction."""
+    """Kick the ball to the velocity `wanted`. If that takes too much power, match its direction."""
     ball = ball_of(scene)
     change = wanted - ball.velocity
     if length(change) <= min(FULL_POWER * footing.efficiency, BALL_TOP_ACCELERATION):
@@ -67,14 +67,14 @@ def _aim(scene: Scene, footing: Footing, wanted: complex) -> None:
 
 @varying
 def trapping_side(player: Figure, offset: complex) -> complex:
-    """The direction from the player in which to put a ball that lies `offset` from it."""
+    """Return the unit vector from the player to where it traps a ball that is `offset` from it."""
     # The original reads radians as degrees here, so the ball always goes to the east side.
     return unit(math.radians(angle_between(EAST, offset)))
 
 
 @helper
 def trap(scene: Scene, player: Figure) -> None:
-    """Stop the ball dead if it then stays in reach, and otherwise draw it in."""
+    """Kick to stop the ball if it would then be in reach, and otherwise kick it closer."""
     ball = ball_of(scene)
     footing = footing_of(player, ball)
     drift = player.position + player.velocity
@@ -93,7 +93,11 @@ def trap(scene: Scene, player: Figure) -> None:
 
 @helper
 def _place(scene: Scene, player: Figure, side: complex, margin_share: float) -> None:
-    """Put the ball beside the player, in the direction `side`."""
+    """Kick the ball to a spot beside the player, or trap it first if it is too fast for that.
+
+    The spot is along the unit vector `side`. `margin_share` sets its distance, from 0 for touching
+    the player to 1 for the edge of its reach.
+    """
     ball = ball_of(scene)
     footing = footing_of(player, ball)
     spot = player.position + player.velocity + scaled(side, CONTACT + KICK_MARGIN * margin_share)
@@ -107,7 +111,10 @@ def _place(scene: Scene, player: Figure, side: complex, margin_share: float) -> 
 
 @helper
 def hold(scene: Scene, index: int) -> None:
-    """Keep the ball on the side away from the nearest opponent. At ease, face their goal."""
+    """Make player `index` keep the ball on the side away from the nearest opponent.
+
+    If the ball is already in place, the player turns towards a goal of the soccer pitch instead.
+    """
     player, ball = scene.bodies[index], ball_of(scene)
     rival = scene.bodies[nearest_opponent(scene, index, ball.position)]
     margin_share, goal = _KEEPER_HOLD, complex(PITCH_END)
@@ -128,7 +135,7 @@ def hold(scene: Scene, index: int) -> None:
 
 @varying
 def pass_target(scene: Scene, receiver: Figure) -> complex:
-    """Where to aim a pass: ahead of the receiver, but not off the field."""
+    """Return the point to aim a pass at: ahead of the receiver, but not off the field."""
     lead = pose_of(receiver)
     for _ in range(_LEAD_DASHES):
         lead = after(lead, Command(DASH, _LEAD_ACCELERATION, lead.heading))
@@ -138,7 +145,7 @@ def pass_target(scene: Scene, receiver: Figure) -> complex:
 
 @helper
 def _pass_velocity(scene: Scene, player: Figure, receiver: Figure) -> complex:
-    """The velocity that takes the ball to the receiver, clear of the passer."""
+    """Return the ball velocity that reaches the pass's target without hitting the passer."""
     ball, arrival_speed = ball_of(scene), technique_of(player).pass_arrival_speed
     route = pass_target(scene, receiver) - ball.position
     growth = 1.0 + length(route) * (1.0 / BALL_DECAY - 1.0) / arrival_speed
@@ -152,7 +159,7 @@ def _pass_velocity(scene: Scene, player: Figure, receiver: Figure) -> complex:
 
 @helper
 def pass_to(scene: Scene, player: Figure, receiver: Figure) -> None:
-    """Pass, or if the kick would be too weak, set the ball up for the next cycle."""
+    """Kick a pass to `receiver`. If it would be too weak, set the ball up for the next cycle."""
     ball = ball_of(scene)
     footing = footing_of(player, ball)
     wanted = _pass_velocity(scene, player, receiver)

@@ -32,23 +32,26 @@ _NO_COMMAND = Command(NOTHING, 0.0, EAST)
 _SQUARE = math.cos(math.radians(25))  # Players like to receive facing this close to east.
 _SAFE_REACH = 0.8 * REACH
 CLOSE_QUARTERS = 3  # A meeting fewer cycles away than this is left to `receive`.
-_PRESSURE_RANGE = 3.0
-_FAST_BALL = 0.6  # Only for a ball faster than this does a player stick to its last plan,
-_PLAN_DRIFT = 1.0  # if the meeting point has moved less than this,
-_PLAN_LIFETIME = 2  # and the plan is no older than this.
+_PRESSURE_RANGE = 3.0  # With an opponent this near, a player takes the ball as soon as it can.
+# A player keeps its last plan only if the ball is faster than `_FAST_BALL`, the meeting point has
+# moved less than `_PLAN_DRIFT`, and the plan is at most `_PLAN_LIFETIME` cycles old.
+_FAST_BALL = 0.6
+_PLAN_DRIFT = 1.0
+_PLAN_LIFETIME = 2
 _UNSET = -NEVER
-_SPIN_LIMIT = 2
+_SPIN_LIMIT = 2  # After this many turns in a row, a player runs to where the ball was before them.
 _SPIN_TOLERANCE = math.radians(7)
 
 
 @helper
 def _ends_within(pose: Pose, command: Command, target: complex, radius: float) -> bool:
+    """Return whether `command` leaves the player within `radius` of `target` after one cycle."""
     return within(after(pose, command).position - target, radius)
 
 
 @helper
 def _lunge(player: Figure, ball_next: complex) -> Command:
-    """A dash that brings the ball within reach in the next cycle, if there is one."""
+    """Return a dash that brings the ball within reach in the next cycle, or `_NO_COMMAND`."""
     pose, technique = pose_of(player), technique_of(player)
     drift = pose.position + pose.velocity
     half_chord_squared = technique.lunge_radius**2 - cross(pose.heading, ball_next - drift) ** 2
@@ -67,7 +70,10 @@ def _lunge(player: Figure, ball_next: complex) -> Command:
 
 @helper
 def receive(scene: Scene, index: int, forecast: Forecast) -> Command:
-    """A command that meets the ball within two cycles, facing east if there is time; or none."""
+    """Return a command that meets the ball within two cycles, or one of kind `NOTHING`.
+
+    If there is time, the player turns to face east first.
+    """
     pose = pose_of(scene.bodies[index])
     ball_next, ball_later = ball_in(forecast, 1), ball_in(forecast, 2)
     lunge = _lunge(scene.bodies[index], ball_next)
@@ -98,10 +104,13 @@ def receive(scene: Scene, index: int, forecast: Forecast) -> Command:
 
 @helper
 def _miss(player: Figure, target: complex, cycles: int) -> float:
-    """How far from `target` steering for `cycles` cycles ends; infinite if surely out of reach."""
+    """Return the distance left to `target` after steering for `cycles` cycles.
+
+    The result is infinite if the target is sure to stay out of reach.
+    """
     pose = pose_of(player)
     for left in range(cycles, 0, -1):
-        # Giving up as soon as a sprint would not do spares most of each failed attempt.
+        # Stopping once even a sprint would fall short saves most of the work of a failed attempt.
         if not may_reach(player, pose, target, left):
             return math.inf
         pose = after(pose, steer(player, pose, target, left))
@@ -110,13 +119,17 @@ def _miss(player: Figure, target: complex, cycles: int) -> float:
 
 @inlined
 def _is_fast(forecast: Forecast, cycles: int) -> bool:
+    """Return whether the ball will still be faster than `_FAST_BALL` in `cycles` cycles."""
     step = ball_in(forecast, max(cycles, 1)) - ball_in(forecast, max(cycles, 1) - 1)
     return not within(step, _FAST_BALL)
 
 
 @helper
 def _last_chance_to_keep(scene: Scene, mind: Mind, forecast: Forecast) -> int:
-    """The last cycle at which the ball is fast and near the remembered meeting point."""
+    """Return the most cycles ahead at which the ball is fast and near the planned meeting point.
+
+    The result is `_UNSET` if there is no such cycle, or the plan is too old.
+    """
     last = _UNSET
     if scene.cycles - mind.planned_at <= _PLAN_LIFETIME:
         for cycles in range(HORIZON + 1):
@@ -130,13 +143,16 @@ def _last_chance_to_keep(scene: Scene, mind: Mind, forecast: Forecast) -> int:
 
 @varying
 def is_beyond_plans(scene: Scene, point: complex) -> bool:
-    """Whether a player gives up on a ball that gets this far: here, if it is out."""
+    """Return whether a player gives up on a ball at `point`. The thesis's do if it is out."""
     return max(abs(point.real), abs(point.imag)) >= scene.half_side
 
 
 @helper
 def _meeting_time(scene: Scene, player: Figure, mind: Mind, forecast: Forecast) -> int:
-    """In how many cycles to meet the ball: as first possible, or where last planned."""
+    """Return in how many cycles to meet the ball, or `NEVER` if the player cannot.
+
+    That is the earliest possible time, unless the last planned meeting point is nearly as good.
+    """
     pose = pose_of(player)
     last_chance = _last_chance_to_keep(scene, mind, forecast)
     first = closest = NEVER
@@ -177,7 +193,7 @@ def _meeting_time(scene: Scene, player: Figure, mind: Mind, forecast: Forecast) 
 
 @inlined
 def plan_meeting(scene: Scene, player: Figure, mind: Mind, forecast: Forecast) -> int:
-    """Choose and remember where to meet the ball. Returns in how many cycles, or `NEVER`."""
+    """Store in `mind` where to meet the ball, and return in how many cycles, or `NEVER`."""
     cycles = _meeting_time(scene, player, mind, forecast)
     mind.meeting_point = ball_in(forecast, cycles)
     mind.planned_at = scene.cycles
@@ -186,7 +202,10 @@ def plan_meeting(scene: Scene, player: Figure, mind: Mind, forecast: Forecast) -
 
 @inlined
 def approach(player: Figure, target: complex, cycles: int) -> Command:
-    """Steer to be at `target` in `cycles` cycles, or face east if coasting will do."""
+    """Return a command to be at `target` in `cycles` cycles.
+
+    If coasting will get the player there, the command turns it to face east instead.
+    """
     pose = pose_of(player)
     if within(coasted(pose, min(cycles, COAST_HORIZON)) - target, 0.5):
         return face(pose, pose.position + EAST)
@@ -195,7 +214,7 @@ def approach(player: Figure, target: complex, cycles: int) -> Command:
 
 @helper
 def intercept(game: Game, index: int, forecast: Forecast) -> Command:
-    """The player's next command in its run for the ball. Its memory of the run is updated."""
+    """Return the player's next command in its run for the ball, and update its stored plan."""
     player, mind = game.bodies[index], game.minds[index]
     cycles = plan_meeting(game, player, mind, forecast)
     spinning = mind.spins >= _SPIN_LIMIT

@@ -20,10 +20,10 @@ SPOT_X = _SPOTS.real.astype(np.float32)
 SPOT_Y = _SPOTS.imag.astype(np.float32)
 _ALL_BLOCKED = int(np.float32(math.inf).view(np.int32)) * SPOT_SLOTS
 
-_LANE_SLOPE = np.float32(0.3)
-_AT_SPOT = 1.5
+_LANE_SLOPE = np.float32(0.3)  # The tangent of half the angle of the cone that a taker can block.
+_AT_SPOT = 1.5  # A player this near to its spot has arrived.
 
-_WORTH_MARKING = 3.0  # A keeper's least distance from the ball.
+_WORTH_MARKING = 3.0  # A keeper nearer to the ball than this is not marked.
 _MARKING_DISTANCE = 4.0
 _AT_POST = 2.0
 _MARK_TOLERANCE = math.radians(25)
@@ -33,21 +33,23 @@ _SIDE_ON = complex(math.cos(math.radians(80)), math.sin(math.radians(80)))
 
 @inlined
 def _in_lane(x: np.float32, y: np.float32, end_x: np.float32, end_y: np.float32) -> np.bool_:
-    """Whether (x, y) is in the cone that opens from the origin to (end_x, end_y)."""
+    """Return whether (x, y) is in the *lane*: the cone from the origin to (end_x, end_y)."""
     in_cone = abs(x * end_y - y * end_x) < _LANE_SLOPE * (x * end_x + y * end_y)
     return in_cone & (x * x + y * y < end_x * end_x + end_y * end_y)
 
 
 @inlined
 def single(vector: complex) -> tuple[np.float32, np.float32]:
+    """Return a vector's x and y in single precision."""
     return np.float32(vector.real), np.float32(vector.imag)
 
 
 @helper
 def open_spot(scene: Scene, index: int, pass_origin: complex) -> int:
-    """The least crowded of the 25 spots that a pass can reach, or the centre if there is none.
+    """Return the least crowded of the 25 spots that a pass can reach, or else the centre spot.
 
-    It leaves each spot's figure in `scene.crowding`, which is infinite if a taker is in the way.
+    A spot's crowding is the sum of 1 / distance over all players but `index`. It is infinite if a
+    taker blocks a pass from `pass_origin`. Every spot's crowding is left in `scene.crowding`.
     """
     # The loops over spots are branch-free and in float32, so that they compile to SIMD.
     crowding = scene.crowding
@@ -74,7 +76,10 @@ def open_spot(scene: Scene, index: int, pass_origin: complex) -> int:
 
 @helper
 def get_open(scene: Scene, index: int, spot: int) -> Command:
-    """Run to a spot, and once there watch the ball. Spots are numbered by x and then by y."""
+    """Return a command to run to a spot or, once there, to face the ball.
+
+    Spots are numbered from 0 to 24, by x and then by y.
+    """
     player, target = scene.bodies[index], scaled(_SPOTS[spot], scene.half_side)
     if within(target - player.position, _AT_SPOT):
         return face(pose_of(player), ball_of(scene).position)
@@ -83,7 +88,7 @@ def get_open(scene: Scene, index: int, spot: int) -> Command:
 
 @inlined
 def takers_in_lane(scene: Scene, origin: complex, keeper: int) -> int:
-    """How many takers are in the way of a pass from `origin` to a keeper."""
+    """Return how many takers are in the way of a pass from `origin` to `keeper`."""
     end_x, end_y = single(scene.bodies[keeper].position - origin)
     blockers = 0
     for taker in range(scene.keepers, scene.players):
@@ -94,7 +99,10 @@ def takers_in_lane(scene: Scene, origin: complex, keeper: int) -> int:
 
 @helper
 def most_open_keeper(scene: Scene, fastest: int) -> int:
-    """The keeper away from the ball with the fewest takers between it and the next passer."""
+    """Return the keeper away from the ball whose pass the fewest takers would block.
+
+    The pass is from the keeper `fastest`, or from the ball if that is `NOBODY`.
+    """
     ball = ball_of(scene).position
     origin = ball if fastest == NOBODY else scene.bodies[fastest].position
     chosen = nearest_keeper(scene, ball) if fastest == NOBODY else fastest
@@ -110,7 +118,7 @@ def most_open_keeper(scene: Scene, fastest: int) -> int:
 
 @helper
 def mark(scene: Scene, index: int, marked: int) -> Command:
-    """Take a post between the ball and the keeper `marked`, and once there stand side-on."""
+    """Return a command to get between the ball and keeper `marked`, and then to stand side-on."""
     pose = pose_of(scene.bodies[index])
     ball = ball_of(scene).position
     keeper = scene.bodies[marked].position

@@ -1,4 +1,4 @@
-"""Where a player expects the ball to go, and who it expects to get there first."""
+"""Predicts where the ball will go, and which keeper will reach it first."""
 
 import math
 from typing import NamedTuple
@@ -20,13 +20,14 @@ from stepstones.envs.keepaway.world.state import Body, Game, Mind, ball_of, exte
 
 HORIZON = 30  # Cycles that a player plans ahead.
 _NEAR_FUTURE = 3  # Forecasts for fewer cycles than this always trust the ball's velocity.
-_ROLL = (1.0 - BALL_DECAY ** np.arange(NEVER + 2)) / (1.0 - BALL_DECAY)  # Per unit of speed.
-_UNBENT = math.cos(math.radians(7))
-ON_BEARING = math.cos(math.radians(20))
+# How far the ball rolls in n cycles, per unit of speed.
+_ROLL = (1.0 - BALL_DECAY ** np.arange(NEVER + 2)) / (1.0 - BALL_DECAY)
+_UNBENT = math.cos(math.radians(7))  # A ball that turns by less than this angle rolls straight.
+ON_BEARING = math.cos(math.radians(20))  # A player within this angle of a target is facing it.
 
 
 class Forecast(NamedTuple):
-    """One player's belief about the ball."""
+    """One player's model of the ball's motion, which `ball_in` extrapolates."""
 
     position: complex
     velocity: complex
@@ -35,7 +36,7 @@ class Forecast(NamedTuple):
 
 @helper
 def track_ball(game: Game) -> bool:
-    """Add the ball's position to its trail, and say whether it has changed direction."""
+    """Add the ball's position to its trail, and return whether it has changed direction."""
     ball = ball_of(game)
     extend_trail(game)
     course = direction(ball.velocity)
@@ -46,13 +47,19 @@ def track_ball(game: Game) -> bool:
 
 @inlined
 def note_ball(mind: Mind, bent: bool) -> None:
+    """Update a player's counts of the cycles in a row in which the ball did or did not turn."""
     mind.bends = mind.bends + 1 if bent else 0
     mind.steady = 0 if bent else mind.steady + 1
 
 
 @inlined
 def forecast_of(game: Game, mind: Mind) -> Forecast:
-    """Until the ball's course has settled, a player expects it to end up where it is now."""
+    """Return a player's forecast of the ball.
+
+    Until the ball has rolled straight for `settling_cycles`, the player does not trust its velocity
+    at long range. It expects the ball to stay where it is or, if the ball keeps changing direction,
+    to go on at the mean velocity of its trail.
+    """
     ball = ball_of(game)
     long_range_velocity = 0j
     if mind.steady >= game.rules.settling_cycles:
@@ -65,14 +72,14 @@ def forecast_of(game: Game, mind: Mind) -> Forecast:
 
 @inlined
 def ball_in(forecast: Forecast, cycles: int) -> complex:
-    """Where the ball will be in 0 to `NEVER` + 1 cycles."""
+    """Return the forecast position of the ball after `cycles` cycles, from 0 to `NEVER` + 1."""
     velocity = forecast.velocity if cycles < _NEAR_FUTURE else forecast.long_range_velocity
     return forecast.position + scaled(velocity, _ROLL[cycles])
 
 
 @helper
 def _cycles_for_self(player: Body, target: complex) -> int:
-    """Cycles until `target` is within reach, found by imagining every command."""
+    """Return the cycles that a player needs to reach `target`, by simulating each command."""
     pose = pose_of(player)
     for cycles in range(NEVER):
         if within(target - pose.position, REACH):
@@ -83,7 +90,7 @@ def _cycles_for_self(player: Body, target: complex) -> int:
 
 @helper
 def _cycles_for_other(player: Body, target: complex) -> int:
-    """The same for somebody else, who is taken to turn and then run at top speed."""
+    """Return the cycles that another player needs to turn and run to `target` at top speed."""
     pose = pose_of(player)
     start = target - pose.position
     for turns in range(NEVER):
@@ -101,7 +108,7 @@ def _cycles_for_other(player: Body, target: complex) -> int:
 
 @helper
 def fastest_keeper(game: Game, forecast: Forecast, observer: int) -> int:
-    """The keeper whom `observer` expects to reach the ball first, or `NOBODY`."""
+    """Return the keeper whom `observer` expects to reach the ball first, or `NOBODY`."""
     fastest = NOBODY
     for cycles in range(HORIZON + 2):
         target, best = ball_in(forecast, cycles), NEVER
@@ -121,7 +128,7 @@ def fastest_keeper(game: Game, forecast: Forecast, observer: int) -> int:
 
 @helper
 def next_pass_origin(game: Game, mind: Mind, forecast: Forecast, fastest: int) -> complex:
-    """Where a player expects the ball to be once its teammate `fastest` has it."""
+    """Return where a player expects the ball to be when its teammate `fastest` reaches it."""
     if fastest == NOBODY:
         return ball_in(forecast, HORIZON + 1)
     keeper = game.bodies[fastest]

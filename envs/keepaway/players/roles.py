@@ -1,4 +1,4 @@
-"""Which skill each player uses in a cycle, and when the policy is asked."""
+"""Chooses each player's skill in a cycle under thesis rules, and when to ask the policy."""
 
 from stepstones.envs.compiled.jit import helper, inlined
 from stepstones.envs.compiled.varying import varying
@@ -26,11 +26,12 @@ from stepstones.envs.keepaway.world.physics import give
 from stepstones.envs.keepaway.world.state import HOLDING, PASSING, RECEIVING, Game, Mind, ball_of
 
 CHASERS = 2  # Takers who go for the ball. The others mark.
-_FRESH_BALL = 5  # A keeper who has not had the ball for longer than this controls it first.
+_FRESH_BALL = 5  # After more cycles than this without the ball, a keeper controls it first.
 
 
 @inlined
 def _note_possession(mind: Mind) -> None:
+    """Reset a player's counts of the ball's turns and of its own, since it has the ball."""
     mind.bends = 0
     mind.steady = 2
     mind.spins = 0
@@ -38,6 +39,7 @@ def _note_possession(mind: Mind) -> None:
 
 @helper
 def _play_taker(game: Game, index: int) -> None:
+    """Give a taker its command: hold the ball, mark a keeper, watch a teammate or intercept."""
     taker, mind, ball = game.bodies[index], game.minds[index], ball_of(game)
     leader = nearest_taker(game, ball.position)
     leader_gap = game.bodies[leader].position - ball.position
@@ -58,7 +60,7 @@ def _play_taker(game: Game, index: int) -> None:
 
 @helper
 def _play_on_ball(game: Game, index: int) -> None:
-    """Go on controlling or passing the ball, or else leave the choice to the policy."""
+    """Go on controlling or passing the ball, or else mark the keeper as `undecided`."""
     keeper, mind = game.bodies[index], game.minds[index]
     cycles_since = game.cycles - mind.intent_at
     mind.intent_at = game.cycles
@@ -77,6 +79,7 @@ def _play_on_ball(game: Game, index: int) -> None:
 
 @helper
 def _play_keeper(game: Game, index: int) -> None:
+    """Give a keeper its command: play the ball, intercept it if fastest, or else get open."""
     keeper, mind = game.bodies[index], game.minds[index]
     on_ball = within(ball_of(game).position - keeper.position, REACH)
     if on_ball:
@@ -97,7 +100,7 @@ def _play_keeper(game: Game, index: int) -> None:
 
 @inlined
 def first_undecided(game: Game) -> int:
-    """The first keeper whose command waits for the policy, or `NOBODY`."""
+    """Return the first keeper who is waiting for the policy's action, or `NOBODY`."""
     for index in range(game.keepers):
         if game.minds[index].undecided:
             return index
@@ -106,7 +109,7 @@ def first_undecided(game: Game) -> int:
 
 @varying
 def choose_commands(game: Game) -> None:
-    """Let everybody choose on the same state. Keepers who need the policy are left undecided."""
+    """Have all players choose on the same state. Keepers who need the policy stay `undecided`."""
     bent = track_ball(game)
     for index in range(game.players):
         note_ball(game.minds[index], bent)
@@ -118,7 +121,7 @@ def choose_commands(game: Game) -> None:
 
 @varying
 def decide(game: Game, index: int, action: int) -> None:
-    """Have an undecided keeper hold the ball, for 0, or else pass to its `action`-th nearest."""
+    """Apply an undecided keeper's action: 0 holds, and k passes to its k-th nearest teammate."""
     mind = game.minds[index]
     mind.undecided = False
     game.tally.ball_touches += 1

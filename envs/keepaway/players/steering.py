@@ -1,4 +1,4 @@
-"""Single dashes and turns towards a goal, and where a player expects them to lead.
+"""Chooses single dashes and turns towards a target, and predicts where they lead.
 
 A player's predictions ignore noise, collisions and its own tiredness.
 """
@@ -31,12 +31,14 @@ _SPEED_TO_COAST = 1.0 / np.maximum(COAST, 1.0)
 
 COAST_HORIZON = 4  # Steering looks no further ahead than this many cycles.
 _BACKING_RANGE = 2.5  # A target nearer than this may be reached backwards.
-_TURNABLE = math.cos(math.radians(50))  # A player can turn this far at once
-_TURNABLE_SPEED = 0.5  # below this speed, which it passes only in somebody else's belief.
+# A player slower than `_TURNABLE_SPEED` can always turn by 50° in one cycle. Only in another
+# player's beliefs is it ever faster than that.
+_TURNABLE = math.cos(math.radians(50))
+_TURNABLE_SPEED = 0.5
 
 
 class Pose(NamedTuple):
-    """A player's real or imagined state."""
+    """A player's state of motion, either now or as predicted for a later cycle."""
 
     position: complex
     velocity: complex
@@ -51,13 +53,13 @@ def pose_of(player: Figure) -> Pose:
 
 @inlined
 def coasted(pose: Pose, cycles: int) -> complex:
-    """Where the player would be after giving no command for 0 to `NEVER` cycles."""
+    """Return the position after `cycles` cycles without a command, from 0 to `NEVER`."""
     return pose.position + scaled(pose.velocity, COAST[cycles])
 
 
 @inlined
 def after(pose: Pose, command: Command) -> Pose:
-    """The pose a cycle later."""
+    """Return the predicted pose one cycle after `command`."""
     velocity = capped(pose.velocity + scaled(pose.heading, command.acceleration), PLAYER_TOP_SPEED)
     position = pose.position + velocity
     return Pose(position, scaled(velocity, PLAYER_DECAY), command.heading, pose.top_dash)
@@ -65,18 +67,18 @@ def after(pose: Pose, command: Command) -> Pose:
 
 @varying
 def may_reach(player: Figure, pose: Pose, target: complex, cycles: int) -> bool:
-    """False if no commands can get `target` within reach in so many cycles. It only saves time."""
+    """Return False if `target` cannot be reached in `cycles` cycles. This only prunes searches."""
     return within(target - pose.position, PLAYER_TOP_SPEED * cycles + REACH)
 
 
 @helper
 def turn_along(pose: Pose, wanted: complex) -> Command:
-    """Turn to the direction of `wanted`, or as far towards it as the player's speed allows."""
+    """Return a turn to the direction of `wanted`, or as far as the player's speed allows."""
     heading = direction(wanted)
     agreement = dot(pose.heading, heading)
     if agreement < _TURNABLE or not within(pose.velocity, _TURNABLE_SPEED):
         widest = math.pi / turn_inertia(pose.velocity)
-        # The parabola lies above the cosine, and settles most turns of a slow player without it.
+        # This parabola is an upper bound on cos(widest), so most turns need no trigonometry.
         if agreement < (math.pi - widest) ** 2 / 2.0 - 1.0:
             rotation = unit(math.copysign(widest, cross(pose.heading, heading)))
             if agreement < rotation.real:
@@ -86,25 +88,32 @@ def turn_along(pose: Pose, wanted: complex) -> Command:
 
 @inlined
 def face(pose: Pose, target: complex) -> Command:
-    """Turn so as to face `target` in the next cycle."""
+    """Return a turn that leaves the player facing `target` in the next cycle."""
     return turn_along(pose, target - (pose.position + pose.velocity))
 
 
 @inlined
 def _dash_at(pose: Pose, speed: float) -> Command:
+    """Return the dash that comes closest to `speed`, in metres a cycle, along the heading."""
     change = min(PLAYER_TOP_SPEED, speed) - dot(pose.velocity, pose.heading)
     return Command(DASH, clipped(change, -pose.top_dash, pose.top_dash), pose.heading)
 
 
 @inlined
 def dash_to(pose: Pose, target: complex) -> Command:
-    """Dash so as to be level with `target` in the next cycle. Given its own place, this brakes."""
+    """Return a dash to be level with `target` in the next cycle.
+
+    If `target` is the player's own position, the dash brakes.
+    """
     return _dash_at(pose, dot(target - pose.position, pose.heading))
 
 
 @inlined
 def _off_course(heading: complex, route: complex, leeway: float) -> bool:
-    """Whether running along `heading`, or backing up a little, misses the end of `route`."""
+    """Return whether the player must turn to get within `leeway` of the end of `route`.
+
+    It need not if it can run along `heading`, or back up by less than `_BACKING_RANGE`.
+    """
     if abs(cross(heading, route)) > leeway:
         return True
     return dot(heading, route) < 0.0 and not within(route, _BACKING_RANGE)
@@ -112,7 +121,7 @@ def _off_course(heading: complex, route: complex, leeway: float) -> bool:
 
 @varying
 def backing_heading(player: Figure, pose: Pose, route: complex) -> complex:
-    """The heading after one turn that is meant to put the player's back to `route`."""
+    """Return the heading after one turn that aims to put the player's back to `route`."""
     # The original takes this moment from the real player, even for an imagined pose.
     moment = angle_between(player.heading, -route) * turn_inertia(player.velocity)
     moment = clipped(moment, -math.pi, math.pi)
@@ -123,7 +132,7 @@ def backing_heading(player: Figure, pose: Pose, route: complex) -> complex:
 def _turn_to_course(
     player: Figure, pose: Pose, route: complex, leeway: float, soon: bool
 ) -> Command:
-    """Turn along `route`, or turn the back on it if there is no time to come about."""
+    """Return a turn along `route`, or one to run it backwards if a full turn would be too slow."""
     turn = turn_along(pose, route)
     if soon and within(route, _BACKING_RANGE) and _off_course(turn.heading, route, leeway):
         heading = backing_heading(player, pose, route)
@@ -134,7 +143,7 @@ def _turn_to_course(
 
 @inlined
 def steer(player: Figure, pose: Pose, target: complex, cycles: int) -> Command:
-    """The next command that takes `player`, imagined at `pose`, to `target` in `cycles` cycles."""
+    """Return the next command that takes `player`, from `pose`, to `target` in `cycles` cycles."""
     gap = target - pose.position
     route = target - coasted(pose, min(cycles, COAST_HORIZON))
     leeway = REACH * (0.9 if within(gap, 10.0) else 2.0 if within(gap, 20.0) else 3.0)
@@ -148,16 +157,17 @@ def steer(player: Figure, pose: Pose, target: complex, cycles: int) -> Command:
 
 @helper
 def go_to(pose: Pose, target: complex, tolerance: float, backing_range: float) -> Command:
-    """Run to `target` once it is within `tolerance` radians of straight ahead.
+    """Return a dash to `target` if it is within `tolerance` radians of ahead, and else a turn.
 
-    A target nearer than `backing_range` may also be straight behind.
+    A target nearer than `backing_range` metres may also be run to backwards. A player who is too
+    fast to face the target in two turns brakes instead.
     """
     route = target - (pose.position + scaled(pose.velocity, 1.0 / (1.0 - PLAYER_DECAY)))
     ahead = dot(pose.heading, direction(route))
     least = math.cos(tolerance)
     if ahead > least or (-ahead > least and within(target - pose.position, backing_range)):
         return dash_to(pose, target)
-    if ahead < 0.0:  # Two turns always make a right angle.
+    if ahead < 0.0:  # Two turns always cover 90°, so only a target behind can need more.
         two_turns = math.pi / turn_inertia(pose.velocity)
         two_turns += math.pi / turn_inertia(scaled(pose.velocity, PLAYER_DECAY))
         if abs(angle_between(pose.heading, route)) - two_turns > tolerance:

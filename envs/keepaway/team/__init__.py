@@ -1,1 +1,1 @@
-"""Team play: RoboCup rules, with each player's choice of role handed to an agent."""
+"""Team play: Keep-away under RoboCup rules, in which agents choose every player's skill."""

@@ -1,6 +1,6 @@
-"""Between a player's action, which is a number, and the `Choice` that it stands for.
+"""Converts an agent's action, an integer, to the `Choice` of skill that it stands for.
 
-The actions are in the order of `TeamSettings.actions`.
+The actions are numbered as `TeamSettings.actions` lists them.
 """
 
 import numpy as np
@@ -34,7 +34,12 @@ Mask = NDArray[np.int8]
 
 @helper
 def fixed_choice(beliefs: Beliefs, mind: Mind) -> Choice:
-    """A forced choice; or for a player who is free, `DECIDE` on the ball, `STAND` off it."""
+    """Return the choice that a player's situation forces on it, or a marker that it is free.
+
+    A player who has not seen the ball must `SEARCH`, a keeper in mid-pass must go on with the
+    `PASS`, and a taker with the ball must `HOLD`. A free keeper on the ball gets `DECIDE`, and a
+    free player off the ball gets `STAND`.
+    """
     if is_lost(beliefs):
         return Choice(SEARCH, 0)
     if beliefs.owner >= beliefs.keepers:
@@ -47,11 +52,13 @@ def fixed_choice(beliefs: Beliefs, mind: Mind) -> Choice:
 
 @inlined
 def _chase_action(beliefs: Beliefs) -> int:
+    """Return the number of the chase action, which is the first of the actions off the ball."""
     return beliefs.keepers if beliefs.owner < beliefs.keepers else 1
 
 
 @inlined
 def write_mask(beliefs: Beliefs, fixed: Choice, mask: Mask) -> None:
+    """Fill the (actions,) `mask` with 1 for each action that the `fixed_choice` allows, else 0."""
     chase = _chase_action(beliefs)
     start, stop = fixed.target, fixed.target + 1
     if fixed.role == SEARCH:
@@ -66,7 +73,11 @@ def write_mask(beliefs: Beliefs, fixed: Choice, mask: Mask) -> None:
 
 @helper
 def choice_of(beliefs: Beliefs, mind: Mind, action: int) -> Choice:
-    """What an action means now. A masked one holds the ball, or off it stands and watches."""
+    """Return the choice that an action stands for in the player's current situation.
+
+    A forced choice overrides the action. Otherwise a masked action becomes `HOLD` on the ball, and
+    `STAND` off it.
+    """
     fixed, chase = fixed_choice(beliefs, mind), _chase_action(beliefs)
     if fixed.role == DECIDE:
         return Choice(PASS, action) if 0 < action < chase else Choice(HOLD, 0)
@@ -80,19 +91,22 @@ def choice_of(beliefs: Beliefs, mind: Mind, action: int) -> Choice:
 
 @inlined
 def write_features(game: RoboCupGame, index: int, features: Buffer) -> None:
-    """The benchmark's state variables, for a keeper who is to decide."""
+    """Mark keeper `index` as deciding, and write the benchmark's state variables to `features`."""
     game.minds[index].undecided = True
     observe(game, index, features)
 
 
 @helper
 def benchmarks_choice(game: RoboCupGame, index: int, features: Buffer) -> Choice:
-    """`scripted_choice`, with `baselines.hand_coded` on the ball. `features` is working space."""
+    """Return the scripted player's choice, with `baselines.hand_coded` deciding on the ball.
+
+    `features` is a scratch buffer for the state variables.
+    """
     choice = scripted_choice(game.beliefs[index], game.minds[index])
     if choice.role != DECIDE:
         return choice
     write_features(game, index, features)
-    # In float32 and in that policy's order, so that the two round alike.
+    # This uses float32 and the same order of operations as `hand_coded`, so both round alike.
     side, teammates = np.float32(2.0 * game.half_side), game.keepers - 1
     choice, best = Choice(HOLD, 0), np.float32(OPEN_SCORE)
     if features[game.players + teammates] * side <= SAFE_DISTANCE:

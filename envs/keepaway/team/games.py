@@ -1,4 +1,4 @@
-"""Batches of team games as Python sees them: the slots on which every form of team play stands."""
+"""The Python side of a batch of team games: the `Slots` that every form of team play wraps."""
 
 import functools
 import itertools
@@ -32,14 +32,14 @@ from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND
 from stepstones.envs.keepaway.world.measures import measures_of
 from stepstones.envs.slots import Flags, Info, Outcomes
 
-SIGNS = {"keepers": 1.0, "takers": -1.0}  # Of each team's reward.
+SIGNS = {"keepers": 1.0, "takers": -1.0}  # The sign of each team's reward.
 MAX_THREADS = 256
-_FEWEST_FOR_A_THREAD = 32  # Games. Fewer are played in less time than it takes to wake one.
+_FEWEST_FOR_A_THREAD = 32  # Waking a thread takes longer than playing fewer games.
 
 
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Return threads for any environment of this process. A forked one has lost its parent's."""
+    """Return a cached thread pool. The process id is in the key, since a fork loses its threads."""
     return ThreadPoolExecutor(threads, "keepaway")
 
 
@@ -51,16 +51,19 @@ def require_keys(actions: Any, keys: Mapping[str, Any]) -> None:
 
 
 class TeamGames(Games):
-    """`count` team games with the same settings, in which a step is one cycle.
+    """A batch of `count` team games with the same settings. A step is one cycle in each game.
 
     Args:
-        threads: How many may share the games of a step.
-        opponent: Plays the team that agents do not control. By default that is scripted.
+        settings: The games' settings.
+        count: The number of games.
+        render_mode: As for `Slots`.
+        threads: The most threads that share the games of a step.
+        opponent: Plays the team that agents do not control. With None, that team is scripted.
 
     Attributes:
-        players: For each team that agents control, its slice of all players.
-        sides: For both teams, their agents' present observations and masks.
-        events: (count, EVENTS, players): what happened to each player in the last step.
+        players: For each controlled team, the slice of its players' indices.
+        sides: For both teams, the current observations and action masks.
+        events: (count, len(EVENTS), players): what happened to each player in the last step.
     """
 
     def __init__(
@@ -117,7 +120,10 @@ class TeamGames(Games):
             self._opponent.seed(slot, seed)
 
     def advance(self, orders: NDArray[np.int64], cycle_limit: int = 1) -> Any:
-        """For an order of 0, play one cycle. Returns the seconds that each game has played."""
+        """Give each game an order, and return the (count,) seconds that this call played.
+
+        Order 0 plays one cycle on the stored actions. The others are `RESTART` and `IDLE`.
+        """
         if self._opponent and (orders == 0).any():
             self._actions[:, self._other_players] = self._opponent.actions(self._other_side)
         if self._opponent and (restarts := orders == RESTART).any():
@@ -139,7 +145,7 @@ class TeamGames(Games):
 
     def _arrange(self, chosen: Flags, options: Info) -> None:
         super()._arrange(chosen, options)
-        self.events[chosen] = False  # An autoreset leaves them, since they go with the reward.
+        self.events[chosen] = False  # An autoreset keeps them: they belong to the last cycle.
 
     def _step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
         seconds, terminated, truncated = super()._step(actions, ended, restarts)
@@ -150,6 +156,7 @@ class TeamGames(Games):
         return rewards, terminated, truncated
 
     def _orders(self, actions: Any) -> NDArray[np.int64]:
+        """Check and store a dict of each team's (count, agents) actions, and return orders of 0."""
         require_keys(actions, self.players)
         for team, players in self.players.items():
             shape = self.sides[team].masks.shape
@@ -159,7 +166,7 @@ class TeamGames(Games):
         return np.zeros(self.count, np.int64)
 
     def _order(self, action: Any) -> NDArray[np.int64]:
-        """`action` is a list of every player's, each checked already or `SCRIPTED`."""
+        """Store a list with each player's checked action or `SCRIPTED`, and return order 0."""
         self._actions[0] = action
         self.events.fill(False)
         return np.zeros(1, np.int64)
@@ -168,11 +175,11 @@ class TeamGames(Games):
         return {team: self.sides[team].observations.copy() for team in self.players}
 
     def observe_one(self) -> tuple[list[NDArray[np.float32]], Info]:
-        """Return a list of the agents' observations, and no info."""
+        """Return a list of the agents' observations, and an empty info."""
         return [row.copy() for team in self.players for row in self.sides[team].observations[0]], {}
 
     def scripted_actions(self) -> dict[str, NDArray[np.int64]]:
-        """Return each controlled team's (count, agents) actions, as the benchmark's would be."""
+        """Return the scripted players' (count, agents) actions, for each controlled team."""
         self.require_start()
         return {
             team: baselines.scripted(self.team_settings, team)(self.sides[team].observations)
@@ -186,10 +193,14 @@ class TeamGames(Games):
         return results
 
     def play(self, controllers: Mapping[str, Controller], seeds: NDArray[np.int64]) -> Played:
-        """Play whole episodes in the first game, without returning to Python.
+        """Play whole episodes in compiled code, using the first game's record.
 
-        `controllers` has one for each controlled team, and all but one have a single program.
-        Returns are the keepers'.
+        Args:
+            controllers: A controller for each controlled team. At most one has several programs.
+            seeds: The episodes' seeds. Each program plays them all.
+
+        Returns:
+            Arrays of shape (programs, seeds). The returns are the keepers', in seconds.
         """
         seeds, anyones = episode_seeds(seeds), next(iter(controllers.values()))
         shape = max(len(each.starts) for each in controllers.values()), len(seeds)

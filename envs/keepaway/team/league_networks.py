@@ -1,7 +1,8 @@
-"""The networks of the two teams that a league evolved, in plain NumPy.
+"""Evaluates the networks of the two teams that a league evolved, in plain NumPy.
 
-`league.json` has, for each team, the networks of a champion of `cma_es_shared`.
-`scripts/experiments/team_baselines.py ship` writes it, and `docs/studies/league.md` has the league.
+`league.json` holds each team's networks, from a champion of `cma_es_shared`. The command
+`scripts/experiments/team_baselines.py ship` writes it, and `docs/studies/league.md` describes the
+league.
 """
 
 import functools
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-SIZES = (3, 2)  # The keepers and takers whose observations the networks' features refer to.
+SIZES = (3, 2)  # The numbers of keepers and takers that the networks were evolved for.
 
 
 @functools.cache
@@ -21,10 +22,11 @@ def _stored() -> Any:
 
 
 def best_actions(team: str, observations: NDArray[Any], allowed: range) -> NDArray[np.int64]:
-    """Return the allowed action of highest score, for each of (rows, entries) observations.
+    """Return the best-scoring of the `allowed` actions, for each row of (rows, entries).
 
-    One network scores every action of a kind from that action's features: a linear function of
-    them, plus a weighted sum of tanh nodes. Holding scores 0.
+    Each kind of action, such as a pass or a run, has one network. It scores an action from that
+    action's own features, as a linear function of them plus a weighted sum of tanh nodes. Holding
+    scores 0.
     """
     stored = _stored()[team]
     scores = np.zeros((len(observations), len(stored["actions"])))

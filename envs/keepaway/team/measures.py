@@ -1,4 +1,4 @@
-"""How two teams play together: an episode's measures, and a cycle's events. Both are ours."""
+"""The measures of an episode of team play, and the events of a cycle. The definitions are ours."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ _MADE, _RECEIVED, _INTERCEPTED = range(3)
 
 @helper
 def tally_teams(game: RoboCupGame, sums: NDArray[np.float64]) -> None:
-    """Add the present cycle, in which everybody has chosen, to the sum of each measure."""
+    """Add this cycle's value of each of `TEAM_MEASURES` to `sums`, once all players have chosen."""
     ball, takers = ball_of(game).position, game.players - game.keepers
     holder = nearest_keeper(game, ball)
     for index in range(game.keepers):
@@ -47,13 +47,13 @@ def tally_teams(game: RoboCupGame, sums: NDArray[np.float64]) -> None:
 def team_measures_of(
     sums: NDArray[np.float64], cycles: NDArray[np.int64]
 ) -> dict[str, NDArray[np.float64]]:
-    """Return each measure in the shape of `cycles`, from `sums` with one more dimension."""
+    """Return each measure's mean by name, from `sums` of shape (*cycles.shape, measures)."""
     return {name: sums[..., column] / cycles for column, name in enumerate(TEAM_MEASURES)}
 
 
 @inlined
 def passing_keepers(game: RoboCupGame, cycle: int) -> int:
-    """Return the keepers who worked at a pass in that cycle, their latest, as bits."""
+    """Return a bit mask of the keepers whose latest action on the ball was a pass in `cycle`."""
     bits = 0
     for index in range(game.keepers):
         mind = game.minds[index]
@@ -65,10 +65,17 @@ def passing_keepers(game: RoboCupGame, cycle: int) -> int:
 def note_events(
     game: RoboCupGame, were_passing: int, passes: int, passer: int, events: NDArray[np.bool_]
 ) -> int:
-    """Mark in `events`, (EVENTS, players), what the cycle that has just been played brought.
+    """Set the flags in `events` for the cycle that has just been played.
 
-    `were_passing` and `passes` are `passing_keepers` and the tally of passes from before it.
-    `passer` is the keeper whose pass was under way then, or `NOBODY`. Returns the one now.
+    Args:
+        game: The game after that cycle.
+        were_passing: The result of `passing_keepers` before the cycle.
+        passes: The count of completed passes before the cycle.
+        passer: The keeper whose pass was under way before the cycle, or `NOBODY`.
+        events: The flags, of shape (len(EVENTS), players).
+
+    Returns:
+        The keeper whose pass is under way now, or `NOBODY`.
     """
     cycle, ball = game.cycles - 1, ball_of(game).position
     beginners = passing_keepers(game, cycle) & ~were_passing

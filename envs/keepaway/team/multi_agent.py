@@ -67,7 +67,7 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
         self.settings = game = TeamSettings(**settings)
         self.metadata = METADATA | {"name": "keepaway_team_v0", "is_parallelizable": True}
         super().__init__(TeamGames(game, 1, render_mode, opponent=opponent))
-        # Each agent's team, and its number within that and among all players.
+        # For each agent: its team, its index in that team, and its index among all players.
         self._places = {
             agent: (team, index, players.start + index)
             for team, players in self._slots.players.items()

@@ -1,4 +1,4 @@
-"""A policy in place of the scripted team."""
+"""Lets a user's policy play the team that would otherwise be scripted."""
 
 import copy
 import inspect
@@ -17,29 +17,30 @@ Policy = Callable[[NDArray[np.float32], Info], Any]
 
 
 class Opponent(ABC):
-    """Chooses for the team that agents do not control, in every game of an environment."""
+    """A source of actions for the team that agents do not control, in all games of a batch."""
 
     def seed(self, game: int, seed: int) -> None:  # noqa: B027
-        """Hear the seed of a game's next episode."""
+        """Receive the seed of the next episode of the game with index `game`."""
 
     @abstractmethod
     def begin(self, games: Flags) -> None:
-        """Forget all that happened in these games, which have begun new episodes."""
+        """Clear any memory of the games that the mask `games` marks, which start new episodes."""
 
     @abstractmethod
     def actions(self, side: Side) -> NDArray[np.int64]:
-        """Return (games, players) actions. `SCRIPTED` leaves a choice to the scripted player."""
+        """Return (games, players) actions. `SCRIPTED` makes a player choose as a scripted one."""
 
 
 class PolicyOpponent(Opponent):
-    """A user's `policy(observations, info)`, which is given a row for each player in each game.
+    """An opponent that calls a user's `policy(observations, info)`, with a row for each player.
 
-    A policy with a method `reset` has a memory, which is cleared for each episode. A champion's
-    `reset` takes the `rows` to clear. Any other such policy is copied for each of several games.
+    A policy with a `reset` method is taken to have memory, and is reset before each episode. If
+    `reset` takes `rows`, as a champion's does, one copy of the policy serves all games. Otherwise
+    each game of a batch gets its own copy. A policy without `reset` is called once for all games.
 
     Args:
-        policy: The policy.
-        side: What its team will be shown.
+        policy: The user's function or callable object.
+        side: The buffers of its team's observations and masks, which give their shapes.
     """
 
     def __init__(self, policy: Any, side: Side) -> None:
@@ -55,8 +56,9 @@ class PolicyOpponent(Opponent):
             self._has_memory and "rows" in inspect.signature(policy.reset).parameters
         )
         self._policies = [policy]
-        if self._resets_rows:  # Its memory must be this environment's alone.
+        if self._resets_rows:  # Copy it, so that no other environment shares its memory.
             self._policies = [copy.deepcopy(policy)]
+            # A trial call refuses at once a champion that was evolved for another team.
             self.actions(Side(side.observations[:1], np.ones_like(side.masks[:1])))
         elif self._has_memory and games > 1:
             self._policies = [copy.deepcopy(policy) for _ in range(games)]
@@ -71,7 +73,7 @@ class PolicyOpponent(Opponent):
 
     def actions(self, side: Side) -> NDArray[np.int64]:
         chosen = []
-        # Each policy gets the rows of its games: all of them, or one.
+        # A single policy gets the rows of all games. Otherwise each copy gets one game's rows.
         observations: Any = side.observations.reshape(len(self._policies), -1, self._entries).copy()
         masks: Any = side.masks.reshape(len(self._policies), -1, self._choices).copy()
         for policy, rows, mask in zip(self._policies, observations, masks, strict=True):

@@ -12,17 +12,19 @@ from stepstones.envs.keepaway.settings import Settings
 from stepstones.envs.keepaway.team.layout import MARK_ROWS, POINT_ROWS, SITUATION, TEAMS
 from stepstones.envs.keepaway.world.constants import LONGEST_DISTANCE, STANDARD_FIELD
 
+# The blocks of an observation whose entries can be negative.
 _SIGNED = ("self", "ball", "passer", "teammates", "opponents")
 
 
 def _end_to_end(sizes: dict[str, int]) -> dict[str, slice]:
+    """Return a slice for each name, laying parts of the given sizes one after another."""
     stops = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(stop - sizes[name], stop) for name, stop in zip(sizes, stops, strict=True)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TeamSettings:
-    """A task of team play. A bad value raises a ValueError."""
+    """The arguments of a team game. A value that is not allowed raises a ValueError."""
 
     keepers: int = 3
     takers: int = 2
@@ -33,11 +35,11 @@ class TeamSettings:
 
     def __post_init__(self) -> None:
         one_of("control", self.control, (*TEAMS, "both"))
-        assert self.game.has_beliefs  # Making it checks the other values.
+        assert self.game.has_beliefs  # Building `game` checks the other fields.
 
     @cached_property
     def game(self) -> Settings:
-        """The same game under RoboCup rules."""
+        """The `Settings` of the underlying game, which has RoboCup rules."""
         shared = ("keepers", "takers", "field_size", "max_seconds", "sight")
         return Settings(rules="robocup", **{name: getattr(self, name) for name in shared})
 
@@ -47,14 +49,15 @@ class TeamSettings:
         return TEAMS if self.control == "both" else (self.control,)
 
     def size(self, team: str) -> int:
-        """How many players `"keepers"` or `"takers"` are."""
+        """Return the number of players in `team`, which is "keepers" or "takers"."""
         return self.keepers if one_of("team", team, TEAMS) == "keepers" else self.takers
 
     def agents(self, team: str) -> list[str]:
+        """Return the names of a team's agents, such as "keeper_0" and "keeper_1"."""
         return [f"{team[:-1]}_{index}" for index in range(self.size(team))]
 
     def blocks(self, team: str) -> dict[str, slice]:
-        """Where each named part of that team's observation is."""
+        """Return the slice of each named block in the observation of a player of `team`."""
         players = self.size(team)
         sizes = {"situation": len(SITUATION), "points": len(POINT_ROWS) * SPOT_COUNT}
         sizes |= {"self": 6, "ball": 4, "passer": 2, "teammates": 4 * (players - 1)}
@@ -64,7 +67,7 @@ class TeamSettings:
         return _end_to_end(sizes | {"marks": len(MARK_ROWS) * self.keepers})
 
     def actions(self, team: str) -> dict[str, slice]:
-        """Which of that team's actions are to hold, pass, chase, run and mark."""
+        """Return the slice of a team's actions for each skill: hold, pass, chase, run and mark."""
         is_keeper = one_of("team", team, TEAMS) == "keepers"
         passes, marks = (self.keepers - 1, 0) if is_keeper else (0, self.keepers)
         return _end_to_end(
@@ -72,7 +75,7 @@ class TeamSettings:
         )
 
     def observation_space(self, team: str) -> spaces.Box:
-        """That of one player."""
+        """Return the observation space of one player of `team`."""
         blocks = self.blocks(team)
         low = np.zeros(max(block.stop for block in blocks.values()), np.float32)
         for name in _SIGNED:
@@ -80,5 +83,5 @@ class TeamSettings:
         return spaces.Box(low, np.full_like(low, LONGEST_DISTANCE))
 
     def action_space(self, team: str) -> "spaces.Discrete[np.int64]":
-        """That of one player."""
+        """Return the action space of one player of `team`."""
         return spaces.Discrete(self.actions(team)["mark"].stop)

@@ -1,4 +1,4 @@
-"""The cycle loop of team play, and the kernels through which every form runs it."""
+"""The compiled cycle loop of team play, and the kernels that Python calls to run it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,18 +20,18 @@ from stepstones.envs.keepaway.world.constants import CYCLES_PER_SECOND, NOBODY, 
 from stepstones.envs.keepaway.world.robocup.state import RoboCupGame
 from stepstones.envs.keepaway.world.state import Tally, extend_trail
 
-SCRIPTED = -1  # In place of a player's action.
+SCRIPTED = -1  # Given as a player's action, this makes the player choose as a scripted one.
 
 
 class Side(NamedTuple):
-    """What one team's agents are shown. A scripted team has no agents."""
+    """The buffers of one team's observations and action masks. A scripted team has 0 agents."""
 
     observations: Buffer  # (games, agents, entries)
     masks: Mask  # (games, agents, actions)
 
 
 class Brain(NamedTuple):
-    """The programs that play one team, with their working space."""
+    """The controller that plays one team, with its agents' memories and its output buffer."""
 
     controller: Controller
     memories: Buffer  # (agents, memory_size)
@@ -46,7 +46,11 @@ def _step(
     features: Buffer,
     sums: NDArray[np.float64],
 ) -> None:
-    """Start an episode or play a cycle, and bring everybody's beliefs to the next one."""
+    """Start an episode if `restarts`, or else play one cycle. Then update all players' beliefs.
+
+    `actions` has one entry for each player, `features` is a scratch buffer, and `sums` has the
+    running totals of the team measures.
+    """
     if restarts:
         start_episode(game)
         sums[:] = 0.0
@@ -68,6 +72,7 @@ def _step(
 
 @inlined
 def _show(game: RoboCupGame, slot: int, sides: tuple[Side, Side]) -> None:
+    """Write every agent's observation and action mask to row `slot` of its team's `Side`."""
     for team in range(2):
         observations, masks = sides[team]
         for agent in range(observations.shape[1]):
@@ -89,11 +94,23 @@ def advance_teams(
     events: NDArray[np.bool_],
     seconds: NDArray[np.float64],
 ) -> None:
-    """Restart each game from `first` to `stop`, leave it idle, or play a cycle on its `actions`.
+    """Carry out the order of each game from `first` up to `stop`: play a cycle, restart or idle.
 
-    Every array has a row for each game, and no other game's is touched, so threads may share them.
-    `features` is working space. `sums` has the team measures so far, and `passers` and `events` are
-    those of `note_events`. `seconds` gets the time that has been played.
+    Every array has a row for each game. Only these games' rows are touched, so threads can share
+    the arrays.
+
+    Args:
+        first: The index of the first game.
+        stop: The index after the last game.
+        games: The games' records.
+        orders: 0 to play a cycle, `RESTART` or `IDLE`.
+        actions: (games, players) actions, or `SCRIPTED`.
+        sides: Receives the keepers' and the takers' observations and masks.
+        features: A scratch buffer for the benchmark's state variables.
+        sums: The running totals of the team measures.
+        passers: The keeper whose pass is under way, as `note_events` tracks it.
+        events: Receives the flags of `note_events`.
+        seconds: Receives the time played by this call: 0.1, or 0.
     """
     scratch = features[first]
     for slot in range(first, stop):
@@ -112,7 +129,10 @@ def advance_teams(
 
 @inlined
 def _think(brain: Brain, program: int, side: Side, actions: NDArray[np.int64], first: int) -> None:
-    """Choose each agent's action: the first of the most preferred that its mask allows."""
+    """Run a program for each of a team's agents, and write their actions from `actions[first]` on.
+
+    An agent takes the allowed action with the highest output. The lowest action wins a tie.
+    """
     preferences = brain.preferences
     for agent in range(side.observations.shape[1]):
         view = side.observations[0, agent]
@@ -136,17 +156,18 @@ def play_teams(
     tallies: Sequence[Tally],
     sums: NDArray[np.float64],
 ) -> None:
-    """Play every program on every seed in `games[0]`, and fill in the results, program by program.
+    """Play every program on every seed in `games[0]`, and fill `cycles`, `tallies` and `sums`.
 
-    A team whose controller has one program plays it throughout. `buffers` are the first
-    game's `actions`, the `sides` and its `features`, as in `advance_teams`.
+    The results of program p on seed s are in row p × len(seeds) + s. A team whose controller has
+    only one program plays it in every episode. `buffers` holds the first game's `actions`, the
+    `sides` and the first game's `features`, as `advance_teams` describes them.
     """
     game, (actions, sides, features) = games[0], buffers
     for episode in range(len(cycles)):
         game.next_seed = seeds[episode % len(seeds)]
         for brain in brains:
             brain.memories[:] = 0.0
-        restarts = episode >= 0  # numba would compile `_step` again for a constant.
+        restarts = episode >= 0  # Always True. For a literal, numba would compile `_step` twice.
         while True:
             _step(game, restarts, actions, features, sums[episode])
             if game.outcome != PLAYING:

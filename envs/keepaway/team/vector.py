@@ -125,7 +125,7 @@ class TeamVectorEnv(SlotsVectorEnv):
         """Return the action masks and events of all games, even if only some are `chosen`."""
         games, info = self._slots, {}
         masks = {team: games.sides[team].masks for team in games.players}
-        if self._copies or chosen is not None:  # Those of `final_info` must outlast the autoreset.
+        if self._copies or chosen is not None:  # Masks in `final_info` must survive the autoreset.
             masks = {team: mask.copy() for team, mask in masks.items()}
         events, marks = games.events.copy(), np.ones((1 + len(EVENTS), games.count), np.bool_)
         for row, name in enumerate(EVENTS):

@@ -1,4 +1,4 @@
-"""What one player observes, from its own beliefs and in its own frame.
+"""Writes one player's observation in team play, from its beliefs and in its own coordinates.
 
 The blocks are written in the order of `TeamSettings.blocks`.
 """
@@ -55,15 +55,16 @@ from stepstones.envs.keepaway.world.robocup.state import (
 )
 from stepstones.envs.keepaway.world.state import Figure, ball_of
 
-_CROWDING_SCALE = 1 / 16  # A power of two, so that no two figures come to be equal.
-_MOST_CROWDING = 1.99  # Of the least crowded point, which so stays the least.
-# Two blocks of lanes cover the 25 points, by overlapping.
+_CROWDING_SCALE = 1 / 16  # A power of two, so that scaling never rounds two values to one.
+_MOST_CROWDING = 1.99  # The cap for the least crowded point, below the others' cap of 2.
+# Two overlapping groups of 16 lanes cover the 25 points.
 _LANE_STARTS = (0, SPOT_COUNT - lanes.WIDTH)
 _NUMBERS = np.arange(SPOT_COUNT, dtype=np.float32)
 
 
 @inlined
 def _put(view: Buffer, at: int, vector: complex, unit: float) -> int:
+    """Write `vector / unit`, clipped, to `view[at]` and the next entry. Return the index after."""
     view[at] = clipped(vector.real / unit, -LONGEST_DISTANCE, LONGEST_DISTANCE)
     view[at + 1] = clipped(vector.imag / unit, -LONGEST_DISTANCE, LONGEST_DISTANCE)
     return at + 2
@@ -71,19 +72,22 @@ def _put(view: Buffer, at: int, vector: complex, unit: float) -> int:
 
 @inlined
 def _put_figure(view: Buffer, at: int, figure: Figure, side: float, top_speed: float) -> int:
+    """Write a body's position and velocity from `view[at]` on, and return the index after them."""
     return _put(view, _put(view, at, figure.position, side), figure.velocity, top_speed)
 
 
 @inlined
 def _distance(beliefs: Beliefs, offset: complex) -> float:
+    """Return the length of `offset` in field sides, clipped to the observation's bound."""
     return min(length(offset) / (2.0 * beliefs.half_side), LONGEST_DISTANCE)
 
 
 @inlined
 def _keepers_outlook(beliefs: Beliefs, fixed: Choice) -> tuple[bool, complex]:
-    """Whether it is due to go for the ball, and where it expects the next pass from.
+    """Return whether a scripted keeper would go for the ball, and where it expects the next pass.
 
-    It remembers who is fastest just when the scripted keeper would.
+    The second is the point that the pass will start from. This caches `beliefs.fastest_teammate`
+    in the same cycles as the scripted keeper does, so that both play alike.
     """
     if fixed.role != STAND:
         return True, ball_of(beliefs).position
@@ -95,7 +99,7 @@ def _keepers_outlook(beliefs: Beliefs, fixed: Choice) -> tuple[bool, complex]:
 
 @inlined
 def _takers_outlook(beliefs: Beliefs) -> tuple[bool, int]:
-    """Whether it is due to go for the ball, and which keeper it expects to get it."""
+    """Return whether a scripted taker would chase, and the keeper it expects to get the ball."""
     is_due, passer = takers_nearer(beliefs, beliefs.owner) < CHASERS, beliefs.fastest_opponent
     if passer == UNKNOWN:
         passer = fastest_opponent(beliefs)
@@ -106,6 +110,7 @@ def _takers_outlook(beliefs: Beliefs) -> tuple[bool, int]:
 
 @inlined
 def _write_situation(beliefs: Beliefs, fixed: Choice, is_due: bool, view: Buffer) -> None:
+    """Write the `situation` block, except for `is_lost` and `is_blind`."""
     ball, (start, stop) = ball_of(beliefs).position, teammates_of(beliefs)
     offset, nearer = beliefs.bodies[beliefs.owner].position - ball, 0
     for other in range(start, stop):
@@ -120,23 +125,26 @@ def _write_situation(beliefs: Beliefs, fixed: Choice, is_due: bool, view: Buffer
 
 @inlined
 def _squares(x: lanes.Lanes, y: lanes.Lanes, point: complex) -> lanes.Lanes:
+    """Return the squared distance from `point` to the (x, y) of each lane."""
     other_x, other_y = single(point)
     return (x - other_x) * (x - other_x) + (y - other_y) * (y - other_y)
 
 
 @inlined
 def _in_sides(squares: lanes.Lanes) -> lanes.Lanes:
-    """Distances in sides of the field, from their squares in half sides."""
+    """Return distances in field sides, clipped, from squared distances in half sides."""
     return lanes.minimum(lanes.square_root(squares) * 0.5, LONGEST_DISTANCE)
 
 
 @inlined
 def _store(view: Buffer, row: int, start: int, values: lanes.Lanes) -> None:
+    """Write `values` to one of `layout.POINT_ROWS`, for the points from `start` on."""
     lanes.store(view, layout.POINTS_AT + row * SPOT_COUNT + start, values)
 
 
 @helper
 def _write_points(beliefs: Beliefs, passer: complex, view: Buffer) -> None:
+    """Write the `points` block, for a pass that starts from the position `passer`."""
     least = open_spot(beliefs, beliefs.owner, passer)
     for spot in range(SPOT_COUNT):
         at, crowding = layout.POINTS_AT + spot, beliefs.crowding[spot]
@@ -150,7 +158,7 @@ def _write_points(beliefs: Beliefs, passer: complex, view: Buffer) -> None:
     for start in _LANE_STARTS:
         x, y = lanes.load(SPOT_X, start), lanes.load(SPOT_Y, start)
         from_keeper = from_taker = lanes.spread(math.inf)
-        along = lanes.spread(-math.inf)  # The most that a pass goes in any taker's direction.
+        along = lanes.spread(-math.inf)  # The pass's largest component towards any taker.
         for other in range(beliefs.players):
             place = scaled(beliefs.bodies[other].position, shrink)
             if other != beliefs.owner and other < beliefs.keepers:
@@ -172,7 +180,7 @@ def _write_points(beliefs: Beliefs, passer: complex, view: Buffer) -> None:
 
 @inlined
 def _write_others(beliefs: Beliefs, at: int, view: Buffer) -> int:
-    """Teammates, the nearest first, and then opponents by their numbers."""
+    """Write the teammates, nearest first, then the opponents by index. Return the index after."""
     rank_players(beliefs, beliefs.owner)
     (start, stop), side = teammates_of(beliefs), 2.0 * beliefs.half_side
     for rank in range(start + 1, stop):
@@ -185,6 +193,7 @@ def _write_others(beliefs: Beliefs, at: int, view: Buffer) -> int:
 
 @inlined
 def _write_marks(beliefs: Beliefs, passer: int, at: int, view: Buffer) -> None:
+    """Write a taker's `marks` block from `view[at]` on. `passer` is a keeper, or `NOBODY`."""
     origin, keepers = passers_place(beliefs, passer), beliefs.keepers
     here, ball = beliefs.bodies[beliefs.owner].position, ball_of(beliefs).position
     for keeper in range(keepers):
@@ -197,7 +206,7 @@ def _write_marks(beliefs: Beliefs, passer: int, at: int, view: Buffer) -> None:
 
 @helper
 def write_view(game: RoboCupGame, index: int, view: Buffer, mask: Mask) -> None:
-    """Write a player's observation and its action mask."""
+    """Write the observation of player `index` to `view`, and its action mask to `mask`."""
     beliefs, side = game.beliefs[index], 2.0 * game.half_side
     fixed = fixed_choice(beliefs, game.minds[index])
     player, ball = beliefs.bodies[index], ball_of(beliefs)

@@ -1,1 +1,1 @@
-"""What exists in a game and how it moves: the state, the rules' data, physics and measures."""
+"""A game's state and physics, the numbers of each rule set, and the measures of an episode."""

@@ -10,7 +10,7 @@ _TINY = 1e-300  # The least squared length that is safe to divide by.
 
 @inlined
 def scaled(vector: complex, factor: float) -> complex:
-    """`vector * factor`, which numba would work out as a full complex product."""
+    """Return `vector * factor`, without the full complex product that numba would compute."""
     return complex(vector.real * factor, vector.imag * factor)
 
 
@@ -21,30 +21,31 @@ def dot(first: complex, second: complex) -> float:
 
 @inlined
 def cross(first: complex, second: complex) -> float:
-    """Positive if `second` points to the left of `first`."""
+    """Return the cross product, which is positive if `second` points to the left of `first`."""
     return first.real * second.imag - first.imag * second.real
 
 
 @inlined
 def squared(vector: complex) -> float:
+    """Return the squared length of `vector`."""
     return vector.real * vector.real + vector.imag * vector.imag
 
 
 @inlined
 def length(vector: complex) -> float:
-    """`abs(vector)` without its slow guard against overflow."""
+    """Return `abs(vector)`, without its slow guard against overflow."""
     return math.sqrt(vector.real * vector.real + vector.imag * vector.imag)
 
 
 @inlined
 def within(vector: complex, radius: float) -> bool:
-    """Whether the vector is shorter than `radius`."""
+    """Return whether `vector` is shorter than `radius`."""
     return vector.real * vector.real + vector.imag * vector.imag < radius * radius
 
 
 @inlined
 def direction(vector: complex) -> complex:
-    """The unit vector along `vector`. That of the zero vector is east."""
+    """Return the unit vector along `vector`, or `EAST` for the zero vector."""
     size = squared(vector)
     # Written so that the root and the division, both slow, need not wait for each other.
     return scaled(vector, math.sqrt(size) * (1.0 / size)) if size > _TINY else EAST
@@ -52,6 +53,7 @@ def direction(vector: complex) -> complex:
 
 @inlined
 def capped(vector: complex, limit: float) -> complex:
+    """Return `vector`, shortened to the length `limit` if it is longer."""
     size = squared(vector)
     return scaled(vector, math.sqrt(size) * (limit / size)) if size > limit * limit else vector
 
@@ -63,10 +65,11 @@ def clipped(value: float, low: float, high: float) -> float:
 
 @inlined
 def unit(radians: float) -> complex:
+    """Return the unit vector at an angle from the x axis."""
     return complex(math.cos(radians), math.sin(radians))
 
 
 @inlined
 def angle_between(first: complex, second: complex) -> float:
-    """The rotation from `first` to `second`, in radians from -π to π."""
+    """Return the rotation from `first` to `second`, in radians from -π to π."""
     return math.atan2(cross(first, second), dot(first, second))

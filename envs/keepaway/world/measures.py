@@ -1,4 +1,4 @@
-"""What an episode says about a team's behaviour. The definitions are ours."""
+"""The measures of the keepers' behaviour in an episode. The definitions are ours."""
 
 import math
 
@@ -13,7 +13,7 @@ from stepstones.envs.keepaway.world.state import Game, Scene, ball_of
 
 @helper
 def opening(scene: Scene, passer: int, receiver: int) -> float:
-    """The smallest angle at the passer between the receiver and a taker, in radians."""
+    """Return the smallest angle at the passer between the receiver and any taker, in radians."""
     origin = scene.bodies[passer].position
     course = direction(scene.bodies[receiver].position - origin)
     cosine = -1.0
@@ -24,7 +24,7 @@ def opening(scene: Scene, passer: int, receiver: int) -> float:
 
 @helper
 def tally_cycle(game: Game, possessor: int) -> None:
-    """Count the present cycle, in which the keeper `possessor`, or `NOBODY`, has the ball."""
+    """Add this cycle to the game's tally. `possessor` is the keeper with the ball, or `NOBODY`."""
     tally = game.tally
     tally.ball_distance += length(ball_of(game).position)
     for index in range(game.keepers):
@@ -41,7 +41,7 @@ def tally_cycle(game: Game, possessor: int) -> None:
 
 @inlined
 def tally_pass(game: Game, passer: int, receiver: int) -> None:
-    """Count a decision to pass."""
+    """Add a decision to pass, with its length and its opening, to the game's tally."""
     game.tally.passes_chosen += 1
     game.tally.pass_length += length(game.bodies[receiver].position - game.bodies[passer].position)
     game.tally.pass_opening += math.degrees(opening(game, passer, receiver))
@@ -50,9 +50,9 @@ def tally_pass(game: Game, passer: int, receiver: int) -> None:
 def measures_of(
     tallies: NDArray[np.void], cycles: NDArray[np.int64], keepers: int
 ) -> dict[str, NDArray[np.float64]]:
-    """Each measure of finished episodes, in the shape of `tallies` and `cycles`.
+    """Return each measure of finished episodes by name, in the shape of `tallies` and `cycles`.
 
-    Distances are in metres and angles in degrees. A mean over no passes is 0.
+    Distances are in metres and angles in degrees. A mean over passes is 0 if there were none.
     """
     pairs = keepers * (keepers - 1) // 2
     passes_chosen = np.maximum(tallies["passes_chosen"], 1)

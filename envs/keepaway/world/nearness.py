@@ -1,4 +1,4 @@
-"""Who is nearest. In a tie it is the player with the lowest index."""
+"""Finds and ranks the nearest players. In a tie, the player with the lowest index comes first."""
 
 import math
 
@@ -9,6 +9,7 @@ from stepstones.envs.keepaway.world.state import Scene, ball_of
 
 @inlined
 def _nearest(scene: Scene, point: complex, start: int, stop: int) -> int:
+    """Return the index, from `start` up to `stop`, of the player nearest to `point`."""
     found, least = start, math.inf
     for index in range(start, stop):
         distance = squared(scene.bodies[index].position - point)
@@ -29,13 +30,13 @@ def nearest_taker(scene: Scene, point: complex) -> int:
 
 @inlined
 def nearest_opponent(scene: Scene, index: int, point: complex) -> int:
-    """Which opponent of the player `index` is nearest to `point`."""
+    """Return the index of the opponent of player `index` who is nearest to `point`."""
     return nearest_taker(scene, point) if index < scene.keepers else nearest_keeper(scene, point)
 
 
 @inlined
 def takers_nearer(scene: Scene, index: int) -> int:
-    """How many takers come before this one in nearness to the ball."""
+    """Return how many takers are nearer to the ball than the taker `index`."""
     ball = ball_of(scene).position
     gap = squared(scene.bodies[index].position - ball)
     count = 0
@@ -48,7 +49,10 @@ def takers_nearer(scene: Scene, index: int) -> int:
 
 @helper
 def rank_players(scene: Scene, observer: int) -> None:
-    """Fill `scene.ranking`: a keeper, its teammates and then the takers, each nearest first."""
+    """Fill `scene.ranking` with the keepers and then the takers, each nearest to `observer` first.
+
+    The observer is the first of its own team. `scene.ranked_distances` gets the distances from it.
+    """
     ranking, distances = scene.ranking, scene.ranked_distances
     for index in range(scene.players):
         distance = length(scene.bodies[index].position - scene.bodies[observer].position)

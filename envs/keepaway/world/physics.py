@@ -1,4 +1,4 @@
-"""What commands do, and how bodies move and collide."""
+"""The effects of commands, and the motion and collisions of the players and the ball."""
 
 import math
 from typing import Any, NamedTuple
@@ -35,25 +35,25 @@ _PLAYER_TOP_ACCELERATION = 1.0
 
 _TURN_INERTIA = 5.0
 _KICK_RATE = 0.027  # Acceleration per unit of power, for a ball that touches the player's front.
-_KICK_NOISE_SPEED = 2 * BALL_TOP_SPEED * BALL_DECAY  # A ball this fast adds as much noise again.
+_KICK_NOISE_SPEED = 2 * BALL_TOP_SPEED * BALL_DECAY  # A ball this fast doubles the base noise.
 _COLLISION_ROUNDS = 10
-REBOUND = -0.1
-_CLEARANCE = 1e-9  # Ours: parted bodies end this much further out, so that they no longer overlap.
+REBOUND = -0.1  # A collision multiplies a body's velocity by this.
+_CLEARANCE = 1e-9  # Ours: an extra gap, so that separated bodies do not overlap by rounding.
 
 # Kinds of command.
 NOTHING, DASH, TURN, KICK = range(4)
 
 
 class Command(NamedTuple):
-    """A dash or a turn."""
+    """A player's command to dash or turn in one cycle."""
 
     kind: int
-    acceleration: float  # Asked for along the heading; zero in a turn.
-    heading: complex  # Once the command is carried out, noise aside.
+    acceleration: float  # The acceleration asked for, along the heading. It is 0 in a turn.
+    heading: complex  # The heading after the command, without noise.
 
 
 class Footing(NamedTuple):
-    """How well a player is placed to kick."""
+    """The strength and the noise of a kick, which depend on where the ball is from the player."""
 
     efficiency: float  # The ball's acceleration per unit of power.
     wildness: float  # The kick's noise, as a multiple of the easiest kick's.
@@ -61,13 +61,16 @@ class Footing(NamedTuple):
 
 @inlined
 def turn_inertia(velocity: complex) -> float:
-    """What a turn's moment, at most half a circle, is divided by at this velocity."""
+    """Return the factor by which moving at `velocity` divides the angle of a commanded turn.
+
+    A player can command at most half a circle. The server calls that angle the turn's *moment*.
+    """
     return 1.0 + _TURN_INERTIA * length(velocity)
 
 
 @varying
 def give(game: Game, player: Any, command: Command) -> None:
-    """Give a command, which takes effect at the next move."""
+    """Give `player` a command, which takes effect at the next `move`."""
     delivered = clipped(
         _TIRED_EFFORT * command.acceleration, _TIRED_BACKWARD_LIMIT, _PLAYER_TOP_ACCELERATION
     )
@@ -80,7 +83,10 @@ def give(game: Game, player: Any, command: Command) -> None:
 
 @helper
 def footing_of(player: Figure, ball: Figure) -> Footing:
-    """A ball behind the player, or at the edge of its reach, is kicked weakly and wildly."""
+    """Return the `Footing` of a player's kick.
+
+    The kick is weaker and noisier if the ball is behind the player or at the edge of its reach.
+    """
     offset = ball.position - player.position
     behind = abs(angle_between(player.heading, offset)) / math.pi
     awkwardness = (behind + (length(offset) - CONTACT) / KICK_MARGIN) / 4.0
@@ -90,7 +96,7 @@ def footing_of(player: Figure, ball: Figure) -> Footing:
 
 @varying
 def kick(game: Game, footing: Footing, power: float, towards: complex) -> None:
-    """Kick along a unit vector. Kicks in one cycle add up."""
+    """Accelerate the ball along the unit vector `towards`, with noise. Kicks in a cycle add up."""
     ball = ball_of(game)
     ball.acceleration += scaled(towards, power * footing.efficiency)
     ball.acceleration += jolt(game, power * (game.rules.kick_noise * footing.wildness))
@@ -98,6 +104,7 @@ def kick(game: Game, footing: Footing, power: float, towards: complex) -> None:
 
 @inlined
 def _travel(body: Body, velocity: complex, decay: float) -> None:
+    """Move a body by `velocity`, keep the share `decay` of that, and clear its acceleration."""
     body.position += velocity
     body.velocity = scaled(velocity, decay)
     body.acceleration = 0j
@@ -105,7 +112,7 @@ def _travel(body: Body, velocity: complex, decay: float) -> None:
 
 @helper
 def move(game: Game) -> None:
-    """Carry out everybody's commands. Collisions are left to `collide`."""
+    """Move every player and the ball by one cycle. `collide` resolves any overlaps afterwards."""
     for index in range(game.players):
         player = game.bodies[index]
         velocity = capped(player.velocity + player.acceleration, PLAYER_TOP_SPEED)
@@ -121,6 +128,7 @@ def move(game: Game) -> None:
 
 @helper
 def _propose_parting(game: Game, first: Body, second: Body, gap: float) -> None:
+    """Propose new positions for two overlapping bodies, `gap` apart around their midpoint."""
     axis = first.position - second.position
     if axis == 0j:
         axis = jolt(game, 1.0)
@@ -134,7 +142,7 @@ def _propose_parting(game: Game, first: Body, second: Body, gap: float) -> None:
 
 @helper
 def collide(game: Game) -> None:
-    """Part bodies that overlap where they stand, and make each of them rebound once."""
+    """Push overlapping bodies apart, and then reverse and damp the velocity of each one moved."""
     for _ in range(_COLLISION_ROUNDS):
         overlap = False
         for index in range(1, game.players + 1):

@@ -1,7 +1,7 @@
-"""The rule sets, as data.
+"""The numbers in which the rule sets differ.
 
-The functions in which they differ are marked `varying`, and are the thesis's where they are
-defined. The modules named `robocup` have the benchmark's own.
+A function in which they differ is marked `varying`, and its default body is the thesis's. The
+modules named `robocup` register the benchmark's bodies.
 """
 
 import math
@@ -11,14 +11,14 @@ from stepstones.envs.keepaway.world.constants import CONTACT, KICK_MARGIN, PITCH
 
 
 class Rules(NamedTuple):
-    """The numbers of the world and the referee. Compiled code reads the copy in `Game.rules`."""
+    """A rule set's physics and refereeing. Compiled code reads the copy in `Game.rules`."""
 
-    run_noise: float  # The largest random jolt to a running player, as a share of its speed.
+    run_noise: float  # The largest noise added to a player's velocity, as a share of its speed.
     turn_noise: float  # The largest error of a turn, as a share of its angle.
     settling_cycles: int  # Cycles that a ball must roll straight before players trust its course.
-    cycles_to_take: int = 5  # In how many a taker must have the ball within reach.
+    cycles_to_take: int = 5  # Cycles that takers must have the ball within reach to win it.
     ball_noise: float = 0.05  # As `run_noise`, for the ball.
-    kick_noise: float = 0.001  # The same for the easiest kick, per unit of power.
+    kick_noise: float = 0.001  # The largest noise of the easiest kick, per unit of power.
 
 
 RULES = {
@@ -29,15 +29,15 @@ RULES = {
 
 
 class Technique(NamedTuple):
-    """The numbers of the players' skills, which are compiled in: see `state.technique_of`."""
+    """The parameters of the players' skills. `state.technique_of` compiles them in as constants."""
 
     dash_rate: float  # The acceleration that a player expects from one unit of dash power.
-    top_dash: float  # And from full power.
-    straight_slope: float  # The tangent of an error of course that is never worth a turn.
+    top_dash: float  # The acceleration that it expects from a dash at full power.
+    straight_slope: float  # The tangent of the largest heading error that needs no turn.
     lunge_radius: float  # How far from the ball a receiver likes to end its last dash.
-    open_tolerance: float  # The error of course, in radians, of a keeper who is getting open.
-    pass_arrival_speed: float
-    taker_goal: float  # The x of the goal that a taker at ease faces, as that taker sees it.
+    open_tolerance: float  # The heading error, in radians, that a keeper accepts to get open.
+    pass_arrival_speed: float  # In metres a cycle.
+    taker_goal: float  # The x of the goal that a taker faces with the ball, in its coordinates.
 
 
 THESIS_TECHNIQUE = Technique(
@@ -52,7 +52,7 @@ THESIS_TECHNIQUE = Technique(
 ROBOCUP_TECHNIQUE = Technique(
     dash_rate=0.006,
     top_dash=0.6,
-    straight_slope=1e-12,  # None, yet a target dead astern is not taken for one dead ahead.
+    straight_slope=1e-12,  # Just above 0, so that a target straight behind still needs a turn.
     lunge_radius=CONTACT + KICK_MARGIN / 6.0,
     open_tolerance=math.radians(7),
     pass_arrival_speed=1.2,

@@ -1,8 +1,9 @@
 """The whole state of one game, as a NumPy record.
 
-Compiled code passes a record as a bare pointer, whereas it counts references to every array
-argument. The classes here give the records' fields and types, and are never instantiated. Points
-and vectors are complex numbers x + iy, and a heading is a vector of length 1.
+A record is faster than separate arrays: compiled code passes it as a bare pointer, but counts
+references to every array argument. The classes here only declare the records' fields and types, and
+are never instantiated. Points and vectors are complex numbers x + iy, in metres and in metres a
+cycle. A heading is a vector of length 1.
 """
 
 import inspect
@@ -19,14 +20,14 @@ from stepstones.envs.keepaway.world.rules import THESIS_TECHNIQUE, Rules, Techni
 
 TRAIL_LENGTH = 5
 SPOT_SLOTS = 32  # The 25 spots that keepers run to, padded to whole SIMD registers.
-LONG_AGO = -1000  # A time on the clock.
+LONG_AGO = -1000  # The cycle recorded for something that has not happened in this episode.
 
 # Values of `Mind.intent`.
 HOLDING, RECEIVING, PASSING = range(3)
 
 
 class Figure:
-    """A player or the ball, as it is or as somebody believes it to be."""
+    """The position, velocity and heading of a player or the ball, whether true or believed."""
 
     position: complex
     velocity: complex
@@ -34,32 +35,32 @@ class Figure:
 
 
 class Body(Figure):
-    """A player or the ball, as it is."""
+    """The true physical state of a player or the ball."""
 
     acceleration: complex  # What this cycle's commands add at the next move.
     next_heading: complex
     collided: bool
-    proposal_sum: complex  # Of the places where this round's collisions would put it.
-    proposals: int
+    proposal_sum: complex  # The sum of the positions that this round's collisions propose for it.
+    proposals: int  # The number of those positions.
 
 
 class Mind:
-    """What a player remembers."""
+    """A player's memory from one cycle to the next."""
 
     bends: int  # Cycles in a row in which the ball changed direction.
     steady: int  # Cycles in a row in which it did not.
     spins: int  # Turns in a row while intercepting.
-    ball_before_spins: complex
-    meeting_point: complex  # Where it last planned to meet the ball,
-    planned_at: int  # and when.
-    intent: int  # What a keeper last set out to do with the ball,
-    intent_at: int  # when,
-    receiver: int  # and to whom, if it was to pass: a player, or under RoboCup rules a rank.
+    ball_before_spins: complex  # Where the ball was before those turns.
+    meeting_point: complex  # Where it last planned to meet the ball.
+    planned_at: int  # The cycle in which it made that plan.
+    intent: int  # What it last did with the ball: `HOLDING`, `RECEIVING` or `PASSING`.
+    intent_at: int  # The cycle in which it did that.
+    receiver: int  # Its pass's receiver: an index or, under RoboCup rules, a rank by distance.
     undecided: bool  # Whether this cycle's command waits for the policy.
 
 
 class Tally:
-    """Running totals behind the measures."""
+    """The running totals from which an episode's measures are computed."""
 
     passes: int
     ball_touches: int
@@ -70,36 +71,37 @@ class Tally:
     pass_opening: float
     passes_chosen: int
     possessor: int  # The last keeper to have had the ball.
-    keeper_positions: Annotated[NDArray[np.complex128], np.complex128, MAX_TEAM]  # A cycle ago.
+    # Where the keepers were one cycle ago.
+    keeper_positions: Annotated[NDArray[np.complex128], np.complex128, MAX_TEAM]
 
 
 class Scene:
-    """All that skills and observations go by: a game itself, or one player's beliefs about it."""
+    """The state that skills and observations read: the true game, or one player's beliefs."""
 
     keepers: int
     players: int
-    half_side: float
-    cycles: int
+    half_side: float  # Half the side of the field.
+    cycles: int  # The cycles played in this episode.
     bodies: Sequence[Figure]  # Keepers, takers, then the ball.
 
-    # Working space, so that a cycle allocates nothing.
+    # Scratch buffers, so that a cycle allocates nothing.
     ranking: Annotated[NDArray[np.int64], np.int64, 2 * MAX_TEAM]
     ranked_distances: Annotated[NDArray[np.float64], np.float64, 2 * MAX_TEAM]
     crowding: Annotated[NDArray[np.float32], np.float32, SPOT_SLOTS]
-    spot_slots: int  # `SPOT_SLOTS`, for a loop that LLVM would unroll if it knew the count.
+    spot_slots: int  # `SPOT_SLOTS` as a variable, which stops LLVM from unrolling a loop.
 
 
 class Game(Scene):
-    """One game: its settings, then the episode in progress."""
+    """One game's settings and the state of its current episode."""
 
     rules: Rules
     max_cycles: int
     birds_eye: bool
 
-    next_seed: np.uint64  # Of the episode that the next restart begins.
+    next_seed: np.uint64  # The seed of the episode that the next restart begins.
     random_state: np.uint64
-    rewarded_cycles: int
-    take_count: int
+    rewarded_cycles: int  # The cycles that rewards have covered so far.
+    take_count: int  # Cycles with the ball in a taker's reach, since keepers alone had it.
     outcome: int
     commands_chosen: bool
     on_ball: int  # The keeper who is to decide, or at the end the one nearest the ball.
@@ -112,7 +114,7 @@ class Game(Scene):
 
 
 def dtype_of(hint: Any) -> np.dtype[Any]:
-    """The dtype of a record's class, or of the annotation of a field."""
+    """Return the NumPy dtype for one of these record classes, or for a field's annotation."""
     if get_origin(hint) is Annotated:
         _, element, count = get_args(hint)
         return np.dtype((dtype_of(element), (count,)))
@@ -130,18 +132,19 @@ GAME_DTYPE = dtype_of(Game)
 
 @inlined
 def ball_of(scene: Scene) -> Any:
-    """The last of its `bodies`."""
+    """Return the ball, which follows the players in `scene.bodies`."""
     return scene.bodies[scene.players]
 
 
 @varying
 def scene_of(game: Game, index: int) -> Scene:
-    """What a player knows. The thesis's players know everything."""
+    """Return the scene that player `index` acts on. Under thesis rules it is the true game."""
     return game
 
 
 @varying
 def technique_of(player: Figure) -> Technique:
+    """Return the parameters of a player's skills. The type of its record selects the rule set."""
     return THESIS_TECHNIQUE
 
 

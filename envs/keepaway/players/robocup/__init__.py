@@ -1,1 +1,1 @@
-"""Stone, Sutton and Kuhlmann's players, where they differ from the thesis's."""
+"""The parts of Stone, Sutton and Kuhlmann's players that differ from the thesis's players."""

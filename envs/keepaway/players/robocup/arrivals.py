@@ -1,4 +1,4 @@
-"""Who a player expects to get to the ball first, and when.
+"""Predicts, from one player's beliefs, who will reach the ball first, and when.
 
 Times are whole cycles, so ties are common. The player with the highest index wins them.
 """
@@ -44,28 +44,35 @@ _STILL_BALL = 0.01
 
 @inlined
 def believed_forecast(beliefs: Beliefs) -> Forecast:
-    """These players always trust the ball's velocity."""
+    """Return a player's forecast of the ball. RoboCup players always trust its velocity."""
     ball = ball_of(beliefs)
     return Forecast(ball.position, ball.velocity, ball.velocity)
 
 
 @instead_of(may_reach, SIGHTING_DTYPE)
 def _is_within_a_sprint(player: Figure, pose: Pose, target: complex, cycles: int) -> bool:
+    """Return whether coasting plus `cycles` full dashes could bring `target` within reach."""
     return within(target - coasted(pose, cycles), _SPRINT[cycles] + REACH)
 
 
 @inlined
 def _lines_up(pose: Pose, command: Command, bearing: complex) -> bool:
-    """Whether a command is a turn, or a backward dash well off the first bearing of the target."""
+    """Return whether a command only lines the player up, rather than running to the target.
+
+    That is a turn, or a backward dash while it faces well away from `bearing`.
+    """
     is_off_bearing = dot(pose.heading, bearing) < ON_BEARING * length(bearing)
     return command.kind == TURN or (command.acceleration < 0.0 and is_off_bearing)
 
 
 @helper
 def _cycles_for_self(player: Sighting, target: complex, limit: int) -> int:
-    """A player imagines every command of its own."""
+    """Return the cycles that a player needs to reach `target`, by simulating each command.
+
+    The result is `NEVER` if it needs more than `limit`.
+    """
     pose = pose_of(player)
-    if within(target - pose.position, REACH):  # It has come near since it last saw.
+    if within(target - pose.position, REACH):  # It has come within reach since it last saw.
         command = steer(player, pose, target, 1)
         if not _lines_up(pose, command, target - player.seen_position):
             return 0
@@ -80,7 +87,11 @@ def _cycles_for_self(player: Sighting, target: complex, limit: int) -> int:
 
 @helper
 def _cycles_for_other(player: Sighting, target: complex, limit: int) -> int:
-    """Anybody else is taken to line up and then run straight, from where it was last seen."""
+    """Return the cycles that another player needs to reach `target` from where it was last seen.
+
+    It is assumed to line up and then run straight. The result is `NEVER` + 1 if it needs more than
+    `limit`.
+    """
     pose = Pose(player.seen_position, player.seen_velocity, player.heading, _TOP_DASH)
     bearing = target - pose.position
     for cycles in range(limit):
@@ -104,9 +115,9 @@ def _cycles_for_other(player: Sighting, target: complex, limit: int) -> int:
 
 @inlined
 def _cycles_to(beliefs: Beliefs, index: int, target: complex, limit: int) -> int:
-    """Cycles until a player has `target` within reach, or `NEVER` if that is more than `limit`.
+    """Return the cycles until player `index` reaches `target`, or `NEVER` if more than `limit`.
 
-    `limit` is less than `NEVER`. A low one saves most of the work.
+    `limit` must be less than `NEVER`. A low one saves most of the work.
     """
     player = beliefs.bodies[index]
     if within(target - player.seen_position, REACH):
@@ -119,14 +130,16 @@ def _cycles_to(beliefs: Beliefs, index: int, target: complex, limit: int) -> int
 
 @inlined
 def _could_run(beliefs: Beliefs, index: int, target: complex, cycles: int) -> bool:
+    """Return whether player `index` could cover the distance to `target` at top speed in time."""
     return within(target - beliefs.bodies[index].position, PLAYER_TOP_SPEED * cycles)
 
 
 @inlined
 def _leader(beliefs: Beliefs, team: tuple[int, int], target: complex, due: int, limit: int) -> int:
-    """The quickest to `target` of those who might be there when it is `due`.
+    """Return the player of `team` who is quickest to `target`, where the ball is in `due` cycles.
 
-    It is `NOBODY` if they all need more than `limit` cycles.
+    `team` is a start and a stop of indices. Players too far away to arrive by then are skipped. The
+    result is `NOBODY` if all the others need more than `limit` cycles.
     """
     leader = NOBODY
     for index in range(team[1] - 1, team[0] - 1, -1):
@@ -139,7 +152,10 @@ def _leader(beliefs: Beliefs, team: tuple[int, int], target: complex, due: int, 
 
 @helper
 def _last_leader(beliefs: Beliefs, team: tuple[int, int]) -> int:
-    """For a team that does not arrive in time: its leader as late as it has one."""
+    """Return a team's `_leader` for the latest forecast cycle that has one, or `NOBODY`.
+
+    This is the fallback when none of the team reaches the ball within `HORIZON`.
+    """
     forecast = believed_forecast(beliefs)
     for cycles in range(HORIZON, -1, -1):
         leader = _leader(beliefs, team, ball_in(forecast, cycles), cycles, NEVER - 1)
@@ -150,7 +166,7 @@ def _last_leader(beliefs: Beliefs, team: tuple[int, int]) -> int:
 
 @helper
 def fastest_opponent(beliefs: Beliefs) -> int:
-    """The opponent who is expected to reach the ball first, or `NOBODY`."""
+    """Return the opponent who is expected to reach the ball first, or `NOBODY`."""
     forecast, opponents = believed_forecast(beliefs), opponents_of(beliefs)
     for cycles in range(HORIZON + 1):
         leader = _leader(beliefs, opponents, ball_in(forecast, cycles), cycles, cycles)
@@ -161,6 +177,7 @@ def fastest_opponent(beliefs: Beliefs) -> int:
 
 @inlined
 def _quickest(beliefs: Beliefs, team: tuple[int, int], target: complex) -> int:
+    """Return the player of `team` who is quickest to `target` with no deadline, or `NOBODY`."""
     quickest, best = NOBODY, NEVER
     for index in range(team[1] - 1, team[0] - 1, -1):
         if _could_run(beliefs, index, target, best):
@@ -172,7 +189,10 @@ def _quickest(beliefs: Beliefs, team: tuple[int, int], target: complex) -> int:
 
 @helper
 def fastest_teammate(beliefs: Beliefs) -> int:
-    """The same for the own team. If an opponent comes first, it is the quickest to that place."""
+    """Return the teammate, or the player itself, expected to reach the ball first, or `NOBODY`.
+
+    If an opponent gets there sooner, return whichever of them is quickest to that same place.
+    """
     forecast = believed_forecast(beliefs)
     teammates, opponents = teammates_of(beliefs), opponents_of(beliefs)
     for cycles in range(HORIZON + 1):
@@ -187,13 +207,13 @@ def fastest_teammate(beliefs: Beliefs) -> int:
 
 @helper
 def next_pass_origin(beliefs: Beliefs, fastest: int) -> complex:
-    """Where a player expects the ball to be once its teammate `fastest` has it."""
+    """Return where a player expects the ball to be when its teammate `fastest` reaches it."""
     forecast = believed_forecast(beliefs)
     if fastest == NOBODY or not within(
         beliefs.bodies[fastest].position - forecast.position, _OUT_OF_PLAY
     ):
         return ball_in(forecast, NEVER + 1)
-    limit = int(np.int64(NEVER - 1))  # numba would compile its callees again for a constant.
+    limit = int(np.int64(NEVER - 1))  # For a literal, numba would compile the callees twice.
     if within(forecast.velocity, _STILL_BALL):
         return ball_in(forecast, _cycles_to(beliefs, fastest, forecast.position, limit))
     arrival = NEVER

@@ -1,7 +1,8 @@
-"""What each player chooses to do in a cycle, and the skill that then does it.
+"""Chooses each player's skill in a cycle under RoboCup rules, and carries it out.
 
-The two are apart: `scripted_choice` sends no command, and `carry_out` takes a choice from anywhere.
-Neither draws a random number, so the order in which players choose does not matter.
+The two steps are separate, so that agents can replace the first: `scripted_choice` sends no
+command, and `carry_out` accepts any `Choice`. Neither draws a random number, so the order in which
+players choose does not matter.
 """
 
 from typing import NamedTuple
@@ -43,7 +44,7 @@ SEARCH, DECIDE, HOLD, PASS, CHASE, GET_OPEN, MARK, STAND = range(8)
 
 
 class Choice(NamedTuple):
-    """What a player is to do in one cycle."""
+    """The skill that a player uses in one cycle, and that skill's target."""
 
     role: int
     target: int  # The receiver's rank from 1, the spot, or the marked keeper; otherwise 0.
@@ -51,18 +52,19 @@ class Choice(NamedTuple):
 
 @inlined
 def has_ball(beliefs: Beliefs) -> bool:
-    """Whether the player believes the ball to be within its reach."""
+    """Return whether the player believes the ball to be within its reach."""
     return within(ball_of(beliefs).position - beliefs.bodies[beliefs.owner].position, REACH)
 
 
 @inlined
 def is_passing(beliefs: Beliefs, mind: Mind) -> bool:
-    """Whether the keeper set out to pass in the last cycle."""
+    """Return whether the keeper worked on a pass in the previous cycle."""
     return mind.intent == PASSING and mind.intent_at == beliefs.cycles - 1
 
 
 @inlined
 def _keepers_choice(beliefs: Beliefs, mind: Mind) -> Choice:
+    """Return a scripted keeper's choice: play the ball, chase it if fastest, or else get open."""
     if has_ball(beliefs):
         return Choice(PASS, mind.receiver) if is_passing(beliefs, mind) else Choice(DECIDE, 0)
     if beliefs.fastest_teammate == UNKNOWN:
@@ -75,6 +77,7 @@ def _keepers_choice(beliefs: Beliefs, mind: Mind) -> Choice:
 
 @inlined
 def _takers_choice(beliefs: Beliefs) -> Choice:
+    """Return a scripted taker's choice: the two nearest hold or chase the ball, and others mark."""
     rank = takers_nearer(beliefs, beliefs.owner)
     if rank < CHASERS:
         return Choice(HOLD if rank == 0 and has_ball(beliefs) else CHASE, 0)
@@ -85,7 +88,7 @@ def _takers_choice(beliefs: Beliefs) -> Choice:
 
 @inlined
 def scripted_choice(beliefs: Beliefs, mind: Mind) -> Choice:
-    """What the benchmark's player does. Only its memory of who is fastest to the ball changes."""
+    """Return the benchmark player's choice. This only caches who is fastest to the ball."""
     if is_lost(beliefs):
         return Choice(SEARCH, 0)
     if beliefs.owner < beliefs.keepers:
@@ -95,6 +98,7 @@ def scripted_choice(beliefs: Beliefs, mind: Mind) -> Choice:
 
 @inlined
 def _another_taker_has_ball(beliefs: Beliefs) -> bool:
+    """Return whether another taker seems to have the ball in reach, nearer than any keeper."""
     ball = ball_of(beliefs).position
     taker = nearest_taker(beliefs, ball)
     gap = beliefs.bodies[taker].position - ball
@@ -105,11 +109,12 @@ def _another_taker_has_ball(beliefs: Beliefs) -> bool:
 
 @inlined
 def _play_on_ball(game: RoboCupGame, index: int, choice: Choice) -> None:
+    """Carry out a `HOLD` or a `PASS`, and record it in the player's memory and in the tally."""
     beliefs, mind = game.beliefs[index], game.minds[index]
     if choice.role == HOLD:
         hold(beliefs, index)
     else:
-        rank_players(beliefs, index)  # Anew in each cycle of a pass, so its receiver can change.
+        rank_players(beliefs, index)  # Ranked in each cycle of a pass, so the receiver can change.
         receiver = beliefs.ranking[choice.target]
         if not is_passing(beliefs, mind):
             tally_pass(game, index, receiver)
@@ -121,7 +126,7 @@ def _play_on_ball(game: RoboCupGame, index: int, choice: Choice) -> None:
 
 @helper
 def carry_out(game: RoboCupGame, index: int, choice: Choice) -> None:
-    """Have a player send the command that a choice calls for, or wait if it is to `DECIDE`."""
+    """Have player `index` send the command for `choice`. For `DECIDE`, mark it as `undecided`."""
     beliefs, mind = game.beliefs[index], game.minds[index]
     player, ball = beliefs.bodies[index], ball_of(beliefs)
     beliefs.role, beliefs.target = choice
@@ -146,6 +151,7 @@ def carry_out(game: RoboCupGame, index: int, choice: Choice) -> None:
 
 @instead_of(choose_commands, ROBOCUP_DTYPE)
 def _choose_on_beliefs(game: RoboCupGame) -> None:
+    """Update every player's beliefs, and carry out its scripted choice."""
     extend_trail(game)
     perceive(game)
     for index in range(game.players):

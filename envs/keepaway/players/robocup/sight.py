@@ -1,8 +1,9 @@
-"""How a player keeps its beliefs up to date.
+"""Updates each player's beliefs from what it sees, feels and hears.
 
-It sees all round, every 150 ms, so one cycle in three is blind. The server rounds what it sees, and
-in a blind cycle it guesses. This is a reduced model of the original's world model: a player knows
-its own velocity, and its own position and all headings whenever it sees.
+A player sees all round every 150 ms, so it is blind in one cycle in three. The server rounds what
+it sees, and in a blind cycle the player extrapolates. This is a reduced form of the original's
+world model: a player always knows its own velocity, and whenever it sees, it also knows its own
+position and every heading.
 """
 
 import math
@@ -39,23 +40,25 @@ from stepstones.envs.keepaway.world.state import Figure, ball_of
 _SIGHT_PERIOD = 3
 
 # The server rounds a distance's logarithm to tenths, and then the distance to tenths of a metre.
-_LOG_STEPS = 80  # On either side of 1 m.
+_LOG_STEPS = 80  # The table has this many steps below 1 m, and as many above.
 _SEEN_DISTANCES = np.round(np.exp(np.arange(-_LOG_STEPS, _LOG_STEPS + 1) / 10), 1)
 _DIRECTION_ERROR = math.radians(0.5)
-_RECEDING_STEP = 0.02  # The rounding of a distance's change in a cycle, as a share of it,
-_PASSING_STEP = math.radians(0.1)  # and of a direction's.
+_RECEDING_STEP = 0.02  # A distance's change in a cycle is rounded to this share of the distance.
+_PASSING_STEP = math.radians(0.1)  # A direction's change in a cycle is rounded to this.
 _AGREEMENT = 0.1  # A seen ball velocity is averaged with an expected one that is this close.
 
-_BUMPED_BALL = 0.2  # How far off a player takes a ball to be that it has run into.
+_BUMPED_BALL = 0.2  # A player who has run into the ball believes it to be this far away.
 _CHASE_STEP = 0.3
 _DRIFT_STEP = 0.25
-_HEARING_RANGE = 3.0  # A call is heeded if the ball seems further off than this,
-_NEWS = 0.3  # and its velocity differs from the believed one by more than this.
+# A player believes a teammate's call if the ball seems farther away than `_HEARING_RANGE`, and the
+# called velocity differs from the believed one by more than `_NEWS`.
+_HEARING_RANGE = 3.0
+_NEWS = 0.3
 
 
 @inlined
 def open_eyes(game: RoboCupGame, index: int) -> None:
-    """Start an episode with no beliefs, and with blind cycles that fall by chance."""
+    """Clear a player's beliefs for a new episode, and draw which cycles it will be blind in."""
     beliefs = game.beliefs[index]
     beliefs.phase = int(uniform(game, 0.0, float(_SIGHT_PERIOD)))
     beliefs.message.kind = NOTHING
@@ -68,7 +71,7 @@ def open_eyes(game: RoboCupGame, index: int) -> None:
 
 @inlined
 def is_lost(beliefs: Beliefs) -> bool:
-    """Whether the player has yet to see the ball."""
+    """Return whether the player has not yet seen the ball, as its first cycle is a blind one."""
     return beliefs.blind and beliefs.cycles == 0
 
 
@@ -76,7 +79,10 @@ def is_lost(beliefs: Beliefs) -> bool:
 def _note(
     figure: Sighting, position: complex, velocity: complex, body: Figure, sign: float
 ) -> None:
-    """Believe what is seen. `sign` turns the field's frame into the player's."""
+    """Store a seen position and velocity, and the true heading of `body`, in `figure`.
+
+    `sign` converts from the field's coordinates to the player's: 1 for a keeper, -1 for a taker.
+    """
     figure.position = figure.seen_position = scaled(position, sign)
     figure.velocity = figure.seen_velocity = scaled(velocity, sign)
     figure.heading = scaled(body.heading, sign)
@@ -89,7 +95,7 @@ def _rounded(value: float, step: float) -> float:
 
 @inlined
 def _glimpse(game: RoboCupGame, viewer: Figure, body: Figure) -> tuple[complex, complex]:
-    """The position and velocity that `body` seems to have."""
+    """Return the position and velocity of `body` as `viewer` sees them, rounded by the server."""
     offset, motion = body.position - viewer.position, body.velocity - viewer.velocity
     size = max(squared(offset), 1e-6)
     step = min(int(5.0 * math.log(size) + (_LOG_STEPS + 0.5)), 2 * _LOG_STEPS)
@@ -105,13 +111,14 @@ def _glimpse(game: RoboCupGame, viewer: Figure, body: Figure) -> tuple[complex, 
 
 @inlined
 def _opponent_near(beliefs: Beliefs, nearest_to: complex, point: complex) -> bool:
+    """Return whether the opponent nearest to `nearest_to` has `point` within its reach."""
     opponent = beliefs.bodies[nearest_opponent(beliefs, beliefs.owner, nearest_to)]
     return within(opponent.position - point, REACH)
 
 
 @inlined
 def _roll_ball(beliefs: Beliefs) -> None:
-    """Carry the believed ball a cycle forward. An opponent in its way is taken to stop it."""
+    """Advance the believed ball by one cycle. An opponent in its way is assumed to stop it."""
     ball, message = ball_of(beliefs), beliefs.message
     velocity = message.ball_velocity if message.struck else ball.velocity
     stopped = not message.struck and _opponent_near(
@@ -123,6 +130,7 @@ def _roll_ball(beliefs: Beliefs) -> None:
 
 @inlined
 def _look(game: RoboCupGame, beliefs: Beliefs, sign: float) -> None:
+    """Replace a player's beliefs about every body with what it sees in this cycle."""
     viewer, ball = game.bodies[beliefs.owner], ball_of(beliefs)
     expected = ball.velocity
     for index in range(game.players + 1):
@@ -135,7 +143,8 @@ def _look(game: RoboCupGame, beliefs: Beliefs, sign: float) -> None:
         surprise = ball.velocity - expected
         if max(abs(surprise.real), abs(surprise.imag)) < _AGREEMENT * length(expected):
             ball.velocity = scaled(ball.velocity + expected, 0.5)
-        # So takers run at a held ball, and not at where its little kicks seem to send it.
+        # A ball in an opponent's reach is believed still. So takers run at a held ball, and not to
+        # where the holder's small kicks seem to send it.
         own_ball = within(ball.position - beliefs.bodies[beliefs.owner].position, REACH)
         if not own_ball and _opponent_near(beliefs, ball.position, ball.position):
             ball.velocity = 0j
@@ -143,12 +152,13 @@ def _look(game: RoboCupGame, beliefs: Beliefs, sign: float) -> None:
 
 @inlined
 def _reversed_or_slow(actual: float, expected: float) -> bool:
+    """Return whether a velocity component has the unexpected sign, or was expected to be small."""
     return (actual > 0.0) != (expected > 0.0) or abs(expected) < 0.08
 
 
 @inlined
 def _feels_bump(expected: Pose, velocity: complex, ball_distance: float) -> bool:
-    """Whether a player who has `velocity`, and expected otherwise, takes it for a collision."""
+    """Return whether a player infers a collision, from its true `velocity` and the expected one."""
     speed = _rounded(length(velocity), 0.01)
     if speed == 0.0:
         return ball_distance < CONTACT or (ball_distance < 0.8 and length(expected.velocity) > 0.01)
@@ -162,7 +172,7 @@ def _feels_bump(expected: Pose, velocity: complex, ball_distance: float) -> bool
 
 @inlined
 def _feel_own_move(beliefs: Beliefs, velocity: complex) -> None:
-    """Work out its own place from its velocity, and the ball's if it seems to have hit it."""
+    """Update a blind player's own position from its velocity, and the ball's if it hit the ball."""
     player, ball, message = beliefs.bodies[beliefs.owner], ball_of(beliefs), beliefs.message
     expected = pose_of(player)
     if message.kind != KICK:
@@ -186,7 +196,11 @@ def _feel_own_move(beliefs: Beliefs, velocity: complex) -> None:
 
 @inlined
 def _guess_others(beliefs: Beliefs) -> None:
-    """Teammates but the first coast. One opponent chases the ball, and the rest follow its x."""
+    """Extrapolate the other players in a blind cycle.
+
+    Teammates coast, except that the team's first player stays put. The fastest opponent steps
+    towards the ball, and the other opponents drift along x in the ball's direction.
+    """
     ball, chaser = ball_of(beliefs), fastest_opponent(beliefs)
     start, stop = teammates_of(beliefs)
     for index in range(start + 1, stop):
@@ -208,7 +222,7 @@ def _guess_others(beliefs: Beliefs) -> None:
 
 @inlined
 def _hear_call(game: RoboCupGame, beliefs: Beliefs) -> bool:
-    """Listen to one teammate, drawn at random. Returns whether it had news of the ball."""
+    """Listen to one random teammate, and return whether its call changed the believed ball."""
     caller = int(uniform(game, 0.0, game.keepers - 1.0))
     call, ball = game.beliefs[caller + int(caller >= beliefs.owner)].message, ball_of(beliefs)
     velocity = scaled(call.ball_velocity, BALL_DECAY)
@@ -221,7 +235,7 @@ def _hear_call(game: RoboCupGame, beliefs: Beliefs) -> bool:
 
 @helper
 def perceive(game: RoboCupGame) -> None:
-    """Bring everybody's beliefs to the present cycle, before anybody chooses a command."""
+    """Update every player's beliefs to the current cycle. Call it before any player chooses."""
     for index in range(game.players):
         beliefs, body = game.beliefs[index], game.bodies[index]
         sign = 1.0 if index < game.keepers else -1.0

@@ -1,4 +1,4 @@
-"""The parts of the skills that are not as in the thesis."""
+"""The parts of the RoboCup players' skills that differ from the thesis's."""
 
 import math
 
@@ -53,13 +53,13 @@ def _to_the_feet(scene: Beliefs, receiver: Figure) -> complex:
 
 @inlined
 def search(player: Figure) -> Command:
-    """Turn to look for the ball."""
+    """Return a turn of 60° to look for the ball."""
     return face(pose_of(player), player.position + player.heading * _SEARCH_TURN)
 
 
 @helper
 def intercept(beliefs: Beliefs, mind: Mind) -> Command:
-    """The player's next command in its run for the ball. It remembers its meeting point."""
+    """Return the player's next command in its run for the ball, and store its meeting point."""
     player, forecast = beliefs.bodies[beliefs.owner], believed_forecast(beliefs)
     cycles = plan_meeting(beliefs, player, mind, forecast)
     if cycles < CLOSE_QUARTERS:
@@ -71,13 +71,19 @@ def intercept(beliefs: Beliefs, mind: Mind) -> Command:
 
 @inlined
 def passers_place(beliefs: Beliefs, passer: int) -> complex:
-    """Where a marking taker expects a pass from, if the keeper `passer` or `NOBODY` is next."""
+    """Return where a marking taker expects a pass from, given the next keeper on the ball.
+
+    For `NOBODY` it is a point far off the pitch, as in the original.
+    """
     return _NOWHERE if passer == NOBODY else beliefs.bodies[passer].position
 
 
 @inlined
 def keeper_to_mark(beliefs: Beliefs, passer: int) -> int:
-    """The last keeper with the fewest takers between it and `passer`, who itself has none."""
+    """Return the keeper to whom the fewest takers block a pass from `passer`.
+
+    The highest index wins a tie. The passer is a candidate too, and has no blockers.
+    """
     origin = passers_place(beliefs, passer)
     chosen, fewest = NOBODY, beliefs.players
     for keeper in range(beliefs.keepers):

@@ -1,1 +1,1 @@
-"""What RoboCup rules add to the world: what each player believes, and the server between them."""
+"""What RoboCup rules add to the world: players' beliefs, and commands sent to a server."""

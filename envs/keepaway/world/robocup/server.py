@@ -1,7 +1,7 @@
-"""Commands on their way to the soccer server, and what it makes of them.
+"""Turns players' commands into messages to the soccer server, and applies those messages.
 
-A command is relative to the body and in whole numbers, so a player whose beliefs are wrong does
-something other than it meant to.
+A message is in whole numbers and relative to the player's body. So a player whose beliefs are wrong
+does something other than it intended.
 """
 
 import math
@@ -35,17 +35,19 @@ _CALLING_RANGE = REACH + 0.2
 
 @inlined
 def _whole(value: float) -> int:
-    """Truncate toward zero. Full power stays full although a division has left it a hair short."""
+    """Truncate toward zero, but keep a value that rounding error left just short of an integer."""
     return int(value + math.copysign(1e-9, value))
 
 
 @inlined
 def _turned(heading: complex, degrees: int) -> complex:
+    """Return `heading` rotated by a whole number of degrees, from -180 to 180."""
     return heading * complex(_ROTATIONS[degrees + 180])
 
 
 @instead_of(give, BELIEFS_DTYPE)
 def _send_move(beliefs: Beliefs, player: Figure, command: Command) -> None:
+    """Store a dash or a turn as the player's message, in whole units of power or degrees."""
     message = beliefs.message
     message.kind, message.calls_out = command.kind, False
     message.acceleration, message.heading = command.acceleration, command.heading
@@ -57,6 +59,7 @@ def _send_move(beliefs: Beliefs, player: Figure, command: Command) -> None:
 
 @instead_of(kick, BELIEFS_DTYPE)
 def _send_kick(beliefs: Beliefs, footing: Footing, power: float, towards: complex) -> None:
+    """Store a kick as the player's message, with the ball's motion that the player expects."""
     message, player, ball = beliefs.message, beliefs.bodies[beliefs.owner], ball_of(beliefs)
     message.kind, message.power = KICK, _whole(power)
     message.degrees = _whole(math.degrees(angle_between(player.heading, towards)))
@@ -69,7 +72,7 @@ def _send_kick(beliefs: Beliefs, footing: Footing, power: float, towards: comple
 
 @helper
 def obey_messages(game: RoboCupGame) -> None:
-    """Apply everybody's command to its true body, to take effect at the next move."""
+    """Apply each player's message to the true bodies. It takes effect at the next `move`."""
     ball = ball_of(game)
     for index in range(game.players):
         player, message = game.bodies[index], game.beliefs[index].message

@@ -1,6 +1,7 @@
-"""The record of a game under RoboCup rules, in which each player goes by its own beliefs.
+"""The record of a game under RoboCup rules, in which each player acts on its own beliefs.
 
-Beliefs are in the player's own frame. A keeper's is the field's, and a taker's is turned by 180°.
+Beliefs are in the player's own coordinates. A keeper's are the field's, and a taker's are the
+field's rotated by 180°.
 """
 
 from collections.abc import Sequence
@@ -19,13 +20,13 @@ from stepstones.envs.keepaway.world.state import (
     technique_of,
 )
 
-UNKNOWN = -2  # In place of a player or `NOBODY`: the question has not been asked.
+UNKNOWN = -2  # Stands for a cached player index that has not been computed yet.
 
 
 class Sighting(Figure):
     """A player or the ball, as one player believes it to be."""
 
-    seen_position: complex  # In the last cycle that was not blind.
+    seen_position: complex  # These two are from the last cycle that was not blind.
     seen_velocity: complex
 
 
@@ -33,23 +34,23 @@ class Message:
     """A player's latest command: what the server is told, and what the player expects of it."""
 
     kind: int  # `DASH`, `TURN` or `KICK`.
-    power: int  # Of a dash or a kick, from -100 to 100.
+    power: int  # The power of a dash or a kick, from -100 to 100.
     degrees: int  # A turn's moment, or a kick's angle from the heading.
     acceleration: float  # These two are the `Command` behind a dash or a turn.
     heading: complex
-    ball_velocity: complex  # That a kick should give.
-    ball_position: complex  # Where that should take the ball in one cycle.
-    calls_out: bool  # Whether it tells its teammates so, as the ball should leave it.
+    ball_velocity: complex  # The velocity that the player expects its kick to give the ball.
+    ball_position: complex  # Where it expects the ball one cycle after the kick.
+    calls_out: bool  # Whether it calls these two out, as it does if the ball will leave it.
     struck: bool  # Whether it was a kick, and the ball was truly within reach.
 
 
 class Beliefs(Scene):
-    """One player's picture of the game, and what it does about it."""
+    """One player's beliefs about the game, with its latest choice and command."""
 
-    owner: int
+    owner: int  # The index of the player who has these beliefs.
     phase: int  # It is blind when this plus the cycle is a multiple of 3.
     blind: bool
-    fastest_teammate: int  # To the ball, itself included. Either may be `UNKNOWN`.
+    fastest_teammate: int  # Who is fastest to the ball in each team, or `UNKNOWN`.
     fastest_opponent: int
     role: int  # These two are its latest `Choice`.
     target: int
@@ -58,11 +59,11 @@ class Beliefs(Scene):
 
 
 class RoboCupGame(Game):
-    """A game, with the referee's watch on the ball and each player's beliefs."""
+    """A `Game` with each player's beliefs, and the referee's timer for a stuck ball."""
 
-    sight: bool  # Without it, beliefs are the truth.
-    anchor: complex  # The ball has stayed near here
-    cycles_at_anchor: int  # for this long.
+    sight: bool  # If False, beliefs are exact.
+    anchor: complex  # A place that the ball has stayed near.
+    cycles_at_anchor: int  # For how many cycles it has stayed there.
     beliefs: Annotated[Sequence[Beliefs], Beliefs, 2 * MAX_TEAM]
 
 
@@ -83,7 +84,7 @@ def _technique(player: Figure) -> Technique:
 
 @inlined
 def teammates_of(beliefs: Beliefs) -> tuple[int, int]:
-    """The start and stop of the indices of the owner's team."""
+    """Return the start and stop of the player indices of the owner's team, the owner included."""
     is_keeper = beliefs.owner < beliefs.keepers
     return (0 if is_keeper else beliefs.keepers), (
         beliefs.keepers if is_keeper else beliefs.players
@@ -92,7 +93,7 @@ def teammates_of(beliefs: Beliefs) -> tuple[int, int]:
 
 @inlined
 def opponents_of(beliefs: Beliefs) -> tuple[int, int]:
-    """The same for the other team."""
+    """Return the start and stop of the player indices of the owner's opponents."""
     is_keeper = beliefs.owner < beliefs.keepers
     return (beliefs.keepers if is_keeper else 0), (
         beliefs.players if is_keeper else beliefs.keepers
