@@ -79,7 +79,7 @@ class SlotEnv(SingleForm, gymnasium.Env[Any, Any]):
         """
         slots = self._slots
         slots.reset(slots.everyone, [seed], known_options(options, *slots.reset_options))
-        super().reset(seed=_plain(seed))
+        super().reset(seed=_python_int(seed))
         return slots.observe_one()
 
     def step(self, action: Any) -> Step:
@@ -134,7 +134,7 @@ class SlotsVectorEnv(Form, VectorEnv[Any, Any, Any]):
             raise ValueError(f"reset_mask must have shape ({self.num_envs},), not {chosen.shape}")
         seeds = _slot_seeds(seed, self.num_envs)
         self._reset(chosen, seeds, options)
-        super().reset(seed=_plain(seeds[0]) if seeds else None)
+        super().reset(seed=_python_int(seeds[0]) if seeds else None)
         return self._observations(), self._info(chosen)
 
     def step(self, actions: Any) -> tuple[Any, Any, Flags, Flags, Info]:
@@ -223,7 +223,7 @@ def masked_info(entries: Info, mask: Flags) -> Info:
     return info
 
 
-def _plain(seed: int | None) -> int | None:
+def _python_int(seed: int | None) -> int | None:
     """Return a NumPy integer as a Python int, which Gymnasium requires of a seed."""
     return int(seed) if isinstance(seed, np.integer) else seed
 

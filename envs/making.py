@@ -21,7 +21,7 @@ def _calls_of(function: Callable[..., Any]) -> Iterator[dict[str, Any]]:
         frame = frame.f_back
 
 
-def asked_episode_steps(env_class: type, usual: int) -> int | None:
+def asked_episode_steps(env_class: type, default_steps: int) -> int | None:
     """Return the `max_episode_steps` of the `gym.make` call that is making an environment.
 
     The innermost call with a limit counts. Its limit is its argument, or else its id's registered
@@ -29,19 +29,19 @@ def asked_episode_steps(env_class: type, usual: int) -> int | None:
 
     Args:
         env_class: The class of the environment being made.
-        usual: The environment's own episode length, in steps.
+        default_steps: The environment's own episode length, in steps.
 
     Returns:
         The limit, or None if there is none. If the id's entry point is a factory rather than
-        `env_class`, a limit of at most `usual` also gives None. The factory may add wrappers that
-        skip steps, so such a limit is left to Gymnasium's `TimeLimit`.
+        `env_class`, a limit of at most `default_steps` also gives None. The factory may add
+        wrappers that skip steps, so such a limit is left to Gymnasium's `TimeLimit`.
     """
     for call in _calls_of(gymnasium.make):
         steps: int | None = call.get("max_episode_steps")
         if steps is None:
             steps = getattr(call.get("env_spec"), "max_episode_steps", None)
         if steps is not None and steps != -1:
-            return steps if call.get("env_creator") is env_class or steps > usual else None
+            return steps if call.get("env_creator") is env_class or steps > default_steps else None
     return None
 
 

@@ -67,7 +67,7 @@ class Slots(ABC):
         if not (self._started or chosen.all()):
             raise ResetNeeded("the first reset() must cover every slot")
         if options is not None:
-            self._arrange(chosen, options)
+            self._apply_options(chosen, options)
         for slot, seed in enumerate(seeds):
             if seed is not None and chosen[slot]:
                 self.seed(slot, seed)
@@ -175,7 +175,7 @@ class Slots(ABC):
     def draw_from(self, generator: np.random.Generator) -> None:  # noqa: B027
         """Reseed every slot from `generator`, for the rest of its episode and for later ones."""
 
-    def _arrange(self, chosen: Flags, options: Info) -> None:  # noqa: B027
+    def _apply_options(self, chosen: Flags, options: Info) -> None:  # noqa: B027
         """Apply a reset's `options` to the `chosen` slots. Every key is in `reset_options`."""
 
     def info(self) -> Info:

@@ -38,7 +38,7 @@ from stepstones.envs.compiled.sources import source_of
 CACHE_MISS = "stepstones:cache_miss"  # It is not in the cache yet, and will be put there.
 CACHE_WAIT = "stepstones:cache_wait"  # Another process is compiling it, and this one waits.
 
-_PATIENCE = 300  # Seconds to wait for another process's compile.
+_LOCK_TIMEOUT = 300  # Seconds to wait for another process's compile.
 _NUMBA_SETTINGS = (
     "BOUNDSCHECK",
     "DEBUGINFO_DEFAULT",
@@ -144,7 +144,7 @@ class KernelCache(NullCache):
             # numba names symbols after `__qualname__`, and two versions must not share a symbol.
             suffix = (entry or uuid.uuid4().hex)[-12:]
             self._function.__qualname__ = f"{self._function.__name__}_{suffix}"
-            if entry and not _holders(entry):
+            if entry and not _folders_with(entry):
                 stack.enter_context(event.trigger_event(CACHE_MISS, self._function))
                 cpu_target.target_context.refresh()  # Slow at first, so done before the lock.
                 self._lock(entry, stack)
@@ -161,7 +161,7 @@ class KernelCache(NullCache):
                     stack.enter_context(lock.acquire(blocking=False))
                 except filelock.Timeout:
                     with event.trigger_event(CACHE_WAIT, self._function):
-                        stack.enter_context(lock.acquire(_PATIENCE))
+                        stack.enter_context(lock.acquire(_LOCK_TIMEOUT))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Return the compiled function, or None if its entry is missing or damaged."""
@@ -171,7 +171,7 @@ class KernelCache(NullCache):
         rtsys.initialize(context)
         import_module("numba.cpython.hashing")
         arguments, _ = sigutils.normalize_signature(signature)
-        for folder in _holders(self._entry):
+        for folder in _folders_with(self._entry):
             with contextlib.suppress(Exception):  # A damaged file can raise anything.
                 result = CompileResult._rebuild(context, *_files(folder, self._entry).load(0))
                 if result.signature.args == tuple(arguments):
@@ -188,7 +188,7 @@ class KernelCache(NullCache):
                 _files(folder, self._entry).save(0, result._reduce())
 
 
-def _holders(entry: str) -> list[Path]:
+def _folders_with(entry: str) -> list[Path]:
     """Return the folders that hold an entry."""
     found = []
     for folder in _folders(numba.config.CACHE_DIR)[0]:

@@ -9,10 +9,10 @@ from typing import TextIO
 
 from stepstones.envs.compiled.cache import CACHE_MISS, cache_folder, listening
 
-_SAID_FOR = 90  # For this long, processes that share a cache do not repeat a notice.
+_QUIET_SECONDS = 90  # For this long, processes that share a cache do not repeat a notice.
 
 _subjects: list[str] = []  # The subjects of the open `telling_of_compiles` blocks, outermost first.
-_told: set[str] = set()
+_announced: set[str] = set()
 
 
 def in_notebook() -> bool:
@@ -32,15 +32,15 @@ def _print(message: str) -> None:
     print(message, file=notice_file(), flush=True)
 
 
-def _is_first_to_tell(subject: str) -> bool:
+def _should_announce(subject: str) -> bool:
     """Record a notice, and return False if this process, or lately another, has printed it."""
-    if subject in _told:
+    if subject in _announced:
         return False
-    _told.add(subject)
+    _announced.add(subject)
     if folder := cache_folder():
         mark = folder / f"notice-{hashlib.sha256(subject.encode()).hexdigest()[:8]}"
         with suppress(OSError):
-            if time.time() - mark.stat().st_mtime < _SAID_FOR:
+            if time.time() - mark.stat().st_mtime < _QUIET_SECONDS:
                 return False
         with suppress(OSError):
             mark.touch()
@@ -59,15 +59,15 @@ def telling_of_compiles(
         say: The function that prints the notice.
     """
 
-    def tell(function: object) -> None:
-        if _subjects[0] == subject and _is_first_to_tell(subject):
+    def announce(function: object) -> None:
+        if _subjects[0] == subject and _should_announce(subject):
             unsaved = "No cache can be written; set NUMBA_CACHE_DIR to keep the result."
             outlook = "This happens once, within a minute." if cache_folder() else unsaved
             say(f"Compiling {subject}. {outlook}")
 
     _subjects.append(subject)
     try:
-        with listening(CACHE_MISS, tell):
+        with listening(CACHE_MISS, announce):
             yield
     finally:
         _subjects.remove(subject)

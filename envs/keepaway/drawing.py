@@ -15,7 +15,7 @@ _WIDTH = 480  # In pixels, as are the next four sizes.
 _HEADER = 32
 _BALL_RADIUS = 4.5
 _PLAYER_RADIUS = 8.0
-_NOSE = 16.0  # The length of the line that shows a player's heading.
+_HEADING_LINE = 16.0  # The length of the line that shows a player's heading.
 _OVERSAMPLING = 2  # Pillow draws hard edges, so pictures are drawn large and shrunk.
 _VIEW = 1.36  # The picture's width in sides of the field, enough for the takers' start.
 
@@ -72,7 +72,7 @@ def _draw_play(pen: _Pen, game: np.void) -> None:
         colour = _KEEPER if is_keeper else _TAKER
         if abs(ball["position"] - player["position"]) < REACH:
             pen.disc(place, scale * REACH, None, colour)
-        pen.line([place, place + _NOSE * player["heading"].conjugate()], colour, 3)
+        pen.line([place, place + _HEADING_LINE * player["heading"].conjugate()], colour, 3)
         pen.disc(place, _PLAYER_RADIUS, colour, _INK)
         if is_keeper:
             pen.text(place, str(index), _INK, 11)

@@ -49,7 +49,7 @@ VECTOR_METADATA = METADATA | {"render_modes": ["rgb_array"]}
 MAX_GAMES = 100_000  # A game's record takes about 6 kB, and under RoboCup rules 60 kB.
 
 # Limits on one batch of `play_programs`: the number of programs, and the floats in their memories.
-_MOST_TOGETHER, _MOST_FLOATS = 256, 4_000_000
+_MAX_BATCH_PROGRAMS, _MAX_BATCH_FLOATS = 256, 4_000_000
 
 _OUTCOME_NAMES = np.array(OUTCOMES, dtype=object)
 
@@ -90,7 +90,7 @@ class Games(Slots):
             self.records[field] = generator.integers(2**64, size=self.count, dtype=np.uint64)
         self._is_seeded = True
 
-    def _arrange(self, chosen: Flags, options: Info) -> None:
+    def _apply_options(self, chosen: Flags, options: Info) -> None:
         if not self._is_seeded:  # Seeding at the first reset makes earlier copies differ.
             self.draw_from(np.random.default_rng())
 
@@ -193,7 +193,7 @@ class Match(Games):
 
     def __init__(self, settings: Settings, render_mode: str | None) -> None:
         super().__init__(settings, 1, render_mode)
-        self._before: Any = None  # For replays: the record before the last advance, and its orders.
+        self._replay_start: Any = None  # The record before the last `advance`, and its orders.
 
     @property
     def on_ball(self) -> int:
@@ -202,7 +202,7 @@ class Match(Games):
 
     def advance(self, orders: NDArray[np.int64], cycle_limit: int = NO_LIMIT) -> Any:
         if self.render_mode:
-            self._before = self.records.copy(), orders
+            self._replay_start = self.records.copy(), orders
         return Games.advance(self, orders, cycle_limit)
 
     def keeper_views(self) -> NDArray[np.float32]:
@@ -217,7 +217,7 @@ class Match(Games):
         if self.render_mode is None:
             raise ValueError("frames() needs render_mode to be 'rgb_array' or 'human', not None")
         self.require_start()
-        record, orders = self._before
+        record, orders = self._replay_start
         return self._replayed(record, orders, int(self.records["cycles"][0]))
 
     def _replayed(self, record: Any, orders: NDArray[np.int64], last_cycle: int) -> Iterator[Frame]:
@@ -241,11 +241,12 @@ def play(settings: Settings, controller: Controller, seeds: NDArray[np.int64]) -
     shape = (len(controller.starts), len(seeds))
     cycles = np.empty(shape, np.int64)
     tallies: Any = np.empty(shape, GAME_DTYPE["tally"])
-    together = max(1, min(shape[0], _MOST_TOGETHER, _MOST_FLOATS // max(controller.memory_size, 1)))
-    games = Games(settings, together)
-    memories = np.empty((together, controller.memory_size), np.float32)
+    fit_in_memory = _MAX_BATCH_FLOATS // max(controller.memory_size, 1)
+    batch_size = max(1, min(shape[0], _MAX_BATCH_PROGRAMS, fit_in_memory))
+    games = Games(settings, batch_size)
+    memories = np.empty((batch_size, controller.memory_size), np.float32)
     buffers = (memories, games.observations[0], np.zeros(settings.keepers, np.float32))
-    for rows in (slice(first, first + together) for first in range(0, shape[0], together)):
+    for rows in (slice(first, first + batch_size) for first in range(0, shape[0], batch_size)):
         batch = controller._replace(starts=controller.starts[rows])
         play_programs(games.records, batch, seeds, buffers, cycles[rows], tallies[rows])
     measures = measures_of(tallies, cycles, settings.keepers)

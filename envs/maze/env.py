@@ -38,7 +38,7 @@ class MazeEnv(SlotEnv):
     def __init__(
         self, *, max_steps: int | None = None, render_mode: str | None = None, **maze: Any
     ) -> None:
-        asked = asked_episode_steps(type(self), usual=episode_steps(max_steps, None))
+        asked = asked_episode_steps(type(self), default_steps=episode_steps(max_steps, None))
         steps = episode_steps(max_steps, asked)
         super().__init__(Robots(find_maze(**maze), maze.get("name"), 1, steps, render_mode))
 

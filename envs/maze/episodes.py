@@ -28,7 +28,7 @@ from stepstones.envs.maze.simulation import (
     world_of,
 )
 
-# The columns of a robot's *report*: its sensors, its position, and its last step's reward and flags.
+# The columns of a robot's *report*: its sensors, its position, and its last reward and flags.
 POSITION = slice(SENSORS, SENSORS + 2)
 REWARD, TERMINATED, TRUNCATED = range(SENSORS + 2, SENSORS + 5)
 REPORT_SIZE = TRUNCATED + 1

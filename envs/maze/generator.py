@@ -21,8 +21,8 @@ SIZE, CORRIDOR = 200.0, 50.0  # In maze units, close to those of the Hard Maze.
 _SIZES, _CORRIDORS = (60, 1000), (30, 200)
 _DEEPEST_BOW = 0.2  # A share of a corridor's width. A robot still fits along any centre line.
 _PIECES_A_BOW = 4
-# The model of a careful driver, who stops in a cell's centre to turn: its speed in units a step, the
-# steps that a corner costs, and the steps allowed for facing the wrong way at the start.
+# The model of a careful driver, who stops in a cell's centre to turn: its speed in units a step,
+# the steps that a corner costs, and the steps allowed for facing the wrong way at the start.
 _TOP_SPEED, _STEPS_A_CORNER, _STEPS_TO_SET_OFF = 3.0, 45, 75
 
 

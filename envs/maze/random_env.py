@@ -34,7 +34,7 @@ class RandomMazeEnv(MazeEnv):
         max_steps: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self._usual_seed, self._layout = maze_seed, (size, corridor, curvature)
+        self._default_seed, self._layout = maze_seed, (size, corridor, curvature)
         self.maze_seed = 0 if maze_seed is None else maze_seed  # The current maze's seed.
         text = format_maze(generator.generate(self.maze_seed, *self._layout))
         super().__init__(text=text, radar=radar, max_steps=max_steps, render_mode=render_mode)
@@ -45,12 +45,12 @@ class RandomMazeEnv(MazeEnv):
     ) -> tuple[Floats, dict[str, Any]]:
         gymnasium.Env.reset(self, seed=seed)
         places = known_options(options, "maze_seed", *PLACES)
-        wanted = places.pop("maze_seed", self._usual_seed)
+        wanted = places.pop("maze_seed", self._default_seed)
         if wanted is None:
             wanted = int(self.np_random.integers(MAX_SEED))
         if wanted != self.maze_seed:
             generated = generator.generate(wanted, *self._layout)
-            self._slots.usual_maze = dataclasses.replace(generated, radar=self.maze.radar)
+            self._slots.default_maze = dataclasses.replace(generated, radar=self.maze.radar)
             self.maze_seed, self.deception = wanted, generator.deception(generated)
         observation, info = super().reset(options=places)
         info["maze_seed"] = self.maze_seed

@@ -45,7 +45,7 @@ class Robots(Slots):
         samples: The number of positions in the measure `path`. With 0 there is no such measure.
 
     Attributes:
-        usual_maze: The maze that a reset without options uses.
+        default_maze: The maze that a reset without options uses.
         maze: The maze of the current episodes.
     """
 
@@ -63,12 +63,12 @@ class Robots(Slots):
         samples: int = 0,
     ) -> None:
         super().__init__(count, render_mode)
-        self.usual_maze = self.maze = maze
+        self.default_maze = self.maze = maze
         self._name, self._max_steps = name, max_steps
-        self._usual_table = self._table = world_table(maze, max_steps)
+        self._default_table = self._table = world_table(maze, max_steps)
         self._reports = np.zeros((count, episodes.REPORT_SIZE))
         self._blocks = episodes.new_blocks(count)
-        self._nobody = ~self.everyone
+        self._no_slots = ~self.everyone
         self._trails: list[list[Any]] = [[] for _ in range(count if render_mode else 0)]
         whole_number("samples", samples, 0, max_steps)
         self._sample_steps = np.arange(1, samples + 1) * max_steps // max(samples, 1)
@@ -78,9 +78,9 @@ class Robots(Slots):
     def spaces(self) -> tuple[Box, Box]:
         return Box(0, 1, (SENSORS,), np.float32), Box(-1, 1, (2,), np.float32)
 
-    def _arrange(self, chosen: Flags, options: Info) -> None:
+    def _apply_options(self, chosen: Flags, options: Info) -> None:
         if chosen is self.everyone or chosen.all():
-            maze = rearranged(self.usual_maze, options, self._name)
+            maze = rearranged(self.default_maze, options, self._name)
             if maze is not self.maze:
                 self.maze, self._table = maze, world_table(maze, self._max_steps)
         elif options:
@@ -95,7 +95,7 @@ class Robots(Slots):
             self._extend_trails(chosen)
 
     def _step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
-        restarted, reports = ended if restarts else self._nobody, self._reports
+        restarted, reports = ended if restarts else self._no_slots, self._reports
         self._move(continuous_actions(actions, (self.count, 2), np.float32), restarted, actions)
         if self._paths.size:
             self._steps = (self._steps + 1) * ~restarted
@@ -104,7 +104,7 @@ class Robots(Slots):
         return reports[:, REWARD].copy(), reports[:, TERMINATED] > 0, reports[:, TRUNCATED] > 0
 
     def _step_one(self, action: Any) -> Step:
-        self._move(continuous_actions(action, (2,), np.float32)[None], self._nobody, action)
+        self._move(continuous_actions(action, (2,), np.float32)[None], self._no_slots, action)
         report = self._reports[0]
         reward, terminated, truncated = report[REWARD:].tolist()
         info: Info = {"position": report[POSITION].copy()}
@@ -136,21 +136,21 @@ class Robots(Slots):
         return {"is_success": (self._reports[:, TERMINATED] > 0) & ended, "measures": measures}
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """Play whole episodes in `usual_maze`. Nothing is random, so all seeds give one result."""
+        """Play whole episodes in `default_maze`. Nothing is random, so seeds do not matter."""
         results, paths = self._play(controller, self._sample_steps)
         returns, successes, steps, x, y = np.repeat(results[..., None], len(seeds), axis=2)
         path = {k: v[:, None].repeat(len(seeds), axis=1) for k, v in _path_measure(paths).items()}
         return Played(returns, successes > 0, steps.astype(np.int64), {"x": x, "y": y} | path)
 
     def paths(self, controller: Controller) -> Floats:
-        """Return each agent's position at every step in `usual_maze`: (agents, steps + 1, 2)."""
+        """Return each agent's position at every step in `default_maze`: (agents, steps + 1, 2)."""
         return self._play(controller, np.arange(self._max_steps + 1))[1]
 
     def _play(
         self, controller: Controller, steps: NDArray[np.int64]
     ) -> tuple[NDArray[np.float64], Floats]:
         paths = np.empty((len(controller.starts) * WIDTH, len(steps), 2), np.float32)
-        return episodes.play(self._usual_table, controller, steps, paths), paths
+        return episodes.play(self._default_table, controller, steps, paths), paths
 
     def draw(self, slot: int) -> Frame:
         return self._picture(range(slot, slot + 1))

@@ -14,8 +14,8 @@ from stepstones.envs.maze.layout import Maze, wall_distances
 
 CELL = 5.0  # Maze units: Velez & Clune's 90 × 90 grid on the Large Maze.
 # If a move between neighbouring cells crosses a wall, one of its ends is within half a diagonal of
-# that wall. So with at least this clearance no path crosses a wall. A robot's centre is 8 units from
-# every wall, so it is always in an open cell.
+# that wall. So with at least this clearance no path crosses a wall. A robot's centre is at least 8
+# units from every wall, so it is always in an open cell.
 _LEAST_CLEARANCE = CELL / math.sqrt(2) + 1e-6
 
 

@@ -13,7 +13,7 @@ from stepstones.envs.keepaway.game.referee import (
     line_up,
     play_cycle,
 )
-from stepstones.envs.keepaway.players.robocup import roles  # noqa: F401  (registers `varying` bodies)
+from stepstones.envs.keepaway.players.robocup import roles  # noqa: F401  (see `varying`)
 from stepstones.envs.keepaway.players.robocup.sight import open_eyes, perceive
 from stepstones.envs.keepaway.world.constants import PLAYING
 from stepstones.envs.keepaway.world.geometry import EAST, direction, scaled, within

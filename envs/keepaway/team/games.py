@@ -34,7 +34,7 @@ from stepstones.envs.slots import Flags, Info, Outcomes
 
 SIGNS = {"keepers": 1.0, "takers": -1.0}  # The sign of each team's reward.
 MAX_THREADS = 256
-_FEWEST_FOR_A_THREAD = 32  # Waking a thread takes longer than playing fewer games.
+_MIN_GAMES_PER_THREAD = 32  # Waking a thread takes longer than playing fewer games.
 
 
 @functools.cache
@@ -100,11 +100,11 @@ class TeamGames(Games):
         self._passers = np.zeros(count, np.int64)
         self._actions = np.full((count, players), SCRIPTED, np.int64)
         self._sums = np.zeros((count, len(TEAM_MEASURES)))
-        shares = min(
-            whole_number("threads", threads, 1, MAX_THREADS), count // _FEWEST_FOR_A_THREAD
+        threads = min(
+            whole_number("threads", threads, 1, MAX_THREADS), count // _MIN_GAMES_PER_THREAD
         )
-        bounds = np.linspace(0, count, max(shares, 1) + 1, dtype=int).tolist()
-        self._shares = list(itertools.pairwise(bounds))
+        bounds = np.linspace(0, count, max(threads, 1) + 1, dtype=int).tolist()
+        self._chunks = list(itertools.pairwise(bounds))
 
     def spaces(self) -> tuple[Dict, Dict]:
         settings = self.team_settings
@@ -131,20 +131,20 @@ class TeamGames(Games):
         seconds, sides = np.empty(self.count), (self.sides["keepers"], self.sides["takers"])
         given = self.records, orders, self._actions, sides, self.observations
         arguments: Any = *given, self._sums, self._passers, self.events, seconds
-        if len(self._shares) == 1:
+        if len(self._chunks) == 1:
             advance_teams(0, self.count, *arguments)
             return seconds
-        pool = _pool(len(self._shares) - 1, os.getpid())
-        others = [pool.submit(advance_teams, *share, *arguments) for share in self._shares[1:]]
+        pool = _pool(len(self._chunks) - 1, os.getpid())
+        others = [pool.submit(advance_teams, *chunk, *arguments) for chunk in self._chunks[1:]]
         try:
-            advance_teams(*self._shares[0], *arguments)
+            advance_teams(*self._chunks[0], *arguments)
         finally:
             for other in others:
                 other.result()
         return seconds
 
-    def _arrange(self, chosen: Flags, options: Info) -> None:
-        super()._arrange(chosen, options)
+    def _apply_options(self, chosen: Flags, options: Info) -> None:
+        super()._apply_options(chosen, options)
         self.events[chosen] = False  # An autoreset keeps them: they belong to the last cycle.
 
     def _step(self, actions: Any, ended: Flags, restarts: bool) -> Outcomes:
@@ -202,11 +202,11 @@ class TeamGames(Games):
         Returns:
             Arrays of shape (programs, seeds). The returns are the keepers', in seconds.
         """
-        seeds, anyones = episode_seeds(seeds), next(iter(controllers.values()))
+        seeds, placeholder = episode_seeds(seeds), next(iter(controllers.values()))
         shape = max(len(each.starts) for each in controllers.values()), len(seeds)
         brains = []
         for team, side in self.sides.items():
-            controller, (_, agents, actions) = controllers.get(team, anyones), side.masks.shape
+            controller, (_, agents, actions) = controllers.get(team, placeholder), side.masks.shape
             memories = np.empty((agents, controller.memory_size), np.float32)
             brains.append(Brain(controller, memories, np.zeros(actions, np.float32)))
         cycles, sums = np.empty(shape, np.int64), np.empty((*shape, len(TEAM_MEASURES)))

@@ -68,14 +68,14 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
         self.metadata = METADATA | {"name": "keepaway_team_v0", "is_parallelizable": True}
         super().__init__(TeamGames(game, 1, render_mode, opponent=opponent))
         # For each agent: its team, its index in that team, and its index among all players.
-        self._places = {
+        self._indices = {
             agent: (team, index, players.start + index)
             for team, players in self._slots.players.items()
             for index, agent in enumerate(game.agents(team))
         }
-        self.possible_agents = list(self._places)
+        self.possible_agents = list(self._indices)
         self.agents: list[str] = []
-        teams = {agent: place[0] for agent, place in self._places.items()}
+        teams = {agent: team for agent, (team, _, _) in self._indices.items()}
         self.observation_spaces = {a: game.observation_space(team) for a, team in teams.items()}
         self.action_spaces = {agent: game.action_space(team) for agent, team in teams.items()}
         self.state_space = game.game.state_space()
@@ -112,7 +112,7 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
         """
         self._slots.reset(self._slots.everyone, [seed], known_options(options))
         self.agents = self.possible_agents.copy()
-        return dict(zip(self._places, self._slots.observe_one()[0], strict=True)), self._infos({})
+        return dict(zip(self._indices, self._slots.observe_one()[0], strict=True)), self._infos({})
 
     def step(
         self, actions: Mapping[str, Any]
@@ -133,18 +133,18 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
             gymnasium.error.ResetNeeded: if no episode is in play.
         """
         self._slots.require_play()
-        require_keys(actions, self._places)
+        require_keys(actions, self._indices)
         chosen = [SCRIPTED] * (self.settings.keepers + self.settings.takers)
-        for agent, (_, _, player) in self._places.items():
+        for agent, (_, _, player) in self._indices.items():
             chosen[player] = self.checked_action(agent, actions[agent])
         views, seconds, terminated, truncated, results = self._slots.step_one(chosen)
         if terminated or truncated:
             self.agents = []
         return (
-            dict(zip(self._places, views, strict=True)),
-            {agent: SIGNS[place[0]] * seconds for agent, place in self._places.items()},
-            dict.fromkeys(self._places, terminated),
-            dict.fromkeys(self._places, truncated),
+            dict(zip(self._indices, views, strict=True)),
+            {agent: SIGNS[team] * seconds for agent, (team, _, _) in self._indices.items()},
+            dict.fromkeys(self._indices, terminated),
+            dict.fromkeys(self._indices, truncated),
             self._infos(results),
         )
 
@@ -162,8 +162,12 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
 
     def scripted_actions(self) -> dict[str, int]:
         """Return the actions that the benchmark's scripted players would choose now, by agent."""
-        chosen, places = self._slots.scripted_actions(), self._places
-        return {agent: int(chosen[places[agent][0]][0, places[agent][1]]) for agent in self.agents}
+        chosen = self._slots.scripted_actions()
+        return {
+            agent: int(chosen[team][0, index])
+            for agent, (team, index, _) in self._indices.items()
+            if agent in self.agents
+        }
 
     def state(self) -> NDArray[np.float32]:
         """Return the true state of the game, of shape (6 × players + 4,).
@@ -177,7 +181,7 @@ class TeamParallelEnv(SingleForm, ParallelEnv):
     def _infos(self, results: dict[str, Any]) -> ByAgent:
         """Return each agent's info: its mask, its events and a copy of any final `results`."""
         events, infos = self._slots.events[0].T.tolist(), {}
-        for agent, (team, index, player) in self._places.items():
+        for agent, (team, index, player) in self._indices.items():
             info = infos[agent] = {"action_mask": self._slots.sides[team].masks[0, index].copy()}
             info.update(zip(EVENTS, events[player], strict=True))
             if results:

@@ -13,10 +13,10 @@ from stepstones.envs.keepaway.team.layout import MARK_ROWS, POINT_ROWS, SITUATIO
 from stepstones.envs.keepaway.world.constants import LONGEST_DISTANCE, STANDARD_FIELD
 
 # The blocks of an observation whose entries can be negative.
-_SIGNED = ("self", "ball", "passer", "teammates", "opponents")
+_SIGNED_BLOCKS = ("self", "ball", "passer", "teammates", "opponents")
 
 
-def _end_to_end(sizes: dict[str, int]) -> dict[str, slice]:
+def _consecutive_slices(sizes: dict[str, int]) -> dict[str, slice]:
     """Return a slice for each name, laying parts of the given sizes one after another."""
     stops = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(stop - sizes[name], stop) for name, stop in zip(sizes, stops, strict=True)}
@@ -63,14 +63,14 @@ class TeamSettings:
         sizes |= {"self": 6, "ball": 4, "passer": 2, "teammates": 4 * (players - 1)}
         sizes["opponents"] = 4 * (self.keepers + self.takers - players)
         if team == "keepers":
-            return _end_to_end(sizes | {"features": self.game.flat_size})
-        return _end_to_end(sizes | {"marks": len(MARK_ROWS) * self.keepers})
+            return _consecutive_slices(sizes | {"features": self.game.flat_size})
+        return _consecutive_slices(sizes | {"marks": len(MARK_ROWS) * self.keepers})
 
     def actions(self, team: str) -> dict[str, slice]:
         """Return the slice of a team's actions for each skill: hold, pass, chase, run and mark."""
         is_keeper = one_of("team", team, TEAMS) == "keepers"
         passes, marks = (self.keepers - 1, 0) if is_keeper else (0, self.keepers)
-        return _end_to_end(
+        return _consecutive_slices(
             {"hold": 1, "pass": passes, "chase": 1, "run": SPOT_COUNT, "mark": marks}
         )
 
@@ -78,7 +78,7 @@ class TeamSettings:
         """Return the observation space of one player of `team`."""
         blocks = self.blocks(team)
         low = np.zeros(max(block.stop for block in blocks.values()), np.float32)
-        for name in _SIGNED:
+        for name in _SIGNED_BLOCKS:
             low[blocks[name]] = -LONGEST_DISTANCE
         return spaces.Box(low, np.full_like(low, LONGEST_DISTANCE))
 
