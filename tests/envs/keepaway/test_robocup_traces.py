@@ -88,8 +88,8 @@ def replay(path):
             game["minds"]["intent_at"] = LONG_AGO
         games.advance(np.array([CARRY_ON]), cycle_limit=0)
         while game["on_ball"] != NOBODY:
-            own = policy(games.observations[0]) if "handcoded" in path.name else None
-            action = max(actions[game["on_ball"]], 0) if own is None else own
+            chosen = policy(games.observations[0]) if "handcoded" in path.name else None
+            action = max(actions[game["on_ball"]], 0) if chosen is None else chosen
             games.advance(np.array([action]), cycle_limit=0)
         sent = np.column_stack([beliefs["message"][name] for name in ("kind", "power", "degrees")])
         pairs = zip(beliefs["role"], recorded_roles, strict=True)
@@ -106,22 +106,45 @@ def test_players_send_the_recorded_commands(path):
     assert matches.mean() >= 0.999
 
 
-@pytest.mark.parametrize("path", sorted(DATA.glob("variables_*")), ids=lambda path: path.name)
-def test_features_and_hand_coded_actions_are_the_recorded_ones(path):
-    table, task = pd.read_csv(path), task_of(path)
+def at_recorded_decisions(table, task):
+    """Games in which a keeper is to decide, with everybody at one row's recorded position."""
     games = started(len(table), **task)
     put(games.records, columns(table, "{}_x") + 1j * columns(table, "{}_y"), 0, 1)
     games.records["commands_chosen"] = False
     games.advance(np.full(len(table), CARRY_ON), cycle_limit=0)
+    return games
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("variables_*")), ids=lambda path: path.name)
+def test_features_and_hand_coded_actions_are_the_recorded_ones(path):
+    table, task = pd.read_csv(path), task_of(path)
+    games = at_recorded_decisions(table, task)
 
     mates, takers = task["keepers"] - 1, task["takers"]
     variables = table.filter(regex=r"^s\d+$").to_numpy()
-    own, to_others, others, room, angles = np.split(
+    holder, to_others, others, room, angles = np.split(
         variables, np.cumsum([1, mates + takers, mates + takers, mates]), axis=1
     )
-    distances = np.hstack([own, others, to_others, room]) / task["field_size"]
+    distances = np.hstack([holder, others, to_others, room]) / task["field_size"]
     np.testing.assert_allclose(games.observations, np.hstack([distances, angles / 180]), atol=1e-4)
     assert (hand_coded(**task)(games.observations) == table["handcoded_action"]).all()
+
+
+def test_the_manuals_conversion_of_the_servers_variables_gives_our_features():
+    page = (Path(__file__).parents[3] / "docs" / "robocup.md").read_text("utf-8")
+    (code,) = (b for b in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "features_of" in b)
+    names = {}
+    exec(code, names)
+    path = DATA / "variables_3v2_20.csv.gz"
+    table, task = pd.read_csv(path), task_of(path)
+    games = at_recorded_decisions(table, task)
+
+    features = np.array([names["features_of"](row) for row in table.filter(regex=r"^s\d+$").values])
+    assert features.shape == (len(table), 13) and len(table) >= 100
+    np.testing.assert_allclose(features, games.observations, atol=1e-4)
+    assert (hand_coded(**task)(features) == table["handcoded_action"]).all()
+    far_apart = names["features_of"]([100] * 11 + [180] * 2)
+    np.testing.assert_array_equal(far_apart, games.settings.observation_space().high, strict=True)
 
 
 def stepped(table, **rules):
