@@ -75,6 +75,7 @@ def _folders(chosen: str) -> tuple[list[Path], Path | None]:
 
 class _Listener(event.Listener):
     """A listener that passes the data of each numba event to a callback when the event starts."""
+
     def __init__(self, callback: Callable[[Any], None]) -> None:
         self._callback = callback
 
