@@ -101,6 +101,7 @@ def address_of(function: Callable[..., None]) -> int:
 @intrinsic
 def _call(typing_context: Any, address: Any, buffers: Any, offsets: Any) -> Any:
     """Call the C function at `address` with pointers to `buffers`, the first moved by `offsets`."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointers = []
         for index, array_type in enumerate(buffers):

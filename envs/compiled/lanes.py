@@ -56,6 +56,7 @@ def _widened(context: Any, builder: Any, signature: Any, arguments: Any) -> list
 
 def _define_operator(symbol: Any, result: Any, instruction: Callable[..., Any]) -> None:
     """Register a binary operator on lanes with numba, as an LLVM `instruction`."""
+
     def typer(left: Any, right: Any) -> Any:
         return result if isinstance(left, _Vector) or isinstance(right, _Vector) else None
 
@@ -88,6 +89,7 @@ for _symbol, _result, _instruction in (
 
 def _operation(result: Any, kinds: tuple[Any, ...], instruction: Callable[..., Any]) -> Any:
     """Return the signature and the code generator of an intrinsic that emits `instruction`."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return instruction(builder, *_widened(context, builder, signature, arguments))
 
@@ -96,6 +98,7 @@ def _operation(result: Any, kinds: tuple[Any, ...], instruction: Callable[..., A
 
 def _llvm(name: str) -> Callable[..., Any]:
     """Return an instruction that calls the LLVM intrinsic `name` on vectors."""
+
     def call(builder: Any, *vectors: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")

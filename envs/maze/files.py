@@ -17,12 +17,14 @@ MAX_COORDINATE = 10_000  # Beyond this, float32 positions are coarser than 0.001
 
 class _Number(NamedTuple):
     """A number in a maze file, with the line that it is on."""
+
     value: float
     line: int
 
 
 class _Dialect(NamedTuple):
     """The layout of the header in one dialect of maze file."""
+
     count_at: int  # How many numbers come before the count of walls.
     header: int  # How many numbers come before the first wall.
 
