@@ -94,6 +94,10 @@ def address_of(function: Callable[..., None]) -> int:
         function: A function `(code, numbers, memory, observation, output)` that numba can compile,
             and that writes its result to `output`. `code` points to int32 values, and the other
             four to float32 values.
+
+    Returns:
+        The address of the compiled function, for `Controller.address`. It holds only in this
+        process.
     """
     return int(_compiled(function).address)
 

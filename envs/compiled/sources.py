@@ -36,6 +36,8 @@ def source_of(name: str) -> Source | None:
     module's text is read only once, so that it matches the running code even if the file is edited.
     It is read again after a reload.
     """
+    if not name:  # A function made by `exec` may have no module, and import hooks refuse "".
+        return None
     module = sys.modules.get(name)
     spec = getattr(module, "__spec__", None) if module else _spec_of_unloaded(name)
     if name in _loaded and _loaded[name].spec is spec:
