@@ -1,4 +1,4 @@
-"""A function of a network, in place of an environment."""
+"""Tasks that are a function which scores a network, for users who have no environment."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
@@ -20,20 +20,29 @@ __all__ = ["Problem"]
 
 
 class Problem(Recipe):
-    """A function that scores a network, to pass as `env=` when you have no environment.
+    """A task defined by a function that scores a network. Pass it as `env=`.
+
+    Use it when there are no episodes to step through, as in classification or curve fitting.
 
     Args:
-        function: `function(policy, seed)` returns the objective, which is maximised, or a pair of
-            it and a dict of measures. `policy` takes (inputs,) or (n, inputs) numbers, and returns
-            (outputs,) or (n, outputs) from -1 to 1. A recurrent one remembers earlier calls, row by
-            row, until `policy.reset()`. Anything random must follow from `seed`.
-        inputs: How many numbers the network takes. They are not scaled.
-        outputs: How many it gives.
-        noisy: Whether the result depends on `seed`. If not, each genome is scored once, and
-            nothing is tested again.
-        settings: Further keys under `env`: `target`, the objective that counts as solved; `floor`,
-            the lowest possible one; `measures`, by default all that the function returns; and
-            their `axes`.
+        function: Called as `function(policy, seed)` to score one network. It returns the
+            objective, which the search maximises, or a tuple of the objective and a dict of
+            measures by name. It must derive any random numbers from `seed`.
+            `policy` is the network as a function. It maps an array of shape (inputs,) or
+            (n, inputs) to one of shape (outputs,) or (n, outputs), with values from -1 to 1. A
+            recurrent network keeps a memory for each row between calls, until `policy.reset()`.
+        inputs: The number of the network's inputs. They reach the network unscaled.
+        outputs: The number of the network's outputs.
+        noisy: Whether the result depends on `seed`. If True, each genome is scored on `episodes`
+            seeds, and the best genomes are tested again on new seeds at the end of the run. If
+            False, each genome is scored once.
+        settings: Further settings of `env`. `target` is the objective at or above which the
+            problem is solved. `floor` is the lowest possible objective, from which QD-scores are
+            counted. `measures` names the measures that make up a behaviour, by default all that
+            the function returns. `axes` gives their ranges, as `{"x": {"low": 0, "high": 1}}`.
+
+    Raises:
+        UserError: if `function` is not callable. The other arguments are checked when a run starts.
 
     Example:
         ```python
@@ -42,7 +51,8 @@ class Problem(Recipe):
             return -np.mean((outputs - [-1, 1, 1, -1]) ** 2)
 
         problem = stepstones.Problem(xor, inputs=2, outputs=1, noisy=False, target=-0.1)
-        network = stepstones.run(env=problem).policy()
+        network = stepstones.run(env=problem, generations=5).policy()
+        print(network([0, 1]))
         ```
     """
 
@@ -61,15 +71,16 @@ class Problem(Recipe):
 
 
 class FunctionSettings(OutsideSettings):
-    """An environment that is a function, which returns an objective and perhaps measures."""
+    """The base of the settings for a user's function that returns an objective and measures."""
 
     can_be_watched: ClassVar[bool] = False
     own_settings: ClassVar[tuple[str, ...]] = ("id", "floor", "noisy", "success", "target")
 
     target: float | None = None
-    """The objective from which the problem counts as solved."""
+    """The problem counts as solved when a genome's objective is at least this."""
 
     def function(self) -> Callable[..., Any]:
+        """Return the user's function: the one passed from Python, or the one that `id` names."""
         if registered := self.registered():
             return registered
         try:
@@ -80,9 +91,11 @@ class FunctionSettings(OutsideSettings):
         return function
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
+        """Return every measure that the function returned in the sample. None has a range."""
         return {name: {"size": n} if n else {} for name, n in self.sample().sizes.items()}
 
     def completed(self, observation: str | None) -> Self:
+        """Return a copy with the defaults filled in. `measures` defaults to all that there are."""
         chosen = self.measures if "measures" in self.model_fields_set else (*self.sample().sizes,)
         return OutsideSettings.completed(self.model_copy(update={"measures": chosen}), observation)
 
@@ -93,19 +106,22 @@ class FunctionSettings(OutsideSettings):
 
 
 class ProblemSettings(FunctionSettings):
-    """`env.kind=problem`."""
+    """The settings of `env.kind=problem`, which is what a `stepstones.Problem` becomes."""
 
     preset_file: ClassVar[str] = "problem"
 
     id: str
-    """"module:function", for a function as `stepstones.Problem` takes it."""
+    """The function that scores a network, as "module:function". See `stepstones.Problem`."""
     inputs: int = Field(ge=1, le=MAX_INPUTS)
-    """How many numbers the network takes."""
+    """The number of the network's inputs."""
     outputs: int = Field(ge=1, le=MAX_OUTPUTS)
-    """How many it gives."""
+    """The number of the network's outputs."""
 
     def result(self, player: Player, seed: int) -> tuple[float, Mapping[str, Any]]:
-        """Return the objective and the measures of one call. The next call may overwrite those."""
+        """Call the user's function once, and return its checked objective and its measures.
+
+        The measures are not copied. Read them before the next call, which may overwrite them.
+        """
         try:
             result = self.function()(player, seed)
         except Exception as error:
@@ -142,7 +158,7 @@ class ProblemSettings(FunctionSettings):
 
 
 class _ProblemRunner(Runner):
-    """Plays a call of the function as an episode of one tick."""
+    """A runner that calls a problem's function once per episode, and counts that as one tick."""
 
     def __init__(self, settings: ProblemSettings, task: Task) -> None:
         self._settings, self._task, self._successes = settings, task, settings.successes()

@@ -26,26 +26,35 @@ _UNIT = spaces.Box(-1, 1, (1,))  # A task must have spaces, though no policy act
 
 
 class VectorProblem(Recipe):
-    """A function that scores plain vectors, to pass as `env=`.
+    """A task defined by a function that scores plain vectors. Pass it as `env=`.
+
+    The genome is the vector itself, and there is no network. Search it with the algorithm `ga` or
+    `cma_es`, and read the best vector with `run.solution()`.
 
     Args:
-        function: `function(x, seed)` takes (n, size) float64 vectors within the bounds. It returns
-            their (n,) objectives, which are maximised, or a pair of those and a dict of measures,
-            each of shape (n,) or (n, entries). Anything random must follow from `seed`.
-        size: How many numbers a vector has.
-        bounds: The least and the greatest value. Each is one number, or one for each entry.
-        noisy: Whether the result depends on `seed`. If so, each vector is scored `episodes` times,
-            and the results are tested again.
-        settings: Further keys under `env`, as for a `Problem`: `target`, `floor`, `measures` and
-            `axes`.
+        function: Called as `function(x, seed)` to score a batch. `x` is a float64 array of shape
+            (n, size) that lies within the bounds. The function returns the (n,) objectives, which
+            the search maximises, or a tuple of those and a dict of measures by name. Each measure
+            has shape (n,) or (n, entries). It must derive any random numbers from `seed`.
+        size: The length of a vector.
+        bounds: The pair (low, high). Each is one number for all entries, or `size` numbers.
+        noisy: Whether the result depends on `seed`. If True, each vector is scored on `episodes`
+            seeds, and the best vectors are tested again on new seeds at the end of the run.
+        settings: Further settings of `env`: `target`, `floor`, `measures` and `axes`. They mean
+            the same as for a `Problem`.
+
+    Raises:
+        UserError: if `function` is not callable, or a bound is not numeric. The other arguments
+            are checked when a run starts.
 
     Example:
         ```python
         def sphere(x, seed):
             return -(x**2).sum(axis=1), {"ends": x[:, [0, -1]]}
 
-        problem = stepstones.VectorProblem(sphere, size=100, bounds=(-5, 5))
-        best = stepstones.run(env=problem, algorithm="cma_es").solution()
+        problem = stepstones.VectorProblem(sphere, size=10, bounds=(-2, 5))
+        best = stepstones.run(env=problem, algorithm="cma_es", generations=10).solution()
+        print(best.shape)  # (10,)
         ```
     """
 
@@ -67,19 +76,19 @@ class VectorProblem(Recipe):
 
 
 class VectorSettings(FunctionSettings):
-    """`env.kind=vector`."""
+    """The settings of `env.kind=vector`, which is what a `stepstones.VectorProblem` becomes."""
 
     preset_file: ClassVar[str] = "vector"
     steps_in_python: ClassVar[bool] = False  # A whole generation is one call, in this process.
 
     id: str
-    """"module:function", for a function as `stepstones.VectorProblem` takes it."""
+    """The function that scores vectors, as "module:function". See `stepstones.VectorProblem`."""
     size: int = Field(ge=1, le=MAX_SIZE)
-    """How many numbers a vector has."""
+    """The length of a vector."""
     bounds: Any
-    """[low, high], each of which is one number or a list with one for each entry."""
+    """The limits of a vector's entries, as [low, high]. Each is one number, or `size` numbers."""
     noisy: bool = False
-    """Whether a result depends on the seed."""
+    """Whether the function's result depends on the seed."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -96,7 +105,7 @@ class VectorSettings(FunctionSettings):
         return Sample(_UNIT, _no_interface(), sizes=sizes, code=[self.function()])
 
     def task(self) -> Task:
-        """Every measure that the function returns is recorded, whether or not it is an axis."""
+        """Return the task. It records every measure that the function returns, axis or not."""
         sizes = self.sample().sizes.items()
         measures = tuple(column for name, size in sizes for column in columns_of(name, size))
         return super().task().model_copy(update={"measures": measures, "bounds": self._limits()})
@@ -105,7 +114,13 @@ class VectorSettings(FunctionSettings):
         return self  # `task` has them all.
 
     def score(self, vectors: Floats, seed: int) -> "Played":
-        """Call the function on (genomes, size) vectors. Each counts as an episode of one tick."""
+        """Return the function's checked results for (genomes, size) vectors.
+
+        Each vector counts as an episode of one tick.
+
+        Raises:
+            UserError: if a measure is missing or has changed its length, or a value is not finite.
+        """
         count, sizes = len(vectors), self.sample().sizes
         objectives, measures, flags = self._call(vectors, seed)
         for name, size in sizes.items():
@@ -128,7 +143,7 @@ class VectorSettings(FunctionSettings):
         return _played(objectives, measures)._replace(successes=successes, cautions=cautions)
 
     def _limits(self) -> Floats:
-        """Return the (2, size) bounds, or raise a ValueError that says what is wrong with them."""
+        """Return the bounds as a (2, size) array, or raise a ValueError that says what is wrong."""
         try:
             low, high = (np.broadcast_to(np.array(end, float), self.size) for end in self.bounds)
         except (TypeError, ValueError):
@@ -139,7 +154,11 @@ class VectorSettings(FunctionSettings):
         return checked_bounds([low, high])
 
     def _call(self, vectors: Floats, seed: int) -> tuple[Floats, dict[str, Floats], dict[str, Any]]:
-        """Return copies of one call's objectives, of its measures, and of any flags of success."""
+        """Call the user's function, and return copies of its objectives, measures and successes.
+
+        The successes are the entries named `is_success` or `env.success`, which are taken out of
+        the measures.
+        """
         count, place = len(vectors), f"in {self.id}, called with seed {seed}"
         try:
             result = self.function()(vectors, seed)
@@ -165,7 +184,11 @@ class VectorSettings(FunctionSettings):
 
 
 def _rows(value: Any, count: int, what: str) -> Floats:
-    """Return a copy of shape (count,), or (count, entries) if there are several for each vector."""
+    """Return `value` as a new array of shape (count,) or (count, entries).
+
+    Raises:
+        UserError: if it lacks a row for each vector. The message calls the value `what`.
+    """
     array = returned.numbers(value, what)
     if array.shape[:1] != (count,) or not array.size:
         raise UserError(
@@ -176,10 +199,12 @@ def _rows(value: Any, count: int, what: str) -> Floats:
 
 
 def _no_interface() -> Interface:
+    """Return a placeholder for the `Interface` that every `Task` must have."""
     return Interface.of(_UNIT, _UNIT, scale=False)
 
 
 def _played(objectives: Floats, measures: dict[str, Floats]) -> "Played":
+    """Return a batch's results as episodes of one tick each, none of which is a success."""
     from stepstones.envs.compiled.controller import Played
 
     count = len(objectives)
@@ -187,21 +212,22 @@ def _played(objectives: Floats, measures: dict[str, Floats]) -> "Played":
 
 
 class _Benchmark(Environment):
-    """A benchmark of Fontaine & Nikolaidis (2023), whose best objective is 100.
+    """The base of the two benchmarks of Fontaine & Nikolaidis (2023). The best objective is 100.
 
-    Theirs have no bounds, and so no lowest objective. Ours count any below 0 as 0.
+    The published benchmarks have no bounds, and so no lowest objective. Ours have bounds, and
+    count an objective below 0 as 0.
 
     Attributes:
-        limit: Each entry of a vector lies within ± this.
+        limit: Each entry of a vector lies between `-limit` and `limit`.
     """
 
     can_be_watched: ClassVar[bool] = False
     limit: ClassVar[float]
 
     measures: tuple[str, ...] = ("x", "y")
-    """`x`, `y` or both."""
+    """The measures that make up a behaviour: `x`, `y` or both."""
     size: int = Field(default=100, ge=2, le=MAX_SIZE)
-    """How many numbers a vector has."""
+    """The length of a vector."""
 
     def task(self) -> Task:
         return Task(
@@ -217,7 +243,11 @@ class _Benchmark(Environment):
 
 
 class SphereSettings(_Benchmark):
-    """`env=sphere`: a bowl, under a projection that makes the map's rim hard to reach."""
+    """The settings of `env=sphere`: a quadratic objective, with sums of entries as its measures.
+
+    An entry beyond ±5.12 adds less to its measure the larger it is, so the edges of the map are
+    hard to reach.
+    """
 
     preset_file: ClassVar[str] = "sphere"
     reach: ClassVar[float] = 5.12  # The most that one entry adds to a measure.
@@ -230,7 +260,10 @@ class SphereSettings(_Benchmark):
         }
 
     def score(self, vectors: Floats, seed: int) -> "Played":
-        """The objective is 100 where every entry is 2.048, and 0 where every one is -5.12."""
+        """Return the objectives and measures of (genomes, size) vectors, which it overwrites.
+
+        The objective is 100 if every entry is 2.048, and 0 if every entry is -5.12.
+        """
         best, half = 0.4 * self.reach, self.size // 2
         losses = np.square(vectors - best).mean(axis=1) / (self.reach + best) ** 2
         folded = np.divide(self.reach, vectors, out=vectors, where=abs(vectors) > self.reach)
@@ -246,7 +279,10 @@ class SphereSettings(_Benchmark):
 
 
 class ArmSettings(_Benchmark):
-    """`env=arm`: the joint angles, in radians, of a flat arm whose links are 1 long."""
+    """The settings of `env=arm`: a planar arm whose links have length 1.
+
+    A vector holds the joint angles in radians, and the measures are the position of the tip.
+    """
 
     preset_file: ClassVar[str] = "arm"
     limit: ClassVar[float] = np.pi
@@ -255,7 +291,10 @@ class ArmSettings(_Benchmark):
         return {name: {"low": -self.size, "high": self.size, "unit": "links"} for name in "xy"}
 
     def score(self, vectors: Floats, seed: int) -> "Played":
-        """The objective is 100 × (1 - the variance of the angles)."""
+        """Return the objectives and measures of (genomes, size) joint angles.
+
+        The objective is 100 × (1 - the variance of the angles).
+        """
         headings = vectors.cumsum(axis=1)
         measures = {"x": np.cos(headings).sum(axis=1), "y": np.sin(headings).sum(axis=1)}
         return _played(np.maximum(100 * (1 - vectors.var(axis=1)), 0), measures)

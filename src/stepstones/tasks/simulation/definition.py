@@ -1,4 +1,4 @@
-"""`Simulation`, the public class: a user's task, for a run and as an environment."""
+"""The public class `Simulation`, which turns a user's functions into a task and an environment."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,35 +15,44 @@ __all__ = ["Simulation"]
 
 @dataclass(frozen=True, eq=False)
 class Simulation(Description, Recipe):
-    """A task of your own, as plain functions that run at compiled speed. Pass it as `env=`.
+    """A task defined by plain `reset` and `step` functions, which are compiled for you.
 
-    The state is a float64 array that holds all that changes in an episode. `step` and `observe`
-    need no decorator. They may call other plain functions, and read constants: numbers, tuples and
-    arrays, by themselves or as attributes. A change to any of those counts from the next episode.
+    Pass it as `env=` to search it, or call `make` or `make_vec` for a Gymnasium environment.
+
+    The *state* is a float64 array that holds everything that changes during an episode. `step` and
+    `observe` are compiled with numba, and need no decorator. They may call other plain functions.
+    They may also read constants (numbers, tuples and arrays), whether those are variables or
+    attributes such as `config.gravity`. If you change such a function or constant, the code is
+    compiled again before the next episode.
 
     Args:
-        reset: `reset(state, rng)` fills the state, which is all zeros. It is never compiled, and
-            `rng` is Gymnasium's generator for the episode's seed.
-        step: `step(state, action, rng)` changes the state in place, and returns the reward and
-            whether the episode has terminated. `action` is an int for a Discrete space, and
-            otherwise a flat array within the Box's bounds. `rng` has `random()`,
-            `uniform(low, high)`, `normal()` and `integers(n)`.
-        observe: `observe(state, out)` writes the observation into the flat array `out`, which is
-            all zeros. By default the observation is the state's first entries.
+        reset: `reset(state, rng)` writes the start of an episode into `state`, which arrives
+            filled with zeros. `rng` is Gymnasium's NumPy generator for the episode's seed. This
+            function is not compiled.
+        step: `step(state, action, rng)` changes `state` in place, and returns the reward and a
+            bool that says whether the episode has terminated. `action` is an int for a Discrete
+            space. For a Box it is a flat array, clipped to the bounds. `rng` has the methods
+            `random()`, `uniform(low, high)`, `normal(loc, scale)` and `integers(n)`, each of which
+            returns one number.
+        observe: `observe(state, out)` writes the observation into the flat array `out`, which
+            arrives filled with zeros. By default the observation is the state's first entries.
         state_size: The length of the state.
-        observation_space: A Box of floats. A network sees each bounded entry as -1 to 1.
+        observation_space: A Box of float32 or float64. Each bounded entry is scaled to the range
+            -1 to 1 before a network sees it.
         action_space: A Discrete space or a Box.
-        max_steps: The steps after which an episode is truncated.
-        measures: For maps and novelty, entries of the last state by name: each an index, or for a
-            vector a list of them.
-        axes: Per measure, its range for a map, as `{"x": {"low": 0, "high": 1}}`.
+        max_steps: The number of steps after which an episode is truncated.
+        measures: The entries of an episode's last state that make up its behaviour, for maps and
+            novelty search. Each name has an index or a list of them: `{"x": 0, "place": [0, 1]}`.
+        axes: The range of each measure, as `{"x": {"low": 0, "high": 1}}`. A map needs them.
         floor: The lowest possible return, from which QD-scores are counted.
-        noisy: Whether episodes differ by seed. If not, each genome plays one.
-        target: The return from which an episode counts as a success.
-        draw: `draw(state)` returns a uint8 picture of shape (height, width, 3), for replays.
-        render_fps: How many steps a replay shows in a second.
-        compiled: If False, the same episodes are played in plain Python, for a debugger.
-        name: What folders and reports call it. By default it is named after the module of `step`.
+        noisy: Whether episodes differ by seed. If False, each genome plays one episode.
+        target: An episode is a success if its return is at least this. By default none is.
+        draw: `draw(state)` returns a uint8 picture of shape (height, width, 3). Without it there
+            are no replays.
+        render_fps: The number of steps that a replay shows per second.
+        compiled: If False, the same episodes are played in plain Python, so that you can debug.
+        name: The task's name in folders and reports. By default it is `MODULE_simulation`, after
+            the module that defines `step`, or `my_simulation` if that is a script or a notebook.
 
     Raises:
         UserError: if an argument is not as described.
@@ -53,15 +62,19 @@ class Simulation(Description, Recipe):
         def reset(state, rng):
             state[0] = rng.uniform(-1, 1)
 
-        def step(state, action, rng):
+        def step(state, action, rng):  # Push a point towards 0.
             state[0] += 0.1 * action[0] + 0.01 * rng.normal()
             return -abs(state[0]), abs(state[0]) > 2
 
-        box = gymnasium.spaces.Box(-2, 2, (1,))
+        box = gym.spaces.Box(-2, 2, (1,))
         simulation = stepstones.Simulation(
             reset, step, state_size=1, observation_space=box, action_space=box, max_steps=100
         )
-        policy = stepstones.run(env=simulation).policy()
+        policy = stepstones.run(env=simulation, generations=3).policy()
+
+        env = simulation.make()
+        observation, info = env.reset(seed=0)
+        observation, reward, terminated, truncated, info = env.step(policy(observation))
         ```
     """
 
@@ -70,12 +83,17 @@ class Simulation(Description, Recipe):
         vars(self).update(function=_Maker(self), settings={"kind": "simulation"})
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
-        """Return the simulation as a Gymnasium environment.
-
-        An episode's last `info` has its `measures`, and with a `target` also `is_success`.
+        """Make a Gymnasium environment that plays one episode of the simulation at a time.
 
         Args:
-            render_mode: None; or, with `draw`, "rgb_array" or "human".
+            render_mode: None, "rgb_array" or "human". The last two need the function `draw`.
+
+        Returns:
+            A new environment. The `info` of an episode's last step has the dict `measures`, and
+            also `is_success` if the simulation has a `target`.
+
+        Raises:
+            UserError: if `step` or `observe` cannot be compiled, or `render_mode` lacks `draw`.
         """
         from stepstones.tasks.simulation.forms import SimulationEnv
 
@@ -88,12 +106,20 @@ class Simulation(Description, Recipe):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
     ) -> AnyVectorEnv:
-        """Return a Gymnasium vector environment that steps all its episodes in one compiled call.
+        """Make a Gymnasium vector environment that steps all its episodes in one compiled call.
 
         Args:
-            num_envs: How many episodes it plays side by side.
-            autoreset_mode: Any of Gymnasium's. With `DISABLED`, a finished episode idles.
-            render_mode: As for `make`. The window shows the first episode.
+            num_envs: The number of episodes that it plays side by side.
+            autoreset_mode: Any of Gymnasium's autoreset modes. With `DISABLED`, an episode that
+                has ended waits, with a reward of 0, until you reset it.
+            render_mode: None, "rgb_array" or "human". The last two need the function `draw`. With
+                "human", the window shows the first of the episodes.
+
+        Returns:
+            A new vector environment.
+
+        Raises:
+            UserError: if `step` or `observe` cannot be compiled, or `render_mode` lacks `draw`.
         """
         from stepstones.tasks.simulation.forms import SimulationVectorEnv
 
@@ -101,7 +127,10 @@ class Simulation(Description, Recipe):
 
 
 class _Maker:
-    """The function that a `Recipe` is registered as. A run is named after it."""
+    """A callable that returns a simulation, because a `Recipe` is registered as a function.
+
+    Its `__name__` becomes the name of the env in folders and reports.
+    """
 
     def __init__(self, simulation: Simulation) -> None:
         module = str(getattr(simulation.step, "__module__", None) or "_").rpartition(".")[2]
