@@ -1,4 +1,7 @@
-"""Presents each kind of environment to the search. Their options are in `conf/env`."""
+"""An `Environment` subclass for each kind of task, through which the search plays that task.
+
+The names that `env=` accepts, such as `maze_hard`, are the files in `conf/env`.
+"""
 
 from stepstones.contracts import Registrar
 from stepstones.tasks.envpool import EnvPoolSettings
@@ -12,6 +15,7 @@ from stepstones.tasks.vectors import ArmSettings, SphereSettings, VectorSettings
 
 
 def register(registrar: Registrar) -> None:
+    """Register each value of `env.kind` with its settings class. This is the entry point."""
     registrar.environment("maze", MazeSettings)
     registrar.environment("keepaway", KeepawaySettings)
     registrar.environment("keepaway_team", KeepawayTeamSettings)

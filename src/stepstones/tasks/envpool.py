@@ -14,21 +14,24 @@ from stepstones.contracts.acting import Actor, MisfitError, mask_in
 from stepstones.contracts.spaces import Piece
 from stepstones.errors import UserError, describe, located
 from stepstones.tasks import measures
-from stepstones.tasks.outside import Idle, Sample, SteppedSettings
+from stepstones.tasks.outside import SamplingPolicy, Sample, SteppedSettings
 
-_NO_LIMIT = 2**31 - 1  # As `max_episode_steps`.
+_NO_LIMIT = 2**31 - 1  # EnvPool's `max_episode_steps` for a task without a limit.
 
 
 class EnvPoolSettings(SteppedSettings):
-    """`env.kind=envpool`. Each process has one thread of EnvPool's."""
+    """The settings of `env.kind=envpool`. EnvPool is given one thread in each process."""
 
     max_slots: ClassVar[int] = 512
 
     id: str
-    """A task in `envpool.list_all_envs()`, such as Hopper-v5."""
+    """The name of a task in `envpool.list_all_envs()`, such as Hopper-v5."""
 
     def pool(self, seeds: NDArray[np.int64], **options: Any) -> Any:
-        """Make an environment for each seed. EnvPool takes seeds only then, and in 32 bits."""
+        """Make a pool with one environment for each seed, passing `options` to `envpool.make`.
+
+        EnvPool accepts seeds only when a pool is made, and only as 32-bit integers.
+        """
         try:
             import envpool
         except ImportError:
@@ -38,7 +41,8 @@ class EnvPoolSettings(SteppedSettings):
         options |= {"num_envs": len(seeds), "seed": seeds.astype(np.int32).tolist()}
         try:
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*precision lowered")  # Of its own bounds.
+                # Gymnasium warns when EnvPool casts the bounds of its spaces to float32.
+                warnings.filterwarnings("ignore", ".*precision lowered")
                 return envpool.make(self.id, "gymnasium", num_threads=1, **options, **self.kwargs)
         except Exception as error:
             cause = "EnvPool has no such task" if self.id not in envpool.list_all_envs() else None
@@ -58,13 +62,14 @@ class EnvPoolSettings(SteppedSettings):
 
     def take_sample(self) -> Sample:
         pool = self.pool(np.zeros(1, np.int64))
-        with contextlib.closing(pool), warnings.catch_warnings(action="ignore"):  # Of casts.
+        # Reading the pool's spaces warns that their bounds are cast.
+        with contextlib.closing(pool), warnings.catch_warnings(action="ignore"):
             if pool.config["max_num_players"] != 1:
                 raise UserError(f"env.id={self.id} has several players, and only one is supported")
             interface = Interface.of(pool.observation_space, pool.action_space, scale=True)
             (observations, info), limit = pool.reset(), pool.config["max_episode_steps"]
         try:
-            Actor(Idle(interface), interface).outputs(np.zeros(1, np.intp), observations, info)
+            Actor(SamplingPolicy(interface), interface).outputs(np.zeros(1, np.intp), observations, info)
         except MisfitError as error:
             raise UserError(f"env.id={self.id} cannot be searched: {error}") from None
         return Sample(
@@ -75,12 +80,12 @@ class EnvPoolSettings(SteppedSettings):
                 for name in (*self.measures, *self.recorded)
                 if name in info
             },
-            own_limit=None if limit == _NO_LIMIT else limit,
+            env_step_limit=None if limit == _NO_LIMIT else limit,
         )
 
 
 class _PoolRunner(Runner):
-    """Plays all episodes in one pool, and steps only those that have not ended."""
+    """A runner that plays all episodes in one pool, and steps only those that have not ended."""
 
     def __init__(self, settings: EnvPoolSettings, task: Task) -> None:
         self._settings, self._task, self._successes = settings, task, settings.successes()
@@ -95,7 +100,7 @@ class _PoolRunner(Runner):
         policy.start(owners)
         with contextlib.closing(settings.pool(seeds)) as pool:
             observations, info = pool.reset()
-            rows: Any = slice(None)  # Those of the last step's results that still play.
+            rows: Any = slice(None)  # The rows of the last step whose episodes go on.
             live = info["env_id"]
             for step in range(1, settings.max_steps + 1):
                 try:
@@ -122,6 +127,7 @@ class _PoolRunner(Runner):
         return Played(returns, successes, ticks, tally.results(), cautions)
 
     def _values(self, name: str, observations: Any, info: dict[str, Any]) -> Any:
+        """Return one step's values of the measure `name`, with a row for each stepped episode."""
         entry = measures.entry_of(name)
         if entry is None and name in info:
             return info[name]
@@ -132,11 +138,15 @@ class _PoolRunner(Runner):
 
     @functools.cached_property
     def _unscaled(self) -> Piece:
+        """The observation space as a `Piece` that flattens observations without scaling them."""
         return Piece.of(self._settings.sample().observation_space, scale=False)
 
 
 class _Single(gymnasium.Env[Any, Any]):
-    """One of EnvPool's environments, to watch."""
+    """A pool of one environment with Gymnasium's interface, for replays.
+
+    Each reset makes a new pool, because a pool cannot be seeded again.
+    """
 
     def __init__(self, settings: EnvPoolSettings, render_mode: str | None) -> None:
         self._settings, self.render_mode, sample = settings, render_mode, settings.sample()
@@ -164,5 +174,6 @@ class _Single(gymnasium.Env[Any, Any]):
         self._pool.close()
 
     def _first(self, observations: Any, infos: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Return the observation and the info of the pool's only environment."""
         info = {key: value[0] for key, value in infos.items() if isinstance(value, np.ndarray)}
         return self._observations.unstack(observations)[0], info

@@ -1,4 +1,4 @@
-"""Other people's Gymnasium and PettingZoo environments, for the search."""
+"""The settings through which a search plays any Gymnasium or PettingZoo environment."""
 
 import contextlib
 import functools
@@ -20,16 +20,16 @@ from stepstones.contracts.settings import optional
 from stepstones.errors import UserError, describe, kind_of
 from stepstones.tasks import measures
 from stepstones.tasks.opponents import Mixture, OneOrMore, Weights
-from stepstones.tasks.outside import Idle, Sample, SteppedSettings
+from stepstones.tasks.outside import SamplingPolicy, Sample, SteppedSettings
 from stepstones.tasks.teams import Team, agent_spaces
 
-RANDOM = "random"  # The fixed opponent in a PettingZoo game.
+RANDOM = "random"  # The default opponent in a PettingZoo game.
 
 AnyEnv = gymnasium.Env[Any, Any]
 
 
 class GymSettings(SteppedSettings):
-    """`env.kind=gym`. Its `id` may also make a PettingZoo parallel environment."""
+    """The settings of `env.kind=gym`. Its `id` may also name a PettingZoo parallel environment."""
 
     file_settings: ClassVar[Mapping[str, str]] = {"opponent": "opponent_text"}
     own_settings: ClassVar[tuple[str, ...]] = (
@@ -38,17 +38,23 @@ class GymSettings(SteppedSettings):
     )
 
     id: str
-    """What `gymnasium.make` takes, or "module:Class". From Python, also a class or function."""
+    """An id that `gymnasium.make` accepts, or "module:Class". From Python, it may also be a class
+    or a function that makes the environment.
+    """
     instances: int = optional(128, ge=1, le=10_000)
-    """The most instances that a process holds, and steps side by side."""
+    """The largest number of instances of the environment that one process steps side by side."""
     control: str | None = optional(None, min_length=1)
-    """In a PettingZoo game, only the agents whose names start so evolve. By default all do."""
+    """In a PettingZoo game, the prefix of the names of the agents that evolve. Null means all."""
     opponent: OneOrMore = optional(None)
-    """Who plays the others: `random`, a run folder or champion file, or a list to pick from."""
+    """Who plays the agents outside `control`: `random` (the default), a run's folder, a champion
+    file, or a list of those from which each episode picks one.
+    """
     opponent_text: OneOrMore = optional(None)
-    """The content of `opponent`, filled in for you, so that a stored run needs no other file."""
+    """The content of the files in `opponent`. It is filled in for you, so that a stored run does
+    not depend on those files.
+    """
     opponent_weights: Weights = optional(())
-    """How often each of a list of opponents plays, in proportion. By default, evenly."""
+    """The relative chance of each opponent in a list. By default all are equally likely."""
 
     _opponents: Any = PrivateAttr(None)
 
@@ -74,7 +80,11 @@ class GymSettings(SteppedSettings):
         return gymnasium.wrappers.TimeLimit(self.instance(render_mode), self.max_steps)
 
     def instance(self, render_mode: str | None = None) -> AnyEnv:
-        """Return the environment without our limit on steps; a PettingZoo one as a `Team`."""
+        """Make the environment without applying `max_steps`. A PettingZoo one becomes a `Team`.
+
+        Raises:
+            UserError: if it cannot be made, or is not a Gymnasium or PettingZoo parallel one.
+        """
         arguments = self.kwargs | ({"render_mode": render_mode} if render_mode else {})
         registered = self.registered()
         try:
@@ -105,7 +115,10 @@ class GymSettings(SteppedSettings):
         return GymRunner(self, task, self.instance, self.instances)
 
     def frames(self, env: AnyEnv) -> Iterator[Any] | None:
-        """Return the frames only of an environment of ours. Others' `frames` may be anything."""
+        """Return the last step's frames if the environment is one of ours, and otherwise None.
+
+        Another library's `frames` attribute could mean something else.
+        """
         is_ours = type(env.unwrapped).__module__.startswith("stepstones.")
         return super().frames(env) if is_ours else None
 
@@ -114,7 +127,7 @@ class GymSettings(SteppedSettings):
             observations, actions, agents = agent_spaces(env)
             interface = Interface.of(observations, actions, scale=True)
             layers, spec = list(_layers(env)), self._spec()
-            has_mask, values = self._glimpse(env, Player(Idle(interface), interface, agents))
+            has_mask, values = self._inspect_infos(env, Player(SamplingPolicy(interface), interface, agents))
         registration = (spec.entry_point, spec.kwargs) if spec else ()
         limit = env.spec.max_episode_steps if env.spec else None
         made_by = (self.registered() or self._maker(), registration, limit)
@@ -138,7 +151,10 @@ class GymSettings(SteppedSettings):
         return gymnasium.registry
 
     def _team(self, env: Any) -> Team:
-        """Return the agents that evolve. The opponents are read and checked only once."""
+        """Wrap a parallel environment as the `Team` of the agents that evolve.
+
+        The opponents are read and checked on the first call, and then cached.
+        """
         if self.control is None:
             return Team(env)
         from stepstones.tasks.other_side import Opponents, OtherSide
@@ -154,18 +170,24 @@ class GymSettings(SteppedSettings):
         return Team(env, OtherSide(self._opponents))
 
     def _spec(self) -> Any:
+        """Return the registry's entry for `id`, or None if it has none."""
         return self.specs().get(self.id.rpartition(":")[2])
 
     def _maker(self) -> Callable[..., Any]:
+        """Return the function that makes the environment: a module's attribute, or `make`."""
         module, name = self.imported(), self.id.rpartition(":")[2]
         if self._spec() is None and hasattr(module, name):
             return getattr(module, name)  # type: ignore[no-any-return]
         return functools.partial(gymnasium.make, name, disable_env_checker=True)
 
-    def _glimpse(self, env: AnyEnv, player: Player) -> tuple[bool, dict[str, Any]]:
-        """Return whether infos have a mask, and a value of each measure that they give.
+    def _inspect_infos(self, env: AnyEnv, player: Player) -> tuple[bool, dict[str, Any]]:
+        """Play the start of an episode, to learn what the environment's infos hold.
 
-        It steps only until it has those. If the environment fails, the run will say how and where.
+        It stops as soon as it has seen every measure that the settings name. Errors are ignored
+        here, because the run meets them again and reports them with their seed and step.
+
+        Returns:
+            Whether an info had an action mask, and a value of each measure that was seen.
         """
         wanted = {n for n in (*self.measures, *self.recorded) if measures.entry_of(n) is None}
         has_mask, values = False, dict[str, Any]()
@@ -184,7 +206,7 @@ class GymSettings(SteppedSettings):
 
 
 class PettingZooSettings(GymSettings):
-    """`env.kind=pettingzoo`: a parallel environment whose evolving agents share one policy."""
+    """The settings of `env.kind=pettingzoo`, in which the evolving agents share one policy."""
 
     id: str
     """An id in PettingZoo's registry, "module:id", or a module that has `parallel_env`."""
@@ -202,8 +224,8 @@ class PettingZooSettings(GymSettings):
         name = "parallel_env" if self.imports() == self.id else name
         if self._spec() is None and hasattr(module, name):
             return getattr(module, name)  # type: ignore[no-any-return]
-        is_module_of_turns = self.imports() == self.id and hasattr(module, "env")
-        if is_module_of_turns or (
+        is_aec_module = self.imports() == self.id and hasattr(module, "env")
+        if is_aec_module or (
             _is_registered("aec", name) and not _is_registered("parallel", name)
         ):
             raise _TurnBasedError.of(self.id)
@@ -211,6 +233,7 @@ class PettingZooSettings(GymSettings):
 
 
 class _TurnBasedError(UserError):
+    """The error for a turn-based (AEC) PettingZoo environment, which cannot be searched."""
     @classmethod
     def of(cls, name: str) -> Self:
         return cls(
@@ -221,7 +244,7 @@ class _TurnBasedError(UserError):
 
 
 def _is_registered(kind: str, name: str) -> bool:
-    """Return whether PettingZoo knows an id, which may lack its version, as one of that kind."""
+    """Return whether PettingZoo's "aec" or "parallel" registry has an id. A version is optional."""
     try:
         pettingzoo.spec(kind, name)
     except Exception:

@@ -1,4 +1,4 @@
-"""Steps Gymnasium and PettingZoo environments side by side, with one call of the policy a step."""
+"""Steps many Gymnasium or PettingZoo environments side by side, with one policy call per step."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -16,33 +16,37 @@ from stepstones.tasks import measures
 from stepstones.tasks.outside import SteppedSettings
 from stepstones.tasks.teams import Team
 
-# A call of the policy has a fixed cost, and each further instance crowds the processor's caches.
-# So as many are stepped side by side as take this long, and at least so many.
-_SECONDS_A_BATCH, _FEWEST_SIDE_BY_SIDE = 3e-3, 16
+# Large batches spread the fixed cost of a policy call, but their instances overflow the processor's
+# caches. So a batch has as many episodes as can be stepped in this time, and at least this many.
+_SECONDS_PER_BATCH, _MIN_BATCH_SIZE = 3e-3, 16
 
 
 class _Instance(NamedTuple):
-    """An environment without the outer wrappers whose work the runner does itself, more cheaply."""
+    """An environment whose outer `TimeLimit` and `OrderEnforcing` wrappers have been removed.
+
+    The runner does their work itself, which is faster.
+    """
 
     env: Any
-    limit: float  # The steps after which those would have ended an episode.
+    limit: float  # The step limit of the removed wrappers, or infinity.
 
 
-class _Instances:
-    """The instances that a process keeps between generations: up to `most`, made as needed."""
+class _InstancePool:
+    """A pool of up to `capacity` instances, made on demand and reused across generations."""
 
-    def __init__(self, make: Callable[[], Any], most: int) -> None:
-        self._make, self._most = make, most
+    def __init__(self, make: Callable[[], Any], capacity: int) -> None:
+        self._make, self._capacity = make, capacity
         self._made: list[_Instance] = []
         self.idle: list[_Instance] = []
         self.cautions: tuple[str, ...] = ()
 
     def take(self) -> _Instance | None:
-        """Return an instance, or None if all are in use.
+        """Return an idle or new instance, or None if all are in use and no more can be made.
 
-        Some emulators allow one instance a process, and a function may give the same one again.
+        Some emulators allow only one instance per process, and a user's function may return the
+        same instance every time. In both cases the pool stops growing, and records a warning.
         """
-        if self.idle or len(self._made) == self._most:
+        if self.idle or len(self._made) == self._capacity:
             return self.idle.pop() if self.idle else None
         try:
             env = self._make()
@@ -51,10 +55,10 @@ class _Instances:
         except UserError as error:
             if not self._made:
                 raise
-            self._most = len(self._made)
+            self._capacity = len(self._made)
             self.cautions = (
                 f"another instance of the environment could not be had ({error}), so each process "
-                f"holds {self._most}. env.instances={self._most} says so beforehand",
+                f"holds {self._capacity}. env.instances={self._capacity} says so beforehand",
             )
             return None
         limit = float("inf")
@@ -64,7 +68,7 @@ class _Instances:
         return self._made[-1]
 
     def reclaim(self) -> None:
-        """Count all as idle, even those whose episodes an error cut off."""
+        """Mark every instance as idle, including those whose episodes were ended by an error."""
         self.idle = self._made[::-1]
 
     def close(self) -> None:
@@ -74,7 +78,18 @@ class _Instances:
 
 
 class _Episode:
-    """One episode in play. `observation` and `mask` are copies of the latest ones."""
+    """The state of one episode that is being played.
+
+    Attributes:
+        index: Its row in the results.
+        slot: Its index among the episodes for which the policy keeps a memory.
+        step: The instance's `step` method.
+        steps: The number of steps played.
+        limit: The number of steps after which it is truncated, or 0 once it has ended.
+        total: The sum of its rewards.
+        observation: A copy of the latest observation.
+        mask: A copy of the latest action mask or None. For a team, a dict of those by agent.
+    """
 
     __slots__ = (
         *("index", "instance", "limit", "mask", "observation"),
@@ -90,25 +105,25 @@ class _Episode:
 
 
 class GymRunner(Runner):
-    """Plays episodes of a Gymnasium environment, or of a `Team`.
+    """A runner that plays episodes of a Gymnasium environment or of a `Team`.
 
-    As an episode ends, the next one takes over its instance, so that batches stay full. Instances
-    may write into one buffer, so all that one returns is read before the next is called. A team's
-    measures are its first agent's, over the steps that it played.
+    When an episode ends, the next one takes over its instance, so that the policy's batches stay
+    full. Instances may share one output buffer, so each result is copied before the next instance
+    is called. A team's measures are those of its first agent, over the steps in which it played.
 
     Args:
         settings: The environment's settings.
-        task: Its task.
-        make: Makes an instance.
-        most: How many instances may be held.
+        task: The environment's task.
+        make: A function that makes an instance of the environment.
+        capacity: The largest number of instances to keep.
     """
 
     def __init__(
-        self, settings: SteppedSettings, task: Task, make: Callable[[], Any], most: int
+        self, settings: SteppedSettings, task: Task, make: Callable[[], Any], capacity: int
     ) -> None:
-        self._settings, self._task, self._instances = settings, task, _Instances(make, most)
+        self._settings, self._task, self._instances = settings, task, _InstancePool(make, capacity)
         self._space, self._successes = settings.sample().observation_space, settings.successes()
-        self._seconds, self._steps = 1.0e-3, 1  # Spent on the batches so far.
+        self._seconds, self._steps = 1.0e-3, 1  # Totals so far, to estimate a step's time.
         self._was_cut = False
         names = task.measure_sizes
         self._each_step = [name for name in names if settings.reduce.get(name, "last") != "last"]
@@ -116,7 +131,8 @@ class GymRunner(Runner):
         self._reads_each_step = bool(self._each_step) or settings.succeeds_at_any_step
         self._is_team = settings.sample().is_team
         self._copy_mask = _team_masks if self._is_team else _mask
-        # A team has copied its observations itself, and a list of numbers is best read at once.
+        # A team copies its observations itself. For a plain array space, `np.array` both copies
+        # an observation and converts one that is a list.
         first = task.interface.observation[0]
         copy: Any = np.array if first.key is None and first.shape else returned.copied
         self._copy = tuple if self._is_team else copy
@@ -134,7 +150,7 @@ class GymRunner(Runner):
             if waiting and (policy.has_independent_slots or not live):
                 self._begin(policy, owners, waiting, live)
             slots, start, batches = np.array([each.slot for each in live]), time.perf_counter(), 1
-            # Until an episode ends, or it is time to see whether more could be stepped at once.
+            # Step until an episode ends, but review the batch size after at most 32 steps.
             while not self._step(live, choose(actor, live, slots)) and batches < 32:
                 batches += 1
             self._seconds += time.perf_counter() - start
@@ -155,30 +171,34 @@ class GymRunner(Runner):
         waiting: list[tuple[int, int]],
         live: list[_Episode],
     ) -> None:
-        """Move episodes from `waiting`, where each is its index and seed, into `live`."""
-        width = max(_FEWEST_SIDE_BY_SIDE, _SECONDS_A_BATCH * self._steps / self._seconds)
-        while waiting and (len(live) < width or not policy.has_independent_slots):
+        """Start waiting episodes until the batch is full or no instance is free.
+
+        Each is moved from `waiting`, where it is a pair of its index and its seed, into `live`.
+        """
+        batch_size = max(_MIN_BATCH_SIZE, _SECONDS_PER_BATCH * self._steps / self._seconds)
+        while waiting and (len(live) < batch_size or not policy.has_independent_slots):
             if (instance := self._instances.take()) is None:
                 break
             live.append(episode := _Episode(instance, *waiting.pop(), self._settings.max_steps))
             try:
                 result = instance.env.reset(seed=episode.seed)
             except Exception as error:
-                located(error, self._place(episode))
+                located(error, self._location(episode))
                 raise
             try:
                 observation, info = result
                 episode.observation, episode.mask = self._copy(observation), self._copy_mask(info)
             except (TypeError, ValueError) as error:
-                raise self._refusal(
+                raise self._located_error(
                     error, episode, "reset must return (observation, info)"
                 ) from None
-        if not policy.has_independent_slots:  # All its episodes start together.
+        if not policy.has_independent_slots:  # Such a policy starts all its episodes together.
             policy.start(owners[[episode.index for episode in live]].repeat(self._task.agents))
             for slot, episode in enumerate(live):
                 episode.slot = slot
 
     def _actions(self, actor: Actor, live: list[_Episode], slots: NDArray[np.intp]) -> list[Any]:
+        """Return the policy's action in each live episode of a single-agent environment."""
         observations, masks = [each.observation for each in live], None
         for each in live:
             if each.mask is not None:
@@ -187,12 +207,15 @@ class GymRunner(Runner):
         try:
             return actor.actions(slots, observations, masks)
         except MisfitError as error:
-            raise located(error, self._place(live[error.row])) from None
+            raise located(error, self._location(live[error.row])) from None
 
     def _team_actions(
         self, actor: Actor, live: list[_Episode], slots: NDArray[np.intp]
     ) -> list[Any]:
-        """Ask only for the agents that are present, so that the others' memories stand still."""
+        """Return a list of the agents' actions for each live episode, with None for absent agents.
+
+        The policy is not called for an absent agent, so that agent's memory does not change.
+        """
         agents = self._task.agents
         actions: list[list[Any]] = [[None] * agents for _ in live]
         rows = [(row, each, agent) for row, each in enumerate(live) for agent in each.mask]
@@ -205,13 +228,16 @@ class GymRunner(Runner):
                 [each.mask[agent] for _, each, agent in rows],
             )
         except MisfitError as error:
-            raise located(error, self._place(rows[error.row][1])) from None
+            raise located(error, self._location(rows[error.row][1])) from None
         for (row, _, agent), action in zip(rows, chosen, strict=True):
             actions[row][agent] = action
         return actions
 
     def _step(self, live: list[_Episode], actions: list[Any]) -> bool:
-        """Step each episode, and return whether any ended. This loop sets the pace."""
+        """Step each live episode, and return whether any ended.
+
+        This is the hot loop, so it avoids calls and attribute look-ups where it can.
+        """
         copy, copy_mask, reads_each_step = self._copy, self._copy_mask, self._reads_each_step
         ended, array = False, np.ndarray
         for episode, action in zip(live, actions):  # noqa: B905  (a keyword slows the call)
@@ -219,7 +245,7 @@ class GymRunner(Runner):
             try:
                 result = episode.step(action)
             except Exception as error:
-                located(error, self._place(episode))
+                located(error, self._location(episode))
                 raise
             try:
                 observation, reward, terminated, truncated, info = result
@@ -237,11 +263,11 @@ class GymRunner(Runner):
                     ended = True
             except (TypeError, ValueError) as error:
                 rule = "step must return (observation, reward, terminated, truncated, info)"
-                raise self._refusal(error, episode, rule) from None
+                raise self._located_error(error, episode, rule) from None
         return ended
 
     def _infos(self, info: Any) -> tuple[Mapping[str, Any], ...]:
-        """Return each agent's info."""
+        """Return each agent's info, and raise a UserError if one is not a dict."""
         infos = info["agents"] if self._is_team else (info,)
         for each in infos:
             if type(each) is not dict and not isinstance(each, Mapping):
@@ -249,6 +275,7 @@ class GymRunner(Runner):
         return infos
 
     def _read_step(self, episode: _Episode, info: Any) -> None:
+        """Record the measures and the success flag that are read at every step."""
         infos = self._infos(info)
         if not self._is_team or info["first_played"]:
             self._measure(self._each_step, episode, infos[0])
@@ -256,13 +283,14 @@ class GymRunner(Runner):
             self._played.successes[episode.index] |= self._successes.of_one(infos)
 
     def _measure(self, names: list[str], episode: _Episode, info: Mapping[str, Any]) -> None:
+        """Add this step's value of each measure in `names` to the tally, if it has a value."""
         observation = episode.observation[0] if self._is_team else episode.observation
         for name in names:
             if (value := measures.read(name, self._space, observation, info)) is not None:
                 self._tally.add(name, episode.index, value)
 
     def _end(self, episode: _Episode, terminated: Any, truncated: Any, info: Any) -> None:
-        """Record an episode's result, and mark it as ended by a `limit` of 0."""
+        """Record an episode's results, free its instance, and set its `limit` to 0 as ended."""
         is_over = returned.flag(terminated, "terminated") | returned.flag(truncated, "truncated")
         self._was_cut |= not is_over and episode.limit < episode.instance.limit
         infos, played, index = self._infos(info), self._played, episode.index
@@ -277,11 +305,13 @@ class GymRunner(Runner):
         episode.limit = 0
         self._instances.idle.append(episode.instance)
 
-    def _refusal(self, error: Exception, episode: _Episode, rule: str) -> UserError:
+    def _located_error(self, error: Exception, episode: _Episode, rule: str) -> UserError:
+        """Return a UserError that names the episode. Any other `error` is explained by `rule`."""
         problem = error if isinstance(error, UserError) else UserError(f"{rule}: {error}")
-        return located(problem, self._place(episode))
+        return located(problem, self._location(episode))
 
-    def _place(self, episode: _Episode) -> str:
+    def _location(self, episode: _Episode) -> str:
+        """Return the part of an error message that names the environment, step and seed."""
         when = f"step {episode.steps}" if episode.steps else "the reset"
         return f"in env {self._settings.id}, at {when} of the episode of seed {episode.seed}"
 
@@ -293,9 +323,10 @@ def _mask(info: Any) -> Any:
 
 
 def _team_masks(info: Any) -> Any:
-    """Return the same for each agent that is present, by its index."""
+    """Return a copy of the mask, or None, for each agent that is present, by the agent's index."""
     return {agent: _mask(info["agents"][agent]) for agent in info["present"]}
 
 
 def _innermost(env: Any) -> Any:
+    """Return the object inside a `Team` or inside Gymnasium's wrappers."""
     return env.parallel_env if isinstance(env, Team) else env.unwrapped

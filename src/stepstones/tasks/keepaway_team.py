@@ -1,4 +1,4 @@
-"""Team play, for the search. A genome is the policy that all of one team's players share."""
+"""Team Keep-away as a task. A genome is the policy that all the players of one team share."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -29,7 +29,11 @@ _MEASURES = {
 
 
 def _action_features(settings: "TeamSettings", team: str) -> tuple[ActionFeatures, ...]:
-    """Return each action's features: for a run its point's column, for a mark its keeper's."""
+    """Return, for each of a player's actions, the observation entries that describe that action.
+
+    A run is described by its target point's column of the observation, and a mark by the marked
+    keeper's column. `cma_es_shared` scores each action from these entries.
+    """
     from stepstones.envs.keepaway.team import layout
 
     blocks, actions = settings.blocks(team), settings.actions(team)
@@ -47,41 +51,48 @@ def _action_features(settings: "TeamSettings", team: str) -> tuple[ActionFeature
 
 
 class KeepawayTeamSettings(Environment):
-    """`env.kind=keepaway_team`."""
+    """The settings of `env.kind=keepaway_team`, in which one team evolves against an opponent."""
 
     max_slots: ClassVar[int] = 4096
     preset_file: ClassVar[str] = "keepaway_team"
     file_settings: ClassVar[Mapping[str, str]] = {"opponent": "opponent_text"}
 
     keepers: int = 3
-    """The size of the team that has the ball."""
+    """The number of keepers, who try to keep the ball."""
     takers: int = 2
-    """The size of the other team."""
+    """The number of takers, who try to win it."""
     control: Literal["keepers", "takers"] = "keepers"
     """The team that evolves."""
     opponent: OneOrMore = None
-    """The other team: `scripted`, `league`, a run folder or champion file, or a list of those."""
+    """Who plays the other team: `scripted` (the default), `league` (the shipped league team), a
+    run's folder, a champion file, or a list of those from which each episode picks one.
+    """
     opponent_text: OneOrMore = None
-    """The content of `opponent`, filled in for you, so that a stored run needs no other file."""
+    """The content of the files in `opponent`. It is filled in for you, so that a stored run does
+    not depend on those files.
+    """
     opponent_weights: Weights = optional(())
-    """How often each of a list of opponents plays, in proportion. By default, evenly."""
+    """The relative chance of each opponent in a list. By default all are equally likely."""
     field_size: float = 20.0
-    """The field's side in metres."""
+    """The length of the square field's side, in metres."""
     max_seconds: float = 450.0
-    """When an episode is cut short."""
+    """The simulated seconds after which an episode is truncated."""
     sight: bool = True
-    """False gives every player exact knowledge."""
+    """Whether players know only what they see. If false, all know the exact state of the game."""
 
     def completed(self, observation: str | None) -> Self:
         update = Mixture.of(self, SCRIPTED, [LEAGUE]).settings()
         if "measures" not in self.model_fields_set:
             update["measures"] = _MEASURES[self.control]
         settings = self.model_copy(update=update)
-        settings._opponent()
+        settings._opponent()  # Refuses an opponent that does not fit, before any work.
         return Environment.completed(settings, observation)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Return each measure's default range: all that is possible, or for a distance usual."""
+        """Return each measure's default range.
+
+        A count of players spans all possible values, and a distance spans the usual ones.
+        """
         side = self.field_size
         axes = game_axes(self.keepers, side, self.max_seconds, "robocup")
         players = {"open_teammates": self.keepers - 1, "keepers_chasing": self.keepers}
@@ -135,6 +146,7 @@ class KeepawayTeamSettings(Environment):
         }
 
     def _arguments(self) -> dict[str, Any]:
+        """Return the settings that are also arguments of the environment, by name."""
         keys = {"keepers", "takers", "control", "field_size", "max_seconds", "sight"}
         return self.model_dump(include=keys)
 
@@ -144,6 +156,7 @@ class KeepawayTeamSettings(Environment):
         return TeamSettings(**self._arguments())
 
     def _task_of(self, team: str) -> Task:
+        """Return the task of "keepers" or "takers" in this game, without axes."""
         game = self._game()
         interface = Interface.of(game.observation_space(team), game.action_space(team), scale=False)
         described = {"mask_in_info": True, "action_features": _action_features(game, team)}
@@ -156,7 +169,11 @@ class KeepawayTeamSettings(Environment):
         )
 
     def _opponent(self) -> "MixedOpponent | None":
-        """Return who plays the other team, with fresh memories; None if it is always scripted."""
+        """Build the opponent with cleared memories, or return None if it is only the scripted team.
+
+        Raises:
+            UserError: if an opponent is not a champion that can play the other team.
+        """
         if (mixture := Mixture.of(self, SCRIPTED, [LEAGUE])).is_fixed:
             return None
         from stepstones.envs.keepaway.team.layout import other_team

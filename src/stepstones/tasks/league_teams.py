@@ -1,6 +1,7 @@
 """The shipped `league` teams of Keep-away, as genomes that can be a search's opponent.
 
-They are champions of `cma_es_shared`. As genomes they play compiled, like any other champion.
+They are champions of `cma_es_shared`. As genomes they run in compiled episodes, like any other
+champion.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Reads measures and successes from other people's observations and infos."""
+"""Reads measures and success flags from the observations and infos of outside environments."""
 
 import functools
 import re
@@ -19,7 +19,7 @@ SUCCESS = "is_success"
 _OTHER_NAMES_OF_SUCCESS = ("success", "succeeded", "solved", "is_solved")
 _FLOATS = (float, np.float32)
 _OBSERVATION_ENTRY = re.compile(r"observation_(\d+)")
-# Each reduction's operation, and the number that it starts from.
+# For each reduction, the function that combines two values, and the initial value.
 _FOLDS: dict[str, tuple[np.ufunc, float]] = {
     "mean": (np.add, -0.0),
     "sum": (np.add, -0.0),
@@ -36,13 +36,17 @@ def entry_of(measure: str) -> int | None:
 
 
 def offered(info: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return what an info has to measure: its keys, and those of a dict under "measures"."""
+    """Return the values in `info` that can be measures: its own and those in `info["measures"]`."""
     inner = info.get("measures")
     return {**info, **inner} if isinstance(inner, Mapping) else info
 
 
 def read(name: str, space: spaces.Space[Any], observation: Any, info: Mapping[str, Any]) -> Any:
-    """Return a measure's value at one step, or None if the info lacks it."""
+    """Return the value of the measure `name` at one step, or None if `info` lacks it.
+
+    `observation_N` is entry N of the flattened observation. `observation` is the whole flattened
+    observation, unless `info` has that key. Any other name is looked up in `info`.
+    """
     if (entry := entry_of(name)) is not None:
         if type(space) is spaces.Box:
             return np.asarray(observation, space.dtype).item(entry)
@@ -52,21 +56,23 @@ def read(name: str, space: spaces.Space[Any], observation: Any, info: Mapping[st
 
 
 def size_of(name: str, value: Any) -> int | None:
-    """Return the length of a vector measure with this value, or None for a number."""
+    """Return the number of entries in a measure's value, or None if it is a single number."""
     size = returned.numbers(value, f"the measure {name}").size
     return None if size == 1 else size
 
 
 class Tally:
-    """Reduces the measures of several episodes as their steps come in. It keeps no given array.
+    """An accumulator that reduces each measure over the steps of several episodes.
+
+    It copies the values that it is given, so the caller may reuse its arrays.
 
     Args:
-        sizes: Each measure, with its length if it is a vector.
-        reductions: How a measure's steps are combined. By default the last one counts.
-        episodes: How many there are.
+        sizes: For each measure, its length if it is a vector, and otherwise None.
+        reductions: For each measure, how its steps are combined. The default is `last`.
+        episodes: The number of episodes.
 
     Attributes:
-        steps: For each measure, (episodes,): how many steps have given a value.
+        steps: For each measure, an (episodes,) array that counts the steps that gave a value.
     """
 
     def __init__(
@@ -81,12 +87,15 @@ class Tally:
         self.steps = {name: np.zeros(episodes, np.int64) for name in sizes}
 
     def add(self, name: str, episodes: int | NDArray[Any], values: Any) -> None:
-        """Take a measure's value at one step of an episode, or its values in an array of them."""
+        """Add one step's value of a measure to an episode, or a row of `values` to each of several.
+
+        Raises:
+            UserError: if the value is not numeric, or its length differs from the measure's.
+        """
         totals, fold = self._values[name], self._folds[name][0]
         self.steps[name][episodes] += 1
-        if (
-            isinstance(values, _FLOATS) and totals.shape[1] == 1
-        ):  # The usual case, in half the time.
+        # A single float is the usual case, and this path takes half the time.
+        if isinstance(values, _FLOATS) and totals.shape[1] == 1:
             totals[episodes, 0] = fold(totals[episodes, 0], values) if fold else values
             return
         numbers = returned.numbers(values, f"the measure {name}")
@@ -99,7 +108,7 @@ class Tally:
         totals[episodes] = fold(totals[episodes], numbers) if fold else numbers
 
     def results(self) -> dict[str, NDArray[np.float64]]:
-        """Return each measure, as (episodes,) or (episodes, size)."""
+        """Return each measure's reduced values, with shape (episodes,) or (episodes, size)."""
         results = {}
         for name, values in self._values.items():
             if self._reductions.get(name) == "mean":
@@ -109,11 +118,11 @@ class Tally:
 
 
 class Successes:
-    """Reads whether episodes succeeded, and notices if that is said under another key.
+    """A reader of the success flag in infos, which also notices a flag under an unexpected key.
 
     Args:
-        key: `env.success`: the key of an info that says so. By default it is `is_success`.
-        label: What warnings call the environment.
+        key: The flag's key, from `env.success`, or None for `is_success`.
+        label: The environment's name, for warnings.
     """
 
     def __init__(self, key: str | None, label: str) -> None:
@@ -121,15 +130,19 @@ class Successes:
         self._keys_seen: dict[Any, None] = {}
 
     def of_one(self, infos: Sequence[Mapping[str, Any]]) -> bool:
-        """Return whether any of one episode's infos, of which each agent has one, says so."""
+        """Return whether an episode succeeded, which it did if any agent's info has the flag."""
         return any([returned.flag(self._value(info), self._key) for info in infos])  # noqa: C419
 
     def of_batch(self, info: Mapping[str, Any]) -> NDArray[np.bool_]:
-        """Return a flag for each row of a vector environment's info, or one flag for all."""
+        """Return the flag of each row of a vector environment's info, or one flag for all rows."""
         return returned.flags(self._value(info), self._key)
 
     def cautions(self) -> tuple[str, ...]:
-        """Return a warning if the infos so far lack the key, and that looks like a mistake."""
+        """Return warnings if no info has had the key, and that looks like a mistake.
+
+        It does if the user chose a key other than `is_success`, or chose none while the infos have
+        a similar key, such as `success`.
+        """
         if self._key in self._keys_seen or self._chosen == SUCCESS:
             return ()
         if self._chosen:
@@ -142,6 +155,7 @@ class Successes:
         )
 
     def _value(self, info: Mapping[str, Any]) -> Any:
+        """Return the flag in `info` or None, and record which of the success keys `info` has."""
         if info and self._key not in self._keys_seen:
             watched = (self._key, *_OTHER_NAMES_OF_SUCCESS)
             self._keys_seen.update({key: None for key in watched if key in info})

@@ -1,4 +1,4 @@
-"""One team of team Keep-away as the search plays it, against a mixture of opponents."""
+"""The vector environment in which a search plays one Keep-away team against its opponents."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -23,12 +23,14 @@ from stepstones.tasks.opponents import Mixture
 
 
 class MixedOpponent(Opponent):
-    """Plays each game by the opponent that its seed picks. All games must begin together.
+    """An opponent that plays each game with the member of a mixture that the game's seed picks.
+
+    All games must begin together, because `begin` clears the memories of all.
 
     Args:
-        mixture: The opponents.
-        policies: Each one's policy, or None for the scripted team.
-        interface: The spaces of a player of that team.
+        mixture: The opponents and their weights.
+        policies: Each opponent's policy, or None for the scripted team.
+        interface: The observations and actions of one player of the opposing team.
     """
 
     def __init__(
@@ -48,15 +50,15 @@ class MixedOpponent(Opponent):
         games, players, _ = side.masks.shape
         observations, masks = (each.reshape(games * players, -1) for each in side)
         if self._groups is None:
-            self._groups = self._started(games, players)
+            self._groups = self._start_champions(games, players)
         actions = np.full(games * players, SCRIPTED, np.int64)
         for actor, rows in self._groups:
             outputs = actor.outputs(np.arange(len(rows)), observations, {MASK: masks}, rows)
             actions[rows] = self._interface.actions(outputs)
         return actions.reshape(games, players)
 
-    def _started(self, games: int, players: int) -> list[tuple[Actor, NDArray[np.intp]]]:
-        """Clear the memories, and return each champion that plays, with the rows of its players."""
+    def _start_champions(self, games: int, players: int) -> list[tuple[Actor, NDArray[np.intp]]]:
+        """Start each champion that some game picked, and return its actor and its players' rows."""
         unseeded, groups = self.mixture.pick(0), []
         picks = np.repeat([self._picks.get(game, unseeded) for game in range(games)], players)
         for index, policy in enumerate(self.policies):
@@ -67,12 +69,15 @@ class MixedOpponent(Opponent):
 
 
 class OneTeamVector(VectorEnv[Any, Any, Any]):
-    """What `Environment.make_vector` is to give: a row for each controlled player in each game.
+    """A vector environment of team Keep-away, in the form that `Environment.make_vector` requires.
+
+    Observations, masks and actions have a row for each controlled player in each game. Rewards and
+    the flags that end an episode have one entry per game.
 
     Args:
-        num_envs: How many games there are.
-        settings: The game, with one team under `control`.
-        opponent: Who plays the other team, or None if that is always scripted.
+        num_envs: The number of games.
+        settings: The game's settings, whose `control` names one team.
+        opponent: The player of the other team, or None if that is only the scripted team.
     """
 
     def __init__(
@@ -99,24 +104,29 @@ class OneTeamVector(VectorEnv[Any, Any, Any]):
         return rows, rewards[self._team][:, 0], terminated, truncated, info
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """Play whole episodes, as `stepstones.envs.compiled.controller` describes."""
+        """Play a whole compiled episode for each of the controller's programs and each seed.
+
+        The seeds are grouped by the opponent that they pick, and the results are put back in the
+        order of `seeds`. `stepstones.envs.compiled.controller` describes the interface.
+        """
         opponent = self._opponent
         picks = np.array([opponent.mixture.pick(seed) if opponent else 0 for seed in seeds])
-        pieces = [
-            self._against(pick, controller, seeds[picks == pick]) for pick in np.unique(picks)
+        by_opponent = [
+            self._play_against(pick, controller, seeds[picks == pick]) for pick in np.unique(picks)
         ]
         order = picks.argsort(kind="stable").argsort()
 
         def by_seed(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
             return np.concatenate(arrays, axis=1).take(order, axis=1)
 
-        returns, successes, ticks, measures, _ = zip(*pieces, strict=True)
+        returns, successes, ticks, measures, _ = zip(*by_opponent, strict=True)
         named = {name: by_seed([each[name] for each in measures]) for name in measures[0]}
         return Played(
             SIGNS[self._team] * by_seed(returns), by_seed(successes), by_seed(ticks), named
         )
 
-    def _against(self, pick: int, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+    def _play_against(self, pick: int, controller: Controller, seeds: NDArray[np.int64]) -> Played:
+        """Play the episodes of `seeds` against the opponent with the index `pick`."""
         settings, controllers = self._envs.settings, {self._team: controller}
         if (other := self._controllers.get(pick)) is not None:
             settings = dataclasses.replace(settings, control="both")
@@ -124,6 +134,7 @@ class OneTeamVector(VectorEnv[Any, Any, Any]):
         return TeamGames(settings).play(controllers, seeds)
 
     def _rows(self, observations: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Return the team's observations and the info, reshaped to one row per player."""
         by_game = observations[self._team], info[MASK][self._team]
         rows, masks = (each.reshape(-1, each.shape[-1]) for each in by_game)
         return rows, info | {MASK: masks}

@@ -1,4 +1,4 @@
-"""Who plays the other side of a game: a fixed policy, a run's champion, or a mixture of them."""
+"""Reads the settings that name a game's opponents: a fixed policy, champions, or a mixture."""
 
 import bisect
 import dataclasses
@@ -17,13 +17,17 @@ if TYPE_CHECKING:
     from stepstones.networks.stored import StoredGenome
 
 MAX_OPPONENTS = 1000
-_MAX_BYTES = 10_000_000  # Of one champion's file.
+_MAX_BYTES = 10_000_000  # The largest champion file that is read.
 _UINT64 = 2**64 - 1
 
 Built = TypeVar("Built")
 
 
 def _texts(value: Any) -> Any:
+    """Return an opponent setting as a single value or, if it lists several, as a tuple.
+
+    Paths become strings. A value of another type, or a list of a wrong length, raises a ValueError.
+    """
     is_list = isinstance(value, list | tuple)
     texts = [
         os.fspath(x) if isinstance(x, os.PathLike) else x for x in (value if is_list else [value])
@@ -40,7 +44,7 @@ Weights = tuple[Annotated[float, Field(ge=0, le=1e100)], ...]
 
 
 class OpponentSettings(Protocol):
-    """The three settings of a kind of environment that has opponents."""
+    """The three settings that every kind of environment with opponents has."""
 
     @property
     def opponent(self) -> OneOrMore: ...
@@ -52,13 +56,13 @@ class OpponentSettings(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Mixture:
-    """One or more opponents, of which an episode's seed picks one.
+    """A weighted list of one or more opponents, from which each episode's seed picks one.
 
     Attributes:
-        fixed: The name of the environment's fixed policy, which plays if nothing else is chosen.
-        names: Each opponent as the user gave it: that name, or a path.
-        texts: For each, that name again, or the content of the champion's file.
-        weights: How often each is picked, in proportion.
+        fixed: The name of the environment's fixed policy, which is the default opponent.
+        names: Each opponent as the user gave it: a built-in name or a path.
+        texts: For each opponent, its built-in name or the content of its champion file.
+        weights: The relative chance of each opponent.
     """
 
     fixed: str
@@ -95,15 +99,19 @@ class Mixture:
         return self.texts == (self.fixed,)
 
     def settings(self) -> dict[str, Any]:
-        """Return the settings to store. They need no file, and equal mixtures give equal ones."""
+        """Return the values of the opponent settings that a run stores.
+
+        They hold the files' contents, so the run does not depend on the files. Equal mixtures give
+        equal values, and so the same run folder.
+        """
         update: dict[str, Any] = {"opponent_text": _texts(self.texts)}
         update["opponent_weights"] = self.weights if len(set(self.weights)) > 1 else ()
         return update | ({"opponent": None, "opponent_text": None} if self.is_fixed else {})
 
     def pick(self, seed: int) -> int:
         """Return the index of the opponent in the episode of this seed."""
-        # SplitMix64's hash (Steele et al. 2014), from a constant of ours, so that the pick is
-        # unrelated to anything that the environment draws from the same seed.
+        # Hash the seed with SplitMix64 (Steele et al. 2014) and an offset of our own, so that the
+        # pick is independent of anything that the environment draws from the same seed.
         bits = (int(seed) * 0x9E3779B97F4A7C15 + 0x6F70706F6E656E74) & _UINT64
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             bits = (bits ^ bits >> shift) * factor & _UINT64
@@ -147,13 +155,15 @@ class Mixture:
 
 
 def _listed(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    """Return a setting that holds no name, one name or several as a tuple."""
     return (value,) if isinstance(value, str) else value or ()
 
 
 def _read(name: str, built_in: Sequence[str]) -> str:
     """Return the content of a champion's file, or `name` itself if that is a built-in opponent.
 
-    A champion at the path `name` wins, as it did in 0.1.0, which had no built-in names.
+    If a champion exists at the path `name`, it is used even if `name` is built in. Release 0.1.0
+    read every name as a path, and its commands must keep their meaning.
     """
     file = Path(name).expanduser()
     file = file / "champion.json" if file.is_dir() else file

@@ -1,4 +1,8 @@
-"""What the kinds of environment that run other people's code have in common."""
+"""The base classes of *outside* environments: those whose code is a user's or another library's.
+
+The spaces and measures of such an environment are not known in advance. They are found by making
+one instance and trying it, and the findings are kept as a `Sample`.
+"""
 
 import sys
 from abc import abstractmethod
@@ -25,24 +29,34 @@ from stepstones.tasks.measures import OBSERVATION, SUCCESS, Reduction, Successes
 from stepstones.tasks.registered_ids import RegisteredIds
 
 DEFAULT_MAX_STEPS = 10_000
-_WIDEST_RANGE = 1e6  # A bound beyond this stands for none.
+_WIDEST_RANGE = 1e6  # A bound of this size or more is treated as infinite.
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """What one instance of an environment shows of itself."""
+    """The facts about an outside environment that were found by trying one instance of it.
 
-    observation_space: spaces.Space[Any]  # Of one agent.
+    Attributes:
+        observation_space: The observation space of one agent.
+        interface: How observations become a network's inputs, and its outputs become actions.
+        agents: The number of agents that share the policy.
+        sizes: For each measure that was seen, its length if it is a vector, and otherwise None.
+        env_step_limit: The environment's own limit on an episode's steps, if it declares one.
+        code: The classes, functions and values from which a run's code fingerprint is computed.
+        is_team: Whether it is a PettingZoo environment.
+    """
+
+    observation_space: spaces.Space[Any]
     interface: Interface
     agents: int = 1
-    sizes: dict[str, int | None] = field(default_factory=dict)  # Of the measures that it gave.
-    own_limit: int | None = None  # The steps after which it ends an episode itself.
+    sizes: dict[str, int | None] = field(default_factory=dict)
+    env_step_limit: int | None = None
     code: Sequence[object] = ()
-    is_team: bool = False  # Whether it is a PettingZoo environment.
+    is_team: bool = False
 
 
-class Idle(Policy):
-    """A fixed linear policy, to take a sample with."""
+class SamplingPolicy(Policy):
+    """A fixed policy without weights to learn, which acts while an environment is sampled."""
 
     def __init__(self, interface: Interface) -> None:
         self._biases = np.linspace(-0.1, 0.2, interface.outputs)
@@ -52,7 +66,7 @@ class Idle(Policy):
 
 
 class OutsideSettings(Environment):
-    """An environment that is other people's code. A sample, taken once, shows its spaces."""
+    """The base of the settings of an environment whose code is a user's or another library's."""
 
     steps_in_python: ClassVar[bool] = True
     ranges_optional: ClassVar[bool] = True
@@ -62,34 +76,43 @@ class OutsideSettings(Environment):
     own_settings: ClassVar[tuple[str, ...]] = ("id", "kwargs", "floor", "noisy", "success")
 
     id: str
-    """Which environment it is."""
+    """The name of the environment, in a form that each subclass defines."""
     floor: float | None = None
     """The lowest possible objective, from which QD-scores are counted."""
     noisy: bool = optional(True)
-    """False if every seed plays alike. One episode is then enough, and nothing is tested again."""
+    """Whether episodes differ by seed. If false, each genome plays one episode, and the best are
+    not tested again at the end of the run.
+    """
     success: str | None = optional(None, min_length=1)
-    """The key of the last `info` that says if an episode succeeded; by default `is_success`."""
+    """The key of the success flag in an episode's last `info`. By default it is `is_success`."""
     recorded: tuple[str, ...] = optional(())
-    """Measures that are recorded, but are no axes. Those among `objectives` are added for you."""
+    """Further measures to record, which are not part of the behaviour. Any measure that
+    `objectives` names is added for you.
+    """
 
     _sample: Sample | None = PrivateAttr(None)
     _registered: Callable[..., Any] | None = PrivateAttr(None)
 
     def model_post_init(self, context: Registry | None) -> None:
-        """Take the object that `id` stands for from the call's registry, if one was given."""
+        """Look up a registered `id` in `context`, the current call's registry, if there is one."""
         if context and self.id.startswith(REGISTERED_ID):
             entry = context.entries["env"].get(self.option())
             self._registered = entry.load() if entry else None
 
     @abstractmethod
-    def take_sample(self) -> Sample: ...
+    def take_sample(self) -> Sample:
+        """Make the environment, try it, and return what was found."""
 
     def sample(self) -> Sample:
+        """Return the environment's `Sample`, which is taken on the first call and then cached."""
         self._sample = self._sample or self.take_sample()
         return self._sample
 
     def registered(self) -> Callable[..., Any] | None:
-        """The class or function that `id` stands for, if it does. It is looked up only once."""
+        """Return the class or function behind a registered `id`, or None for any other `id`.
+
+        A class or function that is passed from Python gets such an id. The result is cached.
+        """
         if self._registered is None and self.id.startswith(REGISTERED_ID):
             self._registered = registry().require_stored("env", self.option()).load()
             require_maker(f"env {self.option()}", self._registered)
@@ -103,7 +126,10 @@ class OutsideSettings(Environment):
         return self.id.partition(":")[0] if names_module else None
 
     def imported(self) -> ModuleType | None:
-        """Import the module that `id` names, which may lie in the working folder."""
+        """Import and return the module that `id` names, or return None if it names none.
+
+        If the module is not installed, the working folder is added to `sys.path`.
+        """
         if (module := self.imports()) is None:
             return None
         if module not in sys.modules and find_spec(module.partition(".")[0]) is None:
@@ -114,16 +140,21 @@ class OutsideSettings(Environment):
         return self.sample().code
 
     def process_setup(self) -> Callable[[], object] | None:
-        """Send the registered ids along, since its code may ask for one that a script added."""
+        """Return a callback that registers this process's environment ids in a worker.
+
+        The environment's code may need an id that only the user's script has registered.
+        """
         return RegisteredIds(self.take_sample)
 
     def successes(self) -> Successes:
+        """Return a new reader of the success flag that `env.success` names."""
         return Successes(self.success, f"env {self.label}")
 
     def presets(self) -> Mapping[str, Any]:
         return merged(super().presets(), {} if self.noisy else {"run": {"episodes": 1}})
 
     def recording(self, names: Sequence[str]) -> Self:
+        """Return settings that also record those of `names` that the environment provides."""
         wanted = [name for name in names if name not in (*self.measures, *self.recorded)]
         if not wanted:
             return self
@@ -133,7 +164,10 @@ class OutsideSettings(Environment):
         return trial.model_copy(update={"recorded": (*self.recorded, *dict.fromkeys(offered))})
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Offer every measure that the settings name, since any key of an info may be one."""
+        """Return every measure that the settings name, without a range.
+
+        Any key of an info can be a measure, so there is no fixed list to choose from.
+        """
         sizes = self.sample().sizes
         names = (*self.measures, *self.axes, *self.recorded)
         return {name: {"size": sizes[name]} if sizes.get(name) else {} for name in names}
@@ -157,29 +191,35 @@ class OutsideSettings(Environment):
 
 
 class SteppedSettings(OutsideSettings):
-    """An outside environment whose episodes have steps."""
+    """The base of the settings of an outside environment that is played step by step."""
 
     preset_file: ClassVar[str] = "gym"
     measure_settings: ClassVar[tuple[str, ...]] = ("measures", "axes", "recorded", "reduce")
 
     kwargs: dict[str, Any] = Field(default_factory=dict)
-    """More arguments for the environment."""
+    """The keyword arguments with which the environment is made."""
     max_steps: int = Field(default=DEFAULT_MAX_STEPS, ge=1, le=10_000_000)
-    """Cuts short an episode that the environment would not end."""
+    """The steps after which an episode is truncated, if the environment has not ended it."""
     reduce: dict[str, Reduction] = optional({})
-    """Per measure, what counts of an episode's steps: `last`, `mean`, `sum`, `min` or `max`."""
+    """For each measure, how its values at an episode's steps become one: `last` (the default),
+    `mean`, `sum`, `min` or `max`.
+    """
 
     @property
     def succeeds_at_any_step(self) -> bool:
-        """Whether an episode counts as a success even if it is none by its last step."""
+        """True if a success at any step counts for the episode, and not only one at the last."""
         return self.success is not None and self.reduce.get(self.success) == "max"
 
     def risks(self) -> list[str]:
-        """Count `kwargs` as a risk, since they can tell an environment to open anything."""
+        """List what needs `--trust`. That includes `kwargs`, which could name any file to open."""
         return super().risks() + [f"pass {self.kwargs} to the environment"] * bool(self.kwargs)
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
-        """Give each bounded entry of the observation its bounds as a range, unless summed."""
+        """Return every measure that the settings name, with a range where one is known.
+
+        A measure that is taken from the observation gets the space's bounds as its range, unless it
+        is unbounded or is summed over the steps.
+        """
         used = {*self.measures, *self.recorded, self.success if self.succeeds_at_any_step else None}
         for name in self.reduce.keys() - used:
             raise UserError(f"env.reduce.{name} has no effect unless env.measures includes {name}")
@@ -199,13 +239,17 @@ class SteppedSettings(OutsideSettings):
         return axes
 
     def cautions(self, *, was_cut: bool) -> tuple[str, ...]:
-        """Return a warning if our default limit on steps, which nobody chose, cuts episodes."""
-        own_limit = self.sample().own_limit
+        """Return a warning if the default `max_steps` truncates episodes or could do so.
+
+        It could if the environment's own limit is higher. `was_cut` says whether it has. A limit
+        that the user chose gets no warning.
+        """
+        env_step_limit = self.sample().env_step_limit
         if "max_steps" in self.model_fields_set or not (
-            was_cut or (own_limit or 0) > self.max_steps
+            was_cut or (env_step_limit or 0) > self.max_steps
         ):
             return ()
-        though = f", though its own limit is {own_limit:,}" if own_limit else ""
+        though = f", though its own limit is {env_step_limit:,}" if env_step_limit else ""
         return (
             f"episodes of {self.id} are cut at {self.max_steps:,} steps{though}. Set env.max_steps "
             "to choose the limit",

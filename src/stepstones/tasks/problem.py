@@ -14,7 +14,7 @@ from stepstones.contracts.player import Player
 from stepstones.contracts.registrar import Recipe
 from stepstones.errors import UserError, describe, kind_of, located
 from stepstones.tasks import measures
-from stepstones.tasks.outside import Idle, OutsideSettings, Sample
+from stepstones.tasks.outside import SamplingPolicy, OutsideSettings, Sample
 
 __all__ = ["Problem"]
 
@@ -148,7 +148,7 @@ class ProblemSettings(FunctionSettings):
     def take_sample(self) -> Sample:
         inputs = spaces.Box(-np.inf, np.inf, (self.inputs,))
         interface = Interface.of(inputs, spaces.Box(-1, 1, (self.outputs,)), scale=False)
-        named = self.result(Player(Idle(interface), interface), seed=0)[1]
+        named = self.result(Player(SamplingPolicy(interface), interface), seed=0)[1]
         names = (name for name in named if name not in (measures.SUCCESS, self.success))
         sizes = {name: measures.size_of(name, named[name]) for name in names}
         return Sample(inputs, interface, sizes=sizes, code=[self.function()])

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 __all__ = ["VectorProblem"]
 
 MAX_SIZE = 100_000
-_SAMPLED = 3  # Vectors in the call from which a function's measures are learnt.
+_SAMPLE_SIZE = 3  # The number of vectors in the trial call that finds a function's measures.
 _UNIT = spaces.Box(-1, 1, (1,))  # A task must have spaces, though no policy acts here.
 
 
@@ -97,7 +97,7 @@ class VectorSettings(FunctionSettings):
 
     def take_sample(self) -> Sample:
         low, high = self._limits()
-        vectors = np.random.default_rng(0).uniform(low, high, (_SAMPLED, self.size))
+        vectors = np.random.default_rng(0).uniform(low, high, (_SAMPLE_SIZE, self.size))
         sizes = {
             name: values.shape[1] if values.ndim == 2 else None
             for name, values in self._call(vectors, seed=0)[1].items()
@@ -111,7 +111,7 @@ class VectorSettings(FunctionSettings):
         return super().task().model_copy(update={"measures": measures, "bounds": self._limits()})
 
     def recording(self, names: Sequence[str]) -> Self:
-        return self  # `task` has them all.
+        return self  # `task` already records every measure.
 
     def score(self, vectors: Floats, seed: int) -> "Played":
         """Return the function's checked results for (genomes, size) vectors.
@@ -250,8 +250,9 @@ class SphereSettings(_Benchmark):
     """
 
     preset_file: ClassVar[str] = "sphere"
-    reach: ClassVar[float] = 5.12  # The most that one entry adds to a measure.
-    limit: ClassVar[float] = 4 * reach  # Ours. At `reach` itself, clipping would find the rim.
+    reach: ClassVar[float] = 5.12  # The most that one entry can add to a measure.
+    # This bound is ours. If it were `reach`, clipping alone would put vectors on the map's edges.
+    limit: ClassVar[float] = 4 * reach
 
     def default_axes(self) -> dict[str, dict[str, Any]]:
         entries = {"x": self.size // 2, "y": self.size - self.size // 2}

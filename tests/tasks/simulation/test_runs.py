@@ -108,6 +108,15 @@ def test_a_reset_that_no_seed_fixes_is_refused(tmp_path):
         stepstones.run(env=made, output=tmp_path, **SMALL)
 
 
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [({"success": "x"}, "Set env.target"), ({"recorded": ["speed"]}, "measure .*speed")],
+)
+def test_a_setting_that_it_cannot_obey_is_refused(setting, message, settings_for):
+    with pytest.raises(stepstones.UserError, match=message):
+        settings_for(env={"name": HOMING, **setting})
+
+
 def test_its_settings_are_defaults_for_those_of_the_run(settings_for):
     made = dataclasses.replace(HOMING, noisy=False, target=-3)
     usual = settings_for(env=made)

@@ -1,7 +1,16 @@
-"""A user's own task, from two plain functions to whole compiled episodes.
+"""Turns a user's `reset` and `step` functions into a task whose whole episodes run compiled.
 
-`definition` has the public class, `description` its arguments, and `settings` presents it to the
-search. None of those loads numba.
-`freezing` finds all that the functions read, `program` compiles them, `episodes` has the loop that
-all tasks share, `stream` the random numbers of a step, and `forms` the Gymnasium environments.
+These modules do not import numba:
+
+- `definition` has the public class `Simulation`.
+- `description` has its arguments and their checks.
+- `settings` presents a simulation to the search.
+- `freezing` copies the user's functions together with the constants that they read.
+
+These do:
+
+- `program` compiles those copies.
+- `episodes` has the episode loop that all simulations share.
+- `stream` has the random numbers that `step` draws.
+- `forms` has the single and the vector Gymnasium environment.
 """

@@ -28,7 +28,11 @@ _PARAMETERS = {
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """The arguments of a `Simulation`, which explains them. A bad one raises a UserError."""
+    """The checked arguments of a `Simulation`, whose docstring explains each of them.
+
+    Raises:
+        UserError: if an argument is invalid.
+    """
 
     reset: Callable[..., Any]
     step: Callable[..., Any]
@@ -57,7 +61,7 @@ class Description:
 
 
 def interface_of(simulation: Description) -> Interface:
-    """Return what a policy takes and gives: the same as for any Gymnasium environment."""
+    """Return a policy's inputs and outputs, which are scaled as for any Gymnasium environment."""
     return Interface.of(simulation.observation_space, simulation.action_space, scale=True)
 
 
@@ -77,11 +81,12 @@ def _check_numbers(simulation: Description) -> None:
 
 
 def _check_functions(simulation: Description) -> None:
+    """Raise a UserError if a function has the wrong parameters, or is of a kind numba refuses."""
     for name, parameters in _PARAMETERS.items():
         function, wanted = getattr(simulation, name), f"{name}({', '.join(parameters)})"
         if function is None and name in ("observe", "draw"):
             continue
-        function = getattr(function, "py_func", function)  # That which numba has decorated.
+        function = getattr(function, "py_func", function)  # Unwraps a numba function.
         try:
             inspect.signature(function).bind(*parameters)
         except TypeError as error:
@@ -97,7 +102,10 @@ def _check_functions(simulation: Description) -> None:
 
 
 def _check_writes_in_place(function: FunctionType, position: int) -> None:
-    """Refuse `state = ...`, which would leave the array at that position as it was."""
+    """Raise a UserError if a function rebinds its parameter at `position`, as in `state = ...`.
+
+    Such an assignment leaves the caller's array unchanged, which is never what the user meant.
+    """
     code = function.__code__
     for array in code.co_varnames[: code.co_argcount][position : position + 1]:
         if line := line_that_rebinds(code, array):

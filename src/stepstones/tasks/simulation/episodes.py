@@ -1,7 +1,8 @@
-"""The kernels that all simulations share: one step of many slots, and whole episodes.
+"""The kernels that all simulations share: one steps many slots, and one plays whole episodes.
 
-They hold none of the user's code, and so are cached. That comes as the address of a function which
-`program.py` compiles, with the signature `ADVANCE`.
+A *slot* is a place for one episode at a time. The kernels contain none of the user's code, so they
+can be cached on disk. They call it through the address of a function that `program.py` compiles,
+which has the signature `ADVANCE`.
 """
 
 import math
@@ -18,21 +19,21 @@ from stepstones.envs.compiled.lanes import WIDTH, load, mask_bits, maximum, spre
 
 Table = NDArray[np.float64]
 
-# The columns of a ledger, which has a row for each slot. REWARD is that of the last step.
+# The columns of the ledger, the table of each slot's progress. REWARD is the last step's reward.
 PHASE, STEPS, RETURN, REWARD, TERMINATED, TRUNCATED = range(6)
 LEDGER_WIDTH = 6
-# The values of PHASE. A slot is left in one of the last two by a function that fails.
+# The values of PHASE. If the user's function raises, its slot stays IN_STEP or IN_OBSERVE.
 IDLE, STARTING, RUNNING, IN_STEP, IN_OBSERVE = range(5)
 
-_ALL_LANES: int = 2**WIDTH - 1  # As bits.
+_ALL_LANES: int = 2**WIDTH - 1  # A bit mask with every SIMD lane set.
 _TABLE = types.float64[:, ::1]
-# Takes whether running slots are to step, the limit on steps, and the five arrays of `Buffers`.
-# Returns how many slots are running.
+# The signature of the function that advances all slots. Its arguments are whether to step the
+# running slots, the step limit, and the five arrays of `Buffers`. It returns how many slots run.
 ADVANCE = types.int64(types.boolean, types.int64, *[_TABLE] * 4, types.uint64[:, ::1])
 
 
 class Buffers(NamedTuple):
-    """A row for each slot."""
+    """The arrays that hold a batch of episodes. Each has one row per slot."""
 
     ledger: Table
     states: Table
@@ -49,22 +50,23 @@ def new_buffers(slots: int, state_size: int, action_size: int, observation_size:
 
 
 class Translation(NamedTuple):
-    """What `Interface` does to observations and to a policy's outputs, as numbers for a kernel.
+    """An `Interface`'s scaling of observations and outputs, as arrays that a kernel can read.
 
-    NumPy works in float32 where all its operands are that, so there each result is rounded to it.
+    NumPy computes in float32 when all its operands are float32. To get the same bits, the kernel
+    rounds each result to float32 when `inputs_are_single` or `outputs_are_single` is set.
     """
 
-    inputs: Table  # (2, inputs): the centre and the half width of each.
+    inputs: Table  # (2, inputs): the centre and the half width of each input's range.
     inputs_are_single: bool
-    outputs: Table  # (4, outputs): those, and the least and the greatest value of an action.
+    outputs: Table  # (4, outputs): the centre, half width, minimum and maximum of each action.
     outputs_are_single: bool
     is_whole: bool  # Whether a Box of actions holds whole numbers.
-    is_discrete: bool  # If so, the first action is `outputs[2, 0]`.
+    is_discrete: bool  # If true, `outputs[2, 0]` is the number of the first action.
 
 
 @intrinsic
 def _call(typing_context: Any, address: Any, moves: Any, max_steps: Any, buffers: Any) -> Any:
-    """Call a function of the signature `ADVANCE` as numba calls its own: errors are passed on."""
+    """Call the `ADVANCE` function at `address` by numba's own convention, so errors propagate."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = list(arguments[1:3])
@@ -72,7 +74,7 @@ def _call(typing_context: Any, address: Any, moves: Any, max_steps: Any, buffers
             array = context.make_array(kind)(
                 context, builder, builder.extract_value(arguments[3], index)
             )
-            array.meminfo = array.meminfo.type(None)  # So that no references are counted.
+            array.meminfo = array.meminfo.type(None)  # Turns off reference counting.
             values.append(array._getvalue())
         convention, types_of = context.call_conv, (ADVANCE.return_type, ADVANCE.args)
         callee = builder.inttoptr(
@@ -97,7 +99,7 @@ def advance(
     observations: Table,
     streams: NDArray[np.uint64],
 ) -> int:
-    """Call the compiled function at `address` from Python."""
+    """Call the `ADVANCE` function at `address` from Python, and return how many slots still run."""
     running: int = _call(
         address, moves, max_steps, (ledger, states, actions, observations, streams)
     )
@@ -106,12 +108,13 @@ def advance(
 
 @inlined
 def _rounded(value: float, is_single: bool) -> float:
+    """Return `value` rounded to float32 if `is_single`, and otherwise unchanged."""
     return float(np.float64(np.float32(value))) if is_single else value
 
 
 @inlined
 def _write_inputs(translation: Translation, observations: Table, inputs: Any) -> None:
-    """Scale each lane's observation into `inputs`, (inputs, WIDTH)."""
+    """Scale each SIMD lane's observation, and write it into `inputs`, of shape (inputs, WIDTH)."""
     for entry in range(len(inputs)):
         centre, half_width = translation.inputs[0, entry], translation.inputs[1, entry]
         if translation.inputs_are_single:
@@ -125,7 +128,11 @@ def _write_inputs(translation: Translation, observations: Table, inputs: Any) ->
 
 @inlined
 def _write_actions(translation: Translation, outputs: Any, actions: Table) -> int:
-    """Turn `outputs`, (outputs, WIDTH), into actions. Returns the lanes without NaN, as bits."""
+    """Turn `outputs`, of shape (outputs, WIDTH), into a row of `actions` for each SIMD lane.
+
+    Returns:
+        A bit mask of the lanes whose outputs have no NaN.
+    """
     table, is_single = translation.outputs, translation.outputs_are_single
     highest, best, numbers = load(outputs, 0), spread(0.0), _ALL_LANES
     for entry in range(len(outputs)):
@@ -158,11 +165,24 @@ def play(
     measured: NDArray[np.intp],
     results: Table,
 ) -> bool:
-    """Play one episode for each agent of a controller, all from one `start` and one `stream`.
+    """Play one episode for each agent of a controller, all from the same state and random stream.
 
-    Named tuples come as plain ones, which cross from Python much sooner. `buffers` has `WIDTH`
-    slots. A row of `results` gets an agent's return, its steps, and the `measured` entries of its
-    last state. Returns False, at once, if the controller gives NaN.
+    The named tuples are passed as plain tuples, which numba unboxes much faster.
+
+    Args:
+        address: The address of the simulation's `ADVANCE` function.
+        max_steps: The steps after which an episode is truncated.
+        controller_fields: The fields of a `Controller`.
+        translation_fields: The fields of a `Translation`.
+        buffers: The fields of `Buffers` with `WIDTH` slots.
+        start: The first state of every episode.
+        stream: The seed of every episode's random stream.
+        measured: The indices of the state's entries that are measures.
+        results: Receives a row for each agent: its return, its steps, and the `measured` entries
+            of its last state.
+
+    Returns:
+        False as soon as the controller outputs NaN in a running episode, and otherwise True.
     """
     controller, translation = Controller(*controller_fields), Translation(*translation_fields)
     ledger, states, actions, observations, streams = buffers

@@ -1,4 +1,4 @@
-"""A simulation as a Gymnasium environment and as a native vector one."""
+"""A simulation's two Gymnasium forms: a single environment and a compiled vector environment."""
 
 import copy
 import math
@@ -39,12 +39,16 @@ from stepstones.tasks.simulation.episodes import (
 )
 from stepstones.tasks.simulation.program import Program, episode_name, fill_state, sizes_of
 
-_MOST_NUMBERS = 500_000_000  # In all the slots of a vector environment: 4 GB.
-_STEPS_A_CALL = 20_000_000  # At most, if one program allows it. Ctrl-C waits for a call to end.
+_MAX_FLOATS = 500_000_000  # The limit for all the slots of a vector environment together: 4 GB.
+# Ctrl-C cannot interrupt a kernel, so one call plays at most this many steps, or else one program.
+_MAX_STEPS_PER_CALL = 20_000_000
 
 
 class SimulationSlots(Slots):
-    """`count` episodes of a simulation. A function that has changed counts from the next reset."""
+    """A batch of `count` episodes of a simulation, on which both Gymnasium forms are built.
+
+    If one of the user's functions or constants changes, the change takes effect at the next reset.
+    """
 
     title = "Simulation"
 
@@ -53,27 +57,28 @@ class SimulationSlots(Slots):
             raise UserError("this simulation has no pictures: give it a function draw=")
         self.frames_per_second = simulation.render_fps
         self._sizes = sizes_of(simulation)
-        most = min(MAX_ENVS, _MOST_NUMBERS // sum(self._sizes))
+        most = min(MAX_ENVS, _MAX_FLOATS // sum(self._sizes))
         super().__init__(whole_number("num_envs", count, 1, most), render_mode)
         self._simulation, self._program = simulation, Program(simulation)
-        self._latest = self._program  # That of `play`, which must not change the slots' episodes.
+        # `play` has its own program, so that recompiling for it cannot alter episodes in the slots.
+        self._play_program = self._program
         self._buffers = episodes.new_buffers(count, *self._sizes)
         self._translation = _translation(simulation)
         entries = [entry for each in simulation.measures.values() for entry in np.ravel(each)]
         self._measured = np.array(entries, np.intp) % simulation.state_size
         self._generators: list[Any] = [None] * count
         self._seeds = [0] * count
-        self._restarts = [0] * count  # Since each slot's seed.
+        self._restarts = [0] * count  # The episodes that each slot has begun since it was seeded.
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """Gymnasium's, for the environment that stands on these slots."""
+        """The Gymnasium `metadata` of the environment that is built on these slots."""
         modes = ["rgb_array", "human"] if self._simulation.draw else []
         return {"render_modes": modes, "render_fps": self.frames_per_second}
 
     @property
     def states(self) -> NDArray[np.float64]:
-        """(count, state_size): the states themselves."""
+        """The (count, state_size) array of states. It is not a copy."""
         return self._buffers.states
 
     def spaces(self) -> tuple[Space[Any], Space[Any]]:
@@ -98,7 +103,7 @@ class SimulationSlots(Slots):
         self._advance(moves=False)
 
     def _fill(self, chosen: Flags) -> None:
-        """Have the user's `reset` fill the chosen slots, which the next advance then observes."""
+        """Call the user's `reset` on the chosen slots. The next `_advance` observes them."""
         program = self._program = self._program.current()
         buffers = self._buffers
         for slot in chosen.nonzero()[0].tolist():
@@ -157,7 +162,7 @@ class SimulationSlots(Slots):
         return observation, reward, terminated > 0, truncated > 0, info
 
     def _set_continuous(self, actions: Any, shape: tuple[int, ...]) -> None:
-        """Note the actions of a Box, clipped to its bounds."""
+        """Check the actions for a Box space, and store them clipped to its bounds."""
         rows = continuous_actions(actions, shape or (1,), np.float64).reshape(self.count, -1)
         if not math.isfinite(rows.sum()):
             raise ValueError(f"an action must be finite, not {actions!r}")
@@ -180,7 +185,7 @@ class SimulationSlots(Slots):
         return results | {"measures": self._named(values)}
 
     def _named(self, values: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-        """Return each measure, from (..., measured) entries of last states."""
+        """Split (..., entries) measured values of last states into a dict of measures by name."""
         measures, start = {}, 0
         for name, entries in self._simulation.measures.items():
             columns = values[..., start : start + np.size(entries)]
@@ -199,21 +204,24 @@ class SimulationSlots(Slots):
         return picture
 
     def play(self, controller: Controller, seeds: NDArray[np.int64]) -> Played:
-        """Play whole episodes in buffers of this call's, so the slots' own are left alone."""
+        """Play a whole compiled episode for each of the controller's agents and each seed.
+
+        It allocates its own buffers, so the episodes in the slots are not disturbed.
+        """
         simulation, seeds = self._simulation, episode_seeds(seeds)
-        program = self._latest = self._latest.current()
+        program = self._play_program = self._play_program.current()
         if not program.address:
             raise UserError("a simulation with compiled=False can only be stepped")
         buffers, start = episodes.new_buffers(WIDTH, *self._sizes), np.empty(simulation.state_size)
         programs = len(controller.starts)
-        together = max(1, _STEPS_A_CALL // (simulation.max_steps * WIDTH))
+        batch_size = max(1, _MAX_STEPS_PER_CALL // (simulation.max_steps * WIDTH))
         results = np.empty((len(seeds), programs * WIDTH, 2 + len(self._measured)))
         for seed, rows in zip(seeds.tolist(), results, strict=True):
             fill_state(simulation, start, np.random.default_rng(seed), episode_name(seed))
             program.require_constants()
-            for first in range(0, programs, together):
-                some = controller._replace(starts=controller.starts[first : first + together])
-                self._play(program, some, buffers, start, seed, rows[first * WIDTH :])
+            for first in range(0, programs, batch_size):
+                batch = controller._replace(starts=controller.starts[first : first + batch_size])
+                self._play(program, batch, buffers, start, seed, rows[first * WIDTH :])
         results = results.swapaxes(0, 1)
         returns, target = results[..., 0].copy(), simulation.target
         successes = returns >= (math.inf if target is None else target)
@@ -232,15 +240,15 @@ class SimulationSlots(Slots):
         tuples = tuple(controller), tuple(self._translation), tuple(buffers)
         limit, episode = self._simulation.max_steps, (start, np.uint64(seed), self._measured)
         try:
-            is_sound = episodes.play(program.address, limit, *tuples, *episode, results)
+            had_no_nan = episodes.play(program.address, limit, *tuples, *episode, results)
         except Exception as error:
             raise program.failure(error, buffers, lambda slot: episode_name(seed)) from error
-        if not is_sound:
+        if not had_no_nan:
             raise UserError(f"a policy gave an output that is NaN, in {episode_name(seed)}")
 
 
 class SimulationEnv(SlotEnv):
-    """One episode of a `Simulation` at a time. `Simulation.make` makes it."""
+    """The Gymnasium environment that `Simulation.make` returns."""
 
     _slots: SimulationSlots
 
@@ -251,12 +259,12 @@ class SimulationEnv(SlotEnv):
 
     @property
     def state(self) -> NDArray[np.float64]:
-        """The state itself. The next step goes on from whatever is written into it."""
+        """The current state. It is not a copy, so the next step uses anything written into it."""
         return np.asarray(self._slots.states[0])
 
 
 class SimulationVectorEnv(SlotsVectorEnv):
-    """Many episodes of a `Simulation`, stepped by one call. `Simulation.make_vec` makes it."""
+    """The Gymnasium vector environment that `Simulation.make_vec` returns."""
 
     _slots: SimulationSlots
 

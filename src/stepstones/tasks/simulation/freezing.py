@@ -1,8 +1,8 @@
-"""Copies of a user's functions, with all that they read fixed at its present value.
+"""Copies a user's functions, with every value that they read frozen at its current value.
 
-numba takes globals and enclosed values for constants, and never looks at them again. So it is given
-copies that can see nothing but what was noted here. The notes then tell exactly whether compiled
-code is still that of the functions.
+numba compiles global and closure variables as constants, and does not notice when they change. So
+it is given copies of the functions that can see only the values recorded here. Comparing those
+records with the live values then shows whether the compiled code is out of date.
 """
 
 import builtins
@@ -22,32 +22,33 @@ import numpy as np
 
 from stepstones.errors import UserError
 
-_LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}  # numba knows these, or fails.
+# Functions from these packages are not copied: numba either supports them or reports an error.
+_LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
 _SCALARS = (bool, int, float, complex, str, bytes, type(None), np.number, np.bool_)
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 _MISSING = object()
 
-# The attributes that code reads of a value, and those that it reads of each of them in turn.
+# A tree of the attributes that code reads from a value: `config.a.b` gives {"a": {"b": {}}}.
 Attributes = dict[str, "Attributes"]
 
 
-class _Note(NamedTuple):
-    """One value that was read."""
+class _Record(NamedTuple):
+    """A record of one value that a function reads, and of how to read it again."""
 
     name: str
-    read: Callable[[], Any]  # Gives the value that stands in the same place now.
+    read: Callable[[], Any]  # Returns the current value of the same variable or attribute.
     value: Any
 
 
 class _Use(NamedTuple):
-    """How a function uses a global or an enclosed variable."""
+    """The place where a function uses a global or closure variable, and the attributes it reads."""
 
-    line: int  # Of the first use.
+    line: int  # The line of the first use.
     attributes: Attributes
 
 
 def refusal(function: str, file: str, line: int, problem: str, hint: str) -> UserError:
-    """Return the error for a line of the user's that cannot be compiled."""
+    """Return the error for a line of the user's code that cannot be compiled, with a hint."""
     source = linecache.getline(file, line).strip()
     return UserError(
         f"{function}() cannot be compiled: {problem}\n  {file}, line {line}"
@@ -57,9 +58,9 @@ def refusal(function: str, file: str, line: int, problem: str, hint: str) -> Use
 
 
 def line_that_rebinds(code: CodeType, variable: str) -> int | None:
-    """Return a line that gives an array's name to another array, so leaving the first as it was.
+    """Return the number of the first line that binds `variable` to a new object, or None.
 
-    `x += 1` and `x = x.reshape(...)` keep the same numbers, and do not count.
+    `x += 1` and `x = x.reshape(...)` do not count, because `x` still refers to the same memory.
     """
     instructions = list(dis.get_instructions(code))
     reshapes = {_line(each, code) for each in instructions if each.argval == "reshape"}
@@ -74,34 +75,34 @@ def line_that_rebinds(code: CodeType, variable: str) -> int | None:
 
 
 class Snapshot:
-    """Copies functions, and notes every value that they read.
+    """A set of frozen copies of functions, with a record of every value that they read.
 
     Args:
-        decorate: Is applied to each copy, those of the functions that it calls included.
+        decorate: A decorator that is applied to each copy, including those of called functions.
 
     Attributes:
-        key: Is equal for two snapshots only if their copies compute the same.
-        codes: The code of every function that was copied.
+        key: A cache key. Two snapshots have equal keys only if their copies compute the same.
+        codes: The code object of every function that was copied.
     """
 
     def __init__(self, decorate: Callable[[FunctionType], Any]) -> None:
         self._decorate = decorate
         self.key: list[Any] = []
         self.codes: list[CodeType] = []
-        self._notes: list[_Note] = []
+        self._records: list[_Record] = []
         self._arrays: list[tuple[str, Any, bytes]] = []
         self._copies: dict[FunctionType, Any] = {}
         self._callers: list[FunctionType] = []
 
     def changed(self) -> str | None:
-        """Return the name of a value that is no longer what the copies have, or None."""
-        for name, read, value in self._notes:
+        """Return the name of a value that has changed since it was copied, or None if none has."""
+        for name, read, value in self._records:
             if (now := read()) is not value and not _is_same(now, value):
                 return name
-        return next((name for name, array, was in self._arrays if array.tobytes() != was), None)
+        return next((name for name, array, contents in self._arrays if array.tobytes() != contents), None)
 
     def function(self, function: Any) -> Any:
-        """Return the decorated copy of a function. One that numba has decorated is undressed."""
+        """Return the decorated, frozen copy of a function. A numba decorator is removed first."""
         function = getattr(function, "py_func", function)
         if function not in self._copies:
             self._callers.append(function)
@@ -111,8 +112,9 @@ class Snapshot:
         return self._copies[function]
 
     def _copy(self, function: FunctionType) -> FunctionType:
+        """Return a copy of a function whose globals, closure and defaults are frozen."""
         name, code = function.__name__, function.__code__
-        self._note(name, functools.partial(getattr, function, "__code__"))
+        self._record(name, functools.partial(getattr, function, "__code__"))
         self.codes.append(code)
         self.key += [code, code.co_filename]
         for attribute, following in itertools.pairwise(_instructions(code)):
@@ -124,31 +126,36 @@ class Snapshot:
         scope, enclosed = {"__name__": function.__module__ or "__main__"}, {}
         for variable, use in _global_uses(code).items():
             read = functools.partial(function.__globals__.get, variable, _MISSING)
-            if (value := self._note(variable, read)) is not _MISSING:
+            if (value := self._record(variable, read)) is not _MISSING:
                 scope[variable] = self._frozen(variable, value, use)
             elif not hasattr(builtins, variable):
                 raise self._refusal(use, f"{variable} is not defined", "Check its spelling.")
             self.key.append(value is _MISSING)
         for variable, use in _enclosed_uses(code).items():
-            value = self._note(variable, functools.partial(_contents, cells[variable]))
+            value = self._record(variable, functools.partial(_contents, cells[variable]))
             enclosed[variable] = self._frozen(variable, value, use)
         closure = tuple(CellType(enclosed.get(variable)) for variable in cells)
         start = _Use(code.co_firstlineno, {})
-        defaults = self._note(name, functools.partial(getattr, function, "__defaults__"))
+        defaults = self._record(name, functools.partial(getattr, function, "__defaults__"))
         copy = FunctionType(code, scope, name, self._frozen(name, defaults, start), closure)
         if named := function.__kwdefaults__:
             copy.__kwdefaults__ = {
-                key: self._frozen(key, self._note(key, functools.partial(named.get, key)), start)
+                key: self._frozen(key, self._record(key, functools.partial(named.get, key)), start)
                 for key in named
             }
         return copy
 
-    def _note(self, name: str, read: Callable[[], Any]) -> Any:
-        self._notes.append(_Note(name, read, read()))
-        return self._notes[-1].value
+    def _record(self, name: str, read: Callable[[], Any]) -> Any:
+        """Call `read`, record the value so that `changed` can compare it, and return it."""
+        self._records.append(_Record(name, read, read()))
+        return self._records[-1].value
 
     def _frozen(self, name: str, value: Any, use: _Use) -> Any:
-        """Return what stands for a value in the copies."""
+        """Return the frozen form of a value for the copies to read, and add it to `key`.
+
+        Raises:
+            UserError: for a list, dict or set, a random generator, or a recursive function.
+        """
         if _is_unseeded(value, use.attributes):
             hint = "Draw from the argument `rng`, so that an episode follows from its seed."
             raise self._refusal(use, f"{name} draws random numbers that no seed fixes", hint)
@@ -164,27 +171,31 @@ class Snapshot:
             items = [self._frozen(name, item, _Use(use.line, {})) for item in value]
             return getattr(type(value), "_make", tuple)(items)
         plain = getattr(value, "py_func", value)
-        if isinstance(plain, FunctionType) and not _is_of_a_library(plain):
+        if isinstance(plain, FunctionType) and not _is_from_a_library(plain):
             if plain in self._callers:
                 raise self._refusal(use, f"{name} ends up calling itself", "Write it as a loop.")
             return self.function(plain)
-        if use.attributes and not (_is_of_a_library(value) or isinstance(value, enum.EnumMeta)):
+        if use.attributes and not (_is_from_a_library(value) or isinstance(value, enum.EnumMeta)):
             return self._namespace(name, value, use)
         if isinstance(value, list | dict | set):
             hint = "Make it a tuple or a NumPy array, and keep what changes in the state."
             raise self._refusal(use, f"{name} is a {type(value).__name__}", hint)
-        self.key.append(id(value))  # The notes keep it alive, so no other value gets this id.
+        self.key.append(id(value))  # `_records` keeps the value alive, so its id is not reused.
         return value
 
     def _namespace(self, name: str, value: Any, use: _Use) -> ModuleType:
-        """Return a module with those attributes of a user's module, class or object that count."""
+        """Return a stand-in for a user's module, class or object, with frozen attributes.
+
+        It has only the attributes that the code reads. It is a module, because numba compiles a
+        module's attributes as constants.
+        """
         module = ModuleType(name)
         for attribute, further in use.attributes.items():
             read, path = (
                 functools.partial(getattr, value, attribute, _MISSING),
                 f"{name}.{attribute}",
             )
-            if (found := self._note(path, read)) is _MISSING:
+            if (found := self._record(path, read)) is _MISSING:
                 raise self._refusal(use, f"{path} does not exist", "Check its spelling.")
             setattr(module, attribute, self._frozen(path, found, _Use(use.line, further)))
         return module
@@ -195,7 +206,10 @@ class Snapshot:
 
 
 def _is_same(first: Any, second: Any) -> bool:
-    """Whether two constants are alike. A property, for one, gives a new object each time."""
+    """Return whether two constants are equal in type and value.
+
+    Identity is not enough, because a property may return a new object on every read.
+    """
     if first is second or type(first) is not type(second):
         return first is second
     if isinstance(first, tuple):
@@ -207,13 +221,14 @@ def _is_same(first: Any, second: Any) -> bool:
 
 
 def _contents(cell: CellType) -> Any:
+    """Return the value of a closure variable, or `_MISSING` if it has none."""
     with contextlib.suppress(ValueError):  # The variable is not assigned yet.
         return cell.cell_contents
     return _MISSING
 
 
-def _is_of_a_library(value: Any) -> bool:
-    """Whether a value is a module, class or function of NumPy, of numba or of Python itself."""
+def _is_from_a_library(value: Any) -> bool:
+    """Return whether a value is a module, class or function from one of `_LIBRARIES`."""
     module = getattr(value, "__module__", None) if callable(value) else None
     if isinstance(value, ModuleType):
         module = value.__name__
@@ -221,7 +236,10 @@ def _is_of_a_library(value: Any) -> bool:
 
 
 def _is_unseeded(value: Any, attributes: Attributes) -> bool:
-    """Whether a value is a generator, or one of the modules and functions that hide one."""
+    """Return whether a value draws random numbers that do not follow from the episode's seed.
+
+    That is a generator, a generator's method, or the module `random` or `np.random`.
+    """
     if value is random or value is np.random or (value is np and "random" in attributes):
         return True
     return isinstance(getattr(value, "__self__", value), _GENERATORS)
@@ -235,12 +253,12 @@ def _enclosed_uses(code: CodeType) -> dict[str, _Use]:
     return _uses(code, lambda each: each.opname == "LOAD_DEREF" and each.argval in code.co_freevars)
 
 
-def _uses(code: CodeType, counts: Callable[[dis.Instruction], bool]) -> dict[str, _Use]:
-    """Return how code uses each variable that the instructions which count load."""
+def _uses(code: CodeType, is_load: Callable[[dis.Instruction], bool]) -> dict[str, _Use]:
+    """Return the `_Use` of each variable that is loaded by an instruction that `is_load` accepts."""
     uses: dict[str, _Use] = {}
-    attributes: Attributes | None = None  # Those of what was loaded last.
+    attributes: Attributes | None = None  # The attribute tree of the value loaded last.
     for instruction in _instructions(code):
-        if counts(instruction):
+        if is_load(instruction):
             first_use = _Use(_line(instruction, code), {})
             attributes = uses.setdefault(instruction.argval, first_use).attributes
         elif attributes is not None and instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):

@@ -1,4 +1,4 @@
-"""A simulation's `step` and `observe` as one function that advances many slots, with its checks."""
+"""Compiles a simulation's `step` and `observe` into one checked function that steps many slots."""
 
 import collections
 import contextlib
@@ -48,11 +48,11 @@ from stepstones.tasks.simulation.stream import Stream
 Sizes = tuple[int, int, int]
 
 _LARGEST_INPUT = float(np.finfo(np.float32).max)
-_MOST_KEPT = 32  # Compiled functions.
+_CACHE_SIZE = 32  # The number of compiled functions that `_cache` keeps.
 _STEP_RETURNS = "it must return (reward, terminated), a number and a bool"
 _OBSERVE_RETURNS = "it must write into `out`, and return nothing"
 
-# By the words in numba's message, the first that fits.
+# Hints for compile errors. The first one whose key occurs in numba's message is shown.
 _HINTS = {
     "Stream": "`rng` has random(), uniform(low, high), normal() and integers(n), for one number.",
     "readonly": "Constants cannot be changed: keep what changes in the state.",
@@ -62,18 +62,22 @@ _HINTS = {
 }
 
 _lock = threading.Lock()
-_kept: collections.OrderedDict[Hashable, tuple[int, Any]] = collections.OrderedDict()
+_cache: collections.OrderedDict[Hashable, tuple[int, Any]] = collections.OrderedDict()
 
 
-class _FaultError(Exception):
-    """A function of the user's gave something that it must not. The message says what."""
+class _InvalidResultError(Exception):
+    """An error for an invalid result from one of the user's functions, such as a NaN reward."""
 
 
 class Program:
-    """The functions of a simulation as they are now, compiled unless it says otherwise.
+    """A simulation's `step` and `observe`, compiled from their current code and constants.
+
+    Compiled code is cached in memory, so equal functions are compiled once per process. With
+    `compiled=False` the functions are called as plain Python.
 
     Attributes:
-        address: That of the compiled function, for `episodes`; or 0 if there is none.
+        address: The address of the compiled function, for the kernels in `episodes`. It is 0 with
+            `compiled=False`.
     """
 
     def __init__(self, simulation: Description) -> None:
@@ -83,19 +87,19 @@ class Program:
         step, observe = (getattr(function, "py_func", function) for function in functions)
         layout = isinstance(simulation.action_space, Discrete), sizes_of(simulation)
         if not simulation.compiled:
-            self._plain = _advancing(_checked_step(step), _checked_observe(observe), *layout)
+            self._plain = _make_advance(_checked_step(step), _checked_observe(observe), *layout)
             return
         step, observe = self._snapshot.function(step), self._snapshot.function(observe)
         key = (layout, *self._snapshot.key)
         with _lock:
-            if key not in _kept:
+            if key not in _cache:
                 with _short_shape_errors():
                     address, code = _compile(step, observe, layout, self._snapshot)
-                _kept[key] = address, (code, self._snapshot)
-            _kept.move_to_end(key)
-            self.address, self._owner = _kept[key]
-            if len(_kept) > _MOST_KEPT:
-                _kept.popitem(last=False)
+                _cache[key] = address, (code, self._snapshot)
+            _cache.move_to_end(key)
+            self.address, self._owner = _cache[key]
+            if len(_cache) > _CACHE_SIZE:
+                _cache.popitem(last=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self._simulation,)
@@ -105,7 +109,10 @@ class Program:
         return self if self._snapshot.changed() is None else Program(self._simulation)
 
     def require_constants(self) -> None:
-        """Raise a UserError if the resets since `current` changed what compiled code reads."""
+        """Raise a UserError if a constant of the compiled code has changed.
+
+        Call it after the user's `reset`, which the error blames, and call `current` before that.
+        """
         if name := self._snapshot.changed():
             raise UserError(
                 f"{_name(self._simulation.reset)}() changed {name}, which compiled code takes for "
@@ -113,7 +120,7 @@ class Program:
             )
 
     def advance(self, moves: bool, max_steps: int, buffers: Buffers) -> None:
-        """Observe the slots that are starting and, if `moves`, step those that are running."""
+        """Write the first observation of starting slots and, if `moves`, step the running ones."""
         if self.address:
             episodes.advance(self.address, moves, max_steps, *buffers)
         else:
@@ -123,7 +130,11 @@ class Program:
     def failure(
         self, error: Exception, buffers: Buffers, episode: Callable[[int], str]
     ) -> Exception:
-        """Return the error to raise for one from `advance` or `play`. `episode` names a slot's."""
+        """Return the error to raise in place of one that `advance` or `episodes.play` raised.
+
+        If one of the user's functions failed, the result names that function, the step and the
+        episode. `episode` maps a slot to its episode's name. Any other error is returned as it is.
+        """
         phases, simulation = buffers.ledger[:, PHASE], self._simulation
         if not (phases >= IN_STEP).any():
             return error
@@ -137,26 +148,31 @@ class Program:
 
 
 def sizes_of(simulation: Description) -> Sizes:
-    """Return how many numbers a state, an action and an observation have."""
+    """Return the number of entries in a state, in an action and in an observation."""
     actions, observations = simulation.action_space.shape, simulation.observation_space.shape
     return int(simulation.state_size), math.prod(actions or ()), math.prod(observations)
 
 
 def fill_state(simulation: Description, state: Any, rng: np.random.Generator, episode: str) -> None:
-    """Have the user's `reset` fill a state. `episode` is from `episode_name`, for an error."""
+    """Zero `state`, call the user's `reset` on it, and check the result.
+
+    Raises:
+        UserError: if `reset` fails, returns a value or leaves NaN. The message includes `episode`,
+            which comes from `episode_name`.
+    """
     state.fill(0.0)
     try:
         result = simulation.reset(state, rng)
         if result is not None and result is not state:
-            raise _FaultError("it must change `state` in place, and return nothing")
+            raise _InvalidResultError("it must change `state` in place, and return nothing")
         if math.isnan(state.min()):
-            raise _FaultError("it left NaN in the state")
+            raise _InvalidResultError("it left NaN in the state")
     except Exception as error:
         raise _failure(simulation.reset, episode, error) from error
 
 
 def episode_name(seed: int, number: int = 1) -> str:
-    """Return how a message names the episode that is the `number`-th since a seed."""
+    """Return the words by which an error names the `number`-th episode since `seed` was set."""
     return f"the episode of seed {seed}" if number == 1 else f"episode {number} from seed {seed}"
 
 
@@ -167,7 +183,7 @@ def _name(function: Any) -> str:
 def _failure(function: Any, place: str, error: Exception, advice: str = "") -> UserError:
     """Return the error that names a function, the episode, and the user's line if that is known."""
     start = f"{_name(function)}() failed in {place}"
-    if isinstance(error, _FaultError):
+    if isinstance(error, _InvalidResultError):
         return UserError(f"{start}: {error}")
     file = getattr(getattr(function, "__code__", None), "co_filename", None)
     frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename == file]
@@ -175,11 +191,15 @@ def _failure(function: Any, place: str, error: Exception, advice: str = "") -> U
     return UserError(f"{start}: {describe(error).rstrip(': ')}{advice}")
 
 
-# One body serves compiled code and plain Python.
+# The functions below run both compiled and as plain Python.
 
 
-def _advancing(step: Any, observe: Any, is_discrete: bool, sizes: Sizes) -> Callable[..., int]:
-    """Return a function of the signature `episodes.ADVANCE`."""
+def _make_advance(step: Any, observe: Any, is_discrete: bool, sizes: Sizes) -> Callable[..., int]:
+    """Return the function that advances every slot, with the signature `episodes.ADVANCE`.
+
+    It marks a slot `IN_STEP` or `IN_OBSERVE` while the user's function runs, so that after an error
+    `Program.failure` can tell which slot and which function failed.
+    """
     state_size, action_size, observation_size = sizes
     action_of = _action_number if is_discrete else _action_row
 
@@ -213,9 +233,9 @@ def _advancing(step: Any, observe: Any, is_discrete: bool, sizes: Sizes) -> Call
                 for entry in range(len(state)):
                     has_nan |= state[entry] != state[entry]
                 if has_nan:
-                    raise _FaultError("it left NaN in the state")
+                    raise _InvalidResultError("it left NaN in the state")
                 if not abs(row[RETURN] + reward) < math.inf:
-                    raise _FaultError("the reward is NaN or infinite")
+                    raise _InvalidResultError("the reward is NaN or infinite")
             row[PHASE] = IN_OBSERVE
             for entry in range(len(observation)):
                 observation[entry] = 0.0
@@ -224,7 +244,7 @@ def _advancing(step: Any, observe: Any, is_discrete: bool, sizes: Sizes) -> Call
             for entry in range(len(observation)):
                 is_finite &= abs(observation[entry]) <= _LARGEST_INPUT
             if not is_finite:
-                raise _FaultError("the observation has NaN, infinity, or more than float32 holds")
+                raise _InvalidResultError("the observation has NaN, infinity, or more than float32 holds")
             truncated = row[STEPS] >= max_steps
             row[RETURN] += reward
             row[REWARD], row[TERMINATED], row[TRUNCATED] = reward, terminated, truncated
@@ -236,6 +256,7 @@ def _advancing(step: Any, observe: Any, is_discrete: bool, sizes: Sizes) -> Call
 
 
 def _first_entries(state: Any, out: Any) -> None:
+    """Copy the state's first entries into `out`. This is the default `observe`."""
     for entry in range(len(out)):
         out[entry] = state[entry]
 
@@ -251,7 +272,7 @@ def _action_number(row: Any) -> int:
 
 
 def _row(table: Any, slot: int, size: int) -> Any:
-    """Return a row of a table that is `size` wide."""
+    """Return `table[slot]`. Only the compiled version below needs `size`, the table's width."""
     return table[slot]
 
 
@@ -262,7 +283,10 @@ def _type_of_row(context: Any) -> Any:
 
 @lower_builtin(_row, types.Array, types.Integer, types.Integer)
 def _compiled_row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """The row has a constant length and no owner, so most checks and counts of it compile away."""
+    """Emit `_row` for compiled code, as an array view of constant length that owns no memory.
+
+    The compiler can then remove most bounds checks and all reference counting on the row.
+    """
     _, slot, size = arguments
     table = context.make_array(signature.args[0])(context, builder, arguments[0])
     row, item = context.make_array(signature.return_type)(context, builder), size.type(8)
@@ -273,34 +297,36 @@ def _compiled_row(context: Any, builder: Any, signature: Any, arguments: Any) ->
     return row._getvalue()
 
 
-# In plain Python, what a function returns is checked at each call.
+# In plain Python, the results of the user's functions are checked at each call.
 
 
 def _checked_step(step: Callable[..., Any]) -> Callable[..., tuple[float, bool]]:
+    """Wrap `step` so that it raises unless it returns a number and a bool."""
     def checked(state: Any, action: Any, rng: Stream) -> tuple[float, bool]:
         match result := step(state, action, rng):
             case tuple(
                 [int() | float() | np.integer() | np.floating() | np.bool_(), bool() | np.bool_()]
             ):
                 return float(result[0]), bool(result[1])
-        raise _FaultError(f"{_STEP_RETURNS}, not {kind_of(result)}")
+        raise _InvalidResultError(f"{_STEP_RETURNS}, not {kind_of(result)}")
 
     return checked
 
 
 def _checked_observe(observe: Callable[..., Any]) -> Callable[..., None]:
+    """Wrap `observe` so that it raises if it returns a value."""
     def checked(state: Any, out: Any) -> None:
         if observe(state, out) is not None:
-            raise _FaultError(_OBSERVE_RETURNS)
+            raise _InvalidResultError(_OBSERVE_RETURNS)
 
     return checked
 
 
-# In compiled code its type is known beforehand.
+# In compiled code, their result types are checked once, at compile time.
 
 
 def _lazily_compiled(function: FunctionType) -> Any:
-    """Return a function that is compiled, with checks of indices, when compiled code calls it."""
+    """Decorate a function to be compiled, with bounds checks, when compiled code first calls it."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return numba.njit(boundscheck=True, pipeline_class=HelperCompiler, **options)(function)
 
@@ -312,9 +338,11 @@ def _refuse_shapes(source: Any, target: Any) -> None:
 
 @contextlib.contextmanager
 def _short_shape_errors() -> Iterator[None]:
-    """Spare `state[:] = ...` numba's message, whose formatting of shapes takes seconds to compile.
+    """Temporarily replace numba's error for `state[:] = ...` of a wrong shape with a fixed message.
 
-    No other thread compiles meanwhile. A numba without that private function is left as it is.
+    numba's message formats both shapes, and that code takes seconds to compile. The compiler lock
+    is held, so no other thread sees the replacement. If this version of numba lacks the private
+    function, nothing is replaced.
     """
     name = "raise_with_shape_context"
     with global_compiler_lock, contextlib.ExitStack() as stack:
@@ -327,7 +355,11 @@ def _short_shape_errors() -> Iterator[None]:
 def _compile(
     step: Any, observe: Any, layout: tuple[bool, Sizes], snapshot: Snapshot
 ) -> tuple[int, Any]:
-    """Return the address of a function of the signature `ADVANCE`, and what keeps it alive."""
+    """Compile the `ADVANCE` function, and return its address and the object that owns its code.
+
+    A `step` or `observe` with a wrong return type is replaced by one that raises when called, so
+    that the error is the same as in plain Python.
+    """
     row, rng = types.float64[::1], numba.typeof(Stream(np.zeros(1, np.uint64)))
     is_discrete = layout[0]
     returned = _result_type(step, (row, types.int64 if is_discrete else row, rng), snapshot)
@@ -340,14 +372,14 @@ def _compile(
         step = _failing_step(f"{_STEP_RETURNS}, not {types.unliteral(pair)}")
     if _result_type(observe, (row, row), snapshot) != types.none:
         observe = _failing_observe
-    advance = _advancing(step, observe, *layout)
+    advance = _make_advance(step, observe, *layout)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "boundscheck": False}
     compiled = numba.njit(episodes.ADVANCE, **options)(advance).overloads[episodes.ADVANCE.args]
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), compiled
 
 
 def _result_type(function: Any, arguments: tuple[Any, ...], snapshot: Snapshot) -> Any:
-    """Compile one of the user's functions for these types, and return that of its result."""
+    """Compile one of the user's functions for these argument types, and return its result type."""
     try:
         with warnings.catch_warnings(action="ignore", category=NumbaWarning):
             return function.typingctx.resolve_function_type(
@@ -358,13 +390,13 @@ def _result_type(function: Any, arguments: tuple[Any, ...], snapshot: Snapshot) 
 
 
 def _never_none(step: Any) -> Any:
-    """Return `step`, of which some path has no `return`, with an error on that path."""
+    """Wrap a `step` that may end without `return`, so that it raises if it does."""
     message = f"{_STEP_RETURNS}, not None"
 
     def checked(state: Any, action: Any, rng: Stream) -> tuple[float, bool]:
         result = step(state, action, rng)
         if result is None:
-            raise _FaultError(message)
+            raise _InvalidResultError(message)
         reward, terminated = result
         return reward, terminated
 
@@ -372,9 +404,10 @@ def _never_none(step: Any) -> Any:
 
 
 def _failing_step(message: str) -> Any:
+    """Return a compiled `step` that always raises an error with this message."""
     def step(state: Any, action: Any, rng: Stream) -> tuple[float, bool]:
-        if len(state):  # Always, but numba needs a path that tells it the type of the result.
-            raise _FaultError(message)
+        if len(state):  # Always true, but numba needs a `return` to infer the result type.
+            raise _InvalidResultError(message)
         return 0.0, True
 
     return inlined(step)
@@ -382,11 +415,11 @@ def _failing_step(message: str) -> Any:
 
 @inlined
 def _failing_observe(state: Any, out: Any) -> None:
-    raise _FaultError(_OBSERVE_RETURNS)
+    raise _InvalidResultError(_OBSERVE_RETURNS)
 
 
 def _compile_error(function: FunctionType, message: str, snapshot: Snapshot) -> UserError:
-    """Return one short error for numba's long message, at the innermost line that is the user's."""
+    """Return a short UserError for numba's long `message`, at the user's innermost line."""
     message = re.sub(r"\x1b\[[\d;]*m", "", message)
     files = {Path(code.co_filename).resolve(): code.co_filename for code in snapshot.codes}
     places = re.findall(r'File "(.+)", line (\d+)|(?:at|from) (\S.*) \((\d+)\)$', message, re.M)
@@ -394,9 +427,9 @@ def _compile_error(function: FunctionType, message: str, snapshot: Snapshot) -> 
     start = function.__code__.co_filename, function.__code__.co_firstlineno
     file, line = next(((files[path], line) for path, line in found if path in files), start)
     lines = (each.strip() for each in message.splitlines())
-    told = [each for each in lines if each and not each.startswith(("Failed in", "- "))]
-    problem = told[0] if told else "numba gave no reason"
-    if call := next((each for each in told[1:2] if each.startswith(">>>")), None):
+    reasons = [each for each in lines if each and not each.startswith(("Failed in", "- "))]
+    problem = reasons[0] if reasons else "numba gave no reason"
+    if call := next((each for each in reasons[1:2] if each.startswith(">>>")), None):
         problem = f"numba has no {call[4:]}"
-    hint = next(hint for words, hint in _HINTS.items() if words in " ".join(told[:2]))
+    hint = next(hint for words, hint in _HINTS.items() if words in " ".join(reasons[:2]))
     return refusal(function.__name__, file, line, problem[:200], hint)

@@ -1,8 +1,8 @@
-"""A `Simulation`, for the search."""
+"""The settings through which a search plays a `Simulation`."""
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import gymnasium
@@ -12,46 +12,49 @@ from pydantic import Field, PrivateAttr
 
 from stepstones.contracts import Task
 from stepstones.contracts.environment import AnyVectorEnv, Environment
-from stepstones.contracts.settings import merged
+from stepstones.contracts.settings import merged, optional
 from stepstones.contracts.task import columns_of
-from stepstones.errors import UserError, describe, kind_of
+from stepstones.errors import UserError, describe, kind_of, unknown
 from stepstones.tasks.outside import OutsideSettings, Sample
 from stepstones.tasks.simulation.definition import Simulation
 from stepstones.tasks.simulation.description import MAX_STEPS, interface_of
 
-_OVERRIDES = ("max_steps", "floor", "noisy", "target")  # Settings that a simulation also has.
-_REPEATS = 8  # Of one reset, to see that its seed fixes it.
+_OVERRIDES = ("max_steps", "floor", "noisy", "target")  # These override a simulation's values.
+_RESET_REPEATS = 8  # How often `reset` is called with one seed, to check that it is deterministic.
 
 
 class SimulationSettings(OutsideSettings):
-    """`env.kind=simulation`."""
+    """The settings of `env.kind=simulation`, which is what a `stepstones.Simulation` becomes."""
 
     preset_file: ClassVar[str] = "gym"
     steps_in_python: ClassVar[bool] = False
     own_settings: ClassVar[tuple[str, ...]] = ("id", "kwargs", "measures", "axes", *_OVERRIDES)
 
     id: str
-    """"module:name", for a `stepstones.Simulation` or a function that returns one."""
+    """A `stepstones.Simulation`, or a function that returns one, as "module:name"."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
-    """The arguments of that function."""
+    """The keyword arguments for `id`, if that is a function."""
     max_steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
-    """The length of an episode. By default, this and the next are as the simulation has them."""
+    """The steps after which an episode is truncated. The default is the simulation's own."""
     noisy: bool | None = None  # type: ignore[assignment]
-    """False if every seed plays alike. One episode is then enough, and nothing is tested again."""
+    """Whether episodes differ by seed. The default is the simulation's own."""
+    success: str | None = optional(None, min_length=1)
+    """A simulation refuses this setting: its episodes succeed by reaching `target`."""
     target: float | None = None
-    """The return from which an episode counts as a success."""
+    """The return at or above which an episode is a success. The default is the simulation's own."""
 
-    _given: Simulation | None = PrivateAttr(None)
+    _loaded: Simulation | None = PrivateAttr(None)
 
     def simulation(self) -> Simulation:
-        """Return the simulation that `id` stands for, with these settings laid over its own."""
-        self._given = self._given or self._load()
+        """Return the simulation that `id` names, with any values that these settings override."""
+        self._loaded = self._loaded or self._load()
         chosen = {name: getattr(self, name) for name in _OVERRIDES if name in self.model_fields_set}
         for name in ("max_steps", "noisy"):
-            chosen[name] = getattr(self._given if getattr(self, name) is None else self, name)
-        return dataclasses.replace(self._given, **chosen)
+            chosen[name] = getattr(self._loaded if getattr(self, name) is None else self, name)
+        return dataclasses.replace(self._loaded, **chosen)
 
     def _load(self) -> Simulation:
+        """Import the simulation that `id` names, or call the function that makes it."""
         try:
             found = self.registered() or getattr(self.imported(), self.id.rpartition(":")[2])
         except (ImportError, AttributeError) as error:
@@ -70,11 +73,12 @@ class SimulationSettings(OutsideSettings):
         return made
 
     def take_sample(self) -> Sample:
+        """Return the simulation's `Sample`, after checking that one seed gives one start state."""
         from stepstones.tasks.simulation.program import episode_name, fill_state
 
         simulation = self.simulation()
         first, again = np.empty((2, simulation.state_size))
-        for state in (first, *[again] * (_REPEATS - 1)):
+        for state in (first, *[again] * (_RESET_REPEATS - 1)):
             fill_state(simulation, state, np.random.default_rng(0), episode_name(0))
             if not np.array_equal(state, first):
                 raise UserError(
@@ -104,8 +108,19 @@ class SimulationSettings(OutsideSettings):
             for name, size in self.sample().sizes.items()
         }
 
+    def recording(self, names: Sequence[str]) -> Self:
+        return self  # `task` already records every measure.
+
     def completed(self, observation: str | None) -> Self:
         simulation = self.simulation()
+        if self.success is not None:
+            raise UserError(
+                "env.success has no effect on a simulation. Set env.target, the return at which "
+                "an episode is a success"
+            )
+        for name in self.recorded:
+            if name not in simulation.measures:
+                raise UserError(unknown("measure", name, simulation.measures))
         filled = {name: getattr(simulation, name) for name in _OVERRIDES}
         filled |= {
             name: float(filled[name]) for name in ("floor", "target") if filled[name] is not None
@@ -113,7 +128,7 @@ class SimulationSettings(OutsideSettings):
         filled |= {"max_steps": int(simulation.max_steps), "noisy": bool(simulation.noisy)}
         if "measures" not in self.model_fields_set:
             filled["measures"] = tuple(simulation.measures)
-        self.sample()  # Before the copy, which then has it too.
+        self.sample()  # Cache the sample first, so that the copy below shares it.
         return OutsideSettings.completed(self.model_copy(update=filled), observation)
 
     def task(self) -> Task:

@@ -1,4 +1,4 @@
-"""The `rng` that a simulation's `step` gets. It draws alike in compiled code and in Python."""
+"""The `rng` argument of a simulation's `step`. It draws the same numbers compiled and in Python."""
 
 import functools
 import math
@@ -15,33 +15,36 @@ register_jitable(mixed)
 
 
 class Stream(NamedTuple):
-    """One episode's random numbers, under the names that NumPy's generators have."""
+    """One episode's random number generator (SplitMix64), with NumPy's method names."""
 
-    bits: NDArray[np.uint64]  # (1,): the stream's state.
+    bits: NDArray[np.uint64]  # The generator's state, of shape (1,).
 
     def random(self) -> float:
-        """Return a number from 0 up to 1."""
+        """Return a uniform random number in [0, 1)."""
         self.bits[0] += INCREMENT
         return float(mixed(self.bits[0]) >> np.uint64(11)) * 2.0**-53
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        """Return a number from `low` up to `high`."""
+        """Return a uniform random number in [low, high)."""
         return low + (high - low) * self.random()
 
     def normal(self, loc: float = 0.0, scale: float = 1.0) -> float:
-        """Return a normal number of mean `loc` and deviation `scale`, after Box and Muller."""
+        """Return a normal random number with mean `loc` and standard deviation `scale`.
+
+        It uses the Box-Muller transform.
+        """
         radius = math.sqrt(-2.0 * math.log(1.0 - self.random()))
         return loc + scale * (radius * math.cos(2.0 * math.pi * self.random()))
 
     def integers(self, low: int, high: int | None = None) -> int:
-        """Return a whole number from `low` to `high` - 1, or with one argument to `low` - 1."""
+        """Return a random integer in [low, high), or in [0, low) if `high` is None."""
         first, count = (0, int(low)) if high is None else (int(low), int(high) - int(low))
         if count < 1:
             raise ValueError("rng.integers() was given an empty range")
         return first + int(self.random() * count)
 
 
-def _offer(name: str) -> None:
+def _register_method(name: str) -> None:
     """Make a method of `Stream` callable in compiled code."""
     method = getattr(Stream, name)
 
@@ -52,4 +55,4 @@ def _offer(name: str) -> None:
 
 
 for _name in ("random", "uniform", "normal", "integers"):
-    _offer(_name)
+    _register_method(_name)
