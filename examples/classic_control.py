@@ -1,7 +1,8 @@
-"""Gymnasium's CartPole-v1, Acrobot-v1 and Pendulum-v1 as simulations.
+"""Gymnasium's CartPole-v1, Acrobot-v1 and Pendulum-v1, each written as a `stepstones.Simulation`.
 
-The equations and constants are those that Gymnasium documents: of Barto, Sutton & Anderson (1983),
-of Sutton & Barto's book, and of a rod on a pivot. A seed gives the episode that Gymnasium gives.
+The equations and constants are those that Gymnasium documents. CartPole's come from Barto, Sutton &
+Anderson (1983), and Acrobot's from Sutton & Barto's book. Pendulum is a rod on a pivot. A seed
+gives the same episode here as in Gymnasium. To search one, run this in the repository's root:
 
     stepstones run env=simulation env.id=examples.classic_control:acrobot
 """
@@ -13,7 +14,7 @@ from gymnasium.spaces import Box, Discrete
 
 import stepstones
 
-# CartPole: a pole of 0.1 kg and 1 m, on a cart of 1 kg. The state is as it is observed.
+# CartPole: a pole of 0.1 kg and 1 m, on a cart of 1 kg. The observation is the whole state.
 
 
 def cartpole_reset(state, rng):
@@ -40,7 +41,7 @@ cartpole = stepstones.Simulation(
     name="cartpole",
 )
 
-# Acrobot: two links of 1 kg and 1 m. The state is their angles, and then their spins.
+# Acrobot: two links of 1 kg and 1 m. The state is their angles, then their angular velocities.
 
 
 def acrobot_reset(state, rng):
@@ -48,6 +49,7 @@ def acrobot_reset(state, rng):
 
 
 def acrobot_rates(point, torque):
+    """Return the time derivatives of the two angles and the two angular velocities in `point`."""
     upper, lower, upper_spin, lower_spin = point
     inertia, coupling = 3.5 + cos(lower), 1.25 + 0.5 * cos(lower)
     lower_weight = 4.9 * sin(upper + lower)
@@ -59,6 +61,7 @@ def acrobot_rates(point, torque):
 
 
 def moved(point, rates, seconds):
+    """Return `point` after it has changed at `rates` for `seconds`."""
     (a, b, c, d), (da, db, dc, dd) = point, rates
     return a + seconds * da, b + seconds * db, c + seconds * dc, d + seconds * dd
 
@@ -94,7 +97,7 @@ acrobot = stepstones.Simulation(
     name="acrobot",
 )
 
-# Pendulum: a rod of 1 kg and 1 m. The state is its angle from upright, and its spin.
+# Pendulum: a rod of 1 kg and 1 m. The state is its angle from upright and its angular velocity.
 
 
 def pendulum_reset(state, rng):

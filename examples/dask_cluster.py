@@ -1,7 +1,8 @@
-"""One run's episodes on Dask's distributed scheduler. Needs `pip install distributed`.
+"""Play one run's episodes on a Dask cluster, and compare the result with a run on one core.
 
-For a real cluster, give `Client` its scheduler's address. Each worker needs stepstones, and the
-environment's packages, at the same versions.
+It needs `pip install distributed`, and starts a local cluster of two workers. For a real cluster,
+give `Client` the address of its scheduler. Each worker needs the same versions of stepstones and of
+the environment's packages.
 """
 
 from distributed import Client, LocalCluster

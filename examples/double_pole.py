@@ -1,7 +1,8 @@
-"""Double pole balancing without velocities, the classic test of NEAT, as a simulation.
+"""Double pole balancing without velocities, the classic test of NEAT, as a `stepstones.Simulation`.
 
-Two poles stand on one cart. The policy sees where they are but not how fast they move, so it needs
-a memory. The equations are Wieland's (1991). `docs/tutorials/double_pole.md` explains each part.
+Two poles stand on one cart. The policy sees their angles but not how fast they move, so it needs a
+memory. The equations are Wieland's (1991). `docs/tutorials/double_pole.md` explains each part. To
+search it, run this in the repository's root:
 
     stepstones run env=simulation env.id=examples.double_pole:double_pole algorithm.recurrent=true
 """
@@ -15,12 +16,12 @@ from PIL import Image, ImageDraw
 import stepstones
 
 GRAVITY, CART_MASS, HINGE_FRICTION = 9.8, 1.0, 2e-6
-POLES = ((0.1, 0.5), (0.01, 0.05))  # Each one's mass in kg, and half its length in m.
-TRACK, FALLEN = 2.4, radians(36)  # How far the cart may go, and a pole may lean.
+POLES = ((0.1, 0.5), (0.01, 0.05))  # Each pole's mass (kg) and half its length (m).
+TRACK, FALLEN = 2.4, radians(36)  # The limits of the cart's position and a pole's angle.
 
 
 def rates(state, force, out):
-    """Write how fast each entry changes: the cart's place and speed, each pole's angle and spin."""
+    """Write the time derivative of each entry of `state` into `out`."""
     mass = CART_MASS
     for pole, (weight, half) in enumerate(POLES):
         angle, spin = state[2 + 2 * pole], state[3 + 2 * pole]
@@ -57,7 +58,7 @@ def observe(state, out):
 
 def draw(state):
     image = Image.new("RGB", (1200, 360), "white")
-    pen, scale = ImageDraw.Draw(image), 230  # Pixels to a metre.
+    pen, scale = ImageDraw.Draw(image), 230  # Pixels per metre.
     x, y = 600 + scale * state[0], 280
     pen.line([600 - scale * TRACK, y + 40, 600 + scale * TRACK, y + 40], "#999999", 4)
     pen.rectangle([x - 50, y, x + 50, y + 36], "#222222")
@@ -75,7 +76,7 @@ double_pole = stepstones.Simulation(
     state_size=6,
     observation_space=Box(-limits, limits),
     action_space=Box(-10, 10, (1,)),  # The force on the cart, in newtons.
-    max_steps=100_000,  # 33 minutes.
+    max_steps=100_000,  # 33 simulated minutes.
     target=100_000,
     floor=0,
     noisy=False,

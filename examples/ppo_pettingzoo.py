@@ -1,4 +1,4 @@
-"""Train one PPO policy for all keepers, through SuperSuit on the PettingZoo form.
+"""Train one PPO policy that all keepers share, on Keep-away's PettingZoo form through SuperSuit.
 
 pip install stable-baselines3 supersuit
 python examples/ppo_pettingzoo.py
@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from stepstones.envs import keepaway_v0
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-parser.add_argument("--steps", type=int, default=600_000, help="each keeper's count as one")
+parser.add_argument("--steps", type=int, default=600_000, help="steps, summed over keepers")
 parser.add_argument("--seed", type=int, default=0)
 arguments = parser.parse_args()
 torch.set_num_threads(1)  # The network is too small to gain from more.

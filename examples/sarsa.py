@@ -1,7 +1,7 @@
-"""Learn RoboCup Keep-away with the benchmark's Sarsa, in eight independent teams at once.
+"""Train eight independent teams of keepers on RoboCup Keep-away with the benchmark's Sarsa.
 
 python examples/sarsa.py --hours 8
-The learner itself is one short file, envs/keepaway/sarsa.py.
+The learner itself is in envs/keepaway/sarsa.py.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from stepstones.envs.keepaway.sarsa import Sarsa
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("id", nargs="?", default="stepstones/KeepawayRoboCup-3v2-v0")
-parser.add_argument("--hours", type=float, default=8, help="of simulated play for each team")
+parser.add_argument("--hours", type=float, default=8, help="simulated hours for each team")
 arguments = parser.parse_args()
 
 sarsa = Sarsa(gym.make_vec(arguments.id, 8, autoreset_mode="Disabled"), seeds=range(8))

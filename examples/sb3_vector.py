@@ -1,4 +1,4 @@
-"""Lets Stable-Baselines3 train on a Gymnasium vector environment, such as our compiled ones.
+"""An adapter that lets Stable-Baselines3 train on a Gymnasium vector environment, such as ours.
 
 envs = ForStableBaselines(gym.make_vec("stepstones/MazeHard-v0", 16, autoreset_mode="SameStep"))
 """
@@ -9,7 +9,10 @@ from stable_baselines3.common.vec_env import VecEnv
 
 
 def info_of(slot, info):
-    """One slot's part of a vector `info`, in which `_key` marks the slots that have `key`."""
+    """Return the info of one sub-environment, taken from a vector environment's `info`.
+
+    Gymnasium stores an array under each `key`, and under `_key` a mask of the rows that are valid.
+    """
     return {
         key: info_of(slot, value) if isinstance(value, dict) else value[slot]
         for key, value in info.items()
@@ -18,7 +21,11 @@ def info_of(slot, info):
 
 
 class ForStableBaselines(VecEnv):
-    """Its slots are one object, so attributes and methods are those of `envs` as a whole."""
+    """A Stable-Baselines3 `VecEnv` that wraps the Gymnasium vector environment `envs`.
+
+    The sub-environments are not separate objects. So `get_attr` reads `envs` itself, and `set_attr`
+    and `env_method` are not supported.
+    """
 
     def __init__(self, envs):
         if envs.metadata["autoreset_mode"] != AutoresetMode.SAME_STEP:
@@ -39,11 +46,11 @@ class ForStableBaselines(VecEnv):
     def step_wait(self):
         observations, rewards, terminated, truncated, info = self.envs.step(self.actions)
         infos = [info_of(slot, info) for slot in range(self.num_envs)]
-        for slot, own in enumerate(infos):
-            if "final_obs" in own:
-                infos[slot] = own.pop("final_info", {})
-                infos[slot]["terminal_observation"] = own.pop("final_obs")
-                self.reset_infos[slot] = own
+        for slot, entries in enumerate(infos):
+            if "final_obs" in entries:
+                infos[slot] = entries.pop("final_info", {})
+                infos[slot]["terminal_observation"] = entries.pop("final_obs")
+                self.reset_infos[slot] = entries
             infos[slot]["TimeLimit.truncated"] = bool(truncated[slot] and not terminated[slot])
         return observations, rewards.astype(np.float32), terminated | truncated, infos
 
@@ -57,10 +64,10 @@ class ForStableBaselines(VecEnv):
         return [getattr(self.envs, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name, value, indices=None):
-        raise NotImplementedError("the slots have no attributes of their own")
+        raise NotImplementedError("the sub-environments have no attributes of their own")
 
     def env_method(self, method_name, *method_args, indices=None, **method_kwargs):
-        raise NotImplementedError("the slots have no methods of their own")
+        raise NotImplementedError("the sub-environments have no methods of their own")
 
     def env_is_wrapped(self, wrapper_class, indices=None):
         return [False for _ in self._get_indices(indices)]

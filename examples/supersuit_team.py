@@ -1,6 +1,7 @@
-"""Team play through SuperSuit's vectoriser, which gives a row to each player of each game.
+"""Step team Keep-away through SuperSuit's vector wrapper, which has a row per player per game.
 
-Needs `pip install supersuit`. The two teams' spaces differ, so with both they are padded first.
+It needs `pip install supersuit`. The two teams have different spaces, so those are padded to one
+size when both teams are controlled.
 """
 
 import numpy as np
@@ -19,4 +20,4 @@ for control in ("keepers", "takers", "both"):
         actions = rng.integers(games.action_space.n, size=games.num_envs)
         observations, rewards, terminated, truncated, infos = games.step(actions)
         endings += int(terminated.sum())
-    print(f"{control}: observations of shape {observations.shape}, and {endings} players' endings")
+    print(f"{control}: observations of shape {observations.shape}, {endings} rows terminated")

@@ -1,6 +1,6 @@
-"""Team play as a batched TorchRL environment. Needs `pip install torchrl`.
+"""Team Keep-away as a batched TorchRL environment. It needs `pip install torchrl`.
 
-Run as a script, it puts every choice of teams through TorchRL's checks of the specs.
+Run as a script, it calls TorchRL's `check_env_specs` for every team size and value of `control`.
 """
 
 from typing import Any
@@ -14,24 +14,26 @@ from stepstones.envs import keepaway_team_v0
 
 
 class KeepawayTeam(EnvBase):
-    """`num_envs` games. `settings` are those of `keepaway_team_v0.vector_env`.
+    """A TorchRL environment that plays `num_envs` games of team Keep-away side by side.
 
-    Each controlled team is a group, as TorchRL's and BenchMARL's multi-agent code expects: under
-    its name are `observation`, `action_mask`, `action` and `reward`, shaped (games, agents, ...).
-    `state`, `done`, `terminated` and `truncated` belong to the game.
+    `settings` are the arguments of `keepaway_team_v0.vector_env`.
+
+    Each controlled team is a group, as TorchRL's and BenchMARL's multi-agent code expects. Under
+    the team's name are `observation`, `action_mask`, `action` and `reward`, with the shape
+    (games, agents, ...). `state`, `done`, `terminated` and `truncated` have one row per game.
     """
 
     def __init__(self, num_envs: int, **settings: Any) -> None:
         super().__init__(batch_size=[num_envs])
         self.games = keepaway_team_v0.vector_env(num_envs, autoreset_mode="Disabled", **settings)
-        own, self._next_seed = self.games.settings, None
-        self.group_map = {team: own.agents(team) for team in own.teams}
+        game, self._next_seed = self.games.settings, None
+        self.group_map = {team: game.agents(team) for team in game.teams}
         state = Unbounded((num_envs, *self.games.single_state_space.shape))
         observed = Composite(state=state, shape=[num_envs])
         actions, rewards = Composite(shape=[num_envs]), Composite(shape=[num_envs])
-        for team in own.teams:
-            shape, box = (num_envs, own.size(team)), own.observation_space(team)
-            count = int(own.action_space(team).n)
+        for team in game.teams:
+            shape, box = (num_envs, game.size(team)), game.observation_space(team)
+            count = int(game.action_space(team).n)
             observed[team] = Composite(
                 observation=Bounded(box.low, box.high, box.shape).expand(*shape, *box.shape),
                 action_mask=Binary(count, (*shape, count), dtype=torch.bool),
