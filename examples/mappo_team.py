@@ -1,7 +1,8 @@
-"""MAPPO (Yu et al. 2022) for one team against the scripted other. Needs `pip install torch`.
+"""Train one team with MAPPO (Yu et al. 2022) against the scripted other team.
 
-The players share one actor, which sees a player's own observation. The critic sees the true state
-and that player's features. Prints a CSV row of held-out hold time at five points of the training.
+It needs `pip install torch`. The players share one actor, which sees a player's own observation.
+The critic sees the true state and that player's features. At five points of the training, the
+script prints a CSV row with the hold time on held-out episodes.
 
 The recipe is the paper's: normalised values, inputs and advantages, a clipped Huber loss for the
 critic, clipped gradients, orthogonal weights, and its batches, epochs and rates for the particle
@@ -24,16 +25,17 @@ from torch import Tensor, nn
 from stepstones.envs import keepaway_team_v0
 from stepstones.envs.keepaway.team.settings import TeamSettings
 
-GAMES, CYCLES, EPOCHS = 128, 25, 10  # Of one update. Each epoch is one step on the whole batch.
+# One update plays CYCLES cycles in each of GAMES games, then takes EPOCHS steps on the whole batch.
+GAMES, CYCLES, EPOCHS = 128, 25, 10
 LEARNING_RATE, DISCOUNT, TRACE_DECAY, ENTROPY = 7e-4, 0.99, 0.95, 0.01
 CLIP, HUBER_DELTA, GRADIENT_NORM, WIDTH = 0.2, 10.0, 10.0, 64
-PIECE = 1200  # Samples whose gradient is taken at once. Small pieces stay in the processor's cache.
+CHUNK = 1200  # Samples whose gradient is taken at once. Small chunks stay in the processor's cache.
 TESTS, TEST_SEED = 5, 10**6
 EARLY_TEST_EPISODES, LAST_TEST_EPISODES = 200, 1000
 
 
 def linear(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
-    """Return a layer with orthogonal weights and no bias at first."""
+    """Return a layer that starts with orthogonal weights and biases of 0."""
     layer = nn.Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight, gain)
     nn.init.zeros_(layer.bias)
@@ -41,7 +43,7 @@ def linear(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
 
 
 def perceptron(inputs: int, outputs: int, gain: float) -> nn.Sequential:
-    """Return the paper's network: two hidden layers, with them and its inputs normalised."""
+    """Return the paper's network: two hidden layers, with layer norms on them and the inputs."""
     layers: list[nn.Module] = [nn.LayerNorm(inputs)]
     for size in (inputs, WIDTH):
         layers += [linear(size, WIDTH), nn.ReLU(), nn.LayerNorm(WIDTH)]
@@ -69,7 +71,7 @@ class Actor(nn.Module):
         return points, features, torch.from_numpy(masks == 0)
 
     def forward(self, points: Tensor, features: Tensor, forbidden: Tensor) -> Tensor:
-        """Return each action's log-probability. The runs together weigh as one skill of score 0."""
+        """Return each action's log-probability. All 25 runs together count as one logit of 0."""
         # With a column for each point, these narrow layers are several times as fast as with a row.
         columns, layer = points.movedim(-2, 0).flatten(1), self.point_layer
         hidden = torch.addmm(layer.bias[:, None], layer.weight, columns).relu_()
@@ -147,18 +149,18 @@ class Mappo:
         targets = (returns - self.mean) / self.deviation
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-5)
         batch = *inputs, views, actions, old_chances, old_values, advantages, targets
-        pieces = list(zip(*(column.split(PIECE) for column in batch), strict=True))
+        chunks = list(zip(*(column.split(CHUNK) for column in batch), strict=True))
         for _ in range(EPOCHS):
             self.optimiser.zero_grad()
-            for piece in pieces:
-                (self.losses(*piece).sum() / len(targets)).backward()
+            for chunk in chunks:
+                (self.losses(*chunk).sum() / len(targets)).backward()
             for network in (self.actor, self.critic):
                 nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_NORM)
             self.optimiser.step()
 
-    def losses(self, *piece: Tensor) -> Tensor:
-        """Return PPO's loss for each sample in a piece of the batch."""
-        *inputs, views, actions, old_chances, old_values, advantages, targets = piece
+    def losses(self, *chunk: Tensor) -> Tensor:
+        """Return PPO's loss for each sample in a chunk of the batch."""
+        *inputs, views, actions, old_chances, old_values, advantages, targets = chunk
         chances, values = self.actor(*inputs), self.critic(views)[:, 0]
         ratios = (chances.gather(-1, actions)[:, 0] - old_chances).exp()
         gains = torch.min(ratios * advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * advantages)
@@ -192,7 +194,7 @@ def main() -> None:
     parser.add_argument("--cycles", type=int, default=4_000_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    updates = max(1, arguments.cycles // (TESTS * GAMES * CYCLES))  # Between two tests.
+    updates = max(1, arguments.cycles // (TESTS * GAMES * CYCLES))  # Updates between tests.
     torch.set_num_threads(1)
     learner, spent = Mappo(arguments.team, arguments.seed), 0.0
 
