@@ -27,7 +27,6 @@ def test_a_batch_equals_stepping_envpool(name, searched):
         assert [objective, *measures] == pytest.approx([sum(rewards), max(firsts), len(rewards)])
 
 
-@pytest.mark.filterwarnings("ignore:.*precision lowered")
 def test_it_keeps_the_contract_and_replays(evolve, cli):
     env = {"name": "envpool", "id": "CartPole-v1", "max_steps": 5}
     check_plugin(env=env)
@@ -35,7 +34,6 @@ def test_it_keeps_the_contract_and_replays(evolve, cli):
     assert "EnvPool has no such task" in cli("run", "env=envpool", "env.id=Nothing-v0")[2]
 
 
-@pytest.mark.filterwarnings("ignore:.*precision lowered")
 @pytest.mark.parametrize("name", ["BinPack-v2", "Tetris-v0", "Cleaner-v0", "Play2048-v1"])
 def test_every_kind_of_mask_is_obeyed(name, searched):
     env = {"name": "envpool", "id": name, "max_steps": 6}
@@ -59,3 +57,10 @@ def test_every_kind_of_mask_is_obeyed(name, searched):
 def test_success_may_have_another_key(searched):
     env = {"name": "envpool", "id": "CartPole-v1", "max_steps": 3, "success": "elapsed_step"}
     assert searched(1, env=env, population=2, episodes=1).latest.successes.tolist() == [1, 1]
+
+
+def test_envpools_casting_of_its_bounds_warns_nobody(searched, recwarn):
+    env = {"name": "envpool", "id": "Pendulum-v1", "max_steps": 3}
+    single = searched(2, env=env, population=2, episodes=1).settings.env.make()
+    single.reset(seed=0)
+    assert [str(each.message) for each in recwarn if "precision" in str(each.message)] == []

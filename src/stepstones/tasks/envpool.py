@@ -14,7 +14,7 @@ from stepstones.contracts.acting import Actor, MisfitError, mask_in
 from stepstones.contracts.spaces import Piece
 from stepstones.errors import UserError, describe, located
 from stepstones.tasks import measures
-from stepstones.tasks.outside import SamplingPolicy, Sample, SteppedSettings
+from stepstones.tasks.outside import Sample, SamplingPolicy, SteppedSettings
 
 _NO_LIMIT = 2**31 - 1  # EnvPool's `max_episode_steps` for a task without a limit.
 
@@ -41,9 +41,12 @@ class EnvPoolSettings(SteppedSettings):
         options |= {"num_envs": len(seeds), "seed": seeds.astype(np.int32).tolist()}
         try:
             with warnings.catch_warnings():
-                # Gymnasium warns when EnvPool casts the bounds of its spaces to float32.
+                # Gymnasium warns when EnvPool casts the bounds of its spaces to float32. A pool
+                # builds each space when it is first read, so both are read here.
                 warnings.filterwarnings("ignore", ".*precision lowered")
-                return envpool.make(self.id, "gymnasium", num_threads=1, **options, **self.kwargs)
+                pool = envpool.make(self.id, "gymnasium", num_threads=1, **options, **self.kwargs)
+                _ = pool.observation_space, pool.action_space
+                return pool
         except Exception as error:
             cause = "EnvPool has no such task" if self.id not in envpool.list_all_envs() else None
             raise UserError(f"cannot make env.id={self.id}: {cause or describe(error)}") from error
@@ -62,14 +65,15 @@ class EnvPoolSettings(SteppedSettings):
 
     def take_sample(self) -> Sample:
         pool = self.pool(np.zeros(1, np.int64))
-        # Reading the pool's spaces warns that their bounds are cast.
-        with contextlib.closing(pool), warnings.catch_warnings(action="ignore"):
+        with contextlib.closing(pool):
             if pool.config["max_num_players"] != 1:
                 raise UserError(f"env.id={self.id} has several players, and only one is supported")
             interface = Interface.of(pool.observation_space, pool.action_space, scale=True)
             (observations, info), limit = pool.reset(), pool.config["max_episode_steps"]
         try:
-            Actor(SamplingPolicy(interface), interface).outputs(np.zeros(1, np.intp), observations, info)
+            Actor(SamplingPolicy(interface), interface).outputs(
+                np.zeros(1, np.intp), observations, info
+            )
         except MisfitError as error:
             raise UserError(f"env.id={self.id} cannot be searched: {error}") from None
         return Sample(

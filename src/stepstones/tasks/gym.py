@@ -20,7 +20,7 @@ from stepstones.contracts.settings import optional
 from stepstones.errors import UserError, describe, kind_of
 from stepstones.tasks import measures
 from stepstones.tasks.opponents import Mixture, OneOrMore, Weights
-from stepstones.tasks.outside import SamplingPolicy, Sample, SteppedSettings
+from stepstones.tasks.outside import Sample, SamplingPolicy, SteppedSettings
 from stepstones.tasks.teams import Team, agent_spaces
 
 RANDOM = "random"  # The default opponent in a PettingZoo game.
@@ -127,7 +127,9 @@ class GymSettings(SteppedSettings):
             observations, actions, agents = agent_spaces(env)
             interface = Interface.of(observations, actions, scale=True)
             layers, spec = list(_layers(env)), self._spec()
-            has_mask, values = self._inspect_infos(env, Player(SamplingPolicy(interface), interface, agents))
+            has_mask, values = self._inspect_infos(
+                env, Player(SamplingPolicy(interface), interface, agents)
+            )
         registration = (spec.entry_point, spec.kwargs) if spec else ()
         limit = env.spec.max_episode_steps if env.spec else None
         made_by = (self.registered() or self._maker(), registration, limit)
@@ -225,15 +227,14 @@ class PettingZooSettings(GymSettings):
         if self._spec() is None and hasattr(module, name):
             return getattr(module, name)  # type: ignore[no-any-return]
         is_aec_module = self.imports() == self.id and hasattr(module, "env")
-        if is_aec_module or (
-            _is_registered("aec", name) and not _is_registered("parallel", name)
-        ):
+        if is_aec_module or (_is_registered("aec", name) and not _is_registered("parallel", name)):
             raise _TurnBasedError.of(self.id)
         return functools.partial(pettingzoo.make, "parallel", name)
 
 
 class _TurnBasedError(UserError):
     """The error for a turn-based (AEC) PettingZoo environment, which cannot be searched."""
+
     @classmethod
     def of(cls, name: str) -> Self:
         return cls(

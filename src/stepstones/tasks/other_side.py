@@ -50,7 +50,9 @@ class Opponents:
         for agent in self.agents:
             observations, actions = env.observation_space(agent), env.action_space(agent)
             needed = Interface.of(observations, actions, scale=False)
-            if list(map(_layout, evolved_for.observation)) != list(map(_layout, needed.observation)):
+            if list(map(_layout, evolved_for.observation)) != list(
+                map(_layout, needed.observation)
+            ):
                 raise UserError(
                     f"{stored.path} was evolved for other observations, of {evolved_for.inputs} "
                     f"inputs, than {agent}'s {observations}"

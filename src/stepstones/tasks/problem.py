@@ -14,7 +14,7 @@ from stepstones.contracts.player import Player
 from stepstones.contracts.registrar import Recipe
 from stepstones.errors import UserError, describe, kind_of, located
 from stepstones.tasks import measures
-from stepstones.tasks.outside import SamplingPolicy, OutsideSettings, Sample
+from stepstones.tasks.outside import OutsideSettings, Sample, SamplingPolicy
 
 __all__ = ["Problem"]
 

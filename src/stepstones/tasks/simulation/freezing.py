@@ -99,7 +99,9 @@ class Snapshot:
         for name, read, value in self._records:
             if (now := read()) is not value and not _is_same(now, value):
                 return name
-        return next((name for name, array, contents in self._arrays if array.tobytes() != contents), None)
+        return next(
+            (name for name, array, contents in self._arrays if array.tobytes() != contents), None
+        )
 
     def function(self, function: Any) -> Any:
         """Return the decorated, frozen copy of a function. A numba decorator is removed first."""
@@ -254,7 +256,7 @@ def _enclosed_uses(code: CodeType) -> dict[str, _Use]:
 
 
 def _uses(code: CodeType, is_load: Callable[[dis.Instruction], bool]) -> dict[str, _Use]:
-    """Return the `_Use` of each variable that is loaded by an instruction that `is_load` accepts."""
+    """Return the `_Use` of each variable whose load instruction `is_load` accepts."""
     uses: dict[str, _Use] = {}
     attributes: Attributes | None = None  # The attribute tree of the value loaded last.
     for instruction in _instructions(code):

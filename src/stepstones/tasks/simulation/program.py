@@ -244,7 +244,9 @@ def _make_advance(step: Any, observe: Any, is_discrete: bool, sizes: Sizes) -> C
             for entry in range(len(observation)):
                 is_finite &= abs(observation[entry]) <= _LARGEST_INPUT
             if not is_finite:
-                raise _InvalidResultError("the observation has NaN, infinity, or more than float32 holds")
+                raise _InvalidResultError(
+                    "the observation has NaN, infinity, or more than float32 holds"
+                )
             truncated = row[STEPS] >= max_steps
             row[RETURN] += reward
             row[REWARD], row[TERMINATED], row[TRUNCATED] = reward, terminated, truncated
@@ -302,6 +304,7 @@ def _compiled_row(context: Any, builder: Any, signature: Any, arguments: Any) ->
 
 def _checked_step(step: Callable[..., Any]) -> Callable[..., tuple[float, bool]]:
     """Wrap `step` so that it raises unless it returns a number and a bool."""
+
     def checked(state: Any, action: Any, rng: Stream) -> tuple[float, bool]:
         match result := step(state, action, rng):
             case tuple(
@@ -315,6 +318,7 @@ def _checked_step(step: Callable[..., Any]) -> Callable[..., tuple[float, bool]]
 
 def _checked_observe(observe: Callable[..., Any]) -> Callable[..., None]:
     """Wrap `observe` so that it raises if it returns a value."""
+
     def checked(state: Any, out: Any) -> None:
         if observe(state, out) is not None:
             raise _InvalidResultError(_OBSERVE_RETURNS)
@@ -405,6 +409,7 @@ def _never_none(step: Any) -> Any:
 
 def _failing_step(message: str) -> Any:
     """Return a compiled `step` that always raises an error with this message."""
+
     def step(state: Any, action: Any, rng: Stream) -> tuple[float, bool]:
         if len(state):  # Always true, but numba needs a `return` to infer the result type.
             raise _InvalidResultError(message)
