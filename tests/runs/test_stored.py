@@ -278,3 +278,11 @@ def test_a_file_on_the_command_line_replaces_the_one_in_a_stored_config(cli, tmp
     stored_config = ["--config-name", folder / "config.yaml"]
     assert texts(*stored_config) == {folder: hard}
     assert len(set(texts(*stored_config, f"env.path={mazes / 'medium.txt'}").values())) == 2
+
+
+def test_a_run_can_be_given_wherever_its_folder_can(stored, settings_for, tmp_path):
+    run = stepstones.load(stored)
+    exports = [stepstones.export(each, tmp_path / "p.py").read_text() for each in (run, stored)]
+    assert exports[0] == exports[1]
+    assert stepstones.load(run).folder == stored
+    assert settings_for(env="maze_medium", init_from=run).init_digest == run.champion.digest

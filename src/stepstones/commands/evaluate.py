@@ -43,9 +43,8 @@ def main(arguments: Namespace) -> int:
     if arguments.json:
         print(json.dumps({"env": env.name, **score._asdict()}))
         return 0
-    print(
-        f"{env.name}: {score.objective:.2f} ± {score.se:.2f} over {score.episodes} fresh episodes"
-    )
+    episodes = f"{score.episodes} fresh episode{'' if score.episodes == 1 else 's'}"
+    print(f"{env.name}: {score.objective:.2f} ± {score.se:.2f} over {episodes}")
     if score.success:
         print(f"  solved: {score.success:.0%}")
     for name, value in score.measures.items():

@@ -50,7 +50,7 @@ def export(
     The file defines a class `Policy`, whose instances are called with an observation.
 
     Args:
-        run: A run's folder, or a `champion.json` file.
+        run: A `Run` or its folder, or a `champion.json` file.
         out: The `.py` file to write. An existing file is replaced only if it is an earlier export.
         cell: A cell of the run's map. Its elite is exported in place of the champion.
         front: A row of `Run.front`, from 0. Its genome is exported in place of the champion.
@@ -65,7 +65,7 @@ def export(
     Example:
         ```python
         run = stepstones.run(env="maze_hard", population=20, generations=2)
-        stepstones.export(run.folder, "policy.py")
+        stepstones.export(run, "policy.py")
         ```
     """
     path = Path(out).expanduser()

@@ -93,7 +93,8 @@ class Run:
     """A stored run, with its settings, results and genomes.
 
     `stepstones.run` and `stepstones.load` return one. Most files are read when they are first used,
-    and a damaged file then raises a ValueError that names it.
+    and a damaged file then raises a ValueError that names it. A `Run` can be given wherever its
+    folder can, as in `stepstones.export(run, "policy.py")` or `init_from=run`.
 
     Args:
         folder: The run's folder, which holds a `summary.json`.
@@ -133,6 +134,10 @@ class Run:
         if "doubt" in self.summary:
             self.doubts.append(f"{self.folder}: {self.summary['doubt']}")
             warnings.warn(self.doubts[-1], stacklevel=1)  # Level 1 makes Python show it only once.
+
+    def __fspath__(self) -> str:
+        """Return the run's folder, so that the run can be given wherever its path can."""
+        return os.fspath(self.folder)
 
     def __repr__(self) -> str:
         keys = ("status", "generations", "solved_at", "best_objective", "holdout_objective")
@@ -225,7 +230,7 @@ class Run:
     def history(self) -> StoredLineage:
         """The contents of `history.npz`, from which `lineage` and `evaluations` are read."""
         if self.summary["status"] != "finished":
-            raise UserError(f"{self.folder} has not finished; the command that began it goes on")
+            raise UserError(f"{self.folder} has not finished; repeat its command to resume it")
         return StoredLineage(self.folder, self.champion.population)
 
     def elite(self, cell: int) -> Champion:
