@@ -52,7 +52,7 @@ def test_the_examples_environment_map_and_study(tmp_path):
     )
     check_plugin(variant="me_voronoi", env="meadow")
     page = stepstones.study("meadow", output=tmp_path, jobs=2).read_text("utf-8")
-    assert "A grid against Voronoi cells" in page and "were filed on this one" in page
+    assert "A grid against Voronoi cells" in page and "were put on this grid" in page
     runs = stepstones.results(tmp_path)
     assert runs["map_geometry"].tolist() == ["grid"] * 2 + ["centroids"] * 2
     assert runs["variant.map_share"].tolist() == [0.6] * 4
