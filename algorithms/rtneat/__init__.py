@@ -9,36 +9,46 @@ from stepstones.contracts.settings import PartSettings, Share
 
 
 class RtNeatSettings(PartSettings):
-    """`algorithm=rtneat`. The defaults are those of Lehman's Novelty Search C++ v1.0."""
+    """The settings of `algorithm=rtneat`. The defaults are those of Novelty Search C++ v1.0."""
 
     inputs: tuple[NonNegativeInt | None, ...] | None = Field(default=None, min_length=1)
-    """For each input but the bias, its entry in the observation, or null for 0. By default, all."""
+    """For each network input except the bias, the index of the observation value that it reads, or
+    null for an input that is always 0. By default there is one input for each value.
+    """
     hidden: int = Field(default=1, ge=0, le=1000)
-    """Hidden neurons at the start, in one layer. With none, inputs link straight to outputs."""
+    """The number of hidden neurons at the start, in one layer. With 0, inputs link to outputs."""
     births_at_once: int = Field(default=12, ge=1)
-    """Children that are bred and played together. The original has 1; 12 fill the SIMD lanes."""
+    """The number of children that are bred and evaluated together. The original program has 1, and
+    12 is faster because the processor evaluates them in parallel.
+    """
     review_every: int = Field(default=12, ge=1)
-    """Births after which everyone is scored again, and sorted into species again."""
+    """The number of births between two reviews. A review scores every living genome again, and
+    sorts them into species again.
+    """
     best_fitness: float | None = Field(default=None, gt=0.1)
-    """Selection by objective shifts it so that the highest possible is this, and the least 0.1."""
+    """The fitness of the best possible objective. Under selection by objective, all objectives are
+    shifted to match, and no fitness is below 0.1. By default fitness counts from the task's floor.
+    """
     species: int = Field(default=16, ge=1, le=1000)
-    """The number of species that the threshold moves towards."""
+    """The number of species that the threshold is adjusted to give."""
     threshold: float = Field(default=4.0, gt=0)
-    """The distance between genomes that parts species at the start."""
+    """The first value of the species threshold. Genomes nearer than this may share a species."""
     parents: Share = 0.4
-    """The best share of a species, which may breed."""
+    """The share of each species, taken from its best, that may breed."""
     mutate_only: Share = 0.3
     """The chance that a child has one parent."""
     add_node: Share = 0.005
     """The chance that a mutation splits a link with a neuron."""
     add_link: Share = 0.1
-    """Failing that, the chance that it tries to add a link."""
+    """The chance that a mutation which adds no neuron tries to add a link."""
     mutate_weights: Share = 0.6
-    """Failing both, the chance that it changes the weights: one chance for the whole child."""
+    """The chance that a mutation which does neither changes the weights. It is drawn once for the
+    child, not for each weight.
+    """
     mutate_power: float = Field(default=0.8, ge=0, le=1000)
-    """Each change of a weight is uniform within ± this."""
+    """The largest change of a weight. Each change is uniform between minus and plus this."""
     weight_limit: float = Field(default=3.0, ge=1, le=1000)
-    """Weights stay within ± this."""
+    """The largest size of a weight. Weights are clipped to between minus and plus this."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -51,6 +61,7 @@ class RtNeatSettings(PartSettings):
 
 
 def _novelty(**settings: Any) -> dict[str, Any]:
+    """Return presets that give both the `novelty` and the `hybrid` scorer these settings."""
     return {"scorer": {"novelty": settings, "hybrid": settings}}
 
 
@@ -60,7 +71,7 @@ _PRESETS = {
     "environments": {
         "maze": {
             **_novelty(scaled=False, threshold=6.0, lowest_threshold=0.25),
-            # That program writes the radar over the rear rangefinder, and leaves an input unset.
+            # Lehman's program writes the radar over the rear rangefinder, and leaves an input 0.
             "algorithm": {
                 "rtneat": {"inputs": [0, 1, 2, 3, 4, 6, 7, 8, 9, None], "best_fitness": 300.0}
             },

@@ -1,4 +1,4 @@
-"""Steady-state NEAT from top to bottom: what a genome is, the algorithm, and its population."""
+"""Steady-state NEAT: its encoding, the algorithm, and the population that the algorithm keeps."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ from stepstones.algorithms.rtneat.genes import (
     output_ids,
 )
 from stepstones.algorithms.rtneat.network import UNSET, SweptPolicy
-from stepstones.algorithms.rtneat.species import NONE, SLOT, SPECIES, replace_worst, speciate
+from stepstones.algorithms.rtneat.species import BUFFER, NONE, SPECIES, replace_worst, speciate
 from stepstones.contracts import (
     NO_PARENT,
     Algorithm,
@@ -42,18 +42,20 @@ from stepstones.contracts.encoding import refuse_vectors
 from stepstones.networks.columns import MAX_NODES
 from stepstones.networks.policy import joined
 
-MAX_POPULATION = 5000  # The distance between each pair of members is kept.
-MAX_LINKS = 5_000_000  # Of all the founders together.
+MAX_POPULATION = 5000  # Memory grows with its square, since distances are cached.
+MAX_LINKS = 5_000_000  # The most links in the whole first population.
 _LEAST_FITNESS = 0.1
 _THRESHOLD_STEP, _LOWEST_THRESHOLD = 0.1, 0.3
 
 
 class SweptNetwork(Encoding[RtNeatSettings]):
-    """A network of any shape, as `genes` describes, whose neurons have no bias of their own.
+    """An encoding of networks of any shape, whose neurons share one bias input.
+
+    The module `genes` describes a genome, and `network` describes how it is run.
 
     Attributes:
-        inputs: How many inputs it has beside the bias.
-        outputs: And how many outputs.
+        inputs: The number of inputs, not counting the bias.
+        outputs: The number of outputs.
     """
 
     phenotype_settings = ("inputs",)
@@ -103,9 +105,9 @@ class SweptNetwork(Encoding[RtNeatSettings]):
 
 
 class RtNeat(Algorithm[RtNeatSettings]):
-    """Breeds a few children at a time, each of which takes the place of the worst member.
+    """An algorithm that breeds a few children at a time, each of which replaces the worst member.
 
-    A generation is `population` births.
+    What a run calls a generation is `population` births.
     """
 
     report_curves: ClassVar = {
@@ -124,7 +126,7 @@ class RtNeat(Algorithm[RtNeatSettings]):
         self._population = Population(
             settings, self.encoding.inputs, self.encoding.outputs, self.rng
         )
-        # The members' ids and scores, and batches that hold them among some who are since removed.
+        # The members' ids and scores. The batches hold the members, and some removed genomes too.
         self._ids, self._scores = np.empty(0, np.int64), np.empty(0)
         self._batches = [Batch.empty(len(self.task.measures), len(self.task.axes))]
         self._births = self._next_review = 0
@@ -167,7 +169,7 @@ class RtNeat(Algorithm[RtNeatSettings]):
     def tell(self, batch: Batch, scores: Floats, improvements: Floats) -> None:
         if not len(self._ids):
             self._population.found(batch.genomes)
-            self._hold(batch, scores)
+            self._set_members(batch, scores)
             return
         scores = np.concatenate([self._scores, scores])
         kept = self._population.replace(self._fitness(scores))
@@ -191,16 +193,17 @@ class RtNeat(Algorithm[RtNeatSettings]):
     def restore(self, state: State) -> None:
         survivors = self.unpack_batch(state["survivors"])
         self._population.restore(state, survivors.genomes)
-        self._hold(survivors, state["scores"])
+        self._set_members(survivors, state["scores"])
         self._births, self._next_review = state["births"], state["next_review"]
 
-    def _hold(self, survivors: Batch, scores: Floats) -> None:
+    def _set_members(self, survivors: Batch, scores: Floats) -> None:
+        """Record the living population. Every later `ask` is for `births_at_once` children."""
         self._batches, self._ids = [survivors], survivors.ids
         self._scores = np.asarray(scores, np.float64).reshape(len(survivors))
         self.ask_size = self.settings.births_at_once  # Only the founders come all at once.
 
     def _fitness(self, scores: Floats) -> Floats:
-        """Shift scores so that none is negative, since selection goes by their ratios."""
+        """Return the scores shifted so that none is negative, since selection uses their ratios."""
         best, task = self.settings.best_fitness, self.task
         if not self._scorer.is_objective:
             return scores - min(scores.min(), 0.0)
@@ -209,6 +212,7 @@ class RtNeat(Algorithm[RtNeatSettings]):
         return scores - min(scores.min(), np.inf if task.floor is None else task.floor)
 
     def _founders(self, count: int) -> list[Genes]:
+        """Return the first population: random weights, or copies of the adopted genome."""
         shape = self.encoding.inputs, self.settings.hidden, self.encoding.outputs
         genome, exact = self._adopted or (genes.founder(*shape), False)
         founders = self._population.founders(genome, count)
@@ -220,6 +224,7 @@ class RtNeat(Algorithm[RtNeatSettings]):
         return [founder.copy() for founder in founders]
 
     def _check(self) -> None:
+        """Raise a ValueError if the run is too large, or has a setting that cannot be obeyed."""
         settings, size, variant = self.settings, self.context.population, self.context.variant
         sources, outputs = self.encoding.inputs + 1, self.encoding.outputs
         links = settings.hidden * (sources + outputs) or sources * outputs
@@ -245,23 +250,23 @@ class RtNeat(Algorithm[RtNeatSettings]):
 
 
 class Population:
-    """The living genomes, their species and the run's innovations, as the kernels need them.
+    """The living genomes, their species and the run's innovations, as arrays for the kernels.
 
-    A member's row is its rank by age, the oldest first. Every `fitness` has a value for each row.
+    Members are in order of age, the oldest in row 0. Each `fitness` argument has a value per row.
 
     Args:
         settings: The algorithm's settings.
-        inputs: How many inputs a network has beside the bias.
-        outputs: And how many outputs.
-        rng: Seeds the operators.
+        inputs: The number of a network's inputs, not counting the bias.
+        outputs: The number of its outputs.
+        rng: The generator that seeds crossover and mutation.
 
     Attributes:
-        species: How many species there are.
+        species: The number of species.
     """
 
-    _members: Integers  # As `species` describes it.
-    _free: Integers  # The slots that the next children are bred into.
-    _most_links: int  # That any genome has had.
+    _members: Integers  # The module `species` describes its columns.
+    _free: Integers  # The buffers that the next children are bred into.
+    _most_links: int  # The most links that any genome has had.
 
     def __init__(
         self, settings: RtNeatSettings, inputs: int, outputs: int, rng: np.random.Generator
@@ -273,7 +278,10 @@ class Population:
         self._rules = np.array([(*counts, *rates)], reproduction.RULES)
 
     def founders(self, genome: Genes, count: int) -> Genes:
-        """(count, links, 6): copies of a genome, whose links become the run's first innovations."""
+        """Return `count` copies of a genome, of shape (count, links, 6).
+
+        Its links are numbered from 0, and recorded as the run's first innovations.
+        """
         copies = np.repeat(genome[None], count, axis=0)
         copies[..., NUMBER] = np.arange(len(genome))
         self._innovations = np.column_stack(
@@ -284,16 +292,16 @@ class Population:
         return copies
 
     def vary_weights(self, genomes: Genes) -> None:
-        """Mutate the weights of (genomes, links, 6), in place."""
+        """Mutate the weights of an array of genomes, of shape (genomes, links, 6), in place."""
         reproduction.vary_weights(genomes, self._rules, self._stream)
 
     def found(self, genomes: Sequence[Genes]) -> None:
-        """Make these the members, and sort them into species."""
-        self._hold(genomes)
+        """Make these genomes the first members, and sort them into species."""
+        self._set_members(genomes)
         self._speciate()
 
     def review(self) -> None:
-        """Move the threshold towards giving the wanted number of species; sort everyone anew."""
+        """Move the threshold one step towards the wanted number of species, and sort all again."""
         wanted = self._settings.species
         step = _THRESHOLD_STEP * ((self.species > wanted) - (self.species < wanted))
         self._threshold = max(self._threshold + step, _LOWEST_THRESHOLD)
@@ -309,22 +317,26 @@ class Population:
             place of an elite, or of a second parent that a child lacks, there is -1.
         """
         self._make_room(elites)
-        (links, sizes, _), slots = self._pool, self._free[:count]
-        for slot, elite in zip(slots, elites, strict=False) if elites else ():
-            links[slot, : len(elite)], sizes[slot] = elite, len(elite)
+        (links, sizes, _), buffers = self._pool, self._free[:count]
+        for buffer, elite in zip(buffers, elites, strict=False) if elites else ():
+            links[buffer, : len(elite)], sizes[buffer] = elite, len(elite)
         parents = reproduction.breed(
-            *(self._pool, self._members, fitness, ids, slots, len(elites)),
+            *(self._pool, self._members, fitness, ids, buffers, len(elites)),
             *(self._innovations, self._rules, self._stream),
         )
-        born = zip(slots.tolist(), sizes[slots].tolist(), strict=True)
-        children = [links[slot, :size].copy() for slot, size in born]
+        born = zip(buffers.tolist(), sizes[buffers].tolist(), strict=True)
+        children = [links[buffer, :size].copy() for buffer, size in born]
         self._most_links = max(self._most_links, *map(len, children))
         return children, parents
 
     def replace(self, fitness: Floats) -> Integers:
-        """Take in the last children, each in place of the worst. Returns the rows that live on.
+        """Add the children of the last `breed`, each in place of the worst member.
 
-        `fitness` and those rows run over the members and then over the children.
+        Args:
+            fitness: A value for each member, followed by one for each child.
+
+        Returns:
+            The indices into `fitness` of the genomes that survive.
         """
         rows, self.species = replace_worst(
             self._pool, self._members, self._free, fitness, self._threshold
@@ -341,7 +353,7 @@ class Population:
         }
 
     def restore(self, state: State, genomes: Sequence[Genes]) -> None:
-        self._hold(genomes)
+        self._set_members(genomes)
         self._members[:, SPECIES:], self._threshold = state["species"], state["threshold"]
         self._innovations = np.array(state["history"], np.float64, order="C")
         self._rules["innovation_count"] = len(self._innovations)
@@ -349,23 +361,26 @@ class Population:
         labels, numbers = self._members[:, SPECIES], self._pool[0][..., NUMBER]
         self._stream[:], self.species = state["stream"], len(set(labels.tolist()))
         splits = self._innovations[:, reproduction.SPLIT]
-        if not (  # Kernels check no bounds.
+        if not (  # The kernels check no array bounds, so a damaged state must stop here.
             set(labels.tolist()) == set(range(self.species))
             and numbers.max() < len(self._innovations)
             and 0 <= splits.min() <= splits.max() <= max(len(self._innovations) - 2, 0)
         ):
             raise ValueError("its species or innovations do not fit its genomes")
 
-    def _hold(self, genomes: Sequence[Genes]) -> None:
-        """Put genomes into the first slots, in no species."""
-        slots = len(genomes) + self._settings.births_at_once
-        links, sizes = np.zeros((slots, max(map(len, genomes)), COLUMNS)), np.zeros(slots, np.int64)
-        for slot, genome in enumerate(genomes):
-            links[slot, : len(genome)], sizes[slot] = genome, len(genome)
-        self._pool = links, sizes, np.full((slots, slots), -1, np.float32)
+    def _set_members(self, genomes: Sequence[Genes]) -> None:
+        """Allocate the pool, and put these genomes into its first buffers, with no species yet."""
+        buffers = len(genomes) + self._settings.births_at_once
+        links, sizes = (
+            np.zeros((buffers, max(map(len, genomes)), COLUMNS)),
+            np.zeros(buffers, np.int64),
+        )
+        for buffer, genome in enumerate(genomes):
+            links[buffer, : len(genome)], sizes[buffer] = genome, len(genome)
+        self._pool = links, sizes, np.full((buffers, buffers), -1, np.float32)
         self._most_links = links.shape[1]
         self._members = np.full((len(genomes), 3), NONE)
-        self._members[:, SLOT], self._free = range(len(genomes)), np.arange(len(genomes), slots)
+        self._members[:, BUFFER], self._free = range(len(genomes)), np.arange(len(genomes), buffers)
 
     def _speciate(self) -> None:
         self.species = speciate(self._pool, self._members, np.empty(0), self._threshold, 0, False)

@@ -1,4 +1,4 @@
-"""A genome as one array.
+"""The array that holds an `rtneat` genome, and the functions that make and check one.
 
 It is float64, of shape (links, 6), with its rows in rising order of innovation number:
 
@@ -28,7 +28,7 @@ BIAS = 0
 
 @inlined
 def position(nodes: Integers, node: float) -> int:
-    """How many of the sorted `nodes` are less than `node`."""
+    """Return how many of the sorted `nodes` are less than `node`: its index, if it is one."""
     low, high = 0, len(nodes)
     while low < high:
         middle = (low + high) // 2
@@ -41,7 +41,7 @@ def position(nodes: Integers, node: float) -> int:
 
 @helper
 def neurons_of(genes: Genes, inputs: int, outputs: int) -> Integers:
-    """The sorted ids of the outputs, and of every hidden neuron that a link leads into."""
+    """Return the sorted ids of the outputs and of every hidden neuron that a link leads into."""
     found, count = np.empty(outputs + len(genes), np.int64), outputs
     for output in range(outputs):
         found[output] = inputs + 2 + output
@@ -56,11 +56,12 @@ def neurons_of(genes: Genes, inputs: int, outputs: int) -> Integers:
 
 
 def output_ids(inputs: int, outputs: int) -> range:
+    """Return the node ids of the outputs, which follow the bias, the inputs and one neuron."""
     return range(inputs + 2, inputs + 2 + outputs)
 
 
 def founder(inputs: int, hidden: int, outputs: int) -> Genes:
-    """A starting genome with zero weights: each layer is fully linked to the next."""
+    """Return a starting genome with zero weights, with each layer fully linked to the next."""
     ends = output_ids(inputs, outputs)
     between = [inputs + 1, *range(ends.stop, ends.stop + hidden - 1)]
     layers = [range(inputs + 1), *([between] if hidden else []), ends]
@@ -69,10 +70,12 @@ def founder(inputs: int, hidden: int, outputs: int) -> Genes:
 
 
 def checked(links: NDArray[Any], inputs: int, outputs: int) -> Genes:
-    """Genes from a file. Kernels check no bounds, so this checks everything.
+    """Return links that were read from a file as a genome, after checking every value.
+
+    The kernels check no array bounds, so a malformed genome must never reach them.
 
     Raises:
-        ValueError: saying why they are no genome.
+        ValueError: If the links are not a valid genome. The message says why.
     """
     if links.ndim != 2 or links.shape[1] != COLUMNS or not 0 < len(links) <= MAX_GENES:
         raise ValueError(f"a genome needs 1 to {MAX_GENES:,} links of {COLUMNS} numbers each")

@@ -1,9 +1,9 @@
 """Crossover, mutation and the choice of parents, as in Lehman's Novelty Search C++ v1.0.
 
-A child is built in `child`, which has room to spare, and each operator returns its new number of
-links. `innovations` has a row for each innovation number of the run: the link's source and target,
-the weight that it began with, and the number of the first link that splitting it made, or 0.
-`species` describes `pool` and `members`.
+A child is built in the array `child`, which has spare rows, and each operator returns the child's
+new number of links. `innovations` has a row for each innovation number of the run: the link's
+source and target, its first weight, and the number of the first link that splitting it made, or 0.
+The module `species` describes `pool` and `members`.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ from stepstones.algorithms.rtneat.genes import (
     neurons_of,
     position,
 )
-from stepstones.algorithms.rtneat.species import NONE, PLACE, SLOT, SPECIES, Pool
+from stepstones.algorithms.rtneat.species import BUFFER, NONE, PLACE, SPECIES, Pool
 from stepstones.compiled import helper, inlined, kernel
 from stepstones.networks.columns import MAX_NODES
 
@@ -37,10 +37,11 @@ RATES = (
 )
 RULES = np.dtype([(name, np.int64) for name in COUNTS] + [(name, np.float64) for name in RATES])
 
-_PICKED, _FORCED_OFF = 0.6, 0.75  # A matching link is picked, not averaged; stays disabled.
-_TOGGLE, _ENABLE_FIRST = 0.1, 0.05
-_LOOP, _TRIES = 0.2, 40
-_WEIGHT_OUT = 0.3  # Of a new neuron, as a share of the split link's.
+_PICKED = 0.6  # The chance that crossover picks each matching link from a parent, not averages it.
+_FORCED_OFF = 0.75  # The chance that a link which either parent has disabled is disabled.
+_TOGGLE, _ENABLE_FIRST = 0.1, 0.05  # The chances to toggle a link, and to enable the first.
+_LOOP, _TRIES = 0.2, 40  # The chance that a new link must close a loop, and the tries to find one.
+_WEIGHT_OUT = 0.3  # A new neuron's outgoing weight, as a share of the split link's weight.
 _OTHER_SPECIES = 0.001  # The chance of a mate from another species.
 _MUTATE_AFTER_CROSSING = 0.8
 
@@ -77,7 +78,12 @@ def cross(first: Genes, second: Genes, child: Genes, stream: Stream) -> int:
 
 @helper
 def mutate_weights(genes: Genes, rules: np.void, stream: Stream) -> None:
-    """Change weights in place: harshly on every link in half of the calls, else on the newest."""
+    """Change a genome's weights in place, and clip them to the limit.
+
+    In half of the calls, each weight is shifted (70 %), replaced (20 %) or kept. In the others,
+    each is shifted, except that the newest fifth of 10 or more links are shifted (50 %), replaced
+    (20 %) or kept.
+    """
     is_harsh, limit = uniform(stream) < 0.5, rules["weight_limit"]
     for row in range(len(genes)):
         added, replaced = 1.0, 0.0
@@ -94,7 +100,7 @@ def mutate_weights(genes: Genes, rules: np.void, stream: Stream) -> None:
 
 @inlined
 def _row_of_link(genes: Genes, source: float, target: float) -> int:
-    """Return the row of that link, or -1. `genes` may be `innovations`, which begins alike."""
+    """Return the row of that link, or -1. `genes` may also be `innovations`."""
     for row in range(len(genes)):
         if genes[row, SOURCE] == source and genes[row, TARGET] == target:
             return row
@@ -103,7 +109,7 @@ def _row_of_link(genes: Genes, source: float, target: float) -> int:
 
 @inlined
 def _record(innovations: Genes, rules: np.void, source: float, target: float, weight: float) -> int:
-    """Give a link that the run has not seen its innovation number."""
+    """Add a link that is new to the run to `innovations`, and return its innovation number."""
     number = int(rules["innovation_count"])
     innovations[number, SOURCE], innovations[number, TARGET] = source, target
     innovations[number, WEIGHT], innovations[number, SPLIT] = weight, 0
@@ -115,7 +121,7 @@ def _record(innovations: Genes, rules: np.void, source: float, target: float, we
 def _insert(
     child: Genes, size: int, innovations: Genes, number: int, weight: float, mutated_weight: float
 ) -> int:
-    """Add the link of that innovation number in its place, unless the child has it."""
+    """Insert the link with that innovation number, in sorted order, unless the child has it."""
     source, target, place = innovations[number, SOURCE], innovations[number, TARGET], size
     if _row_of_link(child[:size], source, target) >= 0:
         return size
@@ -130,7 +136,7 @@ def _insert(
 
 @helper
 def add_node(child: Genes, size: int, innovations: Genes, rules: np.void, stream: Stream) -> int:
-    """Split an enabled link that is not from the bias."""
+    """Split a random enabled link that is not from the bias, by putting a new neuron into it."""
     rows, count = np.empty(size, np.int64), 0
     for row in range(size):
         rows[count] = row
@@ -151,7 +157,7 @@ def add_node(child: Genes, size: int, innovations: Genes, rules: np.void, stream
 
 @helper
 def _leads_to(genes: Genes, neurons: Integers, start: int, end: int) -> bool:
-    """Whether enabled links lead from the neuron `start` to the neuron `end`, or they are one."""
+    """Return whether enabled links lead from neuron `start` to `end`, or the two are the same."""
     reached, changed = np.zeros(len(neurons), np.bool_), True
     reached[position(neurons, start)] = True
     while changed:
@@ -166,7 +172,7 @@ def _leads_to(genes: Genes, neurons: Integers, start: int, end: int) -> bool:
 
 @helper
 def add_link(child: Genes, size: int, innovations: Genes, rules: np.void, stream: Stream) -> int:
-    """Draw whether the new link is to close a loop, and then look for one that fits."""
+    """Add a random link, if 40 tries find one. In one call of five, it must close a loop."""
     genes, inputs = child[:size], rules["inputs"]
     neurons, wants_loop = neurons_of(genes, inputs, rules["outputs"]), uniform(stream) < _LOOP
     for _ in range(_TRIES):
@@ -191,7 +197,7 @@ def add_link(child: Genes, size: int, innovations: Genes, rules: np.void, stream
 
 @inlined
 def _toggle(genes: Genes, chosen: int) -> None:
-    """Enable a disabled link, or disable an enabled one if its source keeps another."""
+    """Enable a disabled link, or disable an enabled one if its source has another enabled link."""
     enabled = 0.0
     for row in range(len(genes)):
         enabled += genes[row, ENABLED] * (genes[row, SOURCE] == genes[chosen, SOURCE])
@@ -200,7 +206,7 @@ def _toggle(genes: Genes, chosen: int) -> None:
 
 @helper
 def mutate(child: Genes, size: int, innovations: Genes, rules: np.void, stream: Stream) -> int:
-    """Add a neuron, or else a link, or else change weights and flags."""
+    """Add a neuron, or else add a link, or else change the weights and which links are enabled."""
     if uniform(stream) < rules["add_node"]:
         return add_node(child, size, innovations, rules, stream)
     if uniform(stream) < rules["add_link"]:
@@ -219,9 +225,11 @@ def mutate(child: Genes, size: int, innovations: Genes, rules: np.void, stream: 
 
 @helper
 def _by_species(members: Integers, fitness: Floats) -> tuple[Integers, Integers, Floats]:
-    """The members' rows, species by species; where each one's begin; its summed mean fitness.
+    """Group the members by species, for the choice of parents.
 
-    That sum runs over the species so far, so the last is the whole.
+    Returns:
+        The members' rows, sorted by species; the index in those at which each species begins,
+        followed by their length; and the cumulative sum of the species' mean fitness.
     """
     count = 0
     for row in range(len(members)):
@@ -243,7 +251,7 @@ def _by_species(members: Integers, fitness: Floats) -> tuple[Integers, Integers,
 
 @helper
 def _rank(rows: Integers, members: Integers, fitness: Floats) -> Integers:
-    """Sort a species' rows, the fittest first. Its best thus becomes its first member."""
+    """Sort a species' rows in place, fittest first, and return them. The fittest becomes head."""
     for end in range(1, len(rows)):
         row, place = rows[end], end
         while place and fitness[rows[place - 1]] < fitness[row]:
@@ -263,7 +271,7 @@ def _choose_parents(
     rules: np.void,
     stream: Stream,
 ) -> tuple[int, int]:
-    """Two rows, the second of which is NONE for a child of one parent."""
+    """Return the rows of a child's two parents. The second is NONE if it has only one."""
     rows, bounds, sums = groups
     mark, species = uniform(stream) * sums[-1], 0
     while species < len(sums) - 1 and sums[species] < mark:
@@ -285,48 +293,49 @@ def breed(
     members: Integers,
     fitness: Floats,
     ids: Integers,
-    slots: Integers,
+    buffers: Integers,
     from_map: int,
     innovations: Genes,
     all_rules: NDArray[np.void],
     stream: Stream,
 ) -> Integers:
-    """Breed a child into each of `slots`. The first `from_map` hold elites, to be mutated.
+    """Breed a child into each of `buffers`. The first `from_map` hold elites, which are mutated.
 
-    `fitness` and `ids` are the members'. `all_rules` is one `RULES`.
+    `fitness` and `ids` have a value for each member. `all_rules` is an array of one `RULES` record.
 
     Returns:
-        (slots, 2): the ids of each child's parents, the fitter first, or NONE.
+        The ids of each child's parents, of shape (buffers, 2). The fitter is first, and NONE stands
+        for an elite or for no parent.
     """
     (genes, sizes, known), rules = pool, all_rules[0]
-    parents = np.full((len(slots), 2), NONE)
+    parents = np.full((len(buffers), 2), NONE)
     groups = _by_species(members, fitness)
-    for birth, slot in enumerate(slots):
-        child, mutates = genes[slot], True
+    for birth, buffer in enumerate(buffers):
+        child, mutates = genes[buffer], True
         if birth >= from_map:
             first, second = _choose_parents(members, fitness, groups, rules, stream)
-            one = genes[members[first, SLOT], : sizes[members[first, SLOT]]]
+            one = genes[members[first, BUFFER], : sizes[members[first, BUFFER]]]
             if second == NONE:
-                sizes[slot] = len(one)
+                sizes[buffer] = len(one)
                 for row in range(len(one)):
                     copy_link(one, row, child, row)
             else:
-                other = genes[members[second, SLOT], : sizes[members[second, SLOT]]]
-                sizes[slot] = cross(one, other, child, stream)
+                other = genes[members[second, BUFFER], : sizes[members[second, BUFFER]]]
+                sizes[buffer] = cross(one, other, child, stream)
                 mutates = uniform(stream) < _MUTATE_AFTER_CROSSING or first == second
                 if fitness[second] > fitness[first]:
                     first, second = second, first
                 parents[birth, 1] = ids[second]
             parents[birth, 0] = ids[first]
         if mutates:
-            sizes[slot] = mutate(child, sizes[slot], innovations, rules, stream)
-        for other_slot in range(len(known)):
-            known[slot, other_slot] = known[other_slot, slot] = -1
+            sizes[buffer] = mutate(child, sizes[buffer], innovations, rules, stream)
+        for other_buffer in range(len(known)):
+            known[buffer, other_buffer] = known[other_buffer, buffer] = -1
     return parents
 
 
 @kernel
 def vary_weights(genomes: Genes, all_rules: NDArray[np.void], stream: Stream) -> None:
-    """Mutate the weights of each of (genomes, links, 6)."""
+    """Mutate the weights of each genome in an array of shape (genomes, links, 6), in place."""
     for index in range(len(genomes)):
         mutate_weights(genomes[index], all_rules[0], stream)

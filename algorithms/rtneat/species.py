@@ -1,8 +1,12 @@
-"""Species: who belongs to which, and who makes room for a newborn.
+"""The kernels that sort genomes into species, and choose whom a child replaces.
 
-`members` is (members, 3), the oldest first: each one's slot, species, and place in that species.
-Species are numbered in the order of their founding. A `pool` is three arrays by slot: the genes,
-(slots, room, 6); how many links each has; and the distances found so far, which are -1 otherwise.
+`members` has shape (members, 3), with the oldest first. Its columns are each member's buffer in the
+pool, its species, and its place in that species. Species are numbered in the order of their
+founding. The member with the lowest place is the species' *head*, with which others are compared.
+
+A `pool` stores one genome in each *buffer*, as three arrays: the links, of shape (buffers, most
+links, 6); the number of links in each buffer; and a cache of the distance between each pair of
+buffers, which is -1 until it is computed.
 """
 
 from typing import TypeAlias
@@ -15,14 +19,14 @@ from stepstones.compiled import helper, inlined, kernel
 
 Pool: TypeAlias = tuple[Genes, Integers, NDArray[np.float32]]
 
-SLOT, SPECIES, PLACE = range(3)
+BUFFER, SPECIES, PLACE = range(3)
 NONE = -1  # The species of a member that has yet to join one, or has been removed.
 _WEIGHT_COEFFICIENT = 3.0
 
 
 @helper
 def distance(first: Genes, second: Genes) -> float:
-    """The unmatched links, plus 3 times the mean difference in weight of the matching ones."""
+    """Return the number of unmatched links, plus 3 times the matching ones' mean weight gap."""
     one = other = matches = 0
     difference = 0.0
     while one < len(first) and other < len(second):
@@ -30,14 +34,21 @@ def distance(first: Genes, second: Genes) -> float:
         if number == other_number:
             matches += 1
             difference += abs(first[one, MUTATED_WEIGHT] - second[other, MUTATED_WEIGHT])
-        one, other = one + (number <= other_number), other + (other_number <= number)
+            one, other = one + 1, other + 1
+        elif number < other_number:
+            one += 1
+        else:
+            other += 1
     unmatched = len(first) + len(second) - 2 * matches
     return unmatched + _WEIGHT_COEFFICIENT * difference / max(matches, 1)
 
 
 @kernel
 def distances(genes: Genes, bounds: Integers, others: Genes, other_bounds: Integers) -> Floats:
-    """(genomes, others), for genomes that lie end to end between their `bounds`."""
+    """Return the distance from each genome to each other one, of shape (genomes, others).
+
+    Each set of genomes is one array of links, in which genome i is rows `bounds[i]:bounds[i + 1]`.
+    """
     result = np.empty((len(bounds) - 1, len(other_bounds) - 1))
     for one in range(len(bounds) - 1):
         for other in range(len(other_bounds) - 1):
@@ -48,6 +59,7 @@ def distances(genes: Genes, bounds: Integers, others: Genes, other_bounds: Integ
 
 @inlined
 def _find_head(members: Integers, heads: Integers, species: int) -> None:
+    """Set `heads[species]` to the row of that species' head, or to NONE if it is empty."""
     heads[species] = NONE
     for row in range(len(members)):
         if members[row, SPECIES] == species:
@@ -58,11 +70,11 @@ def _find_head(members: Integers, heads: Integers, species: int) -> None:
 
 @helper
 def _census(members: Integers) -> tuple[Integers, Integers, int, int]:
-    """Number the species from 0, without gaps.
+    """Renumber the species from 0 without gaps, and count their members.
 
     Returns:
-        The row of each species' first member, and each one's size, both with room for more
-        species; how many there are; and a place that comes after everyone's.
+        The row of each species' head, and each species' size, both with room for more species;
+        the number of species; and a place that is higher than any member's.
     """
     room = 2 * len(members) + 1
     numbers, count, last_place = np.zeros(room, np.int64), 0, 0
@@ -85,24 +97,24 @@ def _census(members: Integers) -> tuple[Integers, Integers, int, int]:
 def speciate(
     pool: Pool, members: Integers, fitness: Floats, threshold: float, first: int, replace: bool
 ) -> int:
-    """Put each member from row `first` on, in turn, into a species. Returns how many there are.
+    """Put each member from row `first` on into a species, in turn. Return the number of species.
 
-    That is the first species whose first member is nearer than the threshold, or else a new one.
-    With `replace`, each of them then removes whoever has the least fitness for the size of their
-    species; of equals, the oldest. That may be the newcomer itself.
+    A member joins the first species whose head is nearer than the threshold, or else founds one.
+    With `replace`, each such member then removes the one with the lowest fitness divided by its
+    species' size. That may be the newcomer itself. Of equals, the oldest is removed.
     """
     genes, links, known = pool
     heads, sizes, count, place = _census(members)
     for row in range(first, len(members)):
-        slot, before, species = members[row, SLOT], members[row, SPECIES], 0
+        buffer, before, species = members[row, BUFFER], members[row, SPECIES], 0
         while species < count:
-            head = members[heads[species], SLOT]
+            head = members[heads[species], BUFFER]
             # Genomes are at least as far apart as their numbers of links.
-            if heads[species] != NONE and abs(links[slot] - links[head]) < threshold:
-                if known[head, slot] < 0:
-                    one, other = genes[slot, : links[slot]], genes[head, : links[head]]
-                    known[head, slot] = distance(one, other)
-                if known[head, slot] < threshold:
+            if heads[species] != NONE and abs(links[buffer] - links[head]) < threshold:
+                if known[head, buffer] < 0:
+                    one, other = genes[buffer, : links[buffer]], genes[head, : links[head]]
+                    known[head, buffer] = distance(one, other)
+                if known[head, buffer] < threshold:
                     break
             species += 1
         if species == count:
@@ -130,15 +142,17 @@ def speciate(
 def replace_worst(
     pool: Pool, members: Integers, free: Integers, fitness: Floats, threshold: float
 ) -> tuple[Integers, int]:
-    """Take in the children that are in the first `free` slots, and free those of the removed.
+    """Add the children that are in the first `free` buffers, each in place of the worst member.
+
+    `fitness` has a value for each member and then for each child. Afterwards `free` lists the
+    buffers of the removed genomes.
 
     Returns:
-        The rows that live on, and the number of species. Those rows, and `fitness`, run over the
-        members and then over the children.
+        The indices into `fitness` of the survivors, and the number of species.
     """
     size, everyone = len(members), np.full((len(fitness), 3), NONE)
     for row in range(len(fitness)):
-        everyone[row, SLOT] = members[row, SLOT] if row < size else free[row - size]
+        everyone[row, BUFFER] = members[row, BUFFER] if row < size else free[row - size]
         if row < size:
             everyone[row, SPECIES], everyone[row, PLACE] = (
                 members[row, SPECIES],
@@ -148,7 +162,7 @@ def replace_worst(
     rows, kept = np.empty(size, np.int64), 0
     for row in range(len(everyone)):
         if everyone[row, SPECIES] == NONE:
-            free[row - kept] = everyone[row, SLOT]
+            free[row - kept] = everyone[row, BUFFER]
         else:
             for column in range(3):
                 members[kept, column] = everyone[row, column]

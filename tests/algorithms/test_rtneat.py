@@ -259,6 +259,17 @@ def test_it_keeps_the_contracts_and_resumes_exactly(variant):
     check_plugin("rtneat", variant, env=env, population=30)
 
 
+def test_redrawn_random_scores_let_the_population_turn_over(searched):
+    def newcomers(redraw):
+        """Return the share of the living that were born in the last of 20 generations."""
+        chosen = {"env": SHORT, "population": 48, "variant.scorer.redraw": redraw}
+        loop = searched(20, variant="random", **MAZE | chosen)
+        return (loop.algorithm.standing_population().ids >= 19 * 48).mean()
+
+    assert newcomers(False) < 0.35 < newcomers(True)
+    check_plugin("rtneat", {"name": "random", "scorer": {"redraw": True}}, env=SHORT, population=30)
+
+
 def test_novelty_solves_the_medium_maze_with_parents_on_record(searched):
     loop = searched(1, variant="ns", **MAZE | {"env": "maze_medium"})
     while not loop.done:

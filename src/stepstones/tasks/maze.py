@@ -1,4 +1,4 @@
-"""The mazes, for the search."""
+"""The settings that make a maze the task of a search."""
 
 import functools
 import math
@@ -28,26 +28,28 @@ _OUTPUTS = {"turn": "The change in the robot's turn rate.", "speed": "The change
 
 
 class RandomMaze(Settings):
-    """The arguments of `MazeRandom-v0`."""
+    """The settings of a generated maze, which are the arguments of `MazeRandom-v0`."""
 
     maze_seed: int = 0
+    """The seed that decides the walls, the start and the goal."""
     size: float = 200.0
-    """The square's side, in maze units."""
+    """The length of the square maze's side, in maze units."""
     corridor: float = 50.0
-    """The least width of a corridor."""
+    """The least width of a corridor, in maze units."""
     curvature: float = 0.0
-    """From 0 to 1: how far the walls bow."""
+    """How far the inner walls are bent, from 0 (straight) to 1."""
 
 
 @functools.lru_cache(maxsize=64)
 def _generated_text(maze_seed: int, size: float, corridor: float, curvature: float) -> str:
-    from stepstones.envs.maze.generator import generate  # It imports SciPy, which is slow.
+    """Return the maze file of a generated maze."""
+    from stepstones.envs.maze.generator import generate  # Imported late: it loads SciPy.
 
     return format_maze(generate(maze_seed, size, corridor, curvature))
 
 
 class MazeSettings(Environment):
-    """`env.kind=maze`."""
+    """The settings of `env.kind=maze`: a maze that ships, one in a file, or a generated one."""
 
     preset_file: ClassVar[str] = "maze"
     file_settings: ClassVar[Mapping[str, str]] = {"path": "text"}
@@ -55,25 +57,26 @@ class MazeSettings(Environment):
     own_settings: ClassVar[tuple[str, ...]] = ("maze", "goal", "path", "text", "random")
 
     measures: tuple[str, ...] = ("x", "y")
-    """`x` and `y` of the robot's last position, or `path`."""
+    """The measures of behaviour: `x` and `y` of the robot's last position, or its `path`."""
     maze: str | None = None
-    """A maze that ships with the package."""
+    """The name of a maze that ships with the package: `medium`, `hard` or `large`."""
     goal: str | None = DEFAULT_GOAL
-    """In the Large Maze, "A" to "N". In any maze, null for no goal."""
+    """Which of the Large Maze's goals to seek, from "A" to "N". In any maze, null means no goal."""
     radar: bool = optional(True)
     """Whether the robot senses the goal's direction. If not, those four inputs read 0."""
     path: str | None = None
-    """A maze file."""
+    """The path of a maze file."""
     text: str | None = None
-    """The content of `path`, filled in for you, so that a stored run needs no other file."""
+    """The content of the maze file. It is read from `path`, so that a stored run needs no file."""
     random: RandomMaze | None = None
-    """A generated maze."""
+    """The settings of a generated maze."""
     max_steps: int = Field(default=EPISODE_STEPS, ge=1, le=100_000)
-    """The length of an episode."""
+    """The most steps in an episode."""
     samples: int = optional(10, ge=1, le=MAX_MEASURES // 2)
-    """Positions in the measure `path`: one after each of this many equal parts of an episode."""
+    """The number of positions in the measure `path`, taken at equal intervals of an episode."""
 
     def layout(self) -> Maze:
+        """Return the maze's walls, start and goal."""
         return find_maze(**self._maze_arguments())
 
     def completed(self, observation: str | None) -> Self:
@@ -161,6 +164,7 @@ class MazeSettings(Environment):
 
     @property
     def _samples(self) -> int:
+        """The number of positions to record in an episode: 0 unless `path` is a measure."""
         return self.samples if "path" in self.measures else 0
 
     def _maze_arguments(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The figures of Velez & Clune (2014), from our networks."""
+"""The report of a transfer study in the Large Maze, with the figures of Velez & Clune (2014)."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,10 +15,11 @@ from stepstones.analysis.statistics import ALPHA
 from stepstones.analysis.style import INK, VARIANT_COLOURS, new_figure, new_panels
 from stepstones.config.run_settings import RunSettings
 from stepstones.envs.maze.catalogue import LARGE_GOALS, find_maze
+from stepstones.envs.maze.layout import Maze
 from stepstones.studies.claims import claims_section
 from stepstones.studies.ledger import Tables
-from stepstones.studies.velez_clune import tables as own_tables
-from stepstones.studies.velez_clune import transfer_tests
+from stepstones.studies.velez_clune import controls, transfer_tests
+from stepstones.studies.velez_clune import tables as paper_tables
 from stepstones.studies.velez_clune.claims import GOALS, by_network, claims, compare
 from stepstones.studies.velez_clune.settings import TransferProtocol
 from stepstones.studies.velez_clune.stocks import STOCKS
@@ -29,46 +30,60 @@ PALETTE = {
     "Naive": "#999933",
     "NCC": "#882255",
     "Random Search": VARIANT_COLOURS["random"],
+    "Random Redrawn": "#000000",
+    "Redrawn Weights": "#66ccee",
+    "Shuffled Weights": "#44aa99",
 }
 _LABELS = {"area": "Area Covered (%)", "distance": "Distance Traveled (maze units)"}
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table's rows in the order of `STOCKS`."""
     return table.sort_values("stock", key=lambda names: names.map(STOCKS.index), kind="stable")
 
 
+def draw_walls(ax: Axes, maze: Maze) -> None:
+    """Draw a maze's walls and its start, with y downward as in the papers, and hide the axes."""
+    ax.add_collection(LineCollection(list(maze.walls.reshape(-1, 2, 2)), colors=INK, lw=1.5))
+    ax.plot(*maze.start, marker="s", mfc="white", mec=INK)
+    low, high = maze.bounds + np.array([[-5], [5]])
+    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
+    ax.set_axis_off()
+
+
 def _paths(networks: pd.DataFrame, settings: RunSettings) -> Figure:
-    """A panel per stock, and one with the goals."""
+    """Draw each stock's paths before further evolution in a panel, and the goals in a last one."""
     groups, maze = list(networks.groupby("stock", sort=False)), find_maze(name="large")
     figure, panels = new_panels(len(groups) + 1, (3.2, 3.4))
-    for ax, (stock, own) in zip(panels, groups, strict=False):
-        paths = list(transfer_tests.first_paths(settings, map(json.loads, own["network"])))
+    for ax, (stock, rows) in zip(panels, groups, strict=False):
+        paths = list(transfer_tests.first_paths(settings, map(json.loads, rows["network"])))
         ax.add_collection(LineCollection(paths, colors=PALETTE[str(stock)], lw=0.7, alpha=0.7))
         ax.set_title(stock)
     for goal, place in LARGE_GOALS.items():
         panels[-1].text(*place, goal, ha="center", va="center", weight="bold", color="#009e73")
     panels[-1].set_title("The goals")
     for ax in panels:
-        ax.add_collection(LineCollection(list(maze.walls.reshape(-1, 2, 2)), colors=INK, lw=1.5))
-        ax.plot(*maze.start, marker="s", mfc="white", mec=INK)
-        low, high = maze.bounds + np.array([[-5], [5]])
-        ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
-        ax.set_axis_off()
+        draw_walls(ax, maze)
     return figure
 
 
 def _mark(ax: Axes, networks: pd.DataFrame, columns: Sequence[str], at: Sequence[float]) -> None:
-    """Above the axes, a row of asterisks for each stock, where it differs from Novelty."""
-    for row, stock in enumerate(STOCKS[1:]):
+    """Draw a row of asterisks above the axes for each stock, where it differs from Novelty."""
+    others = [stock for stock in STOCKS[1:] if stock in networks.index]
+    for row, stock in enumerate(others):
         for place, column in zip(at, columns, strict=True):
-            if any(own.p < ALPHA for own in compare(networks, "Novelty", stock, None, [column])):
-                height, above = 1.1 - 0.04 * row, ax.get_xaxis_transform()
+            if any(
+                comparison.p < ALPHA
+                for comparison in compare(networks, "Novelty", stock, None, [column])
+            ):
+                height, above = 0.94 + 0.04 * (len(others) - row), ax.get_xaxis_transform()
                 ax.text(
                     place, height, "*", transform=above, color=PALETTE[stock], size=14, ha="center"
                 )
 
 
 def _exploration(exploration: pd.DataFrame, networks: pd.DataFrame) -> Figure:
+    """Draw each stock's Area Covered and Distance Traveled against the generation."""
     figure, panels = new_figure(1, 2, figsize=(12, 4.2))
     generations = sorted(set(exploration["generation"]))
     exploration = exploration.assign(area=100 * exploration["area"])
@@ -79,11 +94,12 @@ def _exploration(exploration: pd.DataFrame, networks: pd.DataFrame) -> Figure:
 
 
 def _adaptation(networks: pd.DataFrame, budget: int) -> Figure:
+    """Draw each stock's evaluations to each goal. An unreached goal counts as `budget`."""
     figure, panels = new_figure(figsize=(10, 4.4))
     tested = _in_order(networks[GOALS].dropna().clip(1, budget).reset_index())
     ax, stocks = panels[0, 0], tested.groupby("stock", sort=False)
-    for offset, (stock, own) in zip(np.linspace(-0.3, 0.3, len(stocks)), stocks, strict=True):
-        low, median, high = own[GOALS].quantile([0.25, 0.5, 0.75]).to_numpy()
+    for offset, (stock, rows) in zip(np.linspace(-0.3, 0.3, len(stocks)), stocks, strict=True):
+        low, median, high = rows[GOALS].quantile([0.25, 0.5, 0.75]).to_numpy()
         places, colour = np.arange(len(GOALS)) + offset, PALETTE[str(stock)]
         ax.errorbar(places, median, [median - low, high - median], fmt="o", ms=4, color=colour)
     if ax.dataLim.ymax >= budget:
@@ -95,8 +111,10 @@ def _adaptation(networks: pd.DataFrame, budget: int) -> Figure:
     return figure
 
 
-def _shortfalls(networks: pd.DataFrame, wanted: int) -> list[Item]:
-    counts = networks[["area at 0", GOALS[0]]].groupby("stock").count().reindex(STOCKS).fillna(0)
+def shortfalls(networks: pd.DataFrame, protocol: TransferProtocol) -> list[Item]:
+    """Return a caution for each stock with fewer tested networks than the protocol asks for."""
+    tested, wanted = networks[["area at 0", "mean rank at the goals"]], protocol.networks
+    counts = tested.groupby("stock").count().reindex(protocol.stocks).fillna(0)
     return [
         Caution(
             f"The {stock} stock is short: of {wanted} networks, {explored:.0f} have explored and "
@@ -113,7 +131,14 @@ def sections(
     no_goal: RunSettings,
     goals: Mapping[str, RunSettings],
 ) -> list[Section]:
-    """`no_goal` and `goals` are the settings of the two tests in the Large Maze."""
+    """Return the verdicts, the paper's figures from our networks, and the tables of our controls.
+
+    Args:
+        tables: The study's tables.
+        protocol: Its settings.
+        no_goal: The search of the exploration test in the Large Maze.
+        goals: The searches of the adaptation test there, by goal.
+    """
     if "exploration" not in tables:
         return [Section("Stocks", [Caution("No network has been tested yet.")])]
     exploration, stored = _in_order(tables["exploration"]), _in_order(tables["networks"])
@@ -122,17 +147,17 @@ def sections(
     boxes = plots.box_plot(listed, "area at 0", "stock", label=_LABELS["area"], palette=PALETTE)
     marks = "An asterisk marks a stock that differs from Novelty at an uncorrected p below 0.05"
     items: list[Item] = [
-        *_shortfalls(networks, protocol.networks),
+        *shortfalls(networks, protocol),
         Table(
             "paper_stocks",
-            own_tables.origins(stored, tables["sources"], no_goal),
+            paper_tables.origins(stored, tables["sources"], no_goal),
             "The networks as they came. Neurons include the outputs; links are the enabled ones.",
         ),
-        Table("paper_skills", own_tables.skills(listed), "Medians with 95 % intervals."),
+        Table("paper_skills", paper_tables.skills(listed), "Medians with 95 % intervals."),
         Plot("paper_area", boxes, "Before further evolution: the paper's Figure 4."),
         Table(
             "paper_directions",
-            own_tables.directions(stored, goals),
+            paper_tables.directions(stored, goals),
             "Area Covered before further evolution, in per cent, with the radar on each goal.",
         ),
         Plot(
@@ -147,7 +172,7 @@ def sections(
         ),
         Table(
             "paper_marks",
-            own_tables.marks(networks, generations),
+            paper_tables.marks(networks, generations),
             "At how many sampled generations and goals the first stock is significantly better, "
             "and at how many worse. As in the paper, p is not corrected.",
         ),
@@ -158,7 +183,7 @@ def sections(
         items.append(Plot("paper_adaptation", figure, caption))
     algorithm = no_goal.algorithm.name
     departure = "in our Large Maze" if algorithm == "rtneat" else f"with {algorithm}"
-    verdicts = claims_section(
-        claims(networks, generations, radar=protocol.exploration_radar), departure
-    )
-    return [verdicts, Section("The paper's figures", items)]
+    verdicts = claims_section(claims(networks, generations, protocol), departure)
+    mirrored = by_network(exploration, tables["mirrored"]) if "mirrored" in tables else None
+    causes = controls.tables(networks, mirrored, generations)
+    return [verdicts, Section("The paper's figures", items), Section("Our controls", causes)]

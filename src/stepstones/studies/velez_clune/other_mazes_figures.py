@@ -1,4 +1,4 @@
-"""What `maze_generalisation` found."""
+"""The report of `maze_generalisation`: M1 and M5 in generated mazes, and what sources teach."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,10 @@ Question = tuple[str, Stock, Stock, str, Expectation]
 
 
 def prepared(tests: pd.DataFrame) -> pd.DataFrame:
-    """Areas in per cent, and each network's rank at a maze's goal, from 0, the quickest, to 1."""
+    """Return the table "tests" with areas in per cent, and with a column "goal_rank".
+
+    That is each network's rank at a maze's goal, from 0, the quickest, to 1.
+    """
     costs = tests["solved_at"].astype(float).fillna(np.inf)
     return tests.assign(
         area_before=100 * tests["area_before"],
@@ -42,6 +45,7 @@ def prepared(tests: pd.DataFrame) -> pd.DataFrame:
 
 
 def _questions(sources: Sequence[str]) -> list[Question]:
+    """Return the comparisons that M1 and M5 make for each source."""
     questions: list[Question] = []
     for source in sources:
         novelty = source, "Novelty"
@@ -73,15 +77,16 @@ def _claims(networks: pd.DataFrame, questions: Sequence[Question]) -> list[Claim
         samples = _values(networks, one, figure), _values(networks, other, figure)
         if all(map(len, samples)):
             comparisons[name].append(between(_text(question), *samples, expected))
-    return [Claim(name, says[name[:2]], own) for name, own in comparisons.items()]
+    return [Claim(name, says[name[:2]], found) for name, found in comparisons.items()]
 
 
 def _by_maze(tests: pd.DataFrame, questions: Sequence[Question]) -> Figure:
+    """Draw each comparison's effect in every test maze, with a row for each comparison."""
     figure, panels = new_figure(figsize=(9, 0.36 * len(questions) + 1.2))
     ax, rng = panels[0, 0], np.random.default_rng(0)
     for row, (_, one, other, column, _) in enumerate(questions):
-        for maze, own in tests.groupby("maze"):
-            samples = _values(own, one, column), _values(own, other, column)
+        for maze, group in tests.groupby("maze"):
+            samples = _values(group, one, column), _values(group, other, column)
             if all(map(len, samples)) and maze == LARGE:
                 ax.plot(statistics.a12(*samples), row, "D", color=VARIANT_COLOURS["os"], zorder=3)
             elif all(map(len, samples)):
@@ -94,7 +99,7 @@ def _by_maze(tests: pd.DataFrame, questions: Sequence[Question]) -> Figure:
 
 
 def _trend(hardness: "pd.Series[float]", skill: "pd.Series[float]") -> tuple[float, str, float]:
-    """Spearman's ρ over source mazes, its bootstrap interval, and a permutation test's p."""
+    """Return Spearman's ρ over source mazes, its bootstrap interval, and a permutation test's p."""
     one, other = hardness.rank().to_numpy(), skill.rank().to_numpy()
     rho = float(np.corrcoef(one, other)[0, 1])
     picks = np.random.default_rng(0).integers(len(one), size=(2000, len(one)))
@@ -110,6 +115,7 @@ def _trend(hardness: "pd.Series[float]", skill: "pd.Series[float]") -> tuple[flo
 def _teaching(
     networks: pd.DataFrame, runs: pd.DataFrame, envs: Mapping[str, Environment]
 ) -> list[Item]:
+    """Return a table of each stock's skills, and one of their trends with source hardness."""
     novelty = runs[runs["stock"] == "Novelty"]
     costs = novelty["solved_at"].astype(float).fillna(np.inf).groupby(novelty["source"]).median()
     hardness = pd.DataFrame(
@@ -119,10 +125,10 @@ def _teaching(
         }
     )
     rows = [
-        {"source": source, "stock": stock, "networks": len(own)}
+        {"source": source, "stock": stock, "networks": len(group)}
         | (hardness.loc[str(source)].to_dict() if stock == "Novelty" else {})
-        | {label: median_text(own[name]) for name, label in FIGURES.items()}
-        for (source, stock), own in networks.groupby(["source", "stock"])
+        | {label: median_text(group[name]) for name, label in FIGURES.items()}
+        for (source, stock), group in networks.groupby(["source", "stock"])
     ]
     columns = ["source", "stock", "networks", *hardness, *FIGURES.values()]
     table = pd.DataFrame(rows, columns=columns).sort_values(["stock", "evaluations to solve"])
@@ -151,7 +157,13 @@ def _teaching(
 def sections(
     tables: Tables, sources: Sequence[str], envs: Mapping[str, Environment]
 ) -> list[Section]:
-    """`sources` are those with a Fitness stock, and `envs` has every source."""
+    """Return the verdicts on M1 and M5, the effects in each maze, and the trends over sources.
+
+    Args:
+        tables: The study's tables.
+        sources: The names of the sources that give a Fitness stock as well as a Novelty stock.
+        envs: The env of every source, by name.
+    """
     if "tests" not in tables:
         return [Section("Stocks", [Caution("No network has been tested yet.")])]
     tests, questions = prepared(tables["tests"]), _questions(sources)

@@ -1,9 +1,11 @@
 """Velez & Clune (2014): do robots from novelty search explore a new maze better?
 
-The paper evolves its stocks in one maze, and tests them at 14 goals of the Large Maze. With
-`mazes`, the same study takes stocks from several mazes, and tests them in generated ones.
+The paper evolves its stocks of networks in one maze, and tests them at 14 goals of the Large Maze.
+With `mazes`, the same study can take stocks from several mazes, and tests them in generated ones.
 """
 
+import dataclasses
+import itertools
 import json
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from stepstones.config.run_settings import RunSettings
-from stepstones.envs.maze.catalogue import LARGE_GOALS
+from stepstones.envs.maze.catalogue import DEFAULT_GOAL, LARGE_GOALS, find_maze
+from stepstones.envs.maze.files import format_maze
 from stepstones.envs.maze.generator import deception, generate
 from stepstones.errors import UserError
 from stepstones.studies.base import Stages, Study
@@ -22,24 +25,39 @@ from stepstones.studies.ledger import Ledger, Tables
 from stepstones.studies.velez_clune import jobs, stocks
 from stepstones.studies.velez_clune.jobs import TestMaze
 from stepstones.studies.velez_clune.settings import LARGE, TransferProtocol
-from stepstones.studies.velez_clune.stocks import EVOLVED, Member
+from stepstones.studies.velez_clune.stocks import EVOLVED, WIRING_CONTROLS, Member
 from stepstones.sweeps.job import Job
 
 if TYPE_CHECKING:
     from stepstones.analysis.page import Section
 
-_ROUND = 20  # Runs launched at a time for the paper's one source, while its stock is short.
-_FIRST_SOURCE_SEED = 10_000  # Above any test maze's.
-_DRAWS_A_SOURCE = 8
+_ROUND = 20  # The source runs in one round, with `mazes=0`.
+_FIRST_SOURCE_SEED = 10_000  # The first generated source's seed, above every test maze's.
+_CANDIDATES_PER_SOURCE = 8  # Mazes that are generated for each one that is chosen as a source.
+_SHARED_FOR_REUSE = ("run", "source_generations", "seed_set")
 _NO_RUNS = pd.DataFrame(columns=["source", "stock", "run", "solved_at", "network"])
 
 
+def mirrored_large_maze(goal: str) -> str:
+    """Return the maze file of the Large Maze with its walls flipped from top to bottom.
+
+    The start, the robot's heading and the goal stay where they are, so only the walls change.
+    """
+    maze = find_maze(name="large", goal=goal)
+    height = maze.bounds[:, 1].sum()
+    walls = maze.walls * [1, -1, 1, -1] + [0, height, 0, height]
+    return format_maze(dataclasses.replace(maze, walls=walls))
+
+
 class MazeTransfer(Study[TransferProtocol]):
+    """A study that evolves robots in one maze, and compares them with controls in another."""
+
     title = "Exploration skills that transfer: Velez & Clune (2014)"
 
     def stages(self) -> Stages:
-        """The Fitness stocks come last, since they cost the most."""
-        _ = self._test_mazes, self._source_envs  # Checked before any work.
+        """Yield the stages that make and test each stock. Fitness costs the most, so it is last."""
+        # Building these checks their settings before any work.
+        _ = self._test_mazes, self._source_envs, self._controls, self._mirrored_goals
         yield "Stored runs", self._reused()
         for stock in EVOLVED:
             while more := self._next_runs(stock):
@@ -47,19 +65,22 @@ class MazeTransfer(Study[TransferProtocol]):
             yield from self._tests(sorted(self._members(stock), key=lambda each: each.number))
 
     def sections(self, tables: Tables) -> "list[Section]":
-        from stepstones.studies.velez_clune import figures, other_mazes_figures
+        from stepstones.studies.velez_clune import both_radars, figures, other_mazes_figures
 
         if not self.protocol.mazes:
-            return figures.sections(tables, self.protocol, *self._test_mazes[LARGE])
+            large = self._test_mazes[LARGE]
+            return figures.sections(tables, self.protocol, large.no_goal, large.goals)
+        if self.protocol.both_radars:
+            return both_radars.sections(tables, self.protocol, self._test_mazes)
         envs = {name: self._source(name, "ns").env for name in self._source_envs}
         return other_mazes_figures.sections(tables, self.protocol.named_sources, envs)
 
     @cached_property
     def _source_envs(self) -> dict[str, dict[str, Any]]:
-        """Each source's name and settings. The generated ones span the range of deception."""
+        """The env settings of each source, by name. Generated ones span the range of deception."""
         envs: dict[str, dict[str, Any]] = {n: {"env": n} for n in self.protocol.named_sources}
         count = self.protocol.random_sources
-        seeds = range(_FIRST_SOURCE_SEED, _FIRST_SOURCE_SEED + _DRAWS_A_SOURCE * count)
+        seeds = range(_FIRST_SOURCE_SEED, _FIRST_SOURCE_SEED + _CANDIDATES_PER_SOURCE * count)
         ranked = sorted(seeds, key=lambda seed: deception(generate(seed)))
         for seed in (ranked[place] for place in np.linspace(0, len(ranked) - 1, count, dtype=int)):
             envs[f"random_{seed}"] = {"env": "maze_random", "env.random.maze_seed": seed}
@@ -69,13 +90,16 @@ class MazeTransfer(Study[TransferProtocol]):
 
     @cached_property
     def _test_mazes(self) -> dict[str, TestMaze]:
-        """The Large Maze, and then the generated ones."""
+        """The searches in each test maze, by name. The Large Maze comes first."""
         protocol = self.protocol
         envs: dict[str, dict[str, Any]] = {LARGE: {"env": "maze_large"}}
-        for seed in range(protocol.mazes):
-            random = {"maze_seed": seed, **protocol.test_maze}
-            envs[f"random_{seed}"] = {"env": "maze_random", "env.random": random}
-        no_goal = {"env.goal": None} | ({} if protocol.exploration_radar else {"env.radar": False})
+        shapes = itertools.cycle((protocol.shapes or {"random": {}}).items())
+        for seed in range(protocol.first_maze, protocol.first_maze + protocol.mazes):
+            shape, arguments = next(shapes)
+            random = {"maze_seed": seed, **protocol.test_maze, **arguments}
+            envs[f"{shape}_{seed}"] = {"env": "maze_random", "env.random": random}
+        blank = {"env.goal": None, "env.radar": False}
+        no_goal = {"env.goal": None} if protocol.exploration_radar else blank
         goals = {"usual": {}} if protocol.mazes else {g: {"env.goal": g} for g in LARGE_GOALS}
         return {
             name: TestMaze(
@@ -84,16 +108,43 @@ class MazeTransfer(Study[TransferProtocol]):
                     goal: self._settings("ns", protocol.adaptation_generations, env | chosen)
                     for goal, chosen in goals.items()
                 },
+                self._settings("ns", protocol.exploration_generations, env | blank)
+                if protocol.both_radars
+                else None,
             )
             for name, env in envs.items()
         }
 
+    @cached_property
+    def _mirrored_goals(self) -> dict[str, RunSettings]:
+        """The search for each goal of the mirrored Large Maze. It is empty without `mirror`."""
+        env = {"env": "maze_file", "env.goal": DEFAULT_GOAL}
+        generations = self.protocol.adaptation_generations
+        return {
+            goal: self._settings("ns", generations, env | {"env.text": mirrored_large_maze(goal)})
+            for goal in (LARGE_GOALS if self.protocol.mirror else ())
+        }
+
+    @cached_property
+    def _controls(self) -> dict[str, RunSettings]:
+        """For each control stock, the settings of random selection in the first source."""
+        protocol, controls = self.protocol, {}
+        env = self._source_envs[protocol.named_sources[0]]
+        for stock in protocol.control_stocks:
+            redraw = {"variant.scorer.redraw": True} if stock == "Random Redrawn" else {}
+            controls[stock] = self._settings("random", protocol.source_generations, env | redraw)
+            algorithm = controls[stock].algorithm.name
+            if (redraw or stock in WIRING_CONTROLS) and algorithm != "rtneat":
+                raise UserError(f"the control {stock} needs algorithm rtneat, not {algorithm}")
+        return controls
+
     def _settings(self, variant: str, generations: int, env: dict[str, Any]) -> RunSettings:
-        """These searches keep no map, since nothing reads it."""
-        no_map = {"variant.map": None}
-        return self.run_settings(variant=variant, generations=generations, **env, **no_map)
+        """Return a search's settings, with no map, and with `seed_set` as `seed_for` needs it."""
+        common = {"variant.map": None, "seed": self.protocol.seed_set}
+        return self.run_settings(variant=variant, generations=generations, **env, **common)
 
     def _source(self, source: str, variant: str) -> RunSettings:
+        """Return the settings of a search with this variant in a source maze."""
         return self._settings(variant, self.protocol.source_generations, self._source_envs[source])
 
     def _stock_sizes(self, stock: str) -> dict[str, int]:
@@ -124,9 +175,10 @@ class MazeTransfer(Study[TransferProtocol]):
         return found
 
     def _unfinished_round(self, stock: str, runs: pd.DataFrame, size: int) -> list[int]:
-        """Return the numbers of the runs that are left of a stock's first unfinished round.
+        """Return the numbers of the runs that are left in a stock's first unfinished round.
 
-        Rounds follow from the earlier runs alone, so an interruption changes no table.
+        A *round* is a batch of source runs. Its size depends only on the rounds before it, so a
+        study that is interrupted and resumed makes the same runs as one that is not.
         """
         protocol, finished, end = self.protocol, set(runs["run"]), 0
         most = protocol.most_fitness_runs if stock == "Fitness" else None
@@ -138,27 +190,30 @@ class MazeTransfer(Study[TransferProtocol]):
         return []
 
     def _source_label(self, source: str) -> dict[str, Any]:
-        """The paper's own tables have one source, and no column for it."""
+        """Return the column "source" for a row. A study with `mazes=0` has no such column."""
         return {"source": source} if self.protocol.mazes else {}
 
     def _members(self, stock: str) -> Iterator[Member]:
-        """Yield the networks of an evolved stock, and after Novelty's the controls."""
+        """Yield the networks of an evolved stock. With Novelty's, also yield every control."""
         first, sizes = self.protocol.named_sources[0], self._stock_sizes(stock)
-        control = self._source(first, "random")
-        matched = ("NCC",) if self.protocol.mazes else ("NCC", "Random Search")
+        matched = {name: settings for name, settings in self._controls.items() if name != "Naive"}
         for source, runs in self._source_runs(stock).items():
+            settings = self._source(source, EVOLVED[stock])
             for number, solver in enumerate(stocks.solvers(runs)[: sizes[source]]):
-                yield Member(source, stock, number, solver, control)
+                yield Member(source, stock, number, solver, settings)
                 for name in matched if (source, stock) == (first, "Novelty") else ():
-                    yield Member("none", name, number, solver, control)
-        for number in range(self.protocol.networks if stock == "Novelty" else 0):
-            yield Member("none", "Naive", number, None, control)
+                    yield Member("none", name, number, solver, matched[name])
+        if stock == "Novelty" and "Naive" in self._controls:
+            for number in range(self.protocol.networks):
+                yield Member("none", "Naive", number, None, self._controls["Naive"])
 
     def _tests(self, members: list[Member]) -> Stages:
-        """Yield the stages that test some networks."""
+        """Yield the stages in which these networks take the exploration and adaptation tests."""
         every, mazes = self.protocol.sample_every, self._test_mazes
         if self.protocol.mazes:
-            keyed = {f"test-{m.source}-{m.stock}-{m.number:03}": m for m in members}
+            keyed = {
+                f"test-{m.source}-{m.stock}-{m.number:03}".replace(" ", "_"): m for m in members
+            }
             yield (
                 "Networks",
                 [
@@ -167,7 +222,7 @@ class MazeTransfer(Study[TransferProtocol]):
                 ],
             )
             return
-        no_goal, goals = mazes[LARGE]
+        no_goal, goals, _ = mazes[LARGE]
         keyed = {f"{m.stock.lower().replace(' ', '_')}-{m.number:03}": m for m in members}
         yield (
             "Exploration",
@@ -176,32 +231,40 @@ class MazeTransfer(Study[TransferProtocol]):
                 for key, member in keyed.items()
             ],
         )
-        # The first release made both tests in one job, so the rows say what is left.
+        # Tables of version 0.1.0 may have both tests under one job key, so go by the rows.
         tables, columns = self.tables(), ["stock", "number"]
         adapted = tables.get("adaptation", pd.DataFrame(columns=columns)).groupby(columns).groups
         stored = tables.get("networks", pd.DataFrame(columns=["job", "network"]))
         networks = dict(zip(stored["job"], map(json.loads, stored["network"]), strict=True))
+
+        def adaptation(prefix: str, table: str, key: str, searches: dict[str, RunSettings]) -> Job:
+            arguments = table, keyed[key].stock, keyed[key].number, networks[key], searches
+            return self.job(f"{prefix}-{key}", jobs.adaptation, *arguments, with_progress=True)
+
+        explored = {key: member for key, member in keyed.items() if key in networks}
         yield (
             "Adaptation",
             [
-                self.job(
-                    f"adapt-{key}",
-                    jobs.adaptation,
-                    member.stock,
-                    member.number,
-                    networks[key],
-                    goals,
-                    with_progress=True,
-                )
-                for key, member in keyed.items()
-                if key in networks and (member.stock, member.number) not in adapted
+                adaptation("adapt", "adaptation", key, goals)
+                for key, member in explored.items()
+                if (member.stock, member.number) not in adapted
             ],
         )
+        if self.protocol.mirror:
+            yield (
+                "Mirrored maze",
+                [
+                    adaptation("mirror", "mirrored", key, self._mirrored_goals)
+                    for key, member in explored.items()
+                    if member.stock in ("Novelty", "Naive")
+                ],
+            )
 
     def _reused(self) -> list[Job]:
-        """Return a job to copy the source runs of `reuse` that this study's tables lack.
+        """Return a job that copies the source runs of `reuse` which this study's tables lack.
 
-        A run's seed depends on its stock and number alone, so they are the runs that we would make.
+        A run's seed depends only on its stock, its number and `seed_set`, so the copies are the
+        very runs that this study would make.
         """
         protocol = self.protocol
         if protocol.reuse is None:
@@ -212,11 +275,12 @@ class MazeTransfer(Study[TransferProtocol]):
         if (
             source not in protocol.named_sources
             or theirs.get("mazes")
-            or any(theirs.get(key) != ours[key] for key in ("run", "source_generations"))
+            or any(theirs.get(key) != ours.get(key) for key in _SHARED_FOR_REUSE)
         ):
             raise UserError(
                 f"reuse={protocol.reuse} must be a maze_transfer whose source is one of "
-                f"{list(protocol.named_sources)}, with this study's run and source_generations"
+                f"{list(protocol.named_sources)}, with this study's "
+                f"{', '.join(_SHARED_FOR_REUSE)}"
             )
         runs = other.tables().get("sources", _NO_RUNS).drop(columns="job", errors="ignore")
         rows = json.loads(runs.assign(**self._source_label(source)).to_json(orient="records"))
@@ -226,4 +290,6 @@ class MazeTransfer(Study[TransferProtocol]):
 
 
 class MazeGeneralisation(MazeTransfer):
+    """The same study as `MazeTransfer`, under the title for tests in generated mazes."""
+
     title = "Exploration skills in generated mazes"
