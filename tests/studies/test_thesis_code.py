@@ -13,6 +13,7 @@ from stepstones.config.composer import Composer
 from stepstones.registry import YIELDING, registry
 from stepstones.studies import report
 from stepstones.studies.breytenbach.as_coded.treatments import CONTRASTS, CONTROLS, SAME_AS
+from stepstones.studies.breytenbach.treatments import VARIANTS
 from stepstones.studies.choice import build
 from stepstones.testing import check_plugin
 
@@ -213,3 +214,19 @@ def test_the_protocols_of_the_future_work(name, keepers, generations, tmp_path):
     runs = [job.run.settings for job in next(study.stages())[1] if job.run]
     assert len(runs) == 6 * 20
     assert {(run.env.keepers, run.generations) for run in runs} == {(keepers, generations)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "table", "keepers"),
+    [
+        ("keepaway_variants_5v4", "scores", 5),
+        ("keepaway_variants_6v5", "scores", 6),
+        ("keepaway_long", "paper_scores", 3),
+    ],
+)
+def test_a_protocol_of_the_future_work_runs_to_its_report(name, table, keepers, tmp_path):
+    holdout = {"candidates": 1, "selection_episodes": 1, "test_episodes": 5, "map_episodes": 1}
+    _, shown = finished(name, tmp_path, holdout=holdout)
+    assert shown[table]["variant"].tolist() == list(VARIANTS)
+    assert stepstones.results(tmp_path)["env.keepers"].tolist() == [keepers] * 6

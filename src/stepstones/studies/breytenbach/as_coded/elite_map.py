@@ -41,7 +41,8 @@ class OwnersSurvive(Population):
 
         Sampling gives each species its usual share of the children, however few places are free.
         """
-        before, owners, survivors = self.members, self._owners(), {}
+        before, owners = self.members, self._owners()
+        survivors: dict[int, Any] = {}
         for species in self.species_set.species.values():
             owning = [genome for key, genome in species.members.items() if key in owners]
             owning.sort(key=lambda genome: (genome.fitness, genome.key), reverse=True)
