@@ -63,7 +63,7 @@ def table(repeats: int) -> Iterator[str]:
 
 
 def team_sizes(repeats: int) -> Iterator[str]:
-    """Time a cycle of Keep-away at several sizes: 128 games on a 30 m field, with random actions."""
+    """Time a Keep-away cycle at several team sizes, in 128 games of random actions on 30 m."""
     yield header("Teams", "µs a cycle")
     for keepers in (2, 3, 6, 11):
         game = {"keepers": keepers, "takers": keepers if keepers == 11 else keepers - 1}

@@ -3,7 +3,7 @@
 Run `stepstones study league scale=paper` first. Each part but `show` writes a table to docs/tables.
 
 - `latest` and `nash` run five leagues that weigh their opponents otherwise.
-- `scripted` evolves keepers against the scripted takers alone, and tests them on the league's takers.
+- `scripted` evolves keepers against the scripted takers alone, and tests them on the league's.
 - `show` prints the comparison as Markdown.
 """
 
