@@ -16,7 +16,7 @@ from stepstones.analysis.tables import cells
 from stepstones.config.composer import Composer
 from stepstones.runs.files import read_json
 from stepstones.studies.choice import build
-from stepstones.studies.claims import _COMPARISONS_KEY
+from stepstones.studies.claims import COMPARISONS_KEY
 from stepstones.studies.report import sections_of
 
 STUDIES = Path(__file__).parents[2] / "docs" / "studies"
@@ -41,7 +41,7 @@ def redraw(folder: Path) -> None:
                     text = f"{text[: found.start(1)]}\n{markdown(item)}\n{text[found.end(1) :]}"
                 if f"({folder.name}/{item.name}.md)" in text:
                     opening = f"# Every comparison of `{name}`\n\n{item.caption}\n\n"
-                    guide = "".join(f"{paragraph}\n\n" for paragraph in _COMPARISONS_KEY)
+                    guide = "".join(f"{paragraph}\n\n" for paragraph in COMPARISONS_KEY)
                     path = folder / f"{item.name}.md"
                     path.write_text(opening + guide + markdown(item), "utf-8")
             elif isinstance(item, Plot) and f"({folder.name}/{item.name}.png)" in text:
