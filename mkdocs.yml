@@ -33,6 +33,7 @@ plugins:
             inherited_members: [inputs, outputs, size, scaling, flatten, flatten_each, actions, masked, stack, unstack]
 not_in_nav: |
   /docs/studies/*/*.md
+  /docs/results/*.md
 nav:
   - Home: README.md
   - Tutorials:
@@ -71,16 +72,23 @@ nav:
       - docs/studies/README.md
       - docs/studies/lehman_stanley.md
       - docs/studies/velez_clune.md
-      - docs/studies/breytenbach.md
-      - docs/studies/taylor_whiteson_stone.md
+      - docs/studies/maze_controls.md
       - docs/studies/other_mazes.md
+      - docs/studies/breytenbach.md
+      - docs/studies/breytenbach_code.md
+      - docs/studies/breytenbach_future.md
       - docs/studies/larger_teams.md
+      - docs/studies/taylor_whiteson_stone.md
       - docs/studies/league.md
+  - Measurements:
+      - docs/results/README.md
+      - docs/performance.md
   - Reference:
       - docs/reference/api.md
+      - docs/reference/contracts.md
       - docs/reference/settings.md
+      - docs/reference/run_folder.md
       - docs/reference/glossary.md
       - docs/upgrading.md
-      - docs/performance.md
       - docs/architecture.md
       - CONTRIBUTING.md

@@ -74,7 +74,7 @@ def test_a_class_explains_its_arguments_and_has_an_example(name):
     cls = CLASSES[name]
     assert "```python" in (cls.__doc__ or "")
     constructor = vars(cls).get("__init__")
-    if inspect.isfunction(constructor) and constructor.__code__.co_filename.endswith(".py"):
+    if is_ours(constructor) and constructor.__code__.co_filename.endswith(".py"):
         text = f"{inspect.getdoc(cls)}\n{inspect.getdoc(constructor)}"
         assert unexplained_arguments(constructor, text) == []
 

@@ -60,8 +60,8 @@ def _survivors(session: int) -> list[str]:
     alive = []
     for path in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
-            state, _, _, own = path.read_text().rpartition(")")[2].split()[:4]
-            alive += [path.parent.name] * (int(own) == session and state != "Z")
+            state, _, _, its_session = path.read_text().rpartition(")")[2].split()[:4]
+            alive += [path.parent.name] * (int(its_session) == session and state != "Z")
     return alive
 
 

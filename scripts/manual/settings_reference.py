@@ -37,11 +37,11 @@ def page() -> str:
         section("## A variant", keys_of(Variant, "variant.", VARIANT_PARTS)),
     ]
     for kind, prefix in PREFIXES.items():
-        own = [e for e in registry().entries[kind].items() if e[1].package == "stepstones"]
-        if own:
+        built_in = [e for e in registry().entries[kind].items() if e[1].package == "stepstones"]
+        if built_in:
             sections.append(section(f"## {kind.title()}s", shared * (kind == "environment")))
         seen: dict[str, list[Row]] = {}
-        for name, entry in own:
+        for name, entry in built_in:
             rows = [row for row in keys_of(entry.settings, prefix) if row not in shared]
             within = (other for other in seen if seen[other] and set(seen[other]) <= set(rows))
             base = max(within, key=lambda other: len(seen[other]), default="")
