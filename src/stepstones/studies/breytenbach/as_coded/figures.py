@@ -3,6 +3,7 @@
 import dataclasses
 
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from stepstones.analysis import plots
 from stepstones.analysis.page import Caution, Item, Plot, Section, Table
@@ -12,14 +13,16 @@ from stepstones.studies.breytenbach.as_coded.treatments import (
     CODED,
     CONTRASTS,
     CONTROLS,
+    FIRST_SEED,
+    PLANNED_SEEDS,
     SAME_AS,
     STALLED_AFTER,
     SUFFIX,
 )
-from stepstones.studies.breytenbach.claims import claims
+from stepstones.studies.breytenbach.claims import HOLD_TIME_RANGE, claims
 from stepstones.studies.breytenbach.figures import in_order, with_map_figures
 from stepstones.studies.breytenbach.treatments import VARIANTS
-from stepstones.studies.claims import COMPARISONS_KEY, VERDICTS_KEY, Claim
+from stepstones.studies.claims import COMPARISONS_KEY, REPLICATED, VERDICTS_KEY, Claim
 from stepstones.studies.comparisons import between, comparison_table, median_text
 from stepstones.studies.ledger import Tables
 
@@ -48,8 +51,9 @@ def _claims_by_the_code(runs: pd.DataFrame, measures: pd.DataFrame) -> list[Clai
     found = []
     for claim in claims(pd.concat([runs, *copies], ignore_index=True), measures):
         kept = [each for each in claim.comparisons if not each.text.endswith(with_itself)]
-        caveat = claim.caveat if len(kept) == len(claim.comparisons) else "and ONS is NS"
-        found.append(dataclasses.replace(claim, comparisons=kept, caveat=caveat))
+        if len(kept) < len(claim.comparisons):
+            claim = dataclasses.replace(claim, comparisons=kept, caveat="apart from ONS against NS")
+        found.append(claim)
     return found
 
 
@@ -59,7 +63,9 @@ def _claims_section(by_source: dict[str, list[Claim]], generations: int) -> Sect
     details, departure = [], f"in {generations} generations"
     for source, found in by_source.items():
         for claim in found:
-            verdict = ", ".join(filter(None, (claim.verdict(departure), claim.caveat)))
+            verdict = claim.verdict(departure)
+            if verdict == REPLICATED and claim.caveat:
+                verdict = f"{verdict}, {claim.caveat}"
             row = rows.setdefault(claim.name, {"claim": claim.name, "the thesis says": claim.says})
             row[source] = claim.ours or f"{verdict} ({claim.evidence()})"
             if claim.comparisons:
@@ -76,6 +82,21 @@ def _claims_section(by_source: dict[str, list[Claim]], generations: int) -> Sect
             Table("paper_comparisons", comparisons, "The comparisons behind each verdict."),
         ],
     )
+
+
+def _predictions(tables: Tables) -> pd.DataFrame:
+    """Return the predictions as judged on the planned seeds, and on all seeds if more have run."""
+
+    def judged(runs: pd.DataFrame) -> pd.DataFrame:
+        return predictions(runs, _with_maps(tables | {"runs": runs}, CODED, "code"))
+
+    runs = tables["runs"]
+    is_planned = runs["seed"] < FIRST_SEED + PLANNED_SEEDS
+    table = judged(runs[is_planned])
+    if not is_planned.all():
+        on_all = judged(runs)
+        table["on all seeds"] = on_all["result"] + ": " + on_all["measured"]
+    return table
 
 
 def _scores(runs: pd.DataFrame) -> pd.DataFrame:
@@ -140,9 +161,15 @@ def _plots(tables: Tables) -> list[Item]:
     boxes, panels = new_figure(figsize=(7, 5.5))
     label = "logged best hold time (s)"
     plots.box_plot(ordered, "best_objective", label=label, ax=panels[0, 0], palette=palette)
+    panels[0, 0].axvspan(*HOLD_TIME_RANGE, color=MUTED, alpha=0.12, linewidth=0, zorder=0)
+    panels[0, 0].set_xscale("log")
+    panels[0, 0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    panels[0, 0].xaxis.set_major_formatter("{x:g}")
+    panels[0, 0].minorticks_off()
+    caption = "A dot per run. The controls are grey, and the band is the thesis's range."
     return [
         Plot("curves", lines, "Each generation's best hold time: medians and quartiles over runs."),
-        Plot("boxes", boxes, "Every treatment, with a dot per run. The controls are grey."),
+        Plot("boxes", boxes, caption),
     ]
 
 
@@ -160,12 +187,10 @@ def sections(tables: Tables) -> list[Section]:
         "Medians over runs, with 95 % intervals. ρ is Spearman's, within a generation. New genomes "
         f"are the share of children after generation {STALLED_AFTER}, where cell owners survive."
     )
+    planned = f"The rules were fixed before any run, and go by the first {PLANNED_SEEDS} seeds."
     causes = "Logged best hold times of two treatments that differ in one thing, the code's first."
     return [
-        Section(
-            "Predictions",
-            [Table("predictions", predictions(runs, by_grid["code"]), "Fixed before any run.")],
-        ),
+        Section("Predictions", [Table("predictions", _predictions(tables), planned)]),
         _claims_section(by_source, int(runs["generations"].max())),
         Section(
             "Which difference causes what",

@@ -9,6 +9,7 @@ SUFFIX = "_as_coded"
 SAME_AS = {"ons": "ns", "me_ons": "me_ns"}
 CODED = tuple(name + SUFFIX for name in VARIANTS if name not in SAME_AS)
 FIRST_SEED = 100  # The predictions came from trials and other studies, which had lower seeds.
+PLANNED_SEEDS = 10  # How many seeds had been planned when the predictions were fixed.
 STALLED_AFTER = 11  # The generation by which the map variants are predicted to stop breeding.
 
 
