@@ -174,7 +174,8 @@ def test_the_select_study(study):
 )
 def test_the_transfer_study(study, name):
     tables, shown = study(name, *TRANSFER)
-    assert tables["networks"]["stock"].value_counts().to_dict() == dict.fromkeys(stocks.STOCKS, 2)
+    five = ["Novelty", "Fitness", "Naive", "NCC", "Random Search"]
+    assert tables["networks"]["stock"].value_counts().to_dict() == dict.fromkeys(five, 2)
     assert (len(tables["adaptation"]), len(tables["exploration"])) == (10 * 14, 10 * 2)
     assert shown["paper_verdicts"]["claim"].tolist() == [f"M{n}" for n in range(1, 7)]
     assert not Path("out/runs").exists()
