@@ -12,9 +12,11 @@ import stepstones
 from stepstones.config.composer import Composer
 from stepstones.registry import YIELDING, registry
 from stepstones.studies import report
+from stepstones.studies.breytenbach.as_coded import figures
 from stepstones.studies.breytenbach.as_coded.treatments import CONTRASTS, CONTROLS, SAME_AS
 from stepstones.studies.breytenbach.treatments import VARIANTS
 from stepstones.studies.choice import build
+from stepstones.studies.ledger import Ledger
 from stepstones.testing import check_plugin
 
 GAME = {"env": {"name": "keepaway_3v2", "max_seconds": 12}, "algorithm": "hyperneat"}
@@ -151,6 +153,19 @@ def test_the_names_give_way_to_a_program_that_had_taken_them():
 
     stepstones.register(lambda registrar: registrar.study("keepaway_long", Mine))
     assert type(build(Composer(), "keepaway_long", {})) is Mine
+
+
+def test_the_predictions_go_by_the_planned_seeds_and_need_enough_generations():
+    tables = Ledger(Path(__file__).parents[2] / "docs/studies/keepaway_as_coded").tables()
+    runs = tables["runs"]
+    tables["elites"] = tables["elites"].groupby(["job", "grid"]).head(20)  # For speed.
+    level = figures._predictions(tables).set_index("prediction").loc["P1a"]
+    for column, chosen in (("measured", runs.query("seed < 110")), ("on all seeds", runs)):
+        medians = chosen.groupby("variant")["best_objective"].median()
+        assert f"{medians['ns_as_coded']:.1f} v {medians['os_as_coded']:.1f} s" in level[column]
+
+    short = figures._predictions(tables | {"runs": runs.assign(late_children=np.nan)})
+    assert short.query("result == 'not tested'")["prediction"].tolist() == ["P3a", "P3c"]
 
 
 def finished(name, folder, **run):
