@@ -53,7 +53,7 @@ def map_figures(
         - `filled_cells`: the number of the run's elites.
         - `global_performance`: the run's best objective, divided by the best of any run.
         - `global_reliability`: the mean relative quality over the cells that any run filled. A cell
-          that this run left empty counts as 0.
+            that this run left empty counts as 0.
         - `precision`: the mean relative quality over the cells that this run filled.
         - `coverage`: the run's filled cells, as a share of those that any run filled.
         - `grid_coverage`: the run's filled cells, as a share of `cells`, if that is given.
