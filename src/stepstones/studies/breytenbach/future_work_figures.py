@@ -12,11 +12,11 @@ from stepstones.studies.comparisons import between, comparison_table, median_tex
 from stepstones.studies.ledger import Tables
 
 _MAP_PAIRS = (("me_os", "os"), ("me_ns", "ns"), ("me_ons", "ons"))
-# For each table of tests: the column that it compares, its name for readers, and the pairs.
+# For each column of runs that is tested: its name for readers, and the pairs of variants.
 _TESTS = {
-    "hold_time": ("holdout_objective", "Held-out hold time", (("os", "ns"), *_MAP_PAIRS)),
-    "size": ("population_size", "Mean genes in the last generation's CPPNs", _MAP_PAIRS),
-    "coverage": ("coverage_corrected", "Coverage of the corrected map", _MAP_PAIRS),
+    "holdout_objective": ("held-out hold time (s)", (("os", "ns"), *_MAP_PAIRS)),
+    "population_size": ("genes, last generation", _MAP_PAIRS),
+    "coverage_corrected": ("coverage, corrected", _MAP_PAIRS),
 }
 
 
@@ -36,18 +36,17 @@ def _scores(runs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _tests(runs: pd.DataFrame) -> list[Item]:
-    of = dict(list(runs.groupby("variant")))
-    return [
-        Table(
-            f"tests_{name}",
-            comparison_table(
-                [between(f"{a} v {b}", of[a][column], of[b][column], None) for a, b in pairs]
-            ),
-            f"{label}. Effects are A12, and p has Holm's correction within the table.",
-        )
-        for name, (column, label, pairs) in _TESTS.items()
-    ]
+def _tests(runs: pd.DataFrame) -> Table:
+    of, tables = dict(list(runs.groupby("variant"))), []
+    for column, (label, pairs) in _TESTS.items():
+        tests = [between(f"{a} v {b}", of[a][column], of[b][column], None) for a, b in pairs]
+        tables.append(comparison_table(tests))
+        tables[-1].insert(0, "figure", label)
+    caption = (
+        "The effect is the chance that a run of the first variant has the higher value. Each p has "
+        "Holm's correction within its figure."
+    )
+    return Table("tests", pd.concat(tables, ignore_index=True), caption)
 
 
 def _boxes(runs: pd.DataFrame, random_hold_time: float) -> Plot:
@@ -71,7 +70,7 @@ def sections(tables: Tables, settings: RunSettings) -> list[Section]:
         Table("scores", _scores(runs), "Medians over runs, with 95 % intervals."),
         Table("baselines", baselines.reset_index(name="hold time (s)"), "The fixed policies."),
         _boxes(runs, baselines["random"]),
-        *_tests(runs),
+        _tests(runs),
         figures.measure_table(tables["measures"]),
         *figures.map_plots_of(elites, settings),
     ]
