@@ -54,14 +54,14 @@ def _registrations_end_with_the_test(monkeypatch):
 def _hydra_composes_each_choice_of_our_files_once():
     """Composing takes a tenth of a second, which is half of many a test."""
     compose, composed = Composer.compose, {}
-    ours = {
-        f"{group}={name}"
-        for group in GROUPS
-        for name, entry in registry().options(group).items()
-        if entry.package == OURS
-    }
 
     def compose_once(self, overrides, name=None):
+        ours = {  # A test may have registered one of our names as its own.
+            f"{group}={option}"
+            for group in GROUPS
+            for option, entry in registry().options(group).items()
+            if entry.package == OURS
+        }
         if self.config_dir or not ours.issuperset(overrides):
             return compose(self, overrides, name)
         key = (name or self.config_name, *overrides)
