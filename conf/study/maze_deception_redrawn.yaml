@@ -9,7 +9,7 @@ variants: [random]
 first_seed: 100
 paper:
   seeds: 24
-  # Lehman allowed 1000 generations. These networks keep growing, so that costs six times as much.
+  # Lehman allowed 1000 generations. These networks keep growing, so that costs far more.
   run: { generations: 400 }
 quick:
   seeds: 4

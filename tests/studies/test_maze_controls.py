@@ -124,6 +124,33 @@ def test_random_selection_is_redrawn_on_later_seeds(study):
     assert all("redraw: true" in path.read_text() for path in Path("out").rglob("config.yaml"))
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "maze_transfer_controls",
+        "maze_transfer_medium",
+        "maze_generalisation_rtneat",
+        "maze_deception_redrawn",
+    ],
+)
+def test_the_stored_tables_are_those_of_the_whole_shipped_protocol(name):
+    study = build(Composer(), name, {"scale": "paper", "output": STORED / name})
+    shipped = study.protocol.model_dump(mode="json", exclude={"output", "jobs"})
+    assert study.record()["protocol"] == shipped
+    assert {job.key for _, stage in study.stages() for job in stage} <= study.ledger.finished()
+
+
+def test_the_page_counts_random_selection_at_one_budget():
+    counts = []
+    for name in ("maze_deception_redrawn", "maze_deception_rtneat"):
+        runs = Ledger(STORED / name).tables()["runs"].query("env == 'maze_medium'")
+        costs = runs.loc[runs["variant"] == "random", "solved_at"]
+        counts += [(costs <= 100_000).sum(), len(costs)]
+    page = (STORED / "maze_controls.md").read_text("utf-8")
+    assert "{} of {} runs solve it".format(*counts[:2]) in page
+    assert "{} of [our {} earlier runs]".format(*counts[2:]) in page
+
+
 def test_the_share_of_the_lead_and_the_dips_by_hand():
     index = pd.MultiIndex.from_product([["Novelty", "Naive", "NCC"], range(4)])
     networks = pd.DataFrame(dict.fromkeys(SUMMARIES, np.repeat([14.0, 10, 11], 4)), index)
@@ -133,7 +160,7 @@ def test_the_share_of_the_lead_and_the_dips_by_hand():
         [0, 40, 80, 120] * 3,
         [50, 60, 70, 80] * 3,
     )
-    assert controls.dips(networks, 5).iloc[0, 3:].tolist() == ["2 of 2", "0 of 2", 0.25]
+    assert controls.dips(networks, 5).iloc[0, 3:].tolist() == ["2 of 2", "0 of 2", "0.25"]
 
 
 @pytest.mark.parametrize(

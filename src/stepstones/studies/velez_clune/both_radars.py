@@ -62,10 +62,10 @@ def _maze_by_maze(samples: pd.DataFrame, mazes: list[str], second: int) -> pd.Da
                 {
                     "maze": maze,
                     "radar": radar,
-                    "effect on area at 0": round(a12(novelty["area at 0"], naive["area at 0"]), 2),
-                    f"effect on {last}": round(a12(novelty[last], naive[last]), 2),
+                    "effect on area at 0": f"{a12(novelty['area at 0'], naive['area at 0']):.2f}",
+                    f"effect on {last}": f"{a12(novelty[last], naive[last]):.2f}",
                     "Novelty's distance at 0": before.median(),
-                    f"at {second}": after.median(),
+                    f"Novelty's distance at {second}": after.median(),
                     "networks that dip (%)": round(100 * (after < before).mean()),
                 }
             )
@@ -75,10 +75,12 @@ def _maze_by_maze(samples: pd.DataFrame, mazes: list[str], second: int) -> pd.Da
 def _effects(table: pd.DataFrame) -> Figure:
     """Draw the two effects and the share of dips in `_maze_by_maze`, with a row for each maze."""
     mazes, columns = list(table["maze"].unique()), [*table.columns[2:4], table.columns[-1]]
-    figure, panels = new_figure(1, 3, figsize=(9, 0.28 * len(mazes) + 1.3), sharey=True)
+    figure, panels = new_figure(
+        1, 3, figsize=(9, 0.28 * len(mazes) + 1.3), sharey=True, gridspec_kw={"wspace": 0.08}
+    )
     for ax, column, top in zip(panels.flat, columns, (1, 1, 100), strict=True):
         for offset, (radar, (marker, colour)) in zip((-0.12, 0.12), _RADARS.items(), strict=True):
-            values = table.loc[table["radar"] == radar, column]
+            values = table.loc[table["radar"] == radar, column].astype(float)
             places = [row + offset for row in range(len(mazes))]
             ax.plot(values, places, marker, color=colour, label=f"radar {radar}", clip_on=False)
         ax.axvline(top / 2, color=INK, lw=1)

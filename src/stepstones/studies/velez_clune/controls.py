@@ -98,7 +98,7 @@ def dips(networks: pd.DataFrame, generation: int) -> pd.DataFrame:
                 f"median at {generation}": after.median(),
                 "dips, of those that start far": f"{fell[far].sum()} of {far.sum()}",
                 "dips, of the rest": f"{fell[~far].sum()} of {(~far).sum()}",
-                "slope": round(linregress(before, after).slope, 2) if has_slope else None,
+                "slope": f"{linregress(before, after).slope:z.2f}" if has_slope else None,
             }
         )
     return pd.DataFrame(rows)
