@@ -73,13 +73,37 @@ class Controller(NamedTuple):
 
 
 class Played(NamedTuple):
-    """The results of `play`. Every array has shape (programs × width, seeds)."""
+    """The results of playing a `Controller`'s programs in a compiled simulation.
+
+    Every array has a row for each genome and a column for each seed. There are programs × width
+    rows, where the width is how many genomes one program runs.
+
+    Attributes:
+        returns: The sum of each episode's rewards.
+        successes: Whether each episode reached the task's goal.
+        ticks: Each episode's time steps, which are a maze's steps or Keep-away's cycles.
+        measures: The values of each measure, by name. A vector measure has a third dimension.
+        cautions: Warnings to show to the user.
+
+    Example:
+        ```python
+        from stepstones.envs.compiled.controller import Played
+
+        played = Played(  # One genome, which played two episodes.
+            returns=np.array([[1.0, 3.0]]),
+            successes=np.array([[False, True]]),
+            ticks=np.array([[400, 120]]),
+            measures={"x": np.array([[20.0, 31.0]])},
+        )
+        mean_returns = played.returns.mean(axis=1)
+        ```
+    """
 
     returns: NDArray[np.float64]
     successes: NDArray[np.bool_]
-    ticks: NDArray[np.int64]  # Simulated time steps: a maze's steps, Keep-away's cycles.
-    measures: dict[str, NDArray[np.float64]]  # A vector measure has a third dimension.
-    cautions: tuple[str, ...] = ()  # Warnings to show to the user.
+    ticks: NDArray[np.int64]
+    measures: dict[str, NDArray[np.float64]]
+    cautions: tuple[str, ...] = ()
 
 
 @functools.cache
