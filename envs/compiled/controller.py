@@ -73,29 +73,26 @@ class Controller(NamedTuple):
 
 
 class Played(NamedTuple):
-    """The results of playing a `Controller`'s programs in a compiled simulation.
+    """The results of a batch of episodes, as an environment gives them to a search.
 
-    Every array has a row for each genome and a column for each seed. There are programs × width
-    rows, where the width is how many genomes one program runs.
+    From `Runner.play`, every array has shape (episodes,). From a compiled simulation the shape is
+    (programs × width, seeds), where the width is how many genomes one program runs.
 
     Attributes:
         returns: The sum of each episode's rewards.
         successes: Whether each episode reached the task's goal.
         ticks: Each episode's time steps, which are a maze's steps or Keep-away's cycles.
-        measures: The values of each measure, by name. A vector measure has a third dimension.
+        measures: The values of each measure, by name. A vector measure has one more dimension.
         cautions: Warnings to show to the user.
 
     Example:
         ```python
-        from stepstones.envs.compiled.controller import Played
-
-        played = Played(  # One genome, which played two episodes.
-            returns=np.array([[1.0, 3.0]]),
-            successes=np.array([[False, True]]),
-            ticks=np.array([[400, 120]]),
-            measures={"x": np.array([[20.0, 31.0]])},
+        played = stepstones.Played(  # What a runner returns for two episodes.
+            returns=np.array([1.0, 3.0]),
+            successes=np.array([False, True]),
+            ticks=np.array([400, 120]),
+            measures={"x": np.array([20.0, 31.0])},
         )
-        mean_returns = played.returns.mean(axis=1)
         ```
     """
 
