@@ -75,8 +75,9 @@ class Controller(NamedTuple):
 class Played(NamedTuple):
     """The results of a batch of episodes, as an environment gives them to a search.
 
-    From `Runner.play`, every array has shape (episodes,). From a compiled simulation the shape is
-    (programs × width, seeds), where the width is how many genomes one program runs.
+    From `Runner.play`, every array has shape (episodes,). From `Evaluator.play` the shape is
+    (genomes, seeds). From a compiled simulation it is (programs × width, seeds), where the width
+    is how many genomes one program runs.
 
     Attributes:
         returns: The sum of each episode's rewards.
