@@ -146,9 +146,13 @@ def show() -> None:
             cells[team][name] = median_text(last["hold_time"]) if len(last) > 5 else listed
             cells[team][f"{name}: CPU seconds a run"] = f"{last['cpu_seconds'].median():.0f}"
         better = "longer" if team == "keepers" else "shorter"
-        ax.set(xlabel="millions of cycles", xscale="log", ylabel="hold time (s)", ylim=(0, 25))
+        ax.set(xlabel="millions of cycles", xscale="log", ylabel="hold time (s)", yscale="log")
+        seconds = [8, 10, 15, 20, 25] if team == "keepers" else [5, 10, 20, 50, 100, 200]
+        for axis, ticks in ((ax.xaxis, [0.25, 0.5, 1, 2, 4]), (ax.yaxis, seconds)):
+            axis.set_ticks(ticks, labels=map(str, ticks))
+        ax.minorticks_off()
         ax.set_title(f"Learning {team}: {better} is better", fontsize=11)
-    panels[0, 0].legend(frameon=False, loc="lower right")
+    panels[0, 1].legend(frameon=False, loc="upper right")
     figure.savefig(ROOT / "docs" / "images" / "team_learning.png", dpi=110)
     print_markdown(pd.DataFrame(cells))
 
