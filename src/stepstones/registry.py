@@ -20,6 +20,8 @@ YIELDING = frozenset(
     | {"me_os_as_coded", "me_ns_as_coded", "me_ons_as_coded", "keepaway_as_coded"}
     | {"keepaway_variants", "keepaway_variants_5v4", "keepaway_variants_6v5"}
     | {"keepaway_descriptors", "keepaway_long"}
+    | {"maze_deception_redrawn", "maze_generalisation_rtneat"}
+    | {"maze_transfer_controls", "maze_transfer_medium"}
 )
 
 

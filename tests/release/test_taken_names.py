@@ -42,6 +42,24 @@ def test_a_registered_env_variant_and_study_win_over_ours():
     assert type(build(Composer(), "league", {})) is Mine
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "maze_deception_redrawn",
+        "maze_generalisation_rtneat",
+        "maze_transfer_controls",
+        "maze_transfer_medium",
+    ],
+)
+def test_a_registered_study_wins_over_our_later_maze_studies(name):
+    class Mine(stepstones.Study):
+        def stages(self):
+            yield "Nothing", []
+
+    stepstones.register(lambda registrar: registrar.study(name, Mine))
+    assert type(build(Composer(), name, {})) is Mine
+
+
 def test_a_plugin_wins_without_a_warning():
     registry = Registry()
     for package in (OURS, "theirs"):
