@@ -212,6 +212,15 @@ class Study(ABC, Generic[ProtocolT]):
         Raises:
             ValueError: if a setting is wrong, or if two treatments have the same labels.
         """
+        return self._runs_at_seeds(treatments, range(seeds), extract)
+
+    def _runs_at_seeds(
+        self,
+        treatments: Sequence[Mapping[str, Any]],
+        seeds: range,
+        extract: Callable[[Run], Rows] | None = None,
+    ) -> list[Job]:
+        """Return the jobs that `runs` describes, for seeds that need not start at 0."""
         jobs: list[tuple[str, RunSettings, dict[str, Any]]] = []
         for chosen in treatments:
             settings = self.run_settings(**chosen)
@@ -222,7 +231,7 @@ class Study(ABC, Generic[ProtocolT]):
             jobs.append((key, settings, labels))
         return [
             self.run_job(f"{key}-{seed:03}", settings, seed, labels, extract)
-            for seed in range(seeds)
+            for seed in seeds
             for key, settings, labels in jobs
         ]
 

@@ -31,7 +31,7 @@ def _head_start(tables: Tables) -> Section:
     figure, panels = new_figure(1, len(baselines))
     panel_of = dict(zip(baselines.index, panels.flat, strict=True))
     for (env, variant), group in hold_times.groupby(["env", "variant"]):
-        of = {start: group["hold_time"] for start, group in group.groupby("start", sort=False)}
+        of = {start: teams["hold_time"] for start, teams in group.groupby("start", sort=False)}
         fixed = baselines.loc[str(env)]
         rows.append(
             {

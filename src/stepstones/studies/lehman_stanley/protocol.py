@@ -36,21 +36,13 @@ class MazeDeception(Study[DeceptionProtocol]):
 
     def stages(self) -> Stages:
         protocol = self.protocol
-        treatments = {
-            (env, variant): self.run_settings(env=env, variant=variant)
-            for env in protocol.envs
-            for variant in protocol.variants
-        }
-        yield (
-            "Runs",
-            [
-                self.run_job(
-                    f"{env}-{variant}-{seed:03}", settings, seed, {"env": env, "variant": variant}
-                )
-                for seed in range(protocol.first_seed, protocol.first_seed + protocol.seeds)
-                for (env, variant), settings in treatments.items()
-            ],
-        )
+        treatments = [
+            {"env": env, "variant": variant}
+            for env in dict.fromkeys(protocol.envs)
+            for variant in dict.fromkeys(protocol.variants)
+        ]
+        seeds = range(protocol.first_seed, protocol.first_seed + protocol.seeds)
+        yield "Runs", self._runs_at_seeds(treatments, seeds)
 
     def sections(self, tables: Tables) -> "list[Section]":
         from stepstones.studies.lehman_stanley.figures import sections

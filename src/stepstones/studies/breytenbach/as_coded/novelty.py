@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.stats import rankdata
 
 from stepstones.contracts import Batch, Context, Encoding, Floats, Scorer, State
 from stepstones.studies.breytenbach.as_coded import CodedNoveltySettings
@@ -83,9 +84,4 @@ def _rank_correlation(first: Floats, second: Floats) -> float:
     """Return Spearman's correlation, or 0 if either array is constant."""
     if not (np.ptp(first) and np.ptp(second)):
         return 0.0
-
-    def ranks(values: Floats) -> Floats:  # Equal values share the mean of their ranks.
-        ordered = np.sort(values)
-        return (ordered.searchsorted(values) + ordered.searchsorted(values, side="right")) / 2
-
-    return float(np.corrcoef(ranks(first), ranks(second))[0, 1])
+    return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1])
